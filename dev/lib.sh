@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Shared by the scripts in dev/, examples/ and benchmarks/.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=$ROOT/.cache
+JAVA=${JAVA_HOME:+$JAVA_HOME/bin/}java
+OLDEST_SPARK=3.5.10
+NEWEST_SPARK=4.3.0
+export OLDEST_SPARK NEWEST_SPARK
+
+maven() {
+  command -v mvn >/dev/null || { echo "Maven is needed: mvn is not on the PATH." >&2; return 1; }
+  (cd "$ROOT" && mvn --batch-mode --no-transfer-progress "$@")
+}
+
+# Like maven, but silent unless it fails.
+maven_quietly() {
+  local output
+  output=$(maven --quiet "$@" 2>&1) || { echo "$output" >&2; return 1; }
+}
+
+# use_spark VERSION: exports SPARK_HOME, made on first use from that version's Maven jars.
+use_spark() {
+  export SPARK_HOME=$CACHE/spark-$1
+  export SPARK_SCALA_VERSION=2.13
+  [[ $1 == 3.* ]] && SPARK_SCALA_VERSION=2.12
+  if [[ ! -e $SPARK_HOME/RELEASE ]]; then
+    echo "Fetching Spark $1 ..." >&2
+    maven_quietly --file dev/spark/pom.xml dependency:copy-dependencies -DincludeScope=runtime \
+      -Dspark.version="$1" -Dscala.suffix="$SPARK_SCALA_VERSION" -DoutputDirectory="$SPARK_HOME/jars"
+    touch "$SPARK_HOME/RELEASE"
+  fi
+}
+
+# build_if_stale MODULE JAR: packages the module unless the jar is newer than every source.
+build_if_stale() {
+  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,"$1"}/{pom.xml,src/main} -newer "$2" -print -quit) ]]; then
+    echo "Building $1 ..." >&2
+    maven_quietly package -Dmaven.test.skip --projects "$1" --also-make
+    touch "$2"
+  fi
+}
+
+# spark_java CLASS_PATH ARGUMENT...: starts a JVM on SPARK_HOME's jars, as Spark's scripts would.
+spark_java() {
+  local class_path=$1
+  shift
+  "$JAVA" "@$ROOT/dev/spark/jvm.options" -cp "$class_path:$SPARK_HOME/jars/*" "$@"
+}

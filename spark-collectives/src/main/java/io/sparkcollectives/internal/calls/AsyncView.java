@@ -1,0 +1,137 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.AsyncCommunicator;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Topology;
+import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.engine.Engine;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The non-blocking calls: the same work as the blocking ones, started and not waited for.
+ *
+ * @param plugged whether the user's own reduceScatter and allGather stand in for ours
+ */
+record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator {
+  private <R> CompletableFuture<R> start(Work<R> work) {
+    return engine().start(planner.group().collectives, work);
+  }
+
+  private Engine engine() {
+    return planner.group().context.engine();
+  }
+
+  private Planner builtIn() {
+    require(!plugged, "Plugged-in functions block, so this view has no non-blocking allReduce, reduceScatter or allGather.");
+    return planner;
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allReduce(Tensor data, ReduceOp op) {
+    return start(new Reductions(builtIn()).allReduce(data, op, data));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduceScatter(Tensor data, ReduceOp op) {
+    return start(new Reductions(builtIn()).reduceScatter(data, op, null, null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduceScatter(Tensor data, ReduceOp op, int[] counts) {
+    return start(new Reductions(builtIn()).reduceScatter(data, op, Checks.present(counts, "counts"), null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduceScatterInto(Tensor data, ReduceOp op, Tensor out) {
+    return start(new Reductions(builtIn()).reduceScatter(data, op, null, Checks.present(out, "out")));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allGather(Tensor mine) {
+    return start(new Gathers(builtIn()).allGather(mine, null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allGatherInto(Tensor mine, Tensor out) {
+    return start(new Gathers(builtIn()).allGather(mine, Checks.present(out, "out")));
+  }
+
+  @Override
+  public CompletableFuture<List<Tensor>> allGatherV(Tensor mine) {
+    return start(new Gathers(planner).allGatherV(mine));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allToAll(Tensor data) {
+    return start(new Exchanges(planner).allToAll(data, null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allToAllInto(Tensor data, Tensor out) {
+    return start(new Exchanges(planner).allToAll(data, Checks.present(out, "out")));
+  }
+
+  @Override
+  public CompletableFuture<List<Tensor>> allToAllV(List<Tensor> parts) {
+    return start(new Exchanges(planner).allToAllV(parts));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> broadcast(Tensor data, int root) {
+    return start(new Scatters(planner).broadcast(data, root));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> broadcast(Tensor data, Topology topology) {
+    return start(new Scatters(planner).broadcast(data, topology));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduce(Tensor data, ReduceOp op, int root) {
+    return start(new Reductions(planner).reduce(data, op, root));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduce(Tensor data, ReduceOp op, Topology topology) {
+    return start(new Reductions(planner).reduce(data, op, topology));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> gather(Tensor mine, int root) {
+    return start(new Gathers(planner).gather(mine, root, null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> scatter(@Nullable Tensor data, int root) {
+    return start(new Scatters(planner).scatter(data, root, null));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> scan(Tensor data, ReduceOp op) {
+    return start(new Reductions(planner).scan(data, op));
+  }
+
+  @Override
+  public CompletableFuture<Void> barrier() {
+    return engine().allOf(List.of(start(planner.agree(planner.call(Operation.BARRIER)))));
+  }
+
+  @Override
+  public CompletableFuture<Void> batchSendRecv(List<Transfer> transfers) {
+    Batch batch = Batch.of(planner, transfers);
+    List<CompletableFuture<?>> started = new ArrayList<>();
+    for (int i = 0; i < batch.lanes().size(); i++) {
+      started.add(engine().start(batch.lanes().get(i), batch.works().get(i)));
+    }
+    return engine().allOf(started);
+  }
+}

@@ -1,0 +1,74 @@
+package io.sparkcollectives.internal.calls;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.internal.engine.Lane;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.objects.ObjectCodec;
+import io.sparkcollectives.internal.rendezvous.Activity;
+import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.util.Fingerprint;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** The ranks of one communicator, and the lanes that their calls run in. Its views share it. */
+final class Group {
+  final RankContext context;
+  final ObjectCodec codec;
+  final int rank;
+  final Lane collectives;
+  private final long id;
+  private final int[] members;
+  private final Map<Integer, Lane> transfers = new HashMap<>();
+  private final Map<Key, Schedule> schedules = new HashMap<>();
+  private int children;
+  private @Nullable Group shadow;
+
+  private record Key(Collective collective, Algorithm algorithm, int root) {}
+
+  /** {@code members} are ranks of the gang. */
+  Group(RankContext context, ObjectCodec codec, long id, int[] members, int rank) {
+    this.context = context;
+    this.codec = codec;
+    this.id = id;
+    this.members = members;
+    this.rank = rank;
+    this.collectives = context.engine().newLane(new Activity.Sequence(id, -1, -1), false, members);
+  }
+
+  int size() {
+    return members.length;
+  }
+
+  /** Every member derives the same id without a word, because all split in the same order. */
+  synchronized Group child(int color, int[] ranks) {
+    long childId = Fingerprint.mix(Fingerprint.mix(id, ++children), color);
+    int position = Arrays.stream(ranks).boxed().toList().indexOf(rank);
+    return new Group(context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
+  }
+
+  /** The same ranks, for transfers of ours that must not mix with the user's. */
+  synchronized Group shadow() {
+    if (shadow == null) {
+      shadow = new Group(context, codec, Fingerprint.mix(id, -1), members, rank);
+    }
+    return shadow;
+  }
+
+  synchronized Lane transferLane(int peer, boolean sending) {
+    Activity.Sequence pair = new Activity.Sequence(id, members[sending ? rank : peer], members[sending ? peer : rank]);
+    return transfers.computeIfAbsent(sending ? peer : ~peer, unused -> context.engine().newLane(pair, sending, members));
+  }
+
+  synchronized Schedule schedule(Catalog.Entry entry, int root) {
+    // Schedules grow with the rank count, and there is one for every root.
+    if (schedules.size() > 256) {
+      schedules.clear();
+    }
+    return schedules.computeIfAbsent(
+        new Key(entry.collective(), entry.algorithm(), root), unused -> entry.builder().build(rank, size(), root));
+  }
+}

@@ -1,0 +1,120 @@
+package io.sparkcollectives.internal.calls;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Topology;
+import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.memory.Arithmetic;
+import io.sparkcollectives.internal.memory.Combiner;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.schedule.Topologies;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Partition;
+import org.jspecify.annotations.Nullable;
+
+/** Plans the calls that combine values. */
+record Reductions(Planner planner) {
+  Work<Tensor> allReduce(Tensor data, ReduceOp op, Tensor out) {
+    Call call = call(Operation.ALL_REDUCE, data, op);
+    Combiner combiner = combiner(data, op);
+    Span input = Tensors.span(data);
+    Span span = Tensors.span(Planner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
+    Planner.checkApart(input, span, span);
+    Catalog.Entry entry = planner.select(call, Collective.ALL_REDUCE, span.bytes(), op.isCommutative());
+    Schedule schedule = planner.group().schedule(entry, -1);
+    input.copyTo(span);
+    Blocks blocks;
+    if (entry.algorithm() == Algorithm.ALL_GATHER) {
+      Blocks.Locator own = block -> block == planner.rank() ? span : null;
+      blocks = Blocks.of(span.type(), block -> span.count(), own, own);
+    } else {
+      blocks = Blocks.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
+    }
+    return phase(call, schedule, blocks, combiner, op, planner.size(), out);
+  }
+
+  Work<Tensor> reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
+    Call call = call(Operation.REDUCE_SCATTER, data, op);
+    Combiner combiner = combiner(data, op);
+    Partition rows = counts == null ? Partition.even(Tensors.rows(data), planner.size()) : planner.checkCounts(counts, "counts", data);
+    Span input = Tensors.span(data);
+    int rowSize = Tensors.rowSize(data);
+    Blocks.Locator sources = Planner.cut(input, rows, rowSize);
+    Span own = requireNonNull(sources.find(planner.rank()));
+    Tensor result = Planner.output(out, data, rows.count(planner.rank()));
+    Span home = Tensors.span(result);
+    Planner.checkApart(home, input, own);
+    Catalog.Entry entry = planner.select(call, Collective.REDUCE_SCATTER, input.bytes(), op.isCommutative());
+    if (planner.size() == 1) {
+      own.copyTo(home);
+    }
+    Blocks blocks = Blocks.of(input.type(), block -> rows.count(block) * rowSize, sources, block -> block == planner.rank() ? home : null);
+    return phase(call.agreeingOn(rows.fingerprint()), planner.group().schedule(entry, -1), blocks, combiner, op, planner.size(), result);
+  }
+
+  Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
+    Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkRank(root, "root"));
+    Catalog.Entry entry = planner.select(call, Collective.REDUCE, Tensors.span(data).bytes(), op.isCommutative());
+    return reduceTo(call, planner.group().schedule(entry, root), data, op);
+  }
+
+  Work<Tensor> reduce(Tensor data, ReduceOp op, Topology topology) {
+    Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkTopology(topology).root());
+    Schedule schedule = Topologies.reduce(topology, planner.rank(), op.isCommutative());
+    return reduceTo(call.agreeingOn(Topologies.fingerprint(topology)), schedule, data, op);
+  }
+
+  private Work<Tensor> reduceTo(Call call, Schedule schedule, Tensor data, ReduceOp op) {
+    Combiner combiner = combiner(data, op);
+    Span span = Tensors.span(data);
+    Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
+    if (planner.rank() == call.root()) {
+      return phase(call, schedule, Blocks.inPlace(span.type(), parts), combiner, op, planner.size(), data);
+    }
+    Blocks blocks = Blocks.of(span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
+    return phase(call, schedule, blocks, combiner, op, 1, data);
+  }
+
+  Work<Tensor> scan(Tensor data, ReduceOp op) {
+    Call call = call(Operation.SCAN, data, op);
+    Span span = Tensors.span(data);
+    Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
+    return phase(call, schedule, Blocks.inPlace(span.type(), block -> span), combiner(data, op), op, planner.rank() + 1, data);
+  }
+
+  private Call call(Operation operation, Tensor data, ReduceOp op) {
+    Call call = planner.call(operation, data).reducing(Checks.present(op, "op"));
+    return op.reducer().isPresent() ? call.agreeingOn(Planner.shapeOf(data)) : call;
+  }
+
+  private static Combiner combiner(Tensor data, ReduceOp op) {
+    return Combiner.of(op, data.elementType(), data.shape());
+  }
+
+  private static Blocks.Locator cutEvenly(Tensor data, Span span, Combiner combiner, Schedule schedule) {
+    int unit = combiner.isElementwise() ? 1 : Math.max(1, Tensors.rowSize(data));
+    return Planner.cut(span, Partition.even(span.count() / unit, schedule.blocks()), unit);
+  }
+
+  private static Work<Tensor> phase(
+      Call call, Schedule schedule, Blocks blocks, Combiner combiner, ReduceOp op, int inputs, Tensor result) {
+    return new Work.Phase<>(
+        call, schedule, blocks, combiner,
+        () -> {
+          if (op.equals(ReduceOp.AVG) && inputs > 1) {
+            Arithmetic.divide(Tensors.span(result), inputs);
+          }
+          return new Work.Done<>(result);
+        });
+  }
+}

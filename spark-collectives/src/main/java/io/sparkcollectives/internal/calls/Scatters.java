@@ -1,0 +1,85 @@
+package io.sparkcollectives.internal.calls;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Topology;
+import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.memory.Shapes;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.schedule.Topologies;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Partition;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Plans the calls that hand out a root's values. */
+record Scatters(Planner planner) {
+  Work<Tensor> broadcast(Tensor data, int root) {
+    Call call = planner.call(Operation.BROADCAST, data).rootedAt(planner.checkRank(root, "root"));
+    return fill(call, planner.schedule(call, Collective.BROADCAST, Tensors.span(data).bytes()), data);
+  }
+
+  Work<Tensor> broadcast(Tensor data, Topology topology) {
+    Call call = planner.call(Operation.BROADCAST, data).rootedAt(planner.checkTopology(topology).root());
+    return fill(call.agreeingOn(Topologies.fingerprint(topology)), Topologies.broadcast(topology, planner.rank()), data);
+  }
+
+  private Work<Tensor> fill(Call call, Schedule schedule, Tensor data) {
+    Span span = Tensors.span(data);
+    Blocks.Locator parts = Planner.cut(span, Partition.even(span.count(), schedule.blocks()), 1);
+    return planner.move(call, schedule, Blocks.inPlace(span.type(), parts), data);
+  }
+
+  /** A broadcast whose receivers do not know the type or shape. */
+  Work<Tensor> broadcastAny(@Nullable Tensor data, int root) {
+    Call call = planner.call(Operation.BROADCAST).rootedAt(planner.checkRank(root, "root"));
+    planner.select(call, Collective.BROADCAST, 0, true);
+    return describe(call, data)
+        .then(shape -> broadcast(planner.rank() == root ? requireNonNull(data) : Descriptors.allocate(shape).get(0), root));
+  }
+
+  Work<Tensor> scatter(@Nullable Tensor data, int root, @Nullable Tensor out) {
+    Call call = planner.call(Operation.SCATTER).rootedAt(planner.checkRank(root, "root"));
+    planner.select(call, Collective.SCATTER, 0, true);
+    if (planner.rank() == root && out != null) {
+      Partition rows = Partition.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
+      Tensor whole = requireNonNull(data);
+      Planner.output(out, whole, rows.count(root));
+      Planner.checkApart(Tensors.span(out), Tensors.span(whole), Tensors.span(whole.slice(rows.start(root), rows.end(root))));
+    }
+    return describe(call, data).then(described -> handOut(call, described, data, out));
+  }
+
+  private Work<Tensor> handOut(Call call, Span described, @Nullable Tensor data, @Nullable Tensor out) {
+    ElementType type = Descriptors.type(described, 0);
+    int[] shape = Descriptors.shape(described, 0);
+    Partition rows = Partition.even(shape[0], planner.size());
+    int rowSize = Shapes.rowSize(shape);
+    Tensor result = Planner.output(out, Tensor.zeros(type, Shapes.withRows(shape, 0)), rows.count(planner.rank()));
+    Span home = Tensors.span(result);
+    Blocks.Locator sources = block -> null;
+    if (planner.rank() == call.root()) {
+      sources = Planner.cut(Tensors.span(requireNonNull(data)), rows, rowSize);
+      requireNonNull(sources.find(planner.rank())).copyTo(home);
+    }
+    Blocks blocks = Blocks.of(type, block -> rows.count(block) * rowSize, sources, block -> block == planner.rank() ? home : null);
+    long bytes = (long) Shapes.size(shape) * type.bytes();
+    return planner.move(call, planner.schedule(call, Collective.SCATTER, bytes), blocks, result);
+  }
+
+  /** The first phase of a call: the type and shape of the root's tensor. */
+  private Work<Span> describe(Call call, @Nullable Tensor data) {
+    Span descriptor =
+        planner.rank() == call.root() ? Descriptors.of(List.of(Checks.present(data, "The root's data"))) : Descriptors.blank(1);
+    Schedule schedule = planner.unforced().schedule(call, Collective.BROADCAST, 0);
+    return planner.move(call, schedule, Blocks.inPlace(descriptor.type(), block -> descriptor), descriptor);
+  }
+}

@@ -1,0 +1,102 @@
+package io.sparkcollectives.internal.engine;
+
+import io.sparkcollectives.internal.rendezvous.Activity;
+import io.sparkcollectives.internal.rendezvous.ChannelId;
+import io.sparkcollectives.internal.rendezvous.Member;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.transport.TcpLink;
+import io.sparkcollectives.internal.transport.Wire;
+import java.io.IOException;
+import java.net.StandardSocketOptions;
+import java.util.ArrayDeque;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Calls that run one after the other, with the connections that only they use: a communicator's
+ * collectives, its sends to one peer, or its receives from one. Lanes never wait for each other.
+ */
+public final class Lane {
+  private final Member member;
+  private final Activity.Sequence sequence;
+  private final boolean sending;
+  private final int[] members;
+  private final int socketBufferBytes;
+  private final Map<Integer, Link> links = new ConcurrentHashMap<>();
+
+  /** Touched only by the thread that drives the engine. */
+  final Queue<Job<?>> jobs = new ArrayDeque<>();
+
+  /** Guarded by the call log. */
+  long count;
+  long digest;
+
+  Lane(Member member, Activity.Sequence sequence, boolean sending, int[] members, int socketBufferBytes) {
+    this.member = member;
+    this.sequence = sequence;
+    this.sending = sending;
+    this.members = members;
+    this.socketBufferBytes = socketBufferBytes;
+  }
+
+  Activity.Sequence sequence() {
+    return sequence;
+  }
+
+  boolean isSending() {
+    return sending;
+  }
+
+  /** A rank of the communicator, as a rank of the gang. */
+  int inGang(int rank) {
+    return members[rank];
+  }
+
+  int self() {
+    return member.seat().rank();
+  }
+
+  ChannelId channel(int peer) {
+    return sequence.isCollective()
+        ? new ChannelId(ChannelId.Kind.COLLECTIVE, sequence.group(), Math.min(self(), peer), Math.max(self(), peer))
+        : new ChannelId(ChannelId.Kind.POINT_TO_POINT, sequence.group(), sequence.from(), sequence.to());
+  }
+
+  /** The link to a rank of the gang; null until that rank has opened it, where that is its part. */
+  @Nullable Link link(int peer) throws IOException {
+    Link link = links.get(peer);
+    if (link == null) {
+      Wire wire = member.connect(channel(peer), sequence.isCollective() ? self() < peer : sending);
+      if (wire == null) {
+        return null;
+      }
+      link = new TcpLink(wire);
+      links.put(peer, link);
+      if (socketBufferBytes > 0) {
+        wire.channel().setOption(StandardSocketOptions.SO_SNDBUF, socketBufferBytes);
+        wire.channel().setOption(StandardSocketOptions.SO_RCVBUF, socketBufferBytes);
+      }
+    }
+    return link;
+  }
+
+  Stream<Activity.Written> written() {
+    return links.entrySet().stream().map(each -> new Activity.Written(channel(each.getKey()), each.getValue().bytesWritten()));
+  }
+
+  /** Such as "allReduce #12", as this rank or the peer at the other end would name it. */
+  String name(Call call, long number, boolean here) {
+    String name = call.operation().label() + " #" + number;
+    if (!sequence.isCollective()) {
+      return sending == here ? "send #" + number + " to rank " + sequence.to() : "receive #" + number + " from rank " + sequence.from();
+    }
+    return sequence.group() == 0 ? name : name + " of a split group of " + members.length;
+  }
+
+  void close() {
+    links.values().forEach(Link::close);
+  }
+}

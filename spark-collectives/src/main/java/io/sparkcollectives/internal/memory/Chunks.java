@@ -1,0 +1,33 @@
+package io.sparkcollectives.internal.memory;
+
+import io.sparkcollectives.ElementType;
+
+/**
+ * One thread's small arrays, which loops copy their operands into. Java 17 vectorises a loop only
+ * over arrays with one shared index, and these stay in the first-level cache.
+ */
+final class Chunks {
+  static final int LENGTH = 2048;
+  private static final ThreadLocal<Chunks> OWN = ThreadLocal.withInitial(Chunks::new);
+
+  private final Storage[] chunks = new Storage[2 * ElementType.values().length];
+
+  static Chunks own() {
+    return OWN.get();
+  }
+
+  Storage left(ElementType type) {
+    return chunk(type, 2 * type.ordinal());
+  }
+
+  Storage right(ElementType type) {
+    return chunk(type, 2 * type.ordinal() + 1);
+  }
+
+  private Storage chunk(ElementType type, int index) {
+    if (chunks[index] == null) {
+      chunks[index] = Storage.allocate(type, LENGTH);
+    }
+    return chunks[index];
+  }
+}

@@ -1,0 +1,69 @@
+package io.sparkcollectives.internal.memory;
+
+import io.sparkcollectives.ElementType;
+import java.nio.Buffer;
+import java.util.Objects;
+
+/** Consecutive elements of a storage. */
+public record Span(Storage storage, int offset, int count) {
+  public static Span allocate(ElementType type, int count) {
+    return Storage.allocate(type, count).whole();
+  }
+
+  public ElementType type() {
+    return storage.type();
+  }
+
+  public long bytes() {
+    return (long) count * type().bytes();
+  }
+
+  public Span slice(int from, int length) {
+    Objects.checkFromIndexSize(from, length, count);
+    return new Span(storage, offset + from, length);
+  }
+
+  /** A typed buffer of just these elements. */
+  public Buffer buffer() {
+    return storage.buffer().slice(offset, count);
+  }
+
+  /** Copies to the start of the target, converting if its type is another. */
+  public void copyTo(Span target) {
+    if (!isSame(target)) {
+      copyTo(0, target, 0, count);
+    }
+  }
+
+  /** Copies some elements, converting if the target's type is another. */
+  public void copyTo(int from, Span target, int to, int length) {
+    Objects.checkFromIndexSize(from, length, count);
+    Objects.checkFromIndexSize(to, length, target.count);
+    if (type() == target.type()) {
+      storage.copyTo(offset + from, target.storage, target.offset + to, length);
+    } else {
+      Conversions.convert(storage, offset + from, target.storage, target.offset + to, length);
+    }
+  }
+
+  public Span copyAs(ElementType type) {
+    Span copy = allocate(type, count);
+    copyTo(copy);
+    return copy;
+  }
+
+  /** A Java array of exactly these elements; the storage's own where that is one. */
+  public Object compactArray() {
+    boolean whole = storage.isArray() && count == storage.buffer().capacity();
+    return (whole ? storage : copyAs(type()).storage).array();
+  }
+
+  public boolean isSame(Span other) {
+    return offset == other.offset && count == other.count && storage.isSameMemory(other.storage);
+  }
+
+  public boolean overlaps(Span other) {
+    return storage.isSameMemory(other.storage)
+        && Math.max(offset, other.offset) < Math.min(offset + count, other.offset + other.count);
+  }
+}

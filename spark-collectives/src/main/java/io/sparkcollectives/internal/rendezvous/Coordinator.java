@@ -1,0 +1,213 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.settings.PortRange;
+import io.sparkcollectives.internal.transport.TlsIdentity;
+import io.sparkcollectives.internal.transport.Wire;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The driver's rendezvous. It introduces the ranks of each gang, watches them, and gives them all
+ * one verdict. No data passes through it. One thread does all of that; other threads post to it.
+ */
+public final class Coordinator implements Closeable {
+  private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
+  private static final long TICK_MILLIS = 50;
+
+  /** A rank closes first, because closing on unread heartbeats could destroy its verdict. */
+  private static final long LINGER_MILLIS = 30_000;
+
+  private static final byte[] BEAT = ControlChannel.encode(new Message.Beat(null));
+
+  private final String host;
+  private final InetAddress bindAddress;
+  private final byte[] masterSecret = Hello.random(32);
+  private final @Nullable TlsIdentity identity;
+  private final Gangs gangs;
+  private final Route route;
+  private final Map<PortRange, Listener> listeners = new HashMap<>();
+  private final Set<Connection> connections = new HashSet<>();
+  private final Queue<Runnable> posted = new ConcurrentLinkedQueue<>();
+  private final long started = System.nanoTime();
+  private final Selector selector;
+  private final Thread thread;
+  private volatile boolean closed;
+
+  public Coordinator(String host, InetAddress bindAddress, boolean encrypted, Supervisor supervisor) throws IOException {
+    this.host = host;
+    this.bindAddress = bindAddress;
+    this.identity = encrypted ? TlsIdentity.generate() : null;
+    this.gangs = new Gangs(supervisor);
+    this.route = new ControlRoute(identity == null ? null : identity.context());
+    this.selector = Selector.open();
+    this.thread = Resources.startDaemon("coordinator", this::serve);
+  }
+
+  /** Admits the ranks of any attempt of an operation. Nothing is kept, so it never expires. */
+  public synchronized Ticket ticket(long operation, PortRange ports) {
+    Listener listener = listeners.get(ports);
+    if (listener == null) {
+      try {
+        listener = Listener.open(bindAddress, ports, route);
+      } catch (IOException e) {
+        throw new CollectiveException("The driver " + e.getMessage() + ".", e);
+      }
+      listeners.put(ports, listener);
+    }
+    return new Ticket(host, listener.port(), operation, secret(operation), identity);
+  }
+
+  /** Starts the clock on a gang that is about to be launched, whole or in part. */
+  public void expect(Attempt attempt, Terms terms, boolean whole) {
+    post(() -> gangs.expect(attempt, terms, whole, now()));
+  }
+
+  /** Ends a gang whose launcher no longer wants it, unless it has ended. */
+  public void dismiss(Attempt attempt, String reason) {
+    post(() -> gangs.dismiss(attempt, reason, now()));
+  }
+
+  private byte[] secret(long operation) {
+    return Hello.hmac(masterSecret, ByteBuffer.allocate(Long.BYTES).putLong(operation).array());
+  }
+
+  private void post(Runnable task) {
+    posted.add(task);
+    selector.wakeup();
+  }
+
+  /** Milliseconds, always above 0. */
+  private long now() {
+    return 1 + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
+  }
+
+  private void serve() {
+    long ticked = 0;
+    while (!closed) {
+      try {
+        // Taken before reading, so that a pause of the driver does not pass for a rank's silence.
+        long before = now();
+        selector.select(connections.isEmpty() && gangs.isEmpty() ? 0 : TICK_MILLIS);
+        for (Runnable task = posted.poll(); task != null; task = posted.poll()) {
+          task.run();
+        }
+        for (SelectionKey ready : List.copyOf(selector.selectedKeys())) {
+          exchange((Connection) ready.attachment());
+        }
+        selector.selectedKeys().clear();
+        if (before - ticked >= TICK_MILLIS) {
+          ticked = before;
+          List.copyOf(connections).forEach(connection -> tend(connection, before));
+          gangs.tick(before);
+        }
+      } catch (IOException | RuntimeException e) {
+        LOG.warn("The rendezvous met an error, and goes on", e);
+      }
+    }
+    posted.forEach(Runnable::run);
+    connections.forEach(connection -> connection.channel.close());
+    Resources.closeQuietly(selector);
+  }
+
+  private void exchange(Connection connection) {
+    if (!connections.contains(connection)) {
+      return;
+    }
+    try {
+      ControlChannel channel = connection.channel;
+      for (Message message = channel.poll(); message != null; message = channel.poll()) {
+        connection.heard = now();
+        gangs.hear(connection, message, connection.heard);
+      }
+      channel.flush();
+      channel.watch(selector, connection);
+    } catch (IOException e) {
+      drop(connection, e);
+    }
+  }
+
+  private void tend(Connection connection, long now) {
+    if (connection.toldAt == 0 && now - connection.greeted >= connection.beatMillis) {
+      connection.greeted = now;
+      connection.send(BEAT);
+    }
+    gangs.dismissIfDue(connection, now);
+    long idleSince = connection.peer == null ? connection.heard : connection.toldAt;
+    if (idleSince != 0 && now - idleSince > LINGER_MILLIS) {
+      drop(connection, new IOException("it said nothing"));
+    } else {
+      exchange(connection);
+      if (connection.broken != null) {
+        drop(connection, connection.broken);
+      }
+    }
+  }
+
+  private void drop(Connection connection, IOException reason) {
+    if (connections.remove(connection)) {
+      connection.channel.close();
+      gangs.lose(connection, reason, now());
+    }
+  }
+
+  @Override
+  public synchronized void close() {
+    listeners.values().forEach(listener -> Listener.leave(listener, route));
+    closed = true;
+    selector.wakeup();
+    Resources.awaitEnd(thread);
+  }
+
+  private final class ControlRoute implements Route {
+    private final @Nullable SSLContext tls;
+
+    ControlRoute(@Nullable SSLContext tls) {
+      this.tls = tls;
+    }
+
+    @Override
+    public Optional<byte[]> secretFor(Hello hello) {
+      boolean mine = hello.channel().kind() == ChannelId.Kind.CONTROL && hello.encrypted() == (tls != null);
+      return mine ? Optional.of(secret(hello.attempt().operation())) : Optional.empty();
+    }
+
+    @Override
+    public SSLContext tls() {
+      return requireNonNull(tls);
+    }
+
+    @Override
+    public void accept(Hello hello, Wire wire) {
+      post(
+          () -> {
+            Connection connection = new Connection(hello.attempt(), wire, now());
+            connections.add(connection);
+            exchange(connection);
+          });
+      if (closed) {
+        Resources.closeQuietly(wire);
+      }
+    }
+  }
+}

@@ -1,0 +1,118 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+
+/** All gangs of one driver: routes each message to its gang, and makes gangs take turns. */
+final class Gangs {
+  private static final int ENDED_KEPT = 1024;
+
+  /** Time for Spark to kill a speculative copy, before that copy asks for a new attempt. */
+  private static final long SPARE_MILLIS = 3000;
+
+  /** Gangs that have each held some slots for this long, with no rank arriving, block each other. */
+  private static final long STANDOFF_MILLIS = 2000;
+
+  private static final byte[] START_AGAIN =
+      ControlChannel.encode(
+          new Message.Verdict(Failure.of(Failure.Kind.RESTART, "A rank was launched again on its own; the whole gang must run again.")));
+
+  private final Supervisor supervisor;
+  private final Map<Attempt, GangState> live = new HashMap<>();
+  private final Map<Attempt, Message.Verdict> ended = new LinkedHashMap<>();
+
+  Gangs(Supervisor supervisor) {
+    this.supervisor = supervisor;
+  }
+
+  boolean isEmpty() {
+    return live.isEmpty();
+  }
+
+  void expect(Attempt attempt, Terms terms, boolean whole, long now) {
+    if (!ended.containsKey(attempt)) {
+      gang(attempt, terms, now).expect(whole);
+    }
+  }
+
+  void dismiss(Attempt attempt, String reason, long now) {
+    with(attempt, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
+  }
+
+  void hear(Connection connection, Message message, long now) {
+    if (!(message instanceof Message.Join join)) {
+      with(connection.attempt, gang -> gang.hear(connection, message, now));
+      return;
+    }
+    connection.peer = join.peer();
+    connection.beatMillis = join.terms().beatMillis();
+    if (!ended.containsKey(connection.attempt)) {
+      gang(connection.attempt, join.terms(), now);
+    }
+    // It stays due for dismissal unless its gang has a place for it.
+    connection.dismissAt = now + SPARE_MILLIS;
+    with(connection.attempt, gang -> gang.join(connection, now));
+    dismissIfDue(connection, now);
+  }
+
+  /** Deals with a rank that came twice, or after its gang had ended. */
+  void dismissIfDue(Connection connection, long now) {
+    if (connection.dismissAt == 0 || connection.toldAt != 0) {
+      return;
+    }
+    Message.Verdict verdict = ended.get(connection.attempt);
+    if (live.containsKey(connection.attempt)) {
+      connection.dismissAt = now + SPARE_MILLIS;
+    } else if (verdict != null && verdict.failure() != null) {
+      connection.tell(ControlChannel.encode(verdict), now);
+    } else if (now >= connection.dismissAt) {
+      connection.tell(START_AGAIN, now);
+    }
+  }
+
+  void lose(Connection connection, IOException reason, long now) {
+    with(connection.attempt, gang -> gang.lose(connection, reason, now));
+  }
+
+  void tick(long now) {
+    boolean anyRunning = live.values().stream().anyMatch(GangState::hasMet);
+    for (Attempt attempt : List.copyOf(live.keySet())) {
+      with(attempt, gang -> gang.tick(now, anyRunning));
+    }
+    List<Attempt> stuck =
+        live.keySet().stream()
+            .filter(attempt -> requireNonNull(live.get(attempt)).hasHeldSlotsSince(now - STANDOFF_MILLIS))
+            .sorted(Comparator.comparingInt(Attempt::stage))
+            .toList();
+    if (!anyRunning) {
+      stuck.stream().skip(1).forEach(attempt -> dismiss(attempt, "The gang gave its slots to an earlier one, and will start again.", now));
+    }
+  }
+
+  private GangState gang(Attempt attempt, Terms terms, long now) {
+    return live.computeIfAbsent(attempt, unused -> new GangState(attempt, terms, supervisor, now));
+  }
+
+  private void with(Attempt attempt, Consumer<GangState> action) {
+    GangState gang = live.get(attempt);
+    if (gang == null) {
+      return;
+    }
+    action.accept(gang);
+    Message.Verdict verdict = gang.verdict();
+    if (verdict != null) {
+      live.remove(attempt);
+      ended.put(attempt, verdict);
+      if (ended.size() > ENDED_KEPT) {
+        ended.remove(ended.keySet().iterator().next());
+      }
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.internal.transport.Wire;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.Closeable;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/** The connections that peers have opened to one rank, until its engine takes them. */
+final class Inbox implements Route, Closeable {
+  private final Attempt attempt;
+  private final int rank;
+  private final byte[] secret;
+  private final @Nullable SSLContext tls;
+  private final Runnable onArrival;
+  private final Map<ChannelId, Wire> arrived = new HashMap<>();
+  private boolean closed;
+
+  Inbox(Attempt attempt, int rank, byte[] secret, @Nullable SSLContext tls, Runnable onArrival) {
+    this.attempt = attempt;
+    this.rank = rank;
+    this.secret = secret;
+    this.tls = tls;
+    this.onArrival = onArrival;
+  }
+
+  @Override
+  public Optional<byte[]> secretFor(Hello hello) {
+    boolean mine =
+        hello.attempt().equals(attempt)
+            && hello.channel().kind() != ChannelId.Kind.CONTROL
+            && hello.channel().acceptor() == rank
+            && hello.encrypted() == (tls != null);
+    return mine ? Optional.of(secret) : Optional.empty();
+  }
+
+  @Override
+  public SSLContext tls() {
+    return requireNonNull(tls);
+  }
+
+  @Override
+  public synchronized void accept(Hello hello, Wire wire) {
+    Resources.closeQuietly(closed ? wire : arrived.put(hello.channel(), wire));
+    onArrival.run();
+  }
+
+  synchronized @Nullable Wire take(ChannelId channel) {
+    return arrived.remove(channel);
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    arrived.values().forEach(Resources::closeQuietly);
+    arrived.clear();
+  }
+}

@@ -1,0 +1,208 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import io.sparkcollectives.internal.settings.PortRange;
+import io.sparkcollectives.internal.transport.PlainWire;
+import io.sparkcollectives.internal.transport.SocketWaiter;
+import io.sparkcollectives.internal.transport.TlsWire;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A port that all ranks in a JVM share, open while any of them needs it. One thread takes every
+ * connection through the handshake without blocking, so a stranger costs a fixed few bytes, for a
+ * bounded time, and delays nobody.
+ */
+final class Listener {
+  private static final Logger LOG = LoggerFactory.getLogger(Listener.class);
+  private static final int MAX_UNPROVEN = 1024;
+  private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(30);
+  private static final Map<Key, Listener> OPEN = new HashMap<>();
+
+  private record Key(InetAddress address, PortRange ports) {}
+
+  private record Unproven(SocketChannel channel, byte[] challenge, ByteBuffer hello, long since) {}
+
+  private final Key key;
+  private final ServerSocketChannel server;
+  private final Selector selector;
+  private final List<Route> routes = new CopyOnWriteArrayList<>();
+  private final Map<SocketChannel, Unproven> unproven = new LinkedHashMap<>();
+  private final Thread thread;
+  private volatile boolean closed;
+
+  private Listener(Key key) throws IOException {
+    this.key = key;
+    this.server = bind(key);
+    this.selector = Selector.open();
+    server.configureBlocking(false).register(selector, SelectionKey.OP_ACCEPT);
+    this.thread = Resources.startDaemon("listener", this::serve);
+  }
+
+  static synchronized Listener open(InetAddress address, PortRange ports, Route route) throws IOException {
+    Key key = new Key(address, ports);
+    Listener listener = OPEN.get(key);
+    if (listener == null) {
+      listener = new Listener(key);
+      OPEN.put(key, listener);
+    }
+    listener.routes.add(route);
+    return listener;
+  }
+
+  static synchronized void leave(Listener listener, Route route) {
+    if (listener.routes.remove(route) && listener.routes.isEmpty()) {
+      OPEN.remove(listener.key);
+      listener.closed = true;
+      listener.selector.wakeup();
+      Resources.awaitEnd(listener.thread);
+    }
+  }
+
+  int port() {
+    return server.socket().getLocalPort();
+  }
+
+  private static ServerSocketChannel bind(Key key) throws IOException {
+    String reason = "";
+    for (int port = key.ports().first(); port <= key.ports().last(); port++) {
+      ServerSocketChannel server = ServerSocketChannel.open();
+      try {
+        server.setOption(StandardSocketOptions.SO_REUSEADDR, true);
+        return server.bind(new InetSocketAddress(key.address(), port), 4096);
+      } catch (IOException e) {
+        server.close();
+        reason = String.valueOf(e.getMessage());
+      }
+    }
+    throw new BindException(
+        String.format(
+            Locale.ROOT,
+            "cannot listen on %s, ports %d-%d (%s). Each executor on a host, and the driver, needs one port;"
+                + " check the settings 'ports' and 'bindAddress'",
+            key.address().getHostAddress(), key.ports().first(), key.ports().last(), reason));
+  }
+
+  private void serve() {
+    try (selector; server) {
+      while (!closed) {
+        selector.select(1000);
+        for (SelectionKey ready : selector.selectedKeys()) {
+          if (ready.attachment() instanceof Unproven connection && ready.isValid()) {
+            hear(ready, connection);
+          }
+        }
+        selector.selectedKeys().clear();
+        greet();
+        dropOldest();
+      }
+    } catch (IOException e) {
+      LOG.warn("The listener on {} has stopped", key.address(), e);
+    } finally {
+      unproven.keySet().forEach(Resources::closeQuietly);
+    }
+  }
+
+  /** Takes a few at a time, so that a flood cannot push out a peer before its hello is read. */
+  private void greet() {
+    for (int i = 0; i < 16; i++) {
+      SocketChannel channel = null;
+      try {
+        channel = server.accept();
+        if (channel == null) {
+          return;
+        }
+        channel.configureBlocking(false);
+        channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
+        Unproven connection =
+            new Unproven(channel, Hello.random(Hello.NONCE_BYTES), ByteBuffer.allocate(Hello.BYTES), System.nanoTime());
+        channel.write(ByteBuffer.wrap(connection.challenge()));
+        channel.register(selector, SelectionKey.OP_READ, connection);
+        unproven.put(channel, connection);
+      } catch (IOException e) {
+        Resources.closeQuietly(channel);
+        if (channel == null) {
+          // Out of file descriptors: retrying at once would only spin.
+          LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
+        }
+      }
+    }
+  }
+
+  private void dropOldest() {
+    for (Iterator<Unproven> oldest = unproven.values().iterator(); oldest.hasNext(); ) {
+      Unproven connection = oldest.next();
+      if (unproven.size() <= MAX_UNPROVEN && System.nanoTime() - connection.since() < HANDSHAKE_LIMIT.toNanos()) {
+        return;
+      }
+      oldest.remove();
+      Resources.closeQuietly(connection.channel());
+    }
+  }
+
+  private void hear(SelectionKey ready, Unproven connection) {
+    boolean admitted = false;
+    try {
+      new PlainWire(connection.channel()).read(connection.hello());
+      if (connection.hello().hasRemaining()) {
+        return;
+      }
+      ready.cancel();
+      admitted = admit(connection);
+    } catch (IOException e) {
+      LOG.debug("A connection ended before its handshake", e);
+    }
+    unproven.remove(connection.channel());
+    if (!admitted) {
+      Resources.closeQuietly(connection.channel());
+    }
+  }
+
+  private boolean admit(Unproven connection) throws IOException {
+    byte[] signed = connection.hello().array();
+    Optional<Hello> hello = Hello.parse(signed);
+    for (Route route : routes) {
+      Optional<byte[]> secret = hello.flatMap(route::secretFor);
+      if (secret.isPresent() && Hello.verify(secret.get(), connection.challenge(), signed)) {
+        SocketChannel channel = connection.channel();
+        channel.write(ByteBuffer.wrap(Hello.answer(secret.get(), connection.challenge(), signed)));
+        if (hello.get().encrypted()) {
+          Resources.startDaemon("tls", () -> encrypt(route, hello.get(), channel));
+        } else {
+          route.accept(hello.get(), new PlainWire(channel));
+        }
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static void encrypt(Route route, Hello hello, SocketChannel channel) {
+    try (SocketWaiter waiter = new SocketWaiter(channel, HANDSHAKE_LIMIT, () -> {})) {
+      route.accept(hello, TlsWire.handshake(channel, route.tls(), false, waiter));
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("A TLS handshake with rank {} failed: {}", hello.channel().dialer(), e.toString());
+      Resources.closeQuietly(channel);
+    }
+  }
+}

@@ -1,0 +1,131 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.transport.Wire;
+import java.io.Closeable;
+import java.io.IOException;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/** One rank's part in a gang: it finds its peers, connects to them, and learns the verdict. */
+public final class Member implements Closeable {
+  private final Seat seat;
+  private final Dialer dialer;
+  private final Inbox inbox;
+  private final Heartbeat heartbeat;
+  private @Nullable Listener listener;
+  private Peer[] peers = new Peer[0];
+
+  /** The calling thread is the rank's own. */
+  public Member(Seat seat) {
+    this.seat = seat;
+    Ticket ticket = seat.ticket();
+    SSLContext tls = ticket.tls() == null ? null : ticket.tls().context();
+    this.dialer = new Dialer(seat.attempt(), ticket.secret(), tls, seat.terms());
+    this.heartbeat = new Heartbeat(seat);
+    this.inbox = new Inbox(seat.attempt(), seat.rank(), ticket.secret(), tls, heartbeat::wakeSource);
+  }
+
+  /** Returns when all ranks have joined. */
+  public void join(Settings settings, Activity.Source source) {
+    Ticket ticket = seat.ticket();
+    Wire control;
+    try {
+      ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, seat.rank(), -1);
+      control = dialer.dial(ticket.host(), ticket.port(), id, this::checkAlive);
+    } catch (IOException e) {
+      throw abort(Failure.Kind.LOST, seat + " cannot reach the driver: " + e.getMessage() + ". Check the firewall and the setting 'ports'.");
+    }
+    String address = "";
+    int port = 0;
+    IOException deaf = null;
+    try {
+      address = Addresses.advertised(settings, seat.host());
+      listener = Listener.open(Addresses.bound(settings, address), settings.get(Settings.PORTS), inbox);
+      port = listener.port();
+    } catch (IOException e) {
+      deaf = e;
+    }
+    Message.Join join = new Message.Join(new Peer(seat.rank(), seat.host(), seat.executor(), address, port), seat.terms());
+    heartbeat.start(control, join, source);
+    if (deaf != null) {
+      throw abort(Failure.Kind.FATAL, seat + " has no address to listen on: " + deaf.getMessage() + ".");
+    }
+    peers = heartbeat.awaitRoster();
+  }
+
+  public Seat seat() {
+    return seat;
+  }
+
+  public Peer peer(int rank) {
+    return peers[rank];
+  }
+
+  /** Dials if that is this end's part. Otherwise gives the peer's connection, once it is there. */
+  public @Nullable Wire connect(ChannelId channel, boolean dialing) {
+    if (!dialing) {
+      return inbox.take(channel);
+    }
+    Peer peer = peers[channel.acceptor()];
+    try {
+      return dialer.dial(peer.address(), peer.port(), channel, this::checkAlive);
+    } catch (IOException e) {
+      throw abort(
+          Failure.Kind.FATAL,
+          seat + " cannot reach " + peer + ": " + e.getMessage()
+              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.");
+    }
+  }
+
+  /** The gang's first failure, if this rank has heard of one. */
+  public @Nullable Failure failure() {
+    return heartbeat.failure();
+  }
+
+  /** Throws if the gang has failed, or this rank has been told to stop. */
+  public void checkAlive() {
+    Failure failure = failure();
+    if (failure != null) {
+      throw failure.toException(null);
+    }
+    if (seat.cancelled().getAsBoolean()) {
+      throw fail(heartbeat.cancellation()).toException(null);
+    }
+    if (Thread.currentThread().isInterrupted()) {
+      throw abort(Failure.Kind.FATAL, seat + " was interrupted.");
+    }
+  }
+
+  /** Reports a failure and gives the gang's first one, which may be another rank's. */
+  public Failure fail(Failure failure) {
+    return heartbeat.report(failure);
+  }
+
+  public CollectiveException abort(Failure.Kind kind, String text) {
+    return fail(Failure.of(kind, text)).toException(null);
+  }
+
+  /** The closing handshake: returns when every rank has returned, having made the same calls. */
+  public void finish(Report report, Settings settings) {
+    if (!heartbeat.finish(report, settings.get(Settings.TIMEOUT))) {
+      throw abort(
+          Failure.Kind.TIMEOUT,
+          seat + " timed out (" + settings.describe(Settings.TIMEOUT) + ") waiting for the other ranks to return.");
+    }
+    Failure failure = failure();
+    if (failure != null) {
+      throw failure.toException(null);
+    }
+  }
+
+  @Override
+  public void close() {
+    heartbeat.close();
+    if (listener != null) {
+      Listener.leave(listener, inbox);
+    }
+    inbox.close();
+  }
+}

@@ -1,0 +1,17 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import io.sparkcollectives.internal.transport.Wire;
+import java.util.Optional;
+import javax.net.ssl.SSLContext;
+
+/** Someone in this JVM who takes connections from a listener: a rank, or a driver's coordinator. */
+interface Route {
+  /** The secret that the hello must prove, if it is meant for this route. */
+  Optional<byte[]> secretFor(Hello hello);
+
+  /** Asked only for a proven hello that wants encryption. */
+  SSLContext tls();
+
+  /** Takes over the wire. Must not block. */
+  void accept(Hello hello, Wire wire);
+}

@@ -1,0 +1,65 @@
+package io.sparkcollectives.internal.schedule;
+
+import io.sparkcollectives.internal.schedule.Step.Merge;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Ranks talk at distances 1, 2, 4 and so on (Bruck, Ho, Kipnis, Upfal and Weathersby, 1997).
+ * ceil(log2 p) rounds for any p. allGather moves p - 1 blocks; allToAll forwards each block once
+ * for every bit set in the distance that it has to go.
+ */
+final class Bruck {
+  private Bruck() {}
+
+  /** With empty blocks this is a barrier. */
+  static Schedule allGather(int rank, int size) {
+    List<Step> steps = new ArrayList<>();
+    for (int distance = 1; distance < size; distance *= 2) {
+      int count = Math.min(distance, size - distance);
+      steps.add(
+          Step.exchange(
+              Math.floorMod(rank - distance, size),
+              Schedule.around(rank, count, size),
+              (rank + distance) % size,
+              Schedule.around(rank + distance, count, size),
+              Merge.OVERWRITE));
+    }
+    return new Schedule(size, steps);
+  }
+
+  /** Block r is all of rank r's data. Each rank folds them in rank order, into its own block. */
+  static Schedule allReduce(int rank, int size) {
+    List<Step.Local> fold = new ArrayList<>();
+    for (int block = 1; block < size; block++) {
+      fold.add(new Step.Local(block, 0, Merge.ON_RIGHT));
+    }
+    fold.add(new Step.Local(0, rank, Merge.OVERWRITE));
+    return allGather(rank, size).then(new Schedule(size, List.of(new Step(null, null, fold))));
+  }
+
+  /** Block {@code source * size + destination} goes from the one to the other. */
+  static Schedule allToAll(int rank, int size) {
+    List<Step> steps = new ArrayList<>();
+    for (int bit = 1; bit < size; bit *= 2) {
+      int from = Math.floorMod(rank - bit, size);
+      steps.add(
+          Step.exchange(
+              (rank + bit) % size, forwarded(rank, bit, size), from, forwarded(from, bit, size), Merge.OVERWRITE));
+    }
+    return new Schedule(size * size, steps);
+  }
+
+  /** The blocks that have reached {@code holder} by their lower bits and have this one to go. */
+  private static int[] forwarded(int holder, int bit, int size) {
+    return IntStream.range(1, size)
+        .filter(distance -> (distance & bit) != 0)
+        .map(
+            distance -> {
+              int source = Math.floorMod(holder - distance % bit, size);
+              return source * size + (source + distance) % size;
+            })
+        .toArray();
+  }
+}

@@ -1,0 +1,28 @@
+package io.sparkcollectives.internal.schedule;
+
+import io.sparkcollectives.internal.schedule.Step.Merge;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Träff's reduceScatter (2024): each rank hands on the far half of the blocks that it still holds.
+ * ceil(log2 p) rounds and p - 1 blocks for any p. Reduces out of rank order.
+ */
+final class Circulant {
+  private Circulant() {}
+
+  static Schedule reduceScatter(int rank, int size) {
+    List<Step> steps = new ArrayList<>();
+    for (int held = size; held > 1; held = (held + 1) / 2) {
+      int skip = (held + 1) / 2;
+      steps.add(
+          Step.exchange(
+              (rank + skip) % size,
+              Schedule.around(rank + skip, held - skip, size),
+              Math.floorMod(rank - skip, size),
+              Schedule.around(rank, held - skip, size),
+              Merge.ON_LEFT));
+    }
+    return new Schedule(size, steps);
+  }
+}

@@ -1,0 +1,34 @@
+package io.sparkcollectives.internal.schedule;
+
+import io.sparkcollectives.internal.schedule.Step.Merge;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Every block goes straight to its destination, one per round: p - 1 rounds, nothing forwarded. */
+final class Pairwise {
+  private Pairwise() {}
+
+  /** Block {@code source * size + destination} goes from the one to the other. */
+  static Schedule allToAll(int rank, int size) {
+    List<Step> steps = new ArrayList<>();
+    for (int distance = 1; distance < size; distance++) {
+      int to = (rank + distance) % size;
+      int from = Math.floorMod(rank - distance, size);
+      steps.add(
+          Step.exchange(to, new int[] {rank * size + to}, from, new int[] {from * size + rank}, Merge.OVERWRITE));
+    }
+    return new Schedule(size * size, steps);
+  }
+
+  static Schedule gather(int rank, int size, int root) {
+    return new Schedule(
+        size,
+        rank != root
+            ? List.of(Step.send(root, rank))
+            : IntStream.range(0, size)
+                .filter(peer -> peer != root)
+                .mapToObj(peer -> Step.receive(peer, Merge.OVERWRITE, peer))
+                .toList());
+  }
+}

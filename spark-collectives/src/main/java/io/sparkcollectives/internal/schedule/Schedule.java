@@ -1,0 +1,26 @@
+package io.sparkcollectives.internal.schedule;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/** One rank's steps in one algorithm, which cuts the data into {@code blocks} blocks. */
+public record Schedule(int blocks, List<Step> steps) {
+  Schedule then(Schedule next) {
+    return new Schedule(blocks, Stream.concat(steps.stream(), next.steps.stream()).toList());
+  }
+
+  /** Run backwards, a reduction is a broadcast, a gather a scatter, a reduceScatter an allGather. */
+  Schedule reversed() {
+    List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());
+    Collections.reverse(backwards);
+    return new Schedule(blocks, backwards);
+  }
+
+  /** {@code count} block numbers from {@code first} on, wrapping round at {@code size}. */
+  static int[] around(int first, int count, int size) {
+    return IntStream.range(first, first + count).map(i -> Math.floorMod(i, size)).toArray();
+  }
+}

@@ -1,0 +1,57 @@
+package io.sparkcollectives.internal.schedule;
+
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one rank does at once: at most one send and one receive, and then some local work. Blocks
+ * are numbers, so one schedule serves any block sizes. A send carries its blocks as they were
+ * before the step.
+ */
+public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> locals) {
+  /** What becomes of a block when another arrives for it. */
+  public enum Merge {
+    OVERWRITE,
+    /** arrived ⊕ held */
+    ON_LEFT,
+    /** held ⊕ arrived */
+    ON_RIGHT;
+
+    /** The merge that keeps rank order. */
+    static Merge inOrder(int from, int at) {
+      return from < at ? ON_LEFT : ON_RIGHT;
+    }
+  }
+
+  public record Send(int peer, int[] blocks) {}
+
+  public record Receive(int peer, int[] blocks, Merge merge) {}
+
+  public record Local(int from, int into, Merge merge) {}
+
+  public static Step send(int peer, int... blocks) {
+    return new Step(new Send(peer, blocks), null, List.of());
+  }
+
+  public static Step receive(int peer, Merge merge, int... blocks) {
+    return new Step(null, new Receive(peer, blocks, merge), List.of());
+  }
+
+  static Step exchange(int to, int[] sent, int from, int[] received, Merge merge) {
+    return new Step(new Send(to, sent), new Receive(from, received, merge), List.of());
+  }
+
+  /** The same traffic in the other direction, with nothing reduced. */
+  Step reversed() {
+    return new Step(
+        receive == null ? null : new Send(receive.peer(), receive.blocks()),
+        send == null ? null : new Receive(send.peer(), send.blocks(), Merge.OVERWRITE),
+        List.of());
+  }
+
+  /** Whether the receive writes what the send reads. It then has exactly the send's blocks. */
+  public boolean overwritesSend() {
+    return send != null && receive != null && Arrays.equals(send.blocks(), receive.blocks());
+  }
+}

@@ -1,0 +1,117 @@
+package io.sparkcollectives.internal.threads;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.objects.KryoCodec;
+import io.sparkcollectives.internal.objects.ObjectCodec;
+import io.sparkcollectives.internal.rendezvous.Attempt;
+import io.sparkcollectives.internal.rendezvous.Coordinator;
+import io.sparkcollectives.internal.rendezvous.Failure;
+import io.sparkcollectives.internal.rendezvous.Seat;
+import io.sparkcollectives.internal.rendezvous.Supervisor;
+import io.sparkcollectives.internal.rendezvous.Terms;
+import io.sparkcollectives.internal.rendezvous.Ticket;
+import io.sparkcollectives.internal.rendezvous.TraceFile;
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.local.LocalGroup;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import java.util.UUID;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/** Launches one gang as threads, with a coordinator of its own on loopback. */
+public final class ThreadGang<R> {
+  /** A rank that ignores interrupts is left behind after this, so that the caller gets the error. */
+  private static final Duration STRAGGLER_LIMIT = Duration.ofSeconds(4);
+
+  private final int size;
+  private final Settings settings;
+  private final LocalGroup.RankFunction<R> function;
+  private final List<R> results;
+  private final AtomicReference<@Nullable CollectiveException> error = new AtomicReference<>();
+  private final CountDownLatch running;
+  private volatile boolean cancelled;
+
+  public ThreadGang(int size, Settings settings, LocalGroup.RankFunction<R> function) {
+    this.size = size;
+    this.settings = settings;
+    this.function = function;
+    this.results = Collections.synchronizedList(new ArrayList<>(Collections.nCopies(size, null)));
+    this.running = new CountDownLatch(size);
+  }
+
+  public List<R> run() {
+    Attempt attempt = new Attempt(new Random().nextLong(), 0, 0);
+    Optional<Path> traces = TraceFile.folder(settings);
+    Supervisor supervisor =
+        (unused, peers, reports) ->
+            traces.ifPresent(folder -> TraceFile.write(folder.resolve("local-" + UUID.randomUUID() + ".json"), peers, reports));
+    InetAddress loopback = InetAddress.getLoopbackAddress();
+    String host = loopback.getHostAddress();
+    try (Coordinator coordinator = new Coordinator(host, loopback, Boolean.parseBoolean(settings.get(Settings.ENCRYPT)), supervisor)) {
+      Ticket ticket = coordinator.ticket(attempt.operation(), settings.get(Settings.PORTS));
+      Terms terms = Terms.of(size, settings, false);
+      for (int rank = 0; rank < size; rank++) {
+        Seat seat = new Seat(ticket, attempt, terms, rank, host, "local", () -> cancelled);
+        Resources.startDaemon("rank-" + rank, () -> runRank(seat));
+      }
+      awaitRanks();
+    } catch (IOException e) {
+      throw new CollectiveException("Cannot start a local group: " + e.getMessage(), e);
+    }
+    CollectiveException failure = error.get();
+    if (failure != null) {
+      throw new CollectiveException(String.valueOf(failure.getMessage()), failure.getCause());
+    }
+    return Collections.unmodifiableList(new ArrayList<>(results));
+  }
+
+  private void awaitRanks() {
+    try {
+      while (error.get() == null && running.getCount() > 0) {
+        running.await(50, TimeUnit.MILLISECONDS);
+      }
+      running.await(STRAGGLER_LIMIT.toMillis(), TimeUnit.MILLISECONDS);
+    } catch (InterruptedException e) {
+      cancelled = true;
+      Thread.currentThread().interrupt();
+      throw new CollectiveException("The local group was cancelled by an interrupt.", e);
+    }
+  }
+
+  private void runRank(Seat seat) {
+    int cores = Math.max(1, Runtime.getRuntime().availableProcessors() / size);
+    try (RankContext context = new RankContext(seat, settings, cores)) {
+      try {
+        context.join();
+        R result = function.apply(GroupCommunicator.world(context, ObjectCodec.lazy(() -> KryoCodec.plain())));
+        context.finish();
+        results.set(seat.rank(), result);
+      } catch (Throwable e) {
+        Failure first = context.fail(Failure.Kind.FATAL, e);
+        if (!(e instanceof CollectiveException) && first.text().startsWith(seat + " failed")) {
+          error.set(new CollectiveException(first.text(), e)); // The very exception, not a copy.
+        } else {
+          error.compareAndSet(null, first.toException(null));
+        }
+      }
+    } catch (RuntimeException | Error e) {
+      cancelled = true;
+      error.compareAndSet(null, new CollectiveException(seat + " failed: " + e, e));
+    } finally {
+      running.countDown();
+    }
+  }
+}

@@ -1,0 +1,74 @@
+package io.sparkcollectives.local;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.rendezvous.Terms;
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.threads.ThreadGang;
+import io.sparkcollectives.internal.util.Checks;
+import java.io.Serializable;
+import java.util.List;
+
+/**
+ * Runs a function on several ranks, each a thread, with no Spark context. They talk over loopback
+ * sockets through the same engine as ranks on a cluster.
+ */
+public final class LocalGroup {
+  /** What each rank computes. */
+  @FunctionalInterface
+  public interface RankFunction<R> extends Serializable {
+    R apply(Communicator comm) throws Exception;
+  }
+
+  /** What each rank does. */
+  @FunctionalInterface
+  public interface RankAction extends Serializable {
+    void accept(Communicator comm) throws Exception;
+  }
+
+  private final int ranks;
+  private final Settings settings;
+
+  private LocalGroup(int ranks, Settings settings) {
+    this.ranks = ranks;
+    this.settings = settings;
+  }
+
+  /** A group to give options to. */
+  public static LocalGroup of(int ranks) {
+    return new LocalGroup(Terms.checkRanks(ranks), Settings.DEFAULTS);
+  }
+
+  public LocalGroup option(String name, String value) {
+    return new LocalGroup(ranks, settings.with(name, value));
+  }
+
+  /**
+   * Gives one result per rank, in rank order.
+   *
+   * @throws CollectiveException with the first failure, whose exception is the cause
+   */
+  public static <R> List<R> run(int ranks, RankFunction<R> function) {
+    return of(ranks).run(function);
+  }
+
+  /** Like {@link #run(int, RankFunction)}, with this group's size and options. */
+  public <R> List<R> run(RankFunction<R> function) {
+    return new ThreadGang<>(ranks, settings, Checks.present(function, "function")).run();
+  }
+
+  /** Like {@link #run(int, RankFunction)}, for no result. */
+  public static void forEach(int ranks, RankAction action) {
+    of(ranks).forEach(action);
+  }
+
+  /** Like {@link #run(RankFunction)}, for no result. */
+  public void forEach(RankAction action) {
+    Checks.present(action, "action");
+    run(
+        comm -> {
+          action.accept(comm);
+          return true;
+        });
+  }
+}
