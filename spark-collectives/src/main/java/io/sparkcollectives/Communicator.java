@@ -75,7 +75,9 @@ public interface Communicator {
   /** Joins {@code counts[r]} rows from each rank r. Saves the round that exchanges shapes. */
   void allGatherVInto(Tensor mine, int[] counts, Tensor out);
 
-  /** Sends the r-th of {@code size} equal blocks to rank r, and joins what arrives in rank order. */
+  /**
+   * Sends the r-th of {@code size} equal blocks to rank r, and joins what arrives in rank order.
+   */
   Tensor allToAll(Tensor data);
 
   void allToAllInto(Tensor data, Tensor out);
@@ -189,7 +191,8 @@ public interface Communicator {
   @FunctionalInterface
   interface ReduceScatter extends Serializable {
     /** Gives this rank's {@code counts[rank]} rows of the reduction; leaves data unchanged. */
-    Tensor reduceScatter(Communicator comm, Tensor data, ReduceOp op, int[] counts) throws Exception;
+    Tensor reduceScatter(Communicator comm, Tensor data, ReduceOp op, int[] counts)
+        throws Exception;
   }
 
   /** A user's own allGather. {@code comm} has the built-in collectives. */

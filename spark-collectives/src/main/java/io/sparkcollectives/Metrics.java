@@ -2,9 +2,7 @@ package io.sparkcollectives;
 
 import java.time.Duration;
 
-/**
- * What one rank has done so far, over all its communicators. Bytes count elements, not headers.
- */
+/** What one rank has done so far, over all its communicators. Bytes count elements, not headers. */
 public interface Metrics {
   /** Collectives, sends and receives. A call that is built from others counts each of them. */
   long calls();

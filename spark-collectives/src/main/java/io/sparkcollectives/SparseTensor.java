@@ -30,7 +30,8 @@ public final class SparseTensor implements Serializable {
     require(
         Checks.present(indices, "indices").length == Checks.present(values, "values").size(),
         "There are %d indices but %d values; expected one value for each index.",
-        indices.length, values.size());
+        indices.length,
+        values.size());
     for (int i = 0; i < indices.length; i++) {
       int least = i == 0 ? 0 : indices[i - 1] + 1;
       if (indices[i] < least || indices[i] >= length) {

@@ -115,7 +115,9 @@ public final class Tensor implements Serializable {
     require(
         0 <= from && from <= to && to <= shape[0],
         "Cannot slice rows %d to %d of a tensor with %d rows.",
-        from, to, shape[0]);
+        from,
+        to,
+        shape[0]);
     int row = Shapes.rowSize(shape);
     return new Tensor(span.slice(from * row, (to - from) * row), Shapes.withRows(shape, to - from));
   }
@@ -188,7 +190,8 @@ public final class Tensor implements Serializable {
     require(
         kind.isInstance(buffer),
         "A %s tensor cannot be viewed as a %s. Convert it with to(...) first.",
-        elementType(), kind.getSimpleName());
+        elementType(),
+        kind.getSimpleName());
     return kind.cast(buffer);
   }
 

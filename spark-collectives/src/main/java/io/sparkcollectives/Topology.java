@@ -114,6 +114,10 @@ public final class Topology implements Serializable {
 
   @Override
   public String toString() {
-    return "Topology(successor " + Arrays.toString(successor) + ", step " + Arrays.toString(step) + ")";
+    return "Topology(successor "
+        + Arrays.toString(successor)
+        + ", step "
+        + Arrays.toString(step)
+        + ")";
   }
 }

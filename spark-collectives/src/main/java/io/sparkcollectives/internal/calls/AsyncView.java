@@ -31,7 +31,9 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
   }
 
   private Planner builtIn() {
-    require(!plugged, "Plugged-in functions block, so this view has no non-blocking allReduce, reduceScatter or allGather.");
+    require(
+        !plugged,
+        "Plugged-in functions block, so this view has no non-blocking allReduce, reduceScatter or allGather.");
     return planner;
   }
 
@@ -47,12 +49,14 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
 
   @Override
   public CompletableFuture<Tensor> reduceScatter(Tensor data, ReduceOp op, int[] counts) {
-    return start(new Reductions(builtIn()).reduceScatter(data, op, Checks.present(counts, "counts"), null));
+    return start(
+        new Reductions(builtIn()).reduceScatter(data, op, Checks.present(counts, "counts"), null));
   }
 
   @Override
   public CompletableFuture<Tensor> reduceScatterInto(Tensor data, ReduceOp op, Tensor out) {
-    return start(new Reductions(builtIn()).reduceScatter(data, op, null, Checks.present(out, "out")));
+    return start(
+        new Reductions(builtIn()).reduceScatter(data, op, null, Checks.present(out, "out")));
   }
 
   @Override

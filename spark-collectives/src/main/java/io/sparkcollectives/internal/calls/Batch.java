@@ -25,7 +25,9 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
       planner.checkRank(Checks.present(transfer, "One of the transfers").peer(), "peer");
       if (!transfer.isSend()) {
         Span span = Tensors.span(transfer.tensor());
-        require(receiving.stream().noneMatch(span::overlaps), "Two receives of one batch overlap; expected a separate tensor for each.");
+        require(
+            receiving.stream().noneMatch(span::overlaps),
+            "Two receives of one batch overlap; expected a separate tensor for each.");
         receiving.add(span);
       }
     }
@@ -33,11 +35,22 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
     for (Transfer transfer : transfers) {
       Span given = Tensors.span(transfer.tensor());
       // A tensor that is both sent and received into sends what it held before.
-      Span span = transfer.isSend() && receiving.stream().anyMatch(given::overlaps) ? given.copyAs(given.type()) : given;
-      Step step = transfer.isSend() ? Step.send(transfer.peer(), 0) : Step.receive(transfer.peer(), Step.Merge.OVERWRITE, 0);
+      Span span =
+          transfer.isSend() && receiving.stream().anyMatch(given::overlaps)
+              ? given.copyAs(given.type())
+              : given;
+      Step step =
+          transfer.isSend()
+              ? Step.send(transfer.peer(), 0)
+              : Step.receive(transfer.peer(), Step.Merge.OVERWRITE, 0);
       Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
       batch.lanes.add(planner.group().transferLane(transfer.peer(), transfer.isSend()));
-      batch.works.add(planner.move(call, new Schedule(1, List.of(step)), Blocks.inPlace(span.type(), block -> span), transfer.tensor()));
+      batch.works.add(
+          planner.move(
+              call,
+              new Schedule(1, List.of(step)),
+              Blocks.inPlace(span.type(), block -> span),
+              transfer.tensor()));
     }
     return batch;
   }

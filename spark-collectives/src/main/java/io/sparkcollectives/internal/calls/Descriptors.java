@@ -10,7 +10,10 @@ import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
 
-/** A tensor's type and shape as a fixed number of ints, for the calls in which peers must learn them. */
+/**
+ * A tensor's type and shape as a fixed number of ints, for the calls in which peers must learn
+ * them.
+ */
 final class Descriptors {
   static final int LENGTH = 2 + Shapes.MAX_DIMENSIONS;
 
@@ -41,11 +44,14 @@ final class Descriptors {
 
   static int[] shape(Span all, int index) {
     int[] entry = Tensors.of(entry(all, index)).toIntArray();
-    return Arrays.copyOfRange(entry, 2, 2 + Objects.checkIndex(entry[1], Shapes.MAX_DIMENSIONS + 1));
+    return Arrays.copyOfRange(
+        entry, 2, 2 + Objects.checkIndex(entry[1], Shapes.MAX_DIMENSIONS + 1));
   }
 
   /** Zeros as each entry describes them. */
   static List<Tensor> allocate(Span all) {
-    return IntStream.range(0, all.count() / LENGTH).mapToObj(i -> Tensor.zeros(type(all, i), shape(all, i))).toList();
+    return IntStream.range(0, all.count() / LENGTH)
+        .mapToObj(i -> Tensor.zeros(type(all, i), shape(all, i)))
+        .toList();
   }
 }

@@ -27,27 +27,46 @@ record Exchanges(Planner planner) {
   Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
     Call call = planner.call(Operation.ALL_TO_ALL, data).agreeingOn(Planner.shapeOf(data));
     int rows = Tensors.rows(data);
-    require(rows % planner.size() == 0, "data has %d rows; allToAll needs a multiple of %d, the number of ranks. Use allToAllV for uneven blocks.", rows, planner.size());
+    require(
+        rows % planner.size() == 0,
+        "data has %d rows; allToAll needs a multiple of %d, the number of ranks. Use allToAllV for uneven blocks.",
+        rows,
+        planner.size());
     Tensor result = Planner.output(out, data, rows);
     Planner.checkApart(Tensors.span(data), Tensors.span(result), null);
-    return equalBlocks(planner, call, Tensors.span(data), Tensors.span(result)).map(unused -> result);
+    return equalBlocks(planner, call, Tensors.span(data), Tensors.span(result))
+        .map(unused -> result);
   }
 
   Work<List<Tensor>> allToAllV(List<Tensor> given) {
-    require(Checks.present(given, "parts").size() == planner.size(), "parts has %d tensors; expected %d, one for each rank.", given.size(), planner.size());
+    require(
+        Checks.present(given, "parts").size() == planner.size(),
+        "parts has %d tensors; expected %d, one for each rank.",
+        given.size(),
+        planner.size());
     given.forEach(part -> Checks.present(part, "One of the parts"));
     List<Tensor> parts = List.copyOf(given);
     ElementType type = parts.get(0).elementType();
     for (Tensor part : parts) {
-      require(part.elementType() == type, "parts mixes %s and %s; expected one type.", type, part.elementType());
+      require(
+          part.elementType() == type,
+          "parts mixes %s and %s; expected one type.",
+          type,
+          part.elementType());
     }
     Call call = planner.call(Operation.ALL_TO_ALL_V).values(type, -1);
     planner.select(call, Collective.ALL_TO_ALL, 0, true);
-    return equalBlocks(planner.unforced(), call, Descriptors.of(parts), Descriptors.blank(planner.size()))
+    return equalBlocks(
+            planner.unforced(), call, Descriptors.of(parts), Descriptors.blank(planner.size()))
         .then(
             shapes -> {
               List<Tensor> arriving = Descriptors.allocate(shapes);
-              return unevenBlocks(call, type, to -> Tensors.span(parts.get(to)), from -> Tensors.span(arriving.get(from)), arriving);
+              return unevenBlocks(
+                  call,
+                  type,
+                  to -> Tensors.span(parts.get(to)),
+                  from -> Tensors.span(arriving.get(from)),
+                  arriving);
             });
   }
 
@@ -57,28 +76,46 @@ record Exchanges(Planner planner) {
     Planner.output(out, data, received.total());
     Planner.checkApart(Tensors.span(data), Tensors.span(out), null);
     int self = planner.rank();
-    require(sendCounts[self] == receiveCounts[self], "This rank sends itself %d rows but expects %d.", sendCounts[self], receiveCounts[self]);
+    require(
+        sendCounts[self] == receiveCounts[self],
+        "This rank sends itself %d rows but expects %d.",
+        sendCounts[self],
+        receiveCounts[self]);
     int rowSize = Tensors.rowSize(data);
-    Call call = planner.call(Operation.ALL_TO_ALL_V).values(data.elementType(), -1).agreeingOn(rowSize);
+    Call call =
+        planner.call(Operation.ALL_TO_ALL_V).values(data.elementType(), -1).agreeingOn(rowSize);
     return unevenBlocks(
-        call, data.elementType(), Planner.cut(Tensors.span(data), sent, rowSize), Planner.cut(Tensors.span(out), received, rowSize), out);
+        call,
+        data.elementType(),
+        Planner.cut(Tensors.span(data), sent, rowSize),
+        Planner.cut(Tensors.span(out), received, rowSize),
+        out);
   }
 
   private Work<Span> equalBlocks(Planner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
-    Blocks blocks = blocks(data.type(), block -> count, to -> data.slice(to * count, count), from -> out.slice(from * count, count));
+    Blocks blocks =
+        blocks(
+            data.type(),
+            block -> count,
+            to -> data.slice(to * count, count),
+            from -> out.slice(from * count, count));
     return planner.move(call, schedule, blocks, out);
   }
 
-  private <R> Work<R> unevenBlocks(Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
+  private <R> Work<R> unevenBlocks(
+      Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
     Catalog.Entry entry = planner.select(call, Collective.ALL_TO_ALL, Catalog.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1);
     if (entry.algorithm() == Algorithm.PAIRWISE) {
       return planner.move(call, schedule, blocks(type, block -> 0, leaving, arriving), result);
     }
     // A rank that forwards blocks must learn their sizes.
-    int[] own = IntStream.range(0, planner.size()).map(to -> requireNonNull(leaving.find(to)).count()).toArray();
+    int[] own =
+        IntStream.range(0, planner.size())
+            .map(to -> requireNonNull(leaving.find(to)).count())
+            .toArray();
     return new Gathers(planner)
         .shareWithAll(call, Tensors.span(Tensor.of(own)))
         .then(
@@ -87,14 +124,21 @@ record Exchanges(Planner planner) {
               for (int from = 0; from < planner.size(); from++) {
                 int sent = counts[from * planner.size() + planner.rank()];
                 int expected = requireNonNull(arriving.find(from)).count();
-                require(sent == expected, "Rank %d sends %d values here, but receiveCounts expects %d.", from, sent, expected);
+                require(
+                    sent == expected,
+                    "Rank %d sends %d values here, but receiveCounts expects %d.",
+                    from,
+                    sent,
+                    expected);
               }
-              return planner.move(call, schedule, blocks(type, block -> counts[block], leaving, arriving), result);
+              return planner.move(
+                  call, schedule, blocks(type, block -> counts[block], leaving, arriving), result);
             });
   }
 
   /** Block {@code source * size + destination}. The rank's own block is copied here and now. */
-  private Blocks blocks(ElementType type, IntUnaryOperator counts, Blocks.Locator leaving, Blocks.Locator arriving) {
+  private Blocks blocks(
+      ElementType type, IntUnaryOperator counts, Blocks.Locator leaving, Blocks.Locator arriving) {
     int self = planner.rank();
     int size = planner.size();
     requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self)));

@@ -25,17 +25,25 @@ record Gathers(Planner planner) {
   Work<Tensor> allGather(Tensor mine, @Nullable Tensor out) {
     Call call = planner.call(Operation.ALL_GATHER, mine).agreeingOn(Planner.shapeOf(mine));
     Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
-    return join(call, mine, result, Partition.even(planner.size(), planner.size()), (int) mine.size());
+    return join(
+        call, mine, result, Partition.even(planner.size(), planner.size()), (int) mine.size());
   }
 
   Work<Tensor> allGatherV(Tensor mine, int[] counts, Tensor out) {
     Partition rows = planner.checkCounts(counts, "counts", out);
     int rowSize = Tensors.rowSize(out);
-    if (Checks.present(mine, "mine").elementType() != out.elementType() || mine.size() != (long) counts[planner.rank()] * rowSize) {
+    if (Checks.present(mine, "mine").elementType() != out.elementType()
+        || mine.size() != (long) counts[planner.rank()] * rowSize) {
       throw Checks.badArgument(
-          "mine is %s; expected %d rows of out, which is %s.", Tensors.describe(mine), counts[planner.rank()], Tensors.describe(out));
+          "mine is %s; expected %d rows of out, which is %s.",
+          Tensors.describe(mine), counts[planner.rank()], Tensors.describe(out));
     }
-    return join(planner.call(Operation.ALL_GATHER_V, out).agreeingOn(rows.fingerprint()), mine, out, rows, rowSize);
+    return join(
+        planner.call(Operation.ALL_GATHER_V, out).agreeingOn(rows.fingerprint()),
+        mine,
+        out,
+        rows,
+        rowSize);
   }
 
   private Work<Tensor> join(Call call, Tensor mine, Tensor result, Partition rows, int rowSize) {
@@ -53,7 +61,8 @@ record Gathers(Planner planner) {
   }
 
   Work<List<Tensor>> allGatherV(Tensor mine) {
-    Call call = planner.call(Operation.ALL_GATHER_V).values(Checks.present(mine, "mine").elementType(), -1);
+    Call call =
+        planner.call(Operation.ALL_GATHER_V).values(Checks.present(mine, "mine").elementType(), -1);
     planner.select(call, Collective.ALL_GATHER, 0, true);
     return shareWithAll(call, Descriptors.of(List.of(mine)))
         .then(
@@ -61,8 +70,10 @@ record Gathers(Planner planner) {
               List<Tensor> all = Descriptors.allocate(shapes);
               Tensors.span(mine).copyTo(Tensors.span(all.get(planner.rank())));
               long bytes = all.stream().mapToLong(tensor -> Tensors.span(tensor).bytes()).sum();
-              Blocks blocks = Blocks.inPlace(mine.elementType(), block -> Tensors.span(all.get(block)));
-              return planner.move(call, planner.schedule(call, Collective.ALL_GATHER, bytes), blocks, all);
+              Blocks blocks =
+                  Blocks.inPlace(mine.elementType(), block -> Tensors.span(all.get(block)));
+              return planner.move(
+                  call, planner.schedule(call, Collective.ALL_GATHER, bytes), blocks, all);
             });
   }
 
@@ -70,19 +81,27 @@ record Gathers(Planner planner) {
   Work<Span> shareWithAll(Call call, Span mine) {
     Span all = Span.allocate(mine.type(), Math.multiplyExact(mine.count(), planner.size()));
     mine.copyTo(0, all, planner.rank() * mine.count(), mine.count());
-    Blocks blocks = Blocks.inPlace(mine.type(), block -> all.slice(block * mine.count(), mine.count()));
-    return planner.move(call, planner.unforced().schedule(call, Collective.ALL_GATHER, all.bytes()), blocks, all);
+    Blocks blocks =
+        Blocks.inPlace(mine.type(), block -> all.slice(block * mine.count(), mine.count()));
+    return planner.move(
+        call, planner.unforced().schedule(call, Collective.ALL_GATHER, all.bytes()), blocks, all);
   }
 
   Work<Tensor> gather(Tensor mine, int root, @Nullable Tensor out) {
-    Call call = planner.call(Operation.GATHER, mine).rootedAt(planner.checkRank(root, "root")).agreeingOn(Planner.shapeOf(mine));
+    Call call =
+        planner
+            .call(Operation.GATHER, mine)
+            .rootedAt(planner.checkRank(root, "root"))
+            .agreeingOn(Planner.shapeOf(mine));
     Span input = Tensors.span(mine);
     Schedule schedule = planner.schedule(call, Collective.GATHER, input.bytes() * planner.size());
     if (planner.rank() != root) {
-      return planner.move(call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0));
+      return planner.move(
+          call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0));
     }
     Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
-    Blocks.Locator blocks = block -> Tensors.span(result).slice(block * input.count(), input.count());
+    Blocks.Locator blocks =
+        block -> Tensors.span(result).slice(block * input.count(), input.count());
     placeOwn(mine, Tensors.span(result), blocks);
     return planner.move(call, schedule, Blocks.inPlace(input.type(), blocks), result);
   }
@@ -95,17 +114,30 @@ record Gathers(Planner planner) {
         .then(
             shared -> {
               int[] lengths = Tensors.of(shared).toIntArray();
-              Schedule schedule = planner.schedule(call, Collective.GATHER, Arrays.stream(lengths).asLongStream().sum());
+              Schedule schedule =
+                  planner.schedule(
+                      call, Collective.GATHER, Arrays.stream(lengths).asLongStream().sum());
               if (planner.rank() != root) {
-                return planner.move(call, schedule, relay(Tensors.span(mine), block -> lengths[block]), List.<Tensor>of());
+                return planner.move(
+                    call,
+                    schedule,
+                    relay(Tensors.span(mine), block -> lengths[block]),
+                    List.<Tensor>of());
               }
               List<Tensor> all =
-                  IntStream.range(0, lengths.length).mapToObj(r -> r == root ? mine : Tensor.zeros(ElementType.INT8, lengths[r])).toList();
-              return planner.move(call, schedule, Blocks.inPlace(ElementType.INT8, block -> Tensors.span(all.get(block))), all);
+                  IntStream.range(0, lengths.length)
+                      .mapToObj(r -> r == root ? mine : Tensor.zeros(ElementType.INT8, lengths[r]))
+                      .toList();
+              return planner.move(
+                  call,
+                  schedule,
+                  Blocks.inPlace(ElementType.INT8, block -> Tensors.span(all.get(block))),
+                  all);
             });
   }
 
   private Blocks relay(Span own, IntUnaryOperator counts) {
-    return Blocks.of(own.type(), counts, block -> block == planner.rank() ? own : null, block -> null);
+    return Blocks.of(
+        own.type(), counts, block -> block == planner.rank() ? own : null, block -> null);
   }
 }

@@ -47,7 +47,8 @@ final class Group {
   synchronized Group child(int color, int[] ranks) {
     long childId = Fingerprint.mix(Fingerprint.mix(id, ++children), color);
     int position = Arrays.stream(ranks).boxed().toList().indexOf(rank);
-    return new Group(context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
+    return new Group(
+        context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
   }
 
   /** The same ranks, for transfers of ours that must not mix with the user's. */
@@ -59,8 +60,10 @@ final class Group {
   }
 
   synchronized Lane transferLane(int peer, boolean sending) {
-    Activity.Sequence pair = new Activity.Sequence(id, members[sending ? rank : peer], members[sending ? peer : rank]);
-    return transfers.computeIfAbsent(sending ? peer : ~peer, unused -> context.engine().newLane(pair, sending, members));
+    Activity.Sequence pair =
+        new Activity.Sequence(id, members[sending ? rank : peer], members[sending ? peer : rank]);
+    return transfers.computeIfAbsent(
+        sending ? peer : ~peer, unused -> context.engine().newLane(pair, sending, members));
   }
 
   synchronized Schedule schedule(Catalog.Entry entry, int root) {
@@ -69,6 +72,7 @@ final class Group {
       schedules.clear();
     }
     return schedules.computeIfAbsent(
-        new Key(entry.collective(), entry.algorithm(), root), unused -> entry.builder().build(rank, size(), root));
+        new Key(entry.collective(), entry.algorithm(), root),
+        unused -> entry.builder().build(rank, size(), root));
   }
 }

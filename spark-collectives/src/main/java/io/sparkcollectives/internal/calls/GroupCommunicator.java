@@ -37,7 +37,8 @@ public class GroupCommunicator implements Communicator {
   public static Communicator world(RankContext context, ObjectCodec codec) {
     Seat seat = context.member().seat();
     int[] everyone = IntStream.range(0, seat.terms().size()).toArray();
-    return new GroupCommunicator(new Planner(new Group(context, codec, 0, everyone, seat.rank()), Algorithm.AUTO, null));
+    return new GroupCommunicator(
+        new Planner(new Group(context, codec, 0, everyone, seat.rank()), Algorithm.AUTO, null));
   }
 
   /** What an operator that is given a communicator may know of its rank. */
@@ -65,12 +66,16 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public Communicator using(Algorithm algorithm) {
-    return new GroupCommunicator(new Planner(planner.group(), Checks.present(algorithm, "algorithm"), null));
+    return new GroupCommunicator(
+        new Planner(planner.group(), Checks.present(algorithm, "algorithm"), null));
   }
 
   @Override
   public Communicator using(ReduceScatter reduceScatter, AllGather allGather) {
-    return new PluggedCommunicator(planner, Checks.present(reduceScatter, "reduceScatter"), Checks.present(allGather, "allGather"));
+    return new PluggedCommunicator(
+        planner,
+        Checks.present(reduceScatter, "reduceScatter"),
+        Checks.present(allGather, "allGather"));
   }
 
   @Override
@@ -81,7 +86,9 @@ public class GroupCommunicator implements Communicator {
   @Override
   public Communicator split(int color, int key) {
     Span mine = Tensors.span(Tensor.of(new int[] {color, key}));
-    int[] all = Tensors.of(run(new Gathers(planner).shareWithAll(Call.of(Operation.SPLIT), mine))).toIntArray();
+    int[] all =
+        Tensors.of(run(new Gathers(planner).shareWithAll(Call.of(Operation.SPLIT), mine)))
+            .toIntArray();
     int[] ranks =
         IntStream.range(0, size())
             .filter(rank -> all[2 * rank] == color)
@@ -89,7 +96,8 @@ public class GroupCommunicator implements Communicator {
             .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
             .mapToInt(Integer::intValue)
             .toArray();
-    return new GroupCommunicator(new Planner(planner.group().child(color, ranks), Algorithm.AUTO, null));
+    return new GroupCommunicator(
+        new Planner(planner.group().child(color, ranks), Algorithm.AUTO, null));
   }
 
   @Override
@@ -202,7 +210,9 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public void gatherInto(Tensor mine, int root, @Nullable Tensor out) {
-    run(new Gathers(planner).gather(mine, root, rank() == root ? Checks.present(out, "The root's out") : null));
+    run(
+        new Gathers(planner)
+            .gather(mine, root, rank() == root ? Checks.present(out, "The root's out") : null));
   }
 
   @Override

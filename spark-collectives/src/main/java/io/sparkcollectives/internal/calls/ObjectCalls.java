@@ -27,11 +27,15 @@ record ObjectCalls(Planner planner) {
   }
 
   <T> List<T> allGather(T value) {
-    return decodeAll(run(new Gathers(planner.labelled(Operation.ALL_GATHER_OBJECTS)).allGatherV(encode(value))));
+    return decodeAll(
+        run(new Gathers(planner.labelled(Operation.ALL_GATHER_OBJECTS)).allGatherV(encode(value))));
   }
 
   <T> List<T> gather(T value, int root) {
-    return decodeAll(run(new Gathers(planner.labelled(Operation.GATHER_OBJECTS)).gatherBytes(encode(value), root)));
+    return decodeAll(
+        run(
+            new Gathers(planner.labelled(Operation.GATHER_OBJECTS))
+                .gatherBytes(encode(value), root)));
   }
 
   /** Up a tree to rank 0 and down again, so each merge runs once and all get the same result. */
@@ -46,19 +50,23 @@ record ObjectCalls(Planner planner) {
     // Merging a copy leaves the caller's value alone, and finds one that cannot travel.
     T copy = decode(encode(value));
     run(labelled.unforced().agree(call));
-    Communicator wires = new GroupCommunicator(new Planner(planner.group().shadow(), Algorithm.AUTO, null));
-    return planner.group().context.orFailGang(
-        () -> {
-          T merged = copy;
-          for (Step step : tree.steps()) {
-            if (step.receive() != null) {
-              merged = merger.merge(merged, decode(receive(wires, step.receive().peer())));
-            } else {
-              send(wires, encode(merged), requireNonNull(step.send()).peer());
-            }
-          }
-          return new ObjectCalls(labelled).broadcast(merged, 0);
-        });
+    Communicator wires =
+        new GroupCommunicator(new Planner(planner.group().shadow(), Algorithm.AUTO, null));
+    return planner
+        .group()
+        .context
+        .orFailGang(
+            () -> {
+              T merged = copy;
+              for (Step step : tree.steps()) {
+                if (step.receive() != null) {
+                  merged = merger.merge(merged, decode(receive(wires, step.receive().peer())));
+                } else {
+                  send(wires, encode(merged), requireNonNull(step.send()).peer());
+                }
+              }
+              return new ObjectCalls(labelled).broadcast(merged, 0);
+            });
   }
 
   private static void send(Communicator wires, Tensor bytes, int peer) {
@@ -84,7 +92,8 @@ record ObjectCalls(Planner planner) {
 
   @SuppressWarnings("TypeParameterUnusedInFormals") // All ranks of one call have the same T.
   private <T> T decode(Tensor bytes) {
-    Callable<T> decoding = () -> planner.group().codec.decode((byte[]) Tensors.span(bytes).compactArray());
+    Callable<T> decoding =
+        () -> planner.group().codec.decode((byte[]) Tensors.span(bytes).compactArray());
     return planner.group().context.orFailGang(decoding);
   }
 

@@ -53,7 +53,8 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
   }
 
   Catalog.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
-    return Catalog.select(call.operation().label(), collective, algorithm, size(), bytes, commutative);
+    return Catalog.select(
+        call.operation().label(), collective, algorithm, size(), bytes, commutative);
   }
 
   Schedule schedule(Call call, Collective collective, long bytes) {
@@ -68,7 +69,11 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
   /** Empty messages that carry only the call's header, so that all ranks compare it. */
   Work<Boolean> agree(Call call) {
     Span nothing = Span.allocate(ElementType.INT8, 0);
-    return move(call, schedule(call, Collective.BARRIER, 0), Blocks.inPlace(ElementType.INT8, block -> nothing), true);
+    return move(
+        call,
+        schedule(call, Collective.BARRIER, 0),
+        Blocks.inPlace(ElementType.INT8, block -> nothing),
+        true);
   }
 
   int checkRank(int value, String name) {
@@ -82,8 +87,12 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
     require(
         Checks.present(topology, "topology").size() == size(),
         "The topology has %d ranks; expected %d, the communicator's size.",
-        topology.size(), size());
-    require(algorithm == Algorithm.AUTO, "A topology is an algorithm of its own and cannot be combined with %s. Only AUTO serves.", algorithm);
+        topology.size(),
+        size());
+    require(
+        algorithm == Algorithm.AUTO,
+        "A topology is an algorithm of its own and cannot be combined with %s. Only AUTO serves.",
+        algorithm);
     return topology;
   }
 
@@ -92,11 +101,15 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
     require(
         Checks.present(counts, name).length == size(),
         "%s has %d entries; expected %d, one for each rank.",
-        name, counts.length, size());
+        name,
+        counts.length,
+        size());
     int rows = Tensors.rows(Checks.present(tensor, "The tensor for " + name));
-    if (Arrays.stream(counts).anyMatch(count -> count < 0) || Arrays.stream(counts).asLongStream().sum() != rows) {
+    if (Arrays.stream(counts).anyMatch(count -> count < 0)
+        || Arrays.stream(counts).asLongStream().sum() != rows) {
       throw Checks.badArgument(
-          "%s is %s; expected counts of 0 or more that add up to %d, the rows of the tensor.", name, Arrays.toString(counts), rows);
+          "%s is %s; expected counts of 0 or more that add up to %d, the rows of the tensor.",
+          name, Arrays.toString(counts), rows);
     }
     return Partition.of(counts);
   }
@@ -108,7 +121,9 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
     }
     long expected = rows * Tensors.rowSize(model);
     if (out.elementType() != model.elementType() || out.size() != expected) {
-      throw Checks.badArgument("out is %s; expected %d %s values.", Tensors.describe(out), expected, model.elementType());
+      throw Checks.badArgument(
+          "out is %s; expected %d %s values.",
+          Tensors.describe(out), expected, model.elementType());
     }
     return out;
   }

@@ -43,9 +43,13 @@ final class PluggedCommunicator extends GroupCommunicator {
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] given, @Nullable Tensor out) {
     Combiner.of(op, Checks.present(data, "data").elementType(), data.shape());
-    Partition rows = given == null ? Partition.even(Tensors.rows(data), size()) : planner.checkCounts(given, "counts", data);
+    Partition rows =
+        given == null
+            ? Partition.even(Tensors.rows(data), size())
+            : planner.checkCounts(given, "counts", data);
     Tensor result = Planner.output(out, data, rows.count(rank()));
-    return fill(result, "reduceScatter", () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
+    return fill(
+        result, "reduceScatter", () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
   }
 
   @Override
@@ -63,15 +67,21 @@ final class PluggedCommunicator extends GroupCommunicator {
   }
 
   private Tensor fill(Tensor result, String name, Callable<Tensor> function) {
-    return planner.group().context.orFailGang(
-        () -> {
-          Tensor given = Checks.present(function.call(), "The result of the plugged-in " + name);
-          require(
-              given.elementType() == result.elementType() && given.size() == result.size(),
-              "The plugged-in %s gave %s; expected %s.",
-              name, Tensors.describe(given), Tensors.describe(result));
-          Tensors.span(given).copyTo(Tensors.span(result));
-          return result;
-        });
+    return planner
+        .group()
+        .context
+        .orFailGang(
+            () -> {
+              Tensor given =
+                  Checks.present(function.call(), "The result of the plugged-in " + name);
+              require(
+                  given.elementType() == result.elementType() && given.size() == result.size(),
+                  "The plugged-in %s gave %s; expected %s.",
+                  name,
+                  Tensors.describe(given),
+                  Tensors.describe(result));
+              Tensors.span(given).copyTo(Tensors.span(result));
+              return result;
+            });
   }
 }

@@ -30,7 +30,8 @@ record Reductions(Planner planner) {
     Span input = Tensors.span(data);
     Span span = Tensors.span(Planner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
     Planner.checkApart(input, span, span);
-    Catalog.Entry entry = planner.select(call, Collective.ALL_REDUCE, span.bytes(), op.isCommutative());
+    Catalog.Entry entry =
+        planner.select(call, Collective.ALL_REDUCE, span.bytes(), op.isCommutative());
     Schedule schedule = planner.group().schedule(entry, -1);
     input.copyTo(span);
     Blocks blocks;
@@ -43,10 +44,14 @@ record Reductions(Planner planner) {
     return phase(call, schedule, blocks, combiner, op, planner.size(), out);
   }
 
-  Work<Tensor> reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
+  Work<Tensor> reduceScatter(
+      Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     Call call = call(Operation.REDUCE_SCATTER, data, op);
     Combiner combiner = combiner(data, op);
-    Partition rows = counts == null ? Partition.even(Tensors.rows(data), planner.size()) : planner.checkCounts(counts, "counts", data);
+    Partition rows =
+        counts == null
+            ? Partition.even(Tensors.rows(data), planner.size())
+            : planner.checkCounts(counts, "counts", data);
     Span input = Tensors.span(data);
     int rowSize = Tensors.rowSize(data);
     Blocks.Locator sources = Planner.cut(input, rows, rowSize);
@@ -54,17 +59,31 @@ record Reductions(Planner planner) {
     Tensor result = Planner.output(out, data, rows.count(planner.rank()));
     Span home = Tensors.span(result);
     Planner.checkApart(home, input, own);
-    Catalog.Entry entry = planner.select(call, Collective.REDUCE_SCATTER, input.bytes(), op.isCommutative());
+    Catalog.Entry entry =
+        planner.select(call, Collective.REDUCE_SCATTER, input.bytes(), op.isCommutative());
     if (planner.size() == 1) {
       own.copyTo(home);
     }
-    Blocks blocks = Blocks.of(input.type(), block -> rows.count(block) * rowSize, sources, block -> block == planner.rank() ? home : null);
-    return phase(call.agreeingOn(rows.fingerprint()), planner.group().schedule(entry, -1), blocks, combiner, op, planner.size(), result);
+    Blocks blocks =
+        Blocks.of(
+            input.type(),
+            block -> rows.count(block) * rowSize,
+            sources,
+            block -> block == planner.rank() ? home : null);
+    return phase(
+        call.agreeingOn(rows.fingerprint()),
+        planner.group().schedule(entry, -1),
+        blocks,
+        combiner,
+        op,
+        planner.size(),
+        result);
   }
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
     Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkRank(root, "root"));
-    Catalog.Entry entry = planner.select(call, Collective.REDUCE, Tensors.span(data).bytes(), op.isCommutative());
+    Catalog.Entry entry =
+        planner.select(call, Collective.REDUCE, Tensors.span(data).bytes(), op.isCommutative());
     return reduceTo(call, planner.group().schedule(entry, root), data, op);
   }
 
@@ -79,9 +98,12 @@ record Reductions(Planner planner) {
     Span span = Tensors.span(data);
     Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
     if (planner.rank() == call.root()) {
-      return phase(call, schedule, Blocks.inPlace(span.type(), parts), combiner, op, planner.size(), data);
+      return phase(
+          call, schedule, Blocks.inPlace(span.type(), parts), combiner, op, planner.size(), data);
     }
-    Blocks blocks = Blocks.of(span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
+    Blocks blocks =
+        Blocks.of(
+            span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
     return phase(call, schedule, blocks, combiner, op, 1, data);
   }
 
@@ -89,7 +111,14 @@ record Reductions(Planner planner) {
     Call call = call(Operation.SCAN, data, op);
     Span span = Tensors.span(data);
     Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
-    return phase(call, schedule, Blocks.inPlace(span.type(), block -> span), combiner(data, op), op, planner.rank() + 1, data);
+    return phase(
+        call,
+        schedule,
+        Blocks.inPlace(span.type(), block -> span),
+        combiner(data, op),
+        op,
+        planner.rank() + 1,
+        data);
   }
 
   private Call call(Operation operation, Tensor data, ReduceOp op) {
@@ -101,15 +130,25 @@ record Reductions(Planner planner) {
     return Combiner.of(op, data.elementType(), data.shape());
   }
 
-  private static Blocks.Locator cutEvenly(Tensor data, Span span, Combiner combiner, Schedule schedule) {
+  private static Blocks.Locator cutEvenly(
+      Tensor data, Span span, Combiner combiner, Schedule schedule) {
     int unit = combiner.isElementwise() ? 1 : Math.max(1, Tensors.rowSize(data));
     return Planner.cut(span, Partition.even(span.count() / unit, schedule.blocks()), unit);
   }
 
   private static Work<Tensor> phase(
-      Call call, Schedule schedule, Blocks blocks, Combiner combiner, ReduceOp op, int inputs, Tensor result) {
+      Call call,
+      Schedule schedule,
+      Blocks blocks,
+      Combiner combiner,
+      ReduceOp op,
+      int inputs,
+      Tensor result) {
     return new Work.Phase<>(
-        call, schedule, blocks, combiner,
+        call,
+        schedule,
+        blocks,
+        combiner,
         () -> {
           if (op.equals(ReduceOp.AVG) && inputs > 1) {
             Arithmetic.divide(Tensors.span(result), inputs);

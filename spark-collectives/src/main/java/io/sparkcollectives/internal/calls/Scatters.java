@@ -24,12 +24,17 @@ import org.jspecify.annotations.Nullable;
 record Scatters(Planner planner) {
   Work<Tensor> broadcast(Tensor data, int root) {
     Call call = planner.call(Operation.BROADCAST, data).rootedAt(planner.checkRank(root, "root"));
-    return fill(call, planner.schedule(call, Collective.BROADCAST, Tensors.span(data).bytes()), data);
+    return fill(
+        call, planner.schedule(call, Collective.BROADCAST, Tensors.span(data).bytes()), data);
   }
 
   Work<Tensor> broadcast(Tensor data, Topology topology) {
-    Call call = planner.call(Operation.BROADCAST, data).rootedAt(planner.checkTopology(topology).root());
-    return fill(call.agreeingOn(Topologies.fingerprint(topology)), Topologies.broadcast(topology, planner.rank()), data);
+    Call call =
+        planner.call(Operation.BROADCAST, data).rootedAt(planner.checkTopology(topology).root());
+    return fill(
+        call.agreeingOn(Topologies.fingerprint(topology)),
+        Topologies.broadcast(topology, planner.rank()),
+        data);
   }
 
   private Work<Tensor> fill(Call call, Schedule schedule, Tensor data) {
@@ -43,34 +48,52 @@ record Scatters(Planner planner) {
     Call call = planner.call(Operation.BROADCAST).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.BROADCAST, 0, true);
     return describe(call, data)
-        .then(shape -> broadcast(planner.rank() == root ? requireNonNull(data) : Descriptors.allocate(shape).get(0), root));
+        .then(
+            shape ->
+                broadcast(
+                    planner.rank() == root
+                        ? requireNonNull(data)
+                        : Descriptors.allocate(shape).get(0),
+                    root));
   }
 
   Work<Tensor> scatter(@Nullable Tensor data, int root, @Nullable Tensor out) {
     Call call = planner.call(Operation.SCATTER).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.SCATTER, 0, true);
     if (planner.rank() == root && out != null) {
-      Partition rows = Partition.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
+      Partition rows =
+          Partition.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
       Tensor whole = requireNonNull(data);
       Planner.output(out, whole, rows.count(root));
-      Planner.checkApart(Tensors.span(out), Tensors.span(whole), Tensors.span(whole.slice(rows.start(root), rows.end(root))));
+      Planner.checkApart(
+          Tensors.span(out),
+          Tensors.span(whole),
+          Tensors.span(whole.slice(rows.start(root), rows.end(root))));
     }
     return describe(call, data).then(described -> handOut(call, described, data, out));
   }
 
-  private Work<Tensor> handOut(Call call, Span described, @Nullable Tensor data, @Nullable Tensor out) {
+  private Work<Tensor> handOut(
+      Call call, Span described, @Nullable Tensor data, @Nullable Tensor out) {
     ElementType type = Descriptors.type(described, 0);
     int[] shape = Descriptors.shape(described, 0);
     Partition rows = Partition.even(shape[0], planner.size());
     int rowSize = Shapes.rowSize(shape);
-    Tensor result = Planner.output(out, Tensor.zeros(type, Shapes.withRows(shape, 0)), rows.count(planner.rank()));
+    Tensor result =
+        Planner.output(
+            out, Tensor.zeros(type, Shapes.withRows(shape, 0)), rows.count(planner.rank()));
     Span home = Tensors.span(result);
     Blocks.Locator sources = block -> null;
     if (planner.rank() == call.root()) {
       sources = Planner.cut(Tensors.span(requireNonNull(data)), rows, rowSize);
       requireNonNull(sources.find(planner.rank())).copyTo(home);
     }
-    Blocks blocks = Blocks.of(type, block -> rows.count(block) * rowSize, sources, block -> block == planner.rank() ? home : null);
+    Blocks blocks =
+        Blocks.of(
+            type,
+            block -> rows.count(block) * rowSize,
+            sources,
+            block -> block == planner.rank() ? home : null);
     long bytes = (long) Shapes.size(shape) * type.bytes();
     return planner.move(call, planner.schedule(call, Collective.SCATTER, bytes), blocks, result);
   }
@@ -78,8 +101,11 @@ record Scatters(Planner planner) {
   /** The first phase of a call: the type and shape of the root's tensor. */
   private Work<Span> describe(Call call, @Nullable Tensor data) {
     Span descriptor =
-        planner.rank() == call.root() ? Descriptors.of(List.of(Checks.present(data, "The root's data"))) : Descriptors.blank(1);
+        planner.rank() == call.root()
+            ? Descriptors.of(List.of(Checks.present(data, "The root's data")))
+            : Descriptors.blank(1);
     Schedule schedule = planner.unforced().schedule(call, Collective.BROADCAST, 0);
-    return planner.move(call, schedule, Blocks.inPlace(descriptor.type(), block -> descriptor), descriptor);
+    return planner.move(
+        call, schedule, Blocks.inPlace(descriptor.type(), block -> descriptor), descriptor);
   }
 }

@@ -1,7 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
 import static io.sparkcollectives.internal.util.Checks.require;
-import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.ElementType;
@@ -43,7 +42,10 @@ final class SparseAllReduce {
         Checks.present(op, "op").reducer().isEmpty(),
         "allReduceSparse cannot use the reducer '%s': it needs a built-in one, for which zeros stay zero.",
         op);
-    require(given.algorithm() == Algorithm.AUTO, "allReduceSparse cannot use %s: it has one algorithm. Only AUTO serves.", given.algorithm());
+    require(
+        given.algorithm() == Algorithm.AUTO,
+        "allReduceSparse cannot use %s: it has one algorithm. Only AUTO serves.",
+        given.algorithm());
     this.planner = given.labelled(Operation.ALL_REDUCE_SPARSE);
     this.data = Checks.present(data, "data");
     this.op = op;
@@ -54,23 +56,33 @@ final class SparseAllReduce {
 
   SparseTensor run() {
     GroupCommunicator comm = new GroupCommunicator(planner);
-    comm.run(planner.agree(planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op)));
+    comm.run(
+        planner.agree(
+            planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op)));
     Entries mine = new Entries(data.indices(), Tensors.span(data.values()));
-    List<Packed> leaving = IntStream.range(0, comm.size()).mapToObj(owner -> pack(within(mine, owner), owner)).toList();
+    List<Packed> leaving =
+        IntStream.range(0, comm.size())
+            .mapToObj(owner -> pack(within(mine, owner), owner))
+            .toList();
     List<Entries> arrived =
         unpack(
             comm.allToAllV(leaving.stream().map(Packed::indices).toList()),
             comm.allToAllV(leaving.stream().map(Packed::values).toList()),
             sender -> comm.rank());
     Packed reduced = pack(reduce(arrived), comm.rank());
-    List<Entries> all = unpack(comm.allGatherV(reduced.indices()), comm.allGatherV(reduced.values()), sender -> sender);
+    List<Entries> all =
+        unpack(
+            comm.allGatherV(reduced.indices()),
+            comm.allGatherV(reduced.values()),
+            sender -> sender);
     return join(all.stream().map(SparseAllReduce::withoutZeros).toList());
   }
 
   private Entries within(Entries entries, int stretch) {
     int from = firstAtLeast(entries.indices(), stretches.start(stretch));
     int to = firstAtLeast(entries.indices(), stretches.end(stretch));
-    return new Entries(Arrays.copyOfRange(entries.indices(), from, to), entries.values().slice(from, to - from));
+    return new Entries(
+        Arrays.copyOfRange(entries.indices(), from, to), entries.values().slice(from, to - from));
   }
 
   private static int firstAtLeast(int[] sorted, int value) {
@@ -87,11 +99,13 @@ final class SparseAllReduce {
   }
 
   /** Values without indices are a whole stretch. */
-  private List<Entries> unpack(List<Tensor> indices, List<Tensor> values, IntUnaryOperator stretchOfSender) {
+  private List<Entries> unpack(
+      List<Tensor> indices, List<Tensor> values, IntUnaryOperator stretchOfSender) {
     List<Entries> all = new ArrayList<>();
     for (int sender = 0; sender < indices.size(); sender++) {
       boolean dense = indices.get(sender).size() != values.get(sender).size();
-      int[] at = dense ? allOf(stretchOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
+      int[] at =
+          dense ? allOf(stretchOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
       all.add(new Entries(at, Tensors.span(values.get(sender))));
     }
     return all;
@@ -117,7 +131,9 @@ final class SparseAllReduce {
   private static int[] union(int[] a, int[] b) {
     IntStream.Builder merged = IntStream.builder();
     for (int i = 0, j = 0; i < a.length || j < b.length; ) {
-      int next = Math.min(i < a.length ? a[i] : Integer.MAX_VALUE, j < b.length ? b[j] : Integer.MAX_VALUE);
+      int next =
+          Math.min(
+              i < a.length ? a[i] : Integer.MAX_VALUE, j < b.length ? b[j] : Integer.MAX_VALUE);
       merged.add(next);
       i += i < a.length && a[i] == next ? 1 : 0;
       j += j < b.length && b[j] == next ? 1 : 0;

@@ -27,7 +27,12 @@ public final class Blocks {
   private final Locator homes;
   private final @Nullable Map<Integer, Span> written;
 
-  private Blocks(ElementType type, IntUnaryOperator counts, Locator sources, Locator homes, @Nullable Map<Integer, Span> written) {
+  private Blocks(
+      ElementType type,
+      IntUnaryOperator counts,
+      Locator sources,
+      Locator homes,
+      @Nullable Map<Integer, Span> written) {
     this.type = type;
     this.counts = counts;
     this.sources = sources;
@@ -36,7 +41,8 @@ public final class Blocks {
   }
 
   /** {@code counts} is asked only for the blocks that have no home. */
-  public static Blocks of(ElementType type, IntUnaryOperator counts, Locator sources, Locator homes) {
+  public static Blocks of(
+      ElementType type, IntUnaryOperator counts, Locator sources, Locator homes) {
     return new Blocks(type, counts, sources, homes, new HashMap<>());
   }
 
@@ -50,7 +56,9 @@ public final class Blocks {
 
   Span read(int block) {
     Span latest = written == null ? null : written.get(block);
-    return latest != null ? latest : requireNonNull(sources.find(block), "a schedule read a block before it arrived");
+    return latest != null
+        ? latest
+        : requireNonNull(sources.find(block), "a schedule read a block before it arrived");
   }
 
   Span write(int block) {
@@ -58,6 +66,9 @@ public final class Blocks {
       return read(block);
     }
     return written.computeIfAbsent(
-        block, unused -> Objects.requireNonNullElseGet(homes.find(block), () -> Span.allocate(type, counts.applyAsInt(block))));
+        block,
+        unused ->
+            Objects.requireNonNullElseGet(
+                homes.find(block), () -> Span.allocate(type, counts.applyAsInt(block))));
   }
 }

@@ -13,7 +13,13 @@ import org.jspecify.annotations.Nullable;
  * @param detail a hash of whatever else must agree: shapes, counts, a topology
  */
 public record Call(
-    Operation operation, Algorithm algorithm, @Nullable ElementType type, String reducer, int root, long length, long detail) {
+    Operation operation,
+    Algorithm algorithm,
+    @Nullable ElementType type,
+    String reducer,
+    int root,
+    long length,
+    long detail) {
 
   public static Call of(Operation operation) {
     return new Call(operation, Algorithm.AUTO, null, "", -1, -1, 0);
@@ -28,8 +34,12 @@ public record Call(
   }
 
   public Call reducing(ReduceOp op) {
-    long hash = Fingerprint.mix(Fingerprint.of(op.name()), (op.isCommutative() ? 1 : 0) + (op.reducer().isPresent() ? 2 : 0));
-    return new Call(operation, algorithm, type, op.name(), root, length, Fingerprint.mix(detail, hash));
+    long hash =
+        Fingerprint.mix(
+            Fingerprint.of(op.name()),
+            (op.isCommutative() ? 1 : 0) + (op.reducer().isPresent() ? 2 : 0));
+    return new Call(
+        operation, algorithm, type, op.name(), root, length, Fingerprint.mix(detail, hash));
   }
 
   public Call rootedAt(int rank) {
@@ -37,12 +47,15 @@ public record Call(
   }
 
   public Call agreeingOn(long hash) {
-    return new Call(operation, algorithm, type, reducer, root, length, Fingerprint.mix(detail, hash));
+    return new Call(
+        operation, algorithm, type, reducer, root, length, Fingerprint.mix(detail, hash));
   }
 
   /** The small enumerations, packed. */
   long codes() {
-    return operation.ordinal() | algorithm.ordinal() << 8 | (type == null ? 0xFF : type.ordinal()) << 16;
+    return operation.ordinal()
+        | algorithm.ordinal() << 8
+        | (type == null ? 0xFF : type.ordinal()) << 16;
   }
 
   long fingerprint() {
@@ -61,6 +74,7 @@ public record Call(
     if (algorithm != Algorithm.AUTO) {
       extras.add("using " + algorithm);
     }
-    return (type == null ? "" : " with " + (length < 0 ? "" : length + " ") + type + " values") + extras;
+    return (type == null ? "" : " with " + (length < 0 ? "" : length + " ") + type + " values")
+        + extras;
   }
 }

@@ -87,7 +87,8 @@ public final class Engine implements Activity.Source {
 
   /** A future for all of the given ones, which this engine has started. */
   public CompletableFuture<Void> allOf(List<CompletableFuture<?>> futures) {
-    CompletableFuture<Void> all = new Pending<>(() -> futures.forEach(future -> ((Pending<?>) future).drive()));
+    CompletableFuture<Void> all =
+        new Pending<>(() -> futures.forEach(future -> ((Pending<?>) future).drive()));
     var unused =
         CompletableFuture.allOf(futures.toArray(CompletableFuture<?>[]::new))
             .whenComplete(
@@ -108,7 +109,8 @@ public final class Engine implements Activity.Source {
 
   private <R> Job<R> newJob(Lane lane, Work<R> work) {
     if (closed) {
-      throw new CollectiveException("The gang has ended. A communicator works only inside the function that was given it.");
+      throw new CollectiveException(
+          "The gang has ended. A communicator works only inside the function that was given it.");
     }
     if (!Thread.currentThread().equals(owner)) {
       otherThreadsCall = true;
@@ -242,7 +244,9 @@ public final class Engine implements Activity.Source {
     }
     driving.lock();
     try {
-      pump.settleAll(Objects.requireNonNullElse(member.failure(), Failure.of(Failure.Kind.FATAL, "The gang has ended.")));
+      pump.settleAll(
+          Objects.requireNonNullElse(
+              member.failure(), Failure.of(Failure.Kind.FATAL, "The gang has ended.")));
       pump.close();
       tracker.lanes().forEach(Lane::close);
     } finally {

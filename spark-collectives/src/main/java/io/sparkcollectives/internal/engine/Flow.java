@@ -43,7 +43,12 @@ abstract class Flow {
     }
     this.total = elements;
     this.header =
-        new Header(lane.sequence().group(), job.number, sending ? lane.self() : this.peer, total * type.bytes(), job.phase().call());
+        new Header(
+            lane.sequence().group(),
+            job.number,
+            sending ? lane.self() : this.peer,
+            total * type.bytes(),
+            job.phase().call());
   }
 
   @Nullable Link open() throws IOException {
@@ -85,6 +90,7 @@ abstract class Flow {
 
   Activity.Need need(boolean reading) {
     // Until the peer has opened the link, there is nothing to do but hear from it.
-    return new Activity.Need(lane.channel(peer), peer, reading || link == null, link == null ? 0 : link.bytesRead());
+    return new Activity.Need(
+        lane.channel(peer), peer, reading || link == null, link == null ? 0 : link.bytesRead());
   }
 }

@@ -62,6 +62,7 @@ record Header(long group, long number, int sender, long payload, Call call) {
             in.getInt(52),
             in.getLong(24),
             in.getLong(32));
-    return Optional.of(new Header(in.getLong(0), in.getLong(8), in.getInt(48), in.getLong(16), call));
+    return Optional.of(
+        new Header(in.getLong(0), in.getLong(8), in.getInt(48), in.getLong(16), call));
   }
 }

@@ -28,7 +28,12 @@ final class Inflow extends Flow {
     this.held = held;
     this.targets = targets;
     boolean streams = merge == Step.Merge.OVERWRITE || job.combiner().isElementwise();
-    this.collected = streams ? null : Stream.of(targets).map(span -> Span.allocate(type, span.count())).toArray(Span[]::new);
+    this.collected =
+        streams
+            ? null
+            : Stream.of(targets)
+                .map(span -> Span.allocate(type, span.count()))
+                .toArray(Span[]::new);
   }
 
   /** Whether it needs bytes from the peer, and not just its own send to move on. */
@@ -70,7 +75,8 @@ final class Inflow extends Flow {
     } else if (merge == Step.Merge.OVERWRITE) {
       arrived.copyTo(0, targets[block], offset, count);
     } else {
-      job.merge(merge, arrived, held[block].slice(offset, count), targets[block].slice(offset, count));
+      job.merge(
+          merge, arrived, held[block].slice(offset, count), targets[block].slice(offset, count));
     }
   }
 

@@ -122,7 +122,10 @@ final class Job<R> {
     out = send == null ? null : new Outflow(this, send.peer(), spans(send.blocks(), blocks::read));
     in = null;
     if (receive != null) {
-      Span[] held = receive.merge() == Step.Merge.OVERWRITE ? new Span[0] : spans(receive.blocks(), blocks::read);
+      Span[] held =
+          receive.merge() == Step.Merge.OVERWRITE
+              ? new Span[0]
+              : spans(receive.blocks(), blocks::read);
       in = new Inflow(this, receive, held, spans(receive.blocks(), blocks::write));
     }
   }
@@ -167,17 +170,30 @@ final class Job<R> {
 
   CollectiveException timedOut(String setting) {
     Flow late = in != null && in.isHungry() ? in : requireNonNull(out);
-    return member.abort(Failure.Kind.TIMEOUT, failedHere() + ": it timed out (" + setting + ") waiting for " + member.peer(late.peer) + ".");
+    return member.abort(
+        Failure.Kind.TIMEOUT,
+        failedHere()
+            + ": it timed out ("
+            + setting
+            + ") waiting for "
+            + member.peer(late.peer)
+            + ".");
   }
 
   private CollectiveException lost(Flow flow, IOException reason) {
-    return member.abort(Failure.Kind.LOST, failedHere() + ": " + member.peer(flow.peer) + " was lost: " + reason.getMessage() + ".");
+    return member.abort(
+        Failure.Kind.LOST,
+        failedHere() + ": " + member.peer(flow.peer) + " was lost: " + reason.getMessage() + ".");
   }
 
   CollectiveException disagreement(Header expected, Optional<Header> found) {
     Peer peer = member.peer(expected.sender());
-    if (found.isEmpty() || found.get().group() != expected.group() || found.get().sender() != peer.rank()) {
-      return member.abort(Failure.Kind.FATAL, failedHere() + ": what " + peer + " sent is not a message of this group.");
+    if (found.isEmpty()
+        || found.get().group() != expected.group()
+        || found.get().sender() != peer.rank()) {
+      return member.abort(
+          Failure.Kind.FATAL,
+          failedHere() + ": what " + peer + " sent is not a message of this group.");
     }
     Header theirs = found.get();
     String mine = lane.name(expected.call(), number, true) + expected.call().arguments();
@@ -186,7 +202,9 @@ final class Job<R> {
       mine += ", expecting " + expected.payload() + " bytes";
       other += ", sending " + theirs.payload() + " bytes";
     }
-    return member.abort(Failure.Kind.FATAL, failedHere() + ": " + Disagreements.bothSides(peer, other, member.peer(lane.self()), mine));
+    return member.abort(
+        Failure.Kind.FATAL,
+        failedHere() + ": " + Disagreements.bothSides(peer, other, member.peer(lane.self()), mine));
   }
 
   void settle(@Nullable Failure reason) {

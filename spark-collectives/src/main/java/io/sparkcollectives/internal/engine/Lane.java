@@ -32,9 +32,15 @@ public final class Lane {
 
   /** Guarded by the call log. */
   long count;
+
   long digest;
 
-  Lane(Member member, Activity.Sequence sequence, boolean sending, int[] members, int socketBufferBytes) {
+  Lane(
+      Member member,
+      Activity.Sequence sequence,
+      boolean sending,
+      int[] members,
+      int socketBufferBytes) {
     this.member = member;
     this.sequence = sequence;
     this.sending = sending;
@@ -61,8 +67,13 @@ public final class Lane {
 
   ChannelId channel(int peer) {
     return sequence.isCollective()
-        ? new ChannelId(ChannelId.Kind.COLLECTIVE, sequence.group(), Math.min(self(), peer), Math.max(self(), peer))
-        : new ChannelId(ChannelId.Kind.POINT_TO_POINT, sequence.group(), sequence.from(), sequence.to());
+        ? new ChannelId(
+            ChannelId.Kind.COLLECTIVE,
+            sequence.group(),
+            Math.min(self(), peer),
+            Math.max(self(), peer))
+        : new ChannelId(
+            ChannelId.Kind.POINT_TO_POINT, sequence.group(), sequence.from(), sequence.to());
   }
 
   /** The link to a rank of the gang; null until that rank has opened it, where that is its part. */
@@ -84,14 +95,17 @@ public final class Lane {
   }
 
   Stream<Activity.Written> written() {
-    return links.entrySet().stream().map(each -> new Activity.Written(channel(each.getKey()), each.getValue().bytesWritten()));
+    return links.entrySet().stream()
+        .map(each -> new Activity.Written(channel(each.getKey()), each.getValue().bytesWritten()));
   }
 
   /** Such as "allReduce #12", as this rank or the peer at the other end would name it. */
   String name(Call call, long number, boolean here) {
     String name = call.operation().label() + " #" + number;
     if (!sequence.isCollective()) {
-      return sending == here ? "send #" + number + " to rank " + sequence.to() : "receive #" + number + " from rank " + sequence.from();
+      return sending == here
+          ? "send #" + number + " to rank " + sequence.to()
+          : "receive #" + number + " from rank " + sequence.from();
     }
     return sequence.group() == 0 ? name : name + " of a split group of " + members.length;
   }

@@ -16,7 +16,9 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Moves all of a rank's jobs forward, one turn at a time. Only one thread at a time takes turns. */
+/**
+ * Moves all of a rank's jobs forward, one turn at a time. Only one thread at a time takes turns.
+ */
 final class Pump {
   private static final long SLEEP_MILLIS = 50;
 

@@ -53,10 +53,14 @@ public final class RankContext implements AutoCloseable {
   /** Reports what the rank has thrown, and gives the gang's first failure. */
   public Failure fail(Failure.Kind kind, Throwable error) {
     Failure known = member.failure();
-    return known != null ? known : member.fail(Failure.thrown(kind, member.seat() + " failed", error));
+    return known != null
+        ? known
+        : member.fail(Failure.thrown(kind, member.seat() + " failed", error));
   }
 
-  /** Runs one rank's part of a call that is built from several. Its peers cannot go on without it. */
+  /**
+   * Runs one rank's part of a call that is built from several. Its peers cannot go on without it.
+   */
   public <R> R orFailGang(Callable<R> part) {
     try {
       return part.call();

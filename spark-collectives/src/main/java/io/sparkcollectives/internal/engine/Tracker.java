@@ -12,7 +12,9 @@ import java.util.Queue;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** One rank's record of its calls: for the driver's comparison, for metrics and for the timeline. */
+/**
+ * One rank's record of its calls: for the driver's comparison, for metrics and for the timeline.
+ */
 public final class Tracker {
   private static final int RECENT_CALLS = 8;
   private static final int MAX_EVENTS = 200_000;
@@ -89,7 +91,9 @@ public final class Tracker {
   /** Adds a bar from {@code since}, a nanoTime, until now. */
   public void trace(String track, String name, long since) {
     if (events != null) {
-      Report.Event event = new Report.Event(track, name, (epochNanos + since) / 1000, (System.nanoTime() - since) / 1000);
+      Report.Event event =
+          new Report.Event(
+              track, name, (epochNanos + since) / 1000, (System.nanoTime() - since) / 1000);
       synchronized (this) {
         if (events.size() < MAX_EVENTS) {
           events.add(event);
@@ -101,7 +105,9 @@ public final class Tracker {
   synchronized Activity activity(Activity.@Nullable Stall stall) {
     return new Activity(
         lanes.stream()
-            .map(lane -> new Activity.Tally(lane.sequence(), lane.isSending(), lane.count, lane.digest))
+            .map(
+                lane ->
+                    new Activity.Tally(lane.sequence(), lane.isSending(), lane.count, lane.digest))
             .toArray(Activity.Tally[]::new),
         recent.stream()
             .map(
@@ -110,7 +116,8 @@ public final class Tracker {
                         each.lane().sequence(),
                         each.number(),
                         each.call().fingerprint(),
-                        each.lane().name(each.call(), each.number(), true) + each.call().arguments()))
+                        each.lane().name(each.call(), each.number(), true)
+                            + each.call().arguments()))
             .toArray(Activity.Entry[]::new),
         stall);
   }

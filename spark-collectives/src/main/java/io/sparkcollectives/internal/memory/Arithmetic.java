@@ -6,7 +6,13 @@ import io.sparkcollectives.internal.util.Checks;
 
 /** The built-in reducers. AVG is SUM, followed by {@link #divide}. */
 public enum Arithmetic implements Combiner {
-  SUM, PROD, MIN, MAX, BAND, BOR, BXOR;
+  SUM,
+  PROD,
+  MIN,
+  MAX,
+  BAND,
+  BOR,
+  BXOR;
 
   public static Arithmetic of(ReduceOp op, ElementType type) {
     Arithmetic arithmetic = op.equals(ReduceOp.AVG) ? SUM : valueOf(op.name());

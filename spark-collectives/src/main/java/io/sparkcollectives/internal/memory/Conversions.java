@@ -108,7 +108,8 @@ final class Conversions {
         case INT8 -> ((byte[]) array)[i] = (byte) in[i];
         case INT32 -> ((int[]) array)[i] = (int) in[i];
         case INT64 -> ((long[]) array)[i] = in[i];
-        case FLOAT16, BFLOAT16 -> ((short[]) array)[i] = half(out.type(), Halves.roundLongToOdd(in[i]));
+        case FLOAT16, BFLOAT16 ->
+            ((short[]) array)[i] = half(out.type(), Halves.roundLongToOdd(in[i]));
         case FLOAT32 -> ((float[]) array)[i] = (float) in[i];
         case FLOAT64 -> ((double[]) array)[i] = (double) in[i];
       }

@@ -12,7 +12,8 @@ public final class Shapes {
   /** The number of elements; refuses a shape that no tensor can have. */
   public static int size(int[] shape) {
     if (shape.length == 0 || shape.length > MAX_DIMENSIONS) {
-      throw Checks.badArgument("A shape has 1 to %d dimensions; found %d.", MAX_DIMENSIONS, shape.length);
+      throw Checks.badArgument(
+          "A shape has 1 to %d dimensions; found %d.", MAX_DIMENSIONS, shape.length);
     }
     long product = 1;
     boolean empty = false;
@@ -23,7 +24,9 @@ public final class Shapes {
       empty |= dimension == 0;
       product *= Math.max(dimension, 1);
       if (product > Integer.MAX_VALUE) {
-        throw Checks.badArgument("Shape %s is too large: a tensor holds up to 2^31 - 1 elements.", Arrays.toString(shape));
+        throw Checks.badArgument(
+            "Shape %s is too large: a tensor holds up to 2^31 - 1 elements.",
+            Arrays.toString(shape));
       }
     }
     return empty ? 0 : (int) product;

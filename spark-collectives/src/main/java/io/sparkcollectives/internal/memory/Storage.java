@@ -107,7 +107,8 @@ public final class Storage {
       case INT8 -> ((ByteBuffer) target.buffer).put(to, (ByteBuffer) buffer, from, count);
       case INT32 -> ((IntBuffer) target.buffer).put(to, (IntBuffer) buffer, from, count);
       case INT64 -> ((LongBuffer) target.buffer).put(to, (LongBuffer) buffer, from, count);
-      case FLOAT16, BFLOAT16 -> ((ShortBuffer) target.buffer).put(to, (ShortBuffer) buffer, from, count);
+      case FLOAT16, BFLOAT16 ->
+          ((ShortBuffer) target.buffer).put(to, (ShortBuffer) buffer, from, count);
       case FLOAT32 -> ((FloatBuffer) target.buffer).put(to, (FloatBuffer) buffer, from, count);
       case FLOAT64 -> ((DoubleBuffer) target.buffer).put(to, (DoubleBuffer) buffer, from, count);
     }

@@ -31,7 +31,8 @@ public final class Tensors {
     if (factory == null) {
       Tensor.zeros(span.type(), 0); // Loads the class.
     }
-    return requireNonNull(factory).apply(span, shape.length == 0 ? new int[] {span.count()} : shape);
+    return requireNonNull(factory)
+        .apply(span, shape.length == 0 ? new int[] {span.count()} : shape);
   }
 
   public static int rows(Tensor tensor) {
@@ -44,7 +45,8 @@ public final class Tensors {
 
   /** Zeros with the type and trailing dimensions of the model. */
   public static Tensor zerosLike(Tensor model, long rows) {
-    require(rows <= Integer.MAX_VALUE, "The result would have %d rows; the limit is 2^31 - 1.", rows);
+    require(
+        rows <= Integer.MAX_VALUE, "The result would have %d rows; the limit is 2^31 - 1.", rows);
     return Tensor.zeros(model.elementType(), Shapes.withRows(model.shape(), (int) rows));
   }
 

@@ -24,7 +24,8 @@ final class ContainerSerializer extends Serializer<Object> {
   public void write(Kryo kryo, Output out, Object value) {
     Object plain;
     if (value instanceof Map<?, ?> map) {
-      plain = map instanceof SortedMap<?, ?> sorted ? new TreeMap<>(sorted) : new LinkedHashMap<>(map);
+      plain =
+          map instanceof SortedMap<?, ?> sorted ? new TreeMap<>(sorted) : new LinkedHashMap<>(map);
     } else if (value instanceof Set<?> set) {
       plain = set instanceof SortedSet<?> sorted ? new TreeSet<>(sorted) : new LinkedHashSet<>(set);
     } else {

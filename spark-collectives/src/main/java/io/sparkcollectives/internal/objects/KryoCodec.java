@@ -16,7 +16,9 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.objenesis.strategy.StdInstantiatorStrategy;
 
-/** Kryo, taught what the version in Spark predates: records, immutable collections, closed modules. */
+/**
+ * Kryo, taught what the version in Spark predates: records, immutable collections, closed modules.
+ */
 public final class KryoCodec implements ObjectCodec {
   private final Kryo kryo;
 
@@ -33,7 +35,8 @@ public final class KryoCodec implements ObjectCodec {
   public static ObjectCodec plain() {
     Kryo kryo = new Kryo();
     kryo.setClassLoader(Thread.currentThread().getContextClassLoader());
-    kryo.setInstantiatorStrategy(new Kryo.DefaultInstantiatorStrategy(new StdInstantiatorStrategy()));
+    kryo.setInstantiatorStrategy(
+        new Kryo.DefaultInstantiatorStrategy(new StdInstantiatorStrategy()));
     return new KryoCodec(kryo);
   }
 
@@ -43,7 +46,9 @@ public final class KryoCodec implements ObjectCodec {
     }
     // The JDK's own fields are closed to reflection, but its classes can serialize themselves.
     boolean closed = type.getModule().isNamed() || Throwable.class.isAssignableFrom(type);
-    return closed && Serializable.class.isAssignableFrom(type) ? new JavaSerializer() : new FieldSerializer<>(kryo, type);
+    return closed && Serializable.class.isAssignableFrom(type)
+        ? new JavaSerializer()
+        : new FieldSerializer<>(kryo, type);
   }
 
   private static Serializer<?> forContainer(Kryo kryo, Class<?> type) {
@@ -51,7 +56,9 @@ public final class KryoCodec implements ObjectCodec {
     if (type.getModule().isNamed() && hidden) {
       return new ContainerSerializer();
     }
-    boolean rebuildable = Stream.of(type.getConstructors()).anyMatch(constructor -> constructor.getParameterCount() == 0);
+    boolean rebuildable =
+        Stream.of(type.getConstructors())
+            .anyMatch(constructor -> constructor.getParameterCount() == 0);
     boolean ordered = Queue.class.isAssignableFrom(type) && !Deque.class.isAssignableFrom(type);
     // A priority queue would lose its comparator if it were rebuilt from its elements.
     return rebuildable && !ordered ? new Kryo().getDefaultSerializer(type) : fallback(kryo, type);
@@ -64,7 +71,11 @@ public final class KryoCodec implements ObjectCodec {
       return out.toBytes();
     } catch (RuntimeException e) {
       throw new IllegalArgumentException(
-          "Kryo cannot serialize a " + (value == null ? "null" : value.getClass().getName()) + ": " + e.getMessage(), e);
+          "Kryo cannot serialize a "
+              + (value == null ? "null" : value.getClass().getName())
+              + ": "
+              + e.getMessage(),
+          e);
     }
   }
 

@@ -28,7 +28,10 @@ final class RecordSerializer extends Serializer<Object> {
 
   @Override
   public Object read(Kryo kryo, Input in, Class<Object> type) {
-    Class<?>[] types = Stream.of(type.getRecordComponents()).map(RecordComponent::getType).toArray(Class<?>[]::new);
+    Class<?>[] types =
+        Stream.of(type.getRecordComponents())
+            .map(RecordComponent::getType)
+            .toArray(Class<?>[]::new);
     Object[] values = new Object[types.length];
     Arrays.setAll(values, unused -> kryo.readClassAndObject(in));
     try {

@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param stall present once the rank has moved no bytes for a whole heartbeat
  */
-public record Activity(Tally[] tallies, Entry[] recent, @Nullable Stall stall) implements Serializable {
+public record Activity(Tally[] tallies, Entry[] recent, @Nullable Stall stall)
+    implements Serializable {
   static final Activity NONE = new Activity(new Tally[0], new Entry[0], null);
 
   /** A sequence of calls that several ranks must agree on; from and to are -1 for collectives. */
@@ -21,15 +22,18 @@ public record Activity(Tally[] tallies, Entry[] recent, @Nullable Stall stall) i
   }
 
   /** How many calls a rank has made in a sequence, and a hash of them all. */
-  public record Tally(Sequence sequence, boolean sending, long count, long digest) implements Serializable {}
+  public record Tally(Sequence sequence, boolean sending, long count, long digest)
+      implements Serializable {}
 
-  public record Entry(Sequence sequence, long number, long fingerprint, String text) implements Serializable {}
+  public record Entry(Sequence sequence, long number, long fingerprint, String text)
+      implements Serializable {}
 
   /** {@code blocked} says that the rank's own thread waits, so it will make no further call. */
   public record Stall(boolean blocked, Need[] needs, Written[] written) implements Serializable {}
 
   /** A rank waits to read beyond {@code bytesRead}, or for room to write. */
-  public record Need(ChannelId channel, int peer, boolean reading, long bytesRead) implements Serializable {}
+  public record Need(ChannelId channel, int peer, boolean reading, long bytesRead)
+      implements Serializable {}
 
   public record Written(ChannelId channel, long bytes) implements Serializable {}
 
@@ -45,6 +49,8 @@ public record Activity(Tally[] tallies, Entry[] recent, @Nullable Stall stall) i
   }
 
   String lastCalls() {
-    return recent.length == 0 ? "no calls" : Stream.of(recent).map(Entry::text).collect(Collectors.joining("; "));
+    return recent.length == 0
+        ? "no calls"
+        : Stream.of(recent).map(Entry::text).collect(Collectors.joining("; "));
   }
 }

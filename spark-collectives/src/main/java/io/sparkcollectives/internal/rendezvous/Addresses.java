@@ -25,7 +25,9 @@ public final class Addresses {
       return own(given);
     }
     String bind = settings.get(Settings.BIND_ADDRESS);
-    return bind.isEmpty() || InetAddress.getByName(own(bind)).isAnyLocalAddress() ? sparkHost : own(bind);
+    return bind.isEmpty() || InetAddress.getByName(own(bind)).isAnyLocalAddress()
+        ? sparkHost
+        : own(bind);
   }
 
   /** Where to listen. An advertised address that is not this host's means NAT: listen on all. */
@@ -35,7 +37,8 @@ public final class Addresses {
       return InetAddress.getByName(own(given));
     }
     InetAddress address = InetAddress.getByName(advertised);
-    boolean local = address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null;
+    boolean local =
+        address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null;
     return local ? address : new InetSocketAddress(0).getAddress();
   }
 
@@ -67,7 +70,8 @@ public final class Addresses {
   private static boolean sharesPrefix(byte[] a, byte[] b, int bits) {
     return a.length == b.length
         && bits <= 8 * a.length
-        && IntStream.range(0, bits).allMatch(bit -> ((a[bit / 8] ^ b[bit / 8]) & (0x80 >> (bit % 8))) == 0);
+        && IntStream.range(0, bits)
+            .allMatch(bit -> ((a[bit / 8] ^ b[bit / 8]) & (0x80 >> (bit % 8))) == 0);
   }
 
   static String describe(String host, int port) {

@@ -17,6 +17,7 @@ final class Connection {
 
   /** Times in milliseconds, on the coordinator's clock. */
   long heard;
+
   long activitySince;
   long greeted;
   long beatMillis = 250;

@@ -39,7 +39,9 @@ final class ControlChannel implements Closeable {
     try (ObjectInputStream in = new ObjectInputStream(new ByteArrayInputStream(body))) {
       in.setObjectInputFilter(
           seen ->
-              seen.depth() <= 16 && seen.arrayLength() <= body.length && isAllowed(seen.serialClass())
+              seen.depth() <= 16
+                      && seen.arrayLength() <= body.length
+                      && isAllowed(seen.serialClass())
                   ? ObjectInputFilter.Status.ALLOWED
                   : ObjectInputFilter.Status.REJECTED);
       return (Message) requireNonNull(in.readObject());
@@ -55,7 +57,8 @@ final class ControlChannel implements Closeable {
     return type == null
         || type.isPrimitive()
         || type == Enum.class
-        || ((type.isRecord() || type.isEnum()) && type.getPackageName().equals(Message.class.getPackageName()));
+        || ((type.isRecord() || type.isEnum())
+            && type.getPackageName().equals(Message.class.getPackageName()));
   }
 
   void send(byte[] encoded) throws IOException {
@@ -77,7 +80,8 @@ final class ControlChannel implements Closeable {
       }
       int bytes = length.getInt(0);
       if (bytes <= 0 || bytes > MAX_FRAME) {
-        throw new IOException("a control message claims " + bytes + " bytes; the limit is " + MAX_FRAME);
+        throw new IOException(
+            "a control message claims " + bytes + " bytes; the limit is " + MAX_FRAME);
       }
       frame = ByteBuffer.allocate(bytes);
       length.clear();
@@ -100,7 +104,11 @@ final class ControlChannel implements Closeable {
   }
 
   void watch(Selector selector, @Nullable Object attachment) throws IOException {
-    wire.channel().register(selector, SelectionKey.OP_READ | (outbox.isEmpty() ? 0 : SelectionKey.OP_WRITE), attachment);
+    wire.channel()
+        .register(
+            selector,
+            SelectionKey.OP_READ | (outbox.isEmpty() ? 0 : SelectionKey.OP_WRITE),
+            attachment);
   }
 
   @Override

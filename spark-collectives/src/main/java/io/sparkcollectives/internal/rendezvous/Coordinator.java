@@ -54,7 +54,8 @@ public final class Coordinator implements Closeable {
   private final Thread thread;
   private volatile boolean closed;
 
-  public Coordinator(String host, InetAddress bindAddress, boolean encrypted, Supervisor supervisor) throws IOException {
+  public Coordinator(String host, InetAddress bindAddress, boolean encrypted, Supervisor supervisor)
+      throws IOException {
     this.host = host;
     this.bindAddress = bindAddress;
     this.identity = encrypted ? TlsIdentity.generate() : null;
@@ -188,7 +189,8 @@ public final class Coordinator implements Closeable {
 
     @Override
     public Optional<byte[]> secretFor(Hello hello) {
-      boolean mine = hello.channel().kind() == ChannelId.Kind.CONTROL && hello.encrypted() == (tls != null);
+      boolean mine =
+          hello.channel().kind() == ChannelId.Kind.CONTROL && hello.encrypted() == (tls != null);
       return mine ? Optional.of(secret(hello.attempt().operation())) : Optional.empty();
     }
 

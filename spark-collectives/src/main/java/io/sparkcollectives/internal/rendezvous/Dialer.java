@@ -51,7 +51,8 @@ final class Dialer {
           try {
             return connect(new InetSocketAddress(address, port), channel, checkAbandoned);
           } catch (IOException e) {
-            tried.put(Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
+            tried.put(
+                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
           }
         }
       } catch (UnknownHostException e) {
@@ -66,7 +67,8 @@ final class Dialer {
             .collect(Collectors.joining(", ", "tried ", "")));
   }
 
-  private Wire connect(InetSocketAddress address, ChannelId id, Runnable checkAbandoned) throws IOException {
+  private Wire connect(InetSocketAddress address, ChannelId id, Runnable checkAbandoned)
+      throws IOException {
     SocketChannel channel = SocketChannel.open();
     try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
       channel.connect(address);
@@ -78,7 +80,8 @@ final class Dialer {
       byte[] challenge = waiter.read(plain, Hello.NONCE_BYTES);
       byte[] signed = new Hello(attempt, id, tls != null).sign(secret, challenge);
       waiter.write(plain, ByteBuffer.wrap(signed));
-      if (!MessageDigest.isEqual(waiter.read(plain, Hello.PROOF_BYTES), Hello.answer(secret, challenge, signed))) {
+      if (!MessageDigest.isEqual(
+          waiter.read(plain, Hello.PROOF_BYTES), Hello.answer(secret, challenge, signed))) {
         throw new IOException("what answers there is not of this gang");
       }
       return tls == null ? plain : TlsWire.handshake(channel, tls, true, waiter);

@@ -13,7 +13,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Compares the ranks' calls, for the mismatches in which no message reaches a rank to refuse it. */
+/**
+ * Compares the ranks' calls, for the mismatches in which no message reaches a rank to refuse it.
+ */
 public final class Disagreements {
   public static final String RULE = " Every rank must make the same calls in the same order.";
   private static final int RANKS_LISTED_SINGLY = 16;
@@ -37,10 +39,14 @@ public final class Disagreements {
     Map<Position, Made> first = new HashMap<>();
     for (Connection rank : ranks) {
       for (Entry entry : rank.activity.recent()) {
-        Made other = first.putIfAbsent(new Position(entry.sequence(), entry.number()), new Made(rank, entry));
+        Made other =
+            first.putIfAbsent(
+                new Position(entry.sequence(), entry.number()), new Made(rank, entry));
         if (other != null && other.entry().fingerprint() != entry.fingerprint()) {
           return Optional.of(
-              "The ranks disagree: " + bothSides(other.rank().peer(), other.entry().text(), rank.peer(), entry.text()));
+              "The ranks disagree: "
+                  + bothSides(
+                      other.rank().peer(), other.entry().text(), rank.peer(), entry.text()));
         }
       }
     }
@@ -48,7 +54,14 @@ public final class Disagreements {
   }
 
   public static String bothSides(Peer one, String itsCall, Peer other, String otherCall) {
-    return one + " called " + itsCall + ", but " + other + " called " + otherCall + "."
+    return one
+        + " called "
+        + itsCall
+        + ", but "
+        + other
+        + " called "
+        + otherCall
+        + "."
         + (itsCall.equals(otherCall) ? " Their shapes, counts, topologies or reducers differ." : "")
         + RULE;
   }
@@ -57,11 +70,18 @@ public final class Disagreements {
     Map<Sequence, List<Count>> sequences = new LinkedHashMap<>();
     for (Connection rank : ranks) {
       for (Tally tally : rank.activity.tallies()) {
-        sequences.computeIfAbsent(tally.sequence(), unused -> new ArrayList<>()).add(new Count(rank, tally));
+        sequences
+            .computeIfAbsent(tally.sequence(), unused -> new ArrayList<>())
+            .add(new Count(rank, tally));
       }
     }
     return sequences.entrySet().stream()
-        .flatMap(each -> (each.getKey().isCollective() ? collectives(each.getValue()) : transfers(ranks, each.getKey(), each.getValue())).stream())
+        .flatMap(
+            each ->
+                (each.getKey().isCollective()
+                        ? collectives(each.getValue())
+                        : transfers(ranks, each.getKey(), each.getValue()))
+                    .stream())
         .findFirst();
   }
 
@@ -72,7 +92,8 @@ public final class Disagreements {
         continue;
       }
       if (count.tally().count() < most.tally().count()) {
-        return Optional.of(returnedEarly(count.rank(), count.tally().count() + " collective calls", most));
+        return Optional.of(
+            returnedEarly(count.rank(), count.tally().count() + " collective calls", most));
       }
       if (count.tally().digest() != most.tally().digest()) {
         return Optional.of(differedEarlier(count, most));
@@ -82,15 +103,22 @@ public final class Disagreements {
   }
 
   /** A rank that has made no transfer of a pair has no tally for it. */
-  private static Optional<String> transfers(List<Connection> ranks, Sequence pair, List<Count> counts) {
+  private static Optional<String> transfers(
+      List<Connection> ranks, Sequence pair, List<Count> counts) {
     Count sends = end(counts, ranks.get(pair.from()), pair, true);
     Count receives = end(counts, ranks.get(pair.to()), pair, false);
     long ahead = sends.tally().count() - receives.tally().count();
     if (ahead < 0 && sends.rank().hasReturned()) {
-      return Optional.of(returnedEarly(sends.rank(), sends.tally().count() + " sends to rank " + pair.to(), receives));
+      return Optional.of(
+          returnedEarly(
+              sends.rank(), sends.tally().count() + " sends to rank " + pair.to(), receives));
     }
     if (ahead > 0 && receives.rank().hasReturned()) {
-      return Optional.of(returnedEarly(receives.rank(), receives.tally().count() + " receives from rank " + pair.from(), sends));
+      return Optional.of(
+          returnedEarly(
+              receives.rank(),
+              receives.tally().count() + " receives from rank " + pair.from(),
+              sends));
     }
     boolean differ = ahead == 0 && sends.tally().digest() != receives.tally().digest();
     return differ ? Optional.of(differedEarlier(sends, receives)) : Optional.empty();
@@ -110,13 +138,27 @@ public final class Disagreements {
             .reduce((earlier, later) -> later)
             .map(entry -> "called " + entry.text())
             .orElse("made " + ahead.tally().count());
-    return early.peer() + " returned after " + after + ", but " + ahead.rank().peer() + " " + call + "." + RULE
+    return early.peer()
+        + " returned after "
+        + after
+        + ", but "
+        + ahead.rank().peer()
+        + " "
+        + call
+        + "."
+        + RULE
         + lastCalls(List.of(early, ahead.rank()));
   }
 
   private static String differedEarlier(Count one, Count other) {
-    return one.rank().peer() + " and " + other.rank().peer() + " disagree in one of their " + one.tally().count()
-        + " calls." + RULE + lastCalls(List.of(one.rank(), other.rank()));
+    return one.rank().peer()
+        + " and "
+        + other.rank().peer()
+        + " disagree in one of their "
+        + one.tally().count()
+        + " calls."
+        + RULE
+        + lastCalls(List.of(one.rank(), other.rank()));
   }
 
   /** One line per rank; in a large gang, one line for all ranks that are at the same point. */
@@ -137,7 +179,8 @@ public final class Disagreements {
             line -> {
               List<Peer> peers = line.getValue();
               text.append("\n  ").append(peers.get(0));
-              text.append(peers.size() > 1 ? " and " + (peers.size() - 1) + " more: " : ": ").append(line.getKey());
+              text.append(peers.size() > 1 ? " and " + (peers.size() - 1) + " more: " : ": ")
+                  .append(line.getKey());
             });
     return text.toString();
   }

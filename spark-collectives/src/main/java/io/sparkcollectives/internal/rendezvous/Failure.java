@@ -40,7 +40,12 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
     StringWriter stack = new StringWriter();
     error.printStackTrace(new PrintWriter(stack));
     // What lies below the user's function is the same for every task.
-    String trace = stack.toString().replaceAll("(?m)^\tat (org\\.apache\\.spark\\.(scheduler|executor|util|rdd)\\.|java\\.base/java\\.(util\\.concurrent\\.ThreadPoolExecutor|lang\\.Thread\\.run)).*\\R", "");
+    String trace =
+        stack
+            .toString()
+            .replaceAll(
+                "(?m)^\tat (org\\.apache\\.spark\\.(scheduler|executor|util|rdd)\\.|java\\.base/java\\.(util\\.concurrent\\.ThreadPoolExecutor|lang\\.Thread\\.run)).*\\R",
+                "");
     return new Failure(kind, where + ": " + trace.stripTrailing(), -1, serialize(error));
   }
 
@@ -64,7 +69,8 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
   /** The exception for users, with the thrown one as its cause where that can be rebuilt here. */
   public CollectiveException toException(@Nullable Throwable otherCause) {
     try {
-      return new CollectiveException(text, thrown.length == 0 ? otherCause : JavaObjects.read(thrown, Throwable.class));
+      return new CollectiveException(
+          text, thrown.length == 0 ? otherCause : JavaObjects.read(thrown, Throwable.class));
     } catch (RuntimeException unknownClass) {
       return new CollectiveException(text, otherCause);
     }

@@ -58,7 +58,8 @@ final class GangState {
     connection.dismissAt = 0;
     lastJoin = now;
     // A rank with no port is about to say why.
-    if (ranks.size() == terms.size() && ranks.values().stream().allMatch(each -> each.peer().port() > 0)) {
+    if (ranks.size() == terms.size()
+        && ranks.values().stream().allMatch(each -> each.peer().port() > 0)) {
       stalls = new Stalls(all(), terms);
       byte[] roster = ControlChannel.encode(new Message.Roster(peers().toArray(Peer[]::new)));
       ranks.values().forEach(each -> each.send(roster));
@@ -69,7 +70,9 @@ final class GangState {
     if (!isRank(connection)) {
       return;
     }
-    if (message instanceof Message.Beat beat && beat.activity() != null && !connection.hasReturned()) {
+    if (message instanceof Message.Beat beat
+        && beat.activity() != null
+        && !connection.hasReturned()) {
       connection.update(beat.activity(), now);
     } else if (message instanceof Message.Fail fail) {
       connection.update(fail.activity(), now);
@@ -78,7 +81,8 @@ final class GangState {
       connection.update(done.activity(), now);
       connection.report = done.report();
       if (++returned == terms.size()) {
-        Disagreements.find(all()).ifPresentOrElse(failure -> fail(failure, now), () -> succeed(now));
+        Disagreements.find(all())
+            .ifPresentOrElse(failure -> fail(failure, now), () -> succeed(now));
       }
     }
   }
@@ -91,7 +95,10 @@ final class GangState {
 
   void lose(Connection connection, IOException reason, long now) {
     if (isRank(connection)) {
-      fail(Failure.of(Failure.Kind.LOST, connection.peer() + " was lost: " + reason.getMessage() + "."), now);
+      fail(
+          Failure.of(
+              Failure.Kind.LOST, connection.peer() + " was lost: " + reason.getMessage() + "."),
+          now);
     }
   }
 
@@ -99,7 +106,11 @@ final class GangState {
     for (Connection connection : ranks.values()) {
       // One beat early, so that the verdict has arrived when the timeout is up.
       if (now - connection.heard > terms.heartbeatMillis() - terms.beatMillis()) {
-        String text = connection.peer() + " was lost: it has been silent for " + terms.heartbeatMillis() + " ms (heartbeatTimeout).";
+        String text =
+            connection.peer()
+                + " was lost: it has been silent for "
+                + terms.heartbeatMillis()
+                + " ms (heartbeatTimeout).";
         fail(new Failure(Failure.Kind.LOST, text, connection.peer().rank(), new byte[0]), now);
         return;
       }
@@ -110,7 +121,9 @@ final class GangState {
     examined = now;
     Stalls running = stalls;
     if (running != null) {
-      Disagreements.find(all()).or(() -> running.find(now)).ifPresent(failure -> fail(failure, now));
+      Disagreements.find(all())
+          .or(() -> running.find(now))
+          .ifPresent(failure -> fail(failure, now));
     } else {
       tickMeeting(now, anyGangRuns);
     }
@@ -123,26 +136,41 @@ final class GangState {
       waitingSince = now; // Its turn will come.
     }
     if (!ranks.isEmpty() && (!whole || supervisor.isIncomplete(attempt))) {
-      fail(Failure.of(Failure.Kind.RESTART, "Spark launched only some ranks; the whole gang must run again."), now);
+      fail(
+          Failure.of(
+              Failure.Kind.RESTART,
+              "Spark launched only some ranks; the whole gang must run again."),
+          now);
     } else if (now - waitingSince > terms.startMillis()) {
       fail(Failure.of(Failure.Kind.FATAL, notMet(slots)), now);
     }
   }
 
   private String notMet(int slots) {
-    List<Integer> missing = IntStream.range(0, terms.size()).filter(rank -> !ranks.containsKey(rank)).limit(16).boxed().toList();
+    List<Integer> missing =
+        IntStream.range(0, terms.size())
+            .filter(rank -> !ranks.containsKey(rank))
+            .limit(16)
+            .boxed()
+            .toList();
     return String.format(
         Locale.ROOT,
         "The gang needs %d ranks at once, but %d started within %d ms (startTimeout); among the missing are ranks %s. %s",
-        terms.size(), ranks.size(), terms.startMillis(), missing,
+        terms.size(),
+        ranks.size(),
+        terms.startMillis(),
+        missing,
         slots < terms.size()
-            ? "The cluster has " + slots + " slots. Ask for fewer with ranks(...), or add executors or cores."
+            ? "The cluster has "
+                + slots
+                + " slots. Ask for fewer with ranks(...), or add executors or cores."
             : "The slots are busy, or executors cannot reach the driver. Free them, or raise spark.collectives.startTimeout.");
   }
 
   private void succeed(long now) {
     try {
-      supervisor.succeeded(attempt, peers(), all().stream().map(rank -> requireNonNull(rank.report)).toList());
+      supervisor.succeeded(
+          attempt, peers(), all().stream().map(rank -> requireNonNull(rank.report)).toList());
       end(null, now);
     } catch (RuntimeException e) {
       fail(Failure.thrown(Failure.Kind.FATAL, "The driver failed to close the gang", e), now);

@@ -17,12 +17,17 @@ final class Gangs {
   /** Time for Spark to kill a speculative copy, before that copy asks for a new attempt. */
   private static final long SPARE_MILLIS = 3000;
 
-  /** Gangs that have each held some slots for this long, with no rank arriving, block each other. */
+  /**
+   * Gangs that have each held some slots for this long, with no rank arriving, block each other.
+   */
   private static final long STANDOFF_MILLIS = 2000;
 
   private static final byte[] START_AGAIN =
       ControlChannel.encode(
-          new Message.Verdict(Failure.of(Failure.Kind.RESTART, "A rank was launched again on its own; the whole gang must run again.")));
+          new Message.Verdict(
+              Failure.of(
+                  Failure.Kind.RESTART,
+                  "A rank was launched again on its own; the whole gang must run again.")));
 
   private final Supervisor supervisor;
   private final Map<Attempt, GangState> live = new HashMap<>();
@@ -88,11 +93,20 @@ final class Gangs {
     }
     List<Attempt> stuck =
         live.keySet().stream()
-            .filter(attempt -> requireNonNull(live.get(attempt)).hasHeldSlotsSince(now - STANDOFF_MILLIS))
+            .filter(
+                attempt ->
+                    requireNonNull(live.get(attempt)).hasHeldSlotsSince(now - STANDOFF_MILLIS))
             .sorted(Comparator.comparingInt(Attempt::stage))
             .toList();
     if (!anyRunning) {
-      stuck.stream().skip(1).forEach(attempt -> dismiss(attempt, "The gang gave its slots to an earlier one, and will start again.", now));
+      stuck.stream()
+          .skip(1)
+          .forEach(
+              attempt ->
+                  dismiss(
+                      attempt,
+                      "The gang gave its slots to an earlier one, and will start again.",
+                      now));
     }
   }
 

@@ -48,7 +48,8 @@ final class Heartbeat {
   void start(Wire wire, Message.Join join, Activity.Source activity) {
     source = activity;
     outbox.add(join);
-    thread = Resources.startDaemon("heartbeat-" + seat.rank(), () -> serve(new ControlChannel(wire)));
+    thread =
+        Resources.startDaemon("heartbeat-" + seat.rank(), () -> serve(new ControlChannel(wire)));
   }
 
   @Nullable Failure failure() {
@@ -116,7 +117,9 @@ final class Heartbeat {
   private synchronized void await(BooleanSupplier condition, Duration limit) {
     long started = System.nanoTime();
     boolean interrupted = false;
-    while (verdict == null && !condition.getAsBoolean() && System.nanoTime() - started < limit.toNanos()) {
+    while (verdict == null
+        && !condition.getAsBoolean()
+        && System.nanoTime() - started < limit.toNanos()) {
       try {
         wait(POLL_MILLIS);
       } catch (InterruptedException e) {
@@ -139,11 +142,16 @@ final class Heartbeat {
   }
 
   private void serve(ControlChannel channel) {
-    try (channel; Selector own = Selector.open()) {
+    try (channel;
+        Selector own = Selector.open()) {
       selector = own;
       converse(channel, own);
     } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      decide(new Message.Verdict(Failure.of(Failure.Kind.LOST, seat + " lost its connection to the driver: " + e.getMessage() + ".")));
+      decide(
+          new Message.Verdict(
+              Failure.of(
+                  Failure.Kind.LOST,
+                  seat + " lost its connection to the driver: " + e.getMessage() + ".")));
     }
     if (failure() != null) {
       stopOwner();
@@ -173,7 +181,8 @@ final class Heartbeat {
         return;
       }
       if (now - heard > TimeUnit.MILLISECONDS.toNanos(seat.terms().heartbeatMillis())) {
-        throw new IOException("it has been silent for " + seat.terms().heartbeatMillis() + " ms (heartbeatTimeout)");
+        throw new IOException(
+            "it has been silent for " + seat.terms().heartbeatMillis() + " ms (heartbeatTimeout)");
       }
       if (now - beat >= TimeUnit.MILLISECONDS.toNanos(seat.terms().beatMillis())) {
         beat = now;

@@ -52,12 +52,14 @@ record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
     if (kind < 0 || kind >= ChannelId.Kind.values().length) {
       return Optional.empty();
     }
-    ChannelId channel = new ChannelId(ChannelId.Kind.values()[kind], in.getLong(), in.getInt(), in.getInt());
+    ChannelId channel =
+        new ChannelId(ChannelId.Kind.values()[kind], in.getLong(), in.getInt(), in.getInt());
     return Optional.of(new Hello(attempt, channel, encrypted));
   }
 
   static boolean verify(byte[] secret, byte[] challenge, byte[] signed) {
-    return MessageDigest.isEqual(proof(secret, 'D', challenge, signed), Arrays.copyOfRange(signed, BODY_BYTES, BYTES));
+    return MessageDigest.isEqual(
+        proof(secret, 'D', challenge, signed), Arrays.copyOfRange(signed, BODY_BYTES, BYTES));
   }
 
   static byte[] answer(byte[] secret, byte[] challenge, byte[] signed) {
@@ -65,7 +67,13 @@ record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
   }
 
   private static byte[] proof(byte[] secret, char role, byte[] challenge, byte[] hello) {
-    return hmac(secret, ByteBuffer.allocate(1 + NONCE_BYTES + BODY_BYTES).put((byte) role).put(challenge).put(hello, 0, BODY_BYTES).array());
+    return hmac(
+        secret,
+        ByteBuffer.allocate(1 + NONCE_BYTES + BODY_BYTES)
+            .put((byte) role)
+            .put(challenge)
+            .put(hello, 0, BODY_BYTES)
+            .array());
   }
 
   static byte[] hmac(byte[] key, byte[] message) {

@@ -59,7 +59,8 @@ final class Listener {
     this.thread = Resources.startDaemon("listener", this::serve);
   }
 
-  static synchronized Listener open(InetAddress address, PortRange ports, Route route) throws IOException {
+  static synchronized Listener open(InetAddress address, PortRange ports, Route route)
+      throws IOException {
     Key key = new Key(address, ports);
     Listener listener = OPEN.get(key);
     if (listener == null) {
@@ -100,11 +101,15 @@ final class Listener {
             Locale.ROOT,
             "cannot listen on %s, ports %d-%d (%s). Each executor on a host, and the driver, needs one port;"
                 + " check the settings 'ports' and 'bindAddress'",
-            key.address().getHostAddress(), key.ports().first(), key.ports().last(), reason));
+            key.address().getHostAddress(),
+            key.ports().first(),
+            key.ports().last(),
+            reason));
   }
 
   private void serve() {
-    try (selector; server) {
+    try (selector;
+        server) {
       while (!closed) {
         selector.select(1000);
         for (SelectionKey ready : selector.selectedKeys()) {
@@ -135,7 +140,11 @@ final class Listener {
         channel.configureBlocking(false);
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
         Unproven connection =
-            new Unproven(channel, Hello.random(Hello.NONCE_BYTES), ByteBuffer.allocate(Hello.BYTES), System.nanoTime());
+            new Unproven(
+                channel,
+                Hello.random(Hello.NONCE_BYTES),
+                ByteBuffer.allocate(Hello.BYTES),
+                System.nanoTime());
         channel.write(ByteBuffer.wrap(connection.challenge()));
         channel.register(selector, SelectionKey.OP_READ, connection);
         unproven.put(channel, connection);
@@ -152,7 +161,8 @@ final class Listener {
   private void dropOldest() {
     for (Iterator<Unproven> oldest = unproven.values().iterator(); oldest.hasNext(); ) {
       Unproven connection = oldest.next();
-      if (unproven.size() <= MAX_UNPROVEN && System.nanoTime() - connection.since() < HANDSHAKE_LIMIT.toNanos()) {
+      if (unproven.size() <= MAX_UNPROVEN
+          && System.nanoTime() - connection.since() < HANDSHAKE_LIMIT.toNanos()) {
         return;
       }
       oldest.remove();

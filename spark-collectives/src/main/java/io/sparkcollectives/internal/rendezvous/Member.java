@@ -24,7 +24,8 @@ public final class Member implements Closeable {
     SSLContext tls = ticket.tls() == null ? null : ticket.tls().context();
     this.dialer = new Dialer(seat.attempt(), ticket.secret(), tls, seat.terms());
     this.heartbeat = new Heartbeat(seat);
-    this.inbox = new Inbox(seat.attempt(), seat.rank(), ticket.secret(), tls, heartbeat::wakeSource);
+    this.inbox =
+        new Inbox(seat.attempt(), seat.rank(), ticket.secret(), tls, heartbeat::wakeSource);
   }
 
   /** Returns when all ranks have joined. */
@@ -35,22 +36,31 @@ public final class Member implements Closeable {
       ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, seat.rank(), -1);
       control = dialer.dial(ticket.host(), ticket.port(), id, this::checkAlive);
     } catch (IOException e) {
-      throw abort(Failure.Kind.LOST, seat + " cannot reach the driver: " + e.getMessage() + ". Check the firewall and the setting 'ports'.");
+      throw abort(
+          Failure.Kind.LOST,
+          seat
+              + " cannot reach the driver: "
+              + e.getMessage()
+              + ". Check the firewall and the setting 'ports'.");
     }
     String address = "";
     int port = 0;
     IOException deaf = null;
     try {
       address = Addresses.advertised(settings, seat.host());
-      listener = Listener.open(Addresses.bound(settings, address), settings.get(Settings.PORTS), inbox);
+      listener =
+          Listener.open(Addresses.bound(settings, address), settings.get(Settings.PORTS), inbox);
       port = listener.port();
     } catch (IOException e) {
       deaf = e;
     }
-    Message.Join join = new Message.Join(new Peer(seat.rank(), seat.host(), seat.executor(), address, port), seat.terms());
+    Message.Join join =
+        new Message.Join(
+            new Peer(seat.rank(), seat.host(), seat.executor(), address, port), seat.terms());
     heartbeat.start(control, join, source);
     if (deaf != null) {
-      throw abort(Failure.Kind.FATAL, seat + " has no address to listen on: " + deaf.getMessage() + ".");
+      throw abort(
+          Failure.Kind.FATAL, seat + " has no address to listen on: " + deaf.getMessage() + ".");
     }
     peers = heartbeat.awaitRoster();
   }
@@ -74,7 +84,11 @@ public final class Member implements Closeable {
     } catch (IOException e) {
       throw abort(
           Failure.Kind.FATAL,
-          seat + " cannot reach " + peer + ": " + e.getMessage()
+          seat
+              + " cannot reach "
+              + peer
+              + ": "
+              + e.getMessage()
               + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.");
     }
   }
@@ -112,7 +126,10 @@ public final class Member implements Closeable {
     if (!heartbeat.finish(report, settings.get(Settings.TIMEOUT))) {
       throw abort(
           Failure.Kind.TIMEOUT,
-          seat + " timed out (" + settings.describe(Settings.TIMEOUT) + ") waiting for the other ranks to return.");
+          seat
+              + " timed out ("
+              + settings.describe(Settings.TIMEOUT)
+              + ") waiting for the other ranks to return.");
     }
     Failure failure = failure();
     if (failure != null) {

@@ -3,7 +3,8 @@ package io.sparkcollectives.internal.rendezvous;
 import java.io.Serializable;
 
 /** Where a rank runs, and where it listens. */
-public record Peer(int rank, String host, String executor, String address, int port) implements Serializable {
+public record Peer(int rank, String host, String executor, String address, int port)
+    implements Serializable {
   @Override
   public String toString() {
     return "rank " + rank + " (" + host + ")";

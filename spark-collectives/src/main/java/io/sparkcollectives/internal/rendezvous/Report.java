@@ -6,11 +6,18 @@ import java.time.Duration;
 import java.util.Locale;
 
 /** A rank's totals, and its timeline if one was asked for. */
-public record Report(long calls, long bytesSent, long bytesReceived, long waitingNanos, long computingNanos, Event[] events)
+public record Report(
+    long calls,
+    long bytesSent,
+    long bytesReceived,
+    long waitingNanos,
+    long computingNanos,
+    Event[] events)
     implements Metrics, Serializable {
 
   /** One bar of the timeline. The start counts from the epoch. */
-  public record Event(String track, String name, long startMicros, long micros) implements Serializable {}
+  public record Event(String track, String name, long startMicros, long micros)
+      implements Serializable {}
 
   @Override
   public Duration waiting() {
@@ -27,6 +34,10 @@ public record Report(long calls, long bytesSent, long bytesReceived, long waitin
     return String.format(
         Locale.ROOT,
         "%d calls, %d bytes sent, %d bytes received, %d ms waiting, %d ms computing",
-        calls, bytesSent, bytesReceived, waiting().toMillis(), computing().toMillis());
+        calls,
+        bytesSent,
+        bytesReceived,
+        waiting().toMillis(),
+        computing().toMillis());
   }
 }

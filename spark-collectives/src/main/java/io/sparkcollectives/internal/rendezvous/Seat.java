@@ -8,7 +8,14 @@ import java.util.function.BooleanSupplier;
  * @param host as Spark knows it
  * @param cancelled polled from another thread
  */
-public record Seat(Ticket ticket, Attempt attempt, Terms terms, int rank, String host, String executor, BooleanSupplier cancelled) {
+public record Seat(
+    Ticket ticket,
+    Attempt attempt,
+    Terms terms,
+    int rank,
+    String host,
+    String executor,
+    BooleanSupplier cancelled) {
   @Override
   public String toString() {
     return "rank " + rank + " (" + host + ")";

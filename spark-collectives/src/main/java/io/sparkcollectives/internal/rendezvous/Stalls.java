@@ -36,7 +36,8 @@ final class Stalls {
   private Optional<Failure> cutLink(long now) {
     Map<Need, Long> still = new HashMap<>();
     // Reports take a few beats to arrive, and the whole must fit in the timeout.
-    long limit = Math.max(terms.heartbeatMillis() / 2, terms.heartbeatMillis() - 6 * terms.beatMillis());
+    long limit =
+        Math.max(terms.heartbeatMillis() / 2, terms.heartbeatMillis() - 6 * terms.beatMillis());
     for (Connection rank : ranks) {
       for (Need need : needs(rank)) {
         Connection peer = ranks.get(need.peer());
@@ -47,7 +48,11 @@ final class Stalls {
             return Optional.of(
                 Failure.of(
                     Failure.Kind.LOST,
-                    peer.peer() + " has been silent towards " + rank.peer() + " for " + terms.heartbeatMillis()
+                    peer.peer()
+                        + " has been silent towards "
+                        + rank.peer()
+                        + " for "
+                        + terms.heartbeatMillis()
                         + " ms (heartbeatTimeout): what it sent has not arrived, so the link between them is cut."));
           }
         }
@@ -61,14 +66,22 @@ final class Stalls {
     Set<Connection> stuck = new LinkedHashSet<>();
     for (Connection rank : ranks) {
       Stall stall = rank.activity.stall();
-      boolean settled = isFresh(rank, now) && now - rank.activitySince > DEADLOCK_MILLIS + 2 * terms.beatMillis();
-      if (stall != null && settled && (rank.hasReturned() || (stall.blocked() && stall.needs().length > 0))) {
+      boolean settled =
+          isFresh(rank, now) && now - rank.activitySince > DEADLOCK_MILLIS + 2 * terms.beatMillis();
+      if (stall != null
+          && settled
+          && (rank.hasReturned() || (stall.blocked() && stall.needs().length > 0))) {
         stuck.add(rank);
       }
     }
     boolean shrunk = true;
     while (shrunk) {
-      shrunk = stuck.removeIf(rank -> needs(rank).stream().anyMatch(need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need)));
+      shrunk =
+          stuck.removeIf(
+              rank ->
+                  needs(rank).stream()
+                      .anyMatch(
+                          need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need)));
     }
     String waits =
         stuck.stream()
@@ -81,19 +94,26 @@ final class Stalls {
         : Optional.of(
             Failure.of(
                 Failure.Kind.FATAL,
-                "The ranks wait for each other: " + waits + "." + Disagreements.RULE
-                    + " Use batchSendRecv for transfers that cross." + Disagreements.lastCalls(ranks)));
+                "The ranks wait for each other: "
+                    + waits
+                    + "."
+                    + Disagreements.RULE
+                    + " Use batchSendRecv for transfers that cross."
+                    + Disagreements.lastCalls(ranks)));
   }
 
   private String describe(Connection rank, Need need) {
-    return rank.peer() + (need.reading() ? " waits to hear from " : " waits to send to ") + ranks.get(need.peer()).peer();
+    return rank.peer()
+        + (need.reading() ? " waits to hear from " : " waits to send to ")
+        + ranks.get(need.peer()).peer();
   }
 
   private boolean isOnItsWay(Need need) {
     Connection peer = ranks.get(need.peer());
     return need.reading()
         ? written(peer, need.channel()) > need.bytesRead()
-        : needs(peer).stream().anyMatch(other -> other.reading() && other.channel().equals(need.channel()));
+        : needs(peer).stream()
+            .anyMatch(other -> other.reading() && other.channel().equals(need.channel()));
   }
 
   private boolean isFresh(Connection rank, long now) {
@@ -109,6 +129,9 @@ final class Stalls {
     Stall stall = rank.activity.stall();
     return stall == null
         ? 0
-        : Stream.of(stall.written()).filter(each -> each.channel().equals(channel)).mapToLong(Activity.Written::bytes).sum();
+        : Stream.of(stall.written())
+            .filter(each -> each.channel().equals(channel))
+            .mapToLong(Activity.Written::bytes)
+            .sum();
   }
 }

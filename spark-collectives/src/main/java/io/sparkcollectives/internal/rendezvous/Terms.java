@@ -10,13 +10,17 @@ import java.io.Serializable;
  *
  * @param trickles whether ranks take their slots one by one, as ordinary tasks do
  */
-public record Terms(int size, long startMillis, long heartbeatMillis, boolean trickles) implements Serializable {
+public record Terms(int size, long startMillis, long heartbeatMillis, boolean trickles)
+    implements Serializable {
   /** Block numbers of an allToAll go up to the square of this. */
   public static final int MAX_RANKS = 32768;
 
   public static Terms of(int size, Settings settings, boolean trickles) {
     return new Terms(
-        size, settings.get(Settings.START_TIMEOUT).toMillis(), settings.get(Settings.HEARTBEAT_TIMEOUT).toMillis(), trickles);
+        size,
+        settings.get(Settings.START_TIMEOUT).toMillis(),
+        settings.get(Settings.HEARTBEAT_TIMEOUT).toMillis(),
+        trickles);
   }
 
   public static int checkRanks(int ranks) {

@@ -4,8 +4,11 @@ import io.sparkcollectives.internal.transport.TlsIdentity;
 import java.io.Serializable;
 import org.jspecify.annotations.Nullable;
 
-/** What a rank needs to join a gang. It travels inside the task, and never into a setting or log. */
-public record Ticket(String host, int port, long operation, byte[] secret, @Nullable TlsIdentity tls)
+/**
+ * What a rank needs to join a gang. It travels inside the task, and never into a setting or log.
+ */
+public record Ticket(
+    String host, int port, long operation, byte[] secret, @Nullable TlsIdentity tls)
     implements Serializable {
   @Override
   public String toString() {

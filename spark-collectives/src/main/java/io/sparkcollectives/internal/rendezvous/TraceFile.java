@@ -11,7 +11,9 @@ import java.util.Locale;
 import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
-/** Writes a gang's timeline in Chrome's trace format: one process per rank, one thread per track. */
+/**
+ * Writes a gang's timeline in Chrome's trace format: one process per rank, one thread per track.
+ */
 public final class TraceFile {
   private TraceFile() {}
 
@@ -19,9 +21,13 @@ public final class TraceFile {
   public static Optional<Path> folder(Settings settings) {
     String name = settings.get(Settings.TRACE);
     try {
-      return name.isEmpty() ? Optional.empty() : Optional.of(Files.createDirectories(Path.of(name)));
+      return name.isEmpty()
+          ? Optional.empty()
+          : Optional.of(Files.createDirectories(Path.of(name)));
     } catch (IOException e) {
-      throw new IllegalArgumentException("Setting 'trace' is '" + name + "'; expected a folder that the driver can write to: " + e, e);
+      throw new IllegalArgumentException(
+          "Setting 'trace' is '" + name + "'; expected a folder that the driver can write to: " + e,
+          e);
     }
   }
 
@@ -29,7 +35,9 @@ public final class TraceFile {
     try (Writer out = Files.newBufferedWriter(file)) {
       out.write("{\"traceEvents\":[");
       for (int rank = 0; rank < peers.size(); rank++) {
-        out.write((rank == 0 ? "\n" : ",\n") + label("process_name", rank, 0, peers.get(rank).toString()));
+        out.write(
+            (rank == 0 ? "\n" : ",\n")
+                + label("process_name", rank, 0, peers.get(rank).toString()));
         List<String> tracks = new ArrayList<>();
         for (Report.Event event : reports.get(rank).events()) {
           if (!tracks.contains(event.track())) {
@@ -40,7 +48,12 @@ public final class TraceFile {
               String.format(
                   Locale.ROOT,
                   ",\n{\"ph\":\"X\",\"name\":\"%s\",\"cat\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%d,\"dur\":%d}",
-                  event.name(), event.track(), rank, tracks.indexOf(event.track()), event.startMicros(), event.micros()));
+                  event.name(),
+                  event.track(),
+                  rank,
+                  tracks.indexOf(event.track()),
+                  event.startMicros(),
+                  event.micros()));
         }
       }
       out.write("\n]}\n");
@@ -52,6 +65,12 @@ public final class TraceFile {
 
   /** Every text here is one of ours or a host's name, so none needs escaping. */
   private static String label(String kind, int rank, int track, String name) {
-    return String.format(Locale.ROOT, "{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":\"%s\"}}", kind, rank, track, name);
+    return String.format(
+        Locale.ROOT,
+        "{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":\"%s\"}}",
+        kind,
+        rank,
+        track,
+        name);
   }
 }

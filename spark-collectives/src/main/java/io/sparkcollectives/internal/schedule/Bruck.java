@@ -46,7 +46,11 @@ final class Bruck {
       int from = Math.floorMod(rank - bit, size);
       steps.add(
           Step.exchange(
-              (rank + bit) % size, forwarded(rank, bit, size), from, forwarded(from, bit, size), Merge.OVERWRITE));
+              (rank + bit) % size,
+              forwarded(rank, bit, size),
+              from,
+              forwarded(from, bit, size),
+              Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps);
   }

@@ -27,28 +27,128 @@ public final class Catalog {
   /** AUTO takes the first row of a collective that suits the reducer and whose condition holds. */
   private static final List<Entry> TABLE =
       List.of(
-          new Entry(Collective.ALL_REDUCE, Algorithm.ALL_GATHER, KEEPS_ORDER, (p, bytes) -> !isPowerOfTwo(p) && bytes * p <= 16 * KIB, (r, p, root) -> Bruck.allReduce(r, p)),
-          new Entry(Collective.ALL_REDUCE, RECURSIVE_DOUBLING, KEEPS_ORDER, (p, bytes) -> bytes <= 64 * KIB, (r, p, root) -> RecursiveDoubling.allReduce(r, p)),
-          new Entry(Collective.ALL_REDUCE, RING, REORDERS, (p, bytes) -> !isPowerOfTwo(p) && bytes / p >= 32 * KIB, (r, p, root) -> Ring.allReduce(r, p)),
-          new Entry(Collective.ALL_REDUCE, RECURSIVE_HALVING, KEEPS_ORDER, ALWAYS, (r, p, root) -> RecursiveHalving.allReduce(r, p)),
-          new Entry(Collective.REDUCE_SCATTER, RING, REORDERS, (p, bytes) -> bytes / p >= 256 * KIB, (r, p, root) -> Ring.reduceScatter(r, p)),
-          new Entry(Collective.REDUCE_SCATTER, CIRCULANT, REORDERS, ALWAYS, (r, p, root) -> Circulant.reduceScatter(r, p)),
-          new Entry(Collective.REDUCE_SCATTER, RECURSIVE_HALVING, KEEPS_ORDER, ALWAYS, (r, p, root) -> RecursiveHalving.reduceScatter(r, p)),
-          new Entry(Collective.ALL_GATHER, RING, KEEPS_ORDER, (p, bytes) -> bytes / p >= 256 * KIB, (r, p, root) -> Ring.allGather(r, p)),
-          new Entry(Collective.ALL_GATHER, RECURSIVE_DOUBLING, KEEPS_ORDER, (p, bytes) -> isPowerOfTwo(p), (r, p, root) -> RecursiveDoubling.allGather(r, p)),
-          new Entry(Collective.ALL_GATHER, BRUCK, KEEPS_ORDER, ALWAYS, (r, p, root) -> Bruck.allGather(r, p)),
-          new Entry(Collective.ALL_TO_ALL, BRUCK, KEEPS_ORDER, (p, bytes) -> p > 3 && bytes / p <= KIB, (r, p, root) -> Bruck.allToAll(r, p)),
-          new Entry(Collective.ALL_TO_ALL, PAIRWISE, KEEPS_ORDER, ALWAYS, (r, p, root) -> Pairwise.allToAll(r, p)),
-          new Entry(Collective.BROADCAST, SCATTER_ALL_GATHER, KEEPS_ORDER, (p, bytes) -> p > 4 && bytes / p >= 64 * KIB, Tree::scatterThenAllGather),
-          new Entry(Collective.BROADCAST, TREE, KEEPS_ORDER, ALWAYS, (r, p, root) -> Tree.reduce(r, p, root).reversed()),
-          new Entry(Collective.REDUCE, RECURSIVE_HALVING, KEEPS_ORDER, (p, bytes) -> p > 4 && bytes / p >= 64 * KIB, (r, p, root) -> RecursiveHalving.reduceScatter(r, p).then(Tree.gather(r, p, root))),
+          new Entry(
+              Collective.ALL_REDUCE,
+              Algorithm.ALL_GATHER,
+              KEEPS_ORDER,
+              (p, bytes) -> !isPowerOfTwo(p) && bytes * p <= 16 * KIB,
+              (r, p, root) -> Bruck.allReduce(r, p)),
+          new Entry(
+              Collective.ALL_REDUCE,
+              RECURSIVE_DOUBLING,
+              KEEPS_ORDER,
+              (p, bytes) -> bytes <= 64 * KIB,
+              (r, p, root) -> RecursiveDoubling.allReduce(r, p)),
+          new Entry(
+              Collective.ALL_REDUCE,
+              RING,
+              REORDERS,
+              (p, bytes) -> !isPowerOfTwo(p) && bytes / p >= 32 * KIB,
+              (r, p, root) -> Ring.allReduce(r, p)),
+          new Entry(
+              Collective.ALL_REDUCE,
+              RECURSIVE_HALVING,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> RecursiveHalving.allReduce(r, p)),
+          new Entry(
+              Collective.REDUCE_SCATTER,
+              RING,
+              REORDERS,
+              (p, bytes) -> bytes / p >= 256 * KIB,
+              (r, p, root) -> Ring.reduceScatter(r, p)),
+          new Entry(
+              Collective.REDUCE_SCATTER,
+              CIRCULANT,
+              REORDERS,
+              ALWAYS,
+              (r, p, root) -> Circulant.reduceScatter(r, p)),
+          new Entry(
+              Collective.REDUCE_SCATTER,
+              RECURSIVE_HALVING,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> RecursiveHalving.reduceScatter(r, p)),
+          new Entry(
+              Collective.ALL_GATHER,
+              RING,
+              KEEPS_ORDER,
+              (p, bytes) -> bytes / p >= 256 * KIB,
+              (r, p, root) -> Ring.allGather(r, p)),
+          new Entry(
+              Collective.ALL_GATHER,
+              RECURSIVE_DOUBLING,
+              KEEPS_ORDER,
+              (p, bytes) -> isPowerOfTwo(p),
+              (r, p, root) -> RecursiveDoubling.allGather(r, p)),
+          new Entry(
+              Collective.ALL_GATHER,
+              BRUCK,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> Bruck.allGather(r, p)),
+          new Entry(
+              Collective.ALL_TO_ALL,
+              BRUCK,
+              KEEPS_ORDER,
+              (p, bytes) -> p > 3 && bytes / p <= KIB,
+              (r, p, root) -> Bruck.allToAll(r, p)),
+          new Entry(
+              Collective.ALL_TO_ALL,
+              PAIRWISE,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> Pairwise.allToAll(r, p)),
+          new Entry(
+              Collective.BROADCAST,
+              SCATTER_ALL_GATHER,
+              KEEPS_ORDER,
+              (p, bytes) -> p > 4 && bytes / p >= 64 * KIB,
+              Tree::scatterThenAllGather),
+          new Entry(
+              Collective.BROADCAST,
+              TREE,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> Tree.reduce(r, p, root).reversed()),
+          new Entry(
+              Collective.REDUCE,
+              RECURSIVE_HALVING,
+              KEEPS_ORDER,
+              (p, bytes) -> p > 4 && bytes / p >= 64 * KIB,
+              (r, p, root) -> RecursiveHalving.reduceScatter(r, p).then(Tree.gather(r, p, root))),
           new Entry(Collective.REDUCE, TREE, KEEPS_ORDER, ALWAYS, Tree::reduce),
-          new Entry(Collective.GATHER, TREE, KEEPS_ORDER, (p, bytes) -> bytes / p <= 16 * KIB, Tree::gather),
+          new Entry(
+              Collective.GATHER,
+              TREE,
+              KEEPS_ORDER,
+              (p, bytes) -> bytes / p <= 16 * KIB,
+              Tree::gather),
           new Entry(Collective.GATHER, PAIRWISE, KEEPS_ORDER, ALWAYS, Pairwise::gather),
-          new Entry(Collective.SCATTER, TREE, KEEPS_ORDER, (p, bytes) -> bytes / p <= 16 * KIB, (r, p, root) -> Tree.gather(r, p, root).reversed()),
-          new Entry(Collective.SCATTER, PAIRWISE, KEEPS_ORDER, ALWAYS, (r, p, root) -> Pairwise.gather(r, p, root).reversed()),
-          new Entry(Collective.SCAN, RECURSIVE_DOUBLING, KEEPS_ORDER, ALWAYS, (r, p, root) -> RecursiveDoubling.scan(r, p)),
-          new Entry(Collective.BARRIER, BRUCK, KEEPS_ORDER, ALWAYS, (r, p, root) -> Bruck.allGather(r, p)));
+          new Entry(
+              Collective.SCATTER,
+              TREE,
+              KEEPS_ORDER,
+              (p, bytes) -> bytes / p <= 16 * KIB,
+              (r, p, root) -> Tree.gather(r, p, root).reversed()),
+          new Entry(
+              Collective.SCATTER,
+              PAIRWISE,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> Pairwise.gather(r, p, root).reversed()),
+          new Entry(
+              Collective.SCAN,
+              RECURSIVE_DOUBLING,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> RecursiveDoubling.scan(r, p)),
+          new Entry(
+              Collective.BARRIER,
+              BRUCK,
+              KEEPS_ORDER,
+              ALWAYS,
+              (r, p, root) -> Bruck.allGather(r, p)));
 
   /** {@code bytes} is the size of the whole vector, before it is split or after it is joined. */
   public interface Condition {
@@ -59,7 +159,12 @@ public final class Catalog {
     Schedule build(int rank, int size, int root);
   }
 
-  public record Entry(Collective collective, Algorithm algorithm, boolean keepsOrder, Condition condition, Builder builder) {}
+  public record Entry(
+      Collective collective,
+      Algorithm algorithm,
+      boolean keepsOrder,
+      Condition condition,
+      Builder builder) {}
 
   private Catalog() {}
 
@@ -68,14 +173,23 @@ public final class Catalog {
   }
 
   /** The forced algorithm or AUTO's choice; refuses one that cannot serve the call. */
-  public static Entry select(String call, Collective collective, Algorithm forced, int size, long bytes, boolean commutative) {
+  public static Entry select(
+      String call,
+      Collective collective,
+      Algorithm forced,
+      int size,
+      long bytes,
+      boolean commutative) {
     for (Entry entry : TABLE) {
       if (serves(entry, collective, commutative)
-          && (forced == Algorithm.AUTO ? entry.condition().holds(size, bytes) : forced == entry.algorithm())) {
+          && (forced == Algorithm.AUTO
+              ? entry.condition().holds(size, bytes)
+              : forced == entry.algorithm())) {
         return entry;
       }
     }
-    boolean exists = TABLE.stream().anyMatch(e -> e.collective() == collective && e.algorithm() == forced);
+    boolean exists =
+        TABLE.stream().anyMatch(e -> e.collective() == collective && e.algorithm() == forced);
     throw Checks.badArgument(
         "%s cannot use %s, which %s. These serve: AUTO, %s.",
         call,

@@ -27,7 +27,10 @@ record Hypercube(int rank, int size) {
     return corner < pairs() ? 2 * corner : corner + pairs();
   }
 
-  /** The corner's steps, with the pair's odd rank handing its blocks in before and getting some after. */
+  /**
+   * The corner's steps, with the pair's odd rank handing its blocks in before and getting some
+   * after.
+   */
   List<Step> withPairs(int[] before, Merge merge, IntFunction<List<Step>> atCorner, int[] after) {
     if (rank >= 2 * pairs()) {
       return atCorner.apply(cornerOf(rank));

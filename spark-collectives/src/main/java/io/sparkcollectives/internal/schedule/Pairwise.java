@@ -16,7 +16,12 @@ final class Pairwise {
       int to = (rank + distance) % size;
       int from = Math.floorMod(rank - distance, size);
       steps.add(
-          Step.exchange(to, new int[] {rank * size + to}, from, new int[] {from * size + rank}, Merge.OVERWRITE));
+          Step.exchange(
+              to,
+              new int[] {rank * size + to},
+              from,
+              new int[] {from * size + rank},
+              Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps);
   }

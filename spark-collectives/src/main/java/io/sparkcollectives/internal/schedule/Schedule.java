@@ -12,7 +12,9 @@ public record Schedule(int blocks, List<Step> steps) {
     return new Schedule(blocks, Stream.concat(steps.stream(), next.steps.stream()).toList());
   }
 
-  /** Run backwards, a reduction is a broadcast, a gather a scatter, a reduceScatter an allGather. */
+  /**
+   * Run backwards, a reduction is a broadcast, a gather a scatter, a reduceScatter an allGather.
+   */
   Schedule reversed() {
     List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());
     Collections.reverse(backwards);

@@ -46,7 +46,8 @@ public final class Topologies {
         .boxed()
         .sorted(
             Comparator.<Integer>comparingInt(topology::step)
-                .thenComparingInt(rank -> commutative ? rank : Math.abs(rank - topology.successor(rank))))
+                .thenComparingInt(
+                    rank -> commutative ? rank : Math.abs(rank - topology.successor(rank))))
         .toList();
   }
 
@@ -60,7 +61,12 @@ public final class Topologies {
           "This topology would reorder a reducer that is not commutative: rank %d sends ranks %d to"
               + " %d to rank %d, which holds ranks %d to %d. Those that serve join only neighbouring"
               + " runs of ranks: a star, a chain or k-nomial tree with root 0, and reduce(data, op, root).",
-          from, first[from], last[from], to, first[to], last[to]);
+          from,
+          first[from],
+          last[from],
+          to,
+          first[to],
+          last[to]);
       first[to] = Math.min(first[to], first[from]);
       last[to] = Math.max(last[to], last[from]);
     }

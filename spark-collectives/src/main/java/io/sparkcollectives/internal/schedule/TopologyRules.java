@@ -17,12 +17,15 @@ public final class TopologyRules {
     require(
         step.length == size,
         "A topology needs one step for each successor; found %d successors and %d steps.",
-        size, step.length);
+        size,
+        step.length);
     for (int rank = 0; rank < size; rank++) {
       require(
           -1 <= successor[rank] && successor[rank] < size,
           "The successor of rank %d is %d, which is out of range; expected 0 to %d, or -1 for the root.",
-          rank, successor[rank], size - 1);
+          rank,
+          successor[rank],
+          size - 1);
     }
     List<Integer> roots = IntStream.range(0, size).filter(r -> successor[r] == -1).boxed().toList();
     require(roots.size() <= 1, "The topology has several roots, ranks %s; expected one.", roots);
@@ -38,7 +41,10 @@ public final class TopologyRules {
         require(
             step[rank] < step[next],
             "Steps must increase towards the root, but rank %d sends at step %d to rank %d, which sends at step %d.",
-            rank, step[rank], next, step[next]);
+            rank,
+            step[rank],
+            next,
+            step[next]);
       }
     }
     return roots.get(0);

@@ -45,7 +45,8 @@ final class Tree {
       int peer = holder(other, run, root);
       boolean receiving = holder(Math.min(mine, other), 2 * run, root) == rank;
       int first = receiving ? other : mine;
-      int[] blocks = reducing ? new int[] {0} : Schedule.around(first, Math.min(run, size - first), size);
+      int[] blocks =
+          reducing ? new int[] {0} : Schedule.around(first, Math.min(run, size - first), size);
       if (!receiving) {
         steps.add(Step.send(peer, blocks));
         break;

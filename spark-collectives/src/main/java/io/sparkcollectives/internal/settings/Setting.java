@@ -11,8 +11,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** One named setting, with its default and its parser. */
-public record Setting<T>(String name, String fallback, String expected, Function<String, Optional<T>> parser) {
-  private static final Pattern DURATION = Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|m|min|h|d)?");
+public record Setting<T>(
+    String name, String fallback, String expected, Function<String, Optional<T>> parser) {
+  private static final Pattern DURATION =
+      Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|m|min|h|d)?");
 
   /** Nanosecond arithmetic on anything longer would overflow. */
   private static final Duration LONGEST = Duration.ofDays(36500);
@@ -20,11 +22,16 @@ public record Setting<T>(String name, String fallback, String expected, Function
   T parse(String text) {
     return parser
         .apply(text.trim())
-        .orElseThrow(() -> Checks.badArgument("Setting '%s' is '%s'; expected %s.", name, text, expected));
+        .orElseThrow(
+            () -> Checks.badArgument("Setting '%s' is '%s'; expected %s.", name, text, expected));
   }
 
   static Setting<Duration> duration(String name, String fallback) {
-    return new Setting<>(name, fallback, "a positive time such as 500ms, 30s, 5min, 2h or 1d", Setting::parseDuration);
+    return new Setting<>(
+        name,
+        fallback,
+        "a positive time such as 500ms, 30s, 5min, 2h or 1d",
+        Setting::parseDuration);
   }
 
   static Setting<String> choice(String name, String... values) {
@@ -45,7 +52,11 @@ public record Setting<T>(String name, String fallback, String expected, Function
         name,
         String.valueOf(fallback),
         "a whole number of at least " + least,
-        text -> Optional.of(text).filter(t -> t.matches("\\d{1,9}")).map(Integer::valueOf).filter(n -> n >= least));
+        text ->
+            Optional.of(text)
+                .filter(t -> t.matches("\\d{1,9}"))
+                .map(Integer::valueOf)
+                .filter(n -> n >= least));
   }
 
   private static Optional<Duration> parseDuration(String text) {
@@ -62,7 +73,8 @@ public record Setting<T>(String name, String fallback, String expected, Function
           case "d" -> 86_400_000;
           default -> 60_000;
         };
-    long millis = Math.min(Math.round(Double.parseDouble(match.group(1)) * unit), LONGEST.toMillis());
+    long millis =
+        Math.min(Math.round(Double.parseDouble(match.group(1)) * unit), LONGEST.toMillis());
     return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
   }
 }

@@ -33,7 +33,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Launches one gang as threads, with a coordinator of its own on loopback. */
 public final class ThreadGang<R> {
-  /** A rank that ignores interrupts is left behind after this, so that the caller gets the error. */
+  /**
+   * A rank that ignores interrupts is left behind after this, so that the caller gets the error.
+   */
   private static final Duration STRAGGLER_LIMIT = Duration.ofSeconds(4);
 
   private final int size;
@@ -57,10 +59,15 @@ public final class ThreadGang<R> {
     Optional<Path> traces = TraceFile.folder(settings);
     Supervisor supervisor =
         (unused, peers, reports) ->
-            traces.ifPresent(folder -> TraceFile.write(folder.resolve("local-" + UUID.randomUUID() + ".json"), peers, reports));
+            traces.ifPresent(
+                folder ->
+                    TraceFile.write(
+                        folder.resolve("local-" + UUID.randomUUID() + ".json"), peers, reports));
     InetAddress loopback = InetAddress.getLoopbackAddress();
     String host = loopback.getHostAddress();
-    try (Coordinator coordinator = new Coordinator(host, loopback, Boolean.parseBoolean(settings.get(Settings.ENCRYPT)), supervisor)) {
+    try (Coordinator coordinator =
+        new Coordinator(
+            host, loopback, Boolean.parseBoolean(settings.get(Settings.ENCRYPT)), supervisor)) {
       Ticket ticket = coordinator.ticket(attempt.operation(), settings.get(Settings.PORTS));
       Terms terms = Terms.of(size, settings, false);
       for (int rank = 0; rank < size; rank++) {
@@ -96,7 +103,9 @@ public final class ThreadGang<R> {
     try (RankContext context = new RankContext(seat, settings, cores)) {
       try {
         context.join();
-        R result = function.apply(GroupCommunicator.world(context, ObjectCodec.lazy(() -> KryoCodec.plain())));
+        R result =
+            function.apply(
+                GroupCommunicator.world(context, ObjectCodec.lazy(() -> KryoCodec.plain())));
         context.finish();
         results.set(seat.rank(), result);
       } catch (Throwable e) {

@@ -19,7 +19,8 @@ final class SegmentPool {
   private SegmentPool() {}
 
   static Segment take(int bytes) {
-    int capacity = HEADROOM + Math.max(SMALLEST, Integer.highestOneBit(Math.max(1, bytes - HEADROOM - 1)) * 2);
+    int capacity =
+        HEADROOM + Math.max(SMALLEST, Integer.highestOneBit(Math.max(1, bytes - HEADROOM - 1)) * 2);
     Segment spare = spares(capacity).poll();
     Segment segment = spare == null ? new Segment(capacity) : spare;
     segment.bytes().clear().limit(bytes);

@@ -20,7 +20,8 @@ public final class SocketWaiter implements Closeable {
   private long started = System.nanoTime();
 
   /** {@code checkAbandoned} throws if the wait has become pointless. */
-  public SocketWaiter(SocketChannel channel, Duration limit, Runnable checkAbandoned) throws IOException {
+  public SocketWaiter(SocketChannel channel, Duration limit, Runnable checkAbandoned)
+      throws IOException {
     this.selector = Selector.open();
     this.limit = limit;
     this.checkAbandoned = checkAbandoned;

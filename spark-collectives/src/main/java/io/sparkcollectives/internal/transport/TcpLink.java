@@ -61,7 +61,9 @@ public final class TcpLink implements Link {
 
   @Override
   public void watch(Selector selector, boolean reading, boolean writing) throws IOException {
-    wire.channel().register(selector, (reading ? SelectionKey.OP_READ : 0) | (writing ? SelectionKey.OP_WRITE : 0));
+    wire.channel()
+        .register(
+            selector, (reading ? SelectionKey.OP_READ : 0) | (writing ? SelectionKey.OP_WRITE : 0));
   }
 
   @Override

@@ -43,10 +43,20 @@ public record TlsIdentity(byte[] privateKey, byte[] certificate) implements Seri
       generator.initialize(256);
       KeyPair keys = generator.generateKeyPair();
       byte[] algorithm = der(SEQUENCE, der(OID, ECDSA_WITH_SHA256));
-      byte[] name = der(SEQUENCE, der(SET, der(SEQUENCE, der(OID, COMMON_NAME), text(UTF8_STRING, "gang"))));
+      byte[] name =
+          der(SEQUENCE, der(SET, der(SEQUENCE, der(OID, COMMON_NAME), text(UTF8_STRING, "gang"))));
       // The key lives only as long as its driver, so the dates need not depend on any clock.
-      byte[] validity = der(SEQUENCE, text(UTC_TIME, "700101000000Z"), text(GENERALIZED_TIME, "99991231235959Z"));
-      byte[] signed = der(SEQUENCE, der(INTEGER, new byte[] {1}), algorithm, name, validity, name, keys.getPublic().getEncoded());
+      byte[] validity =
+          der(SEQUENCE, text(UTC_TIME, "700101000000Z"), text(GENERALIZED_TIME, "99991231235959Z"));
+      byte[] signed =
+          der(
+              SEQUENCE,
+              der(INTEGER, new byte[] {1}),
+              algorithm,
+              name,
+              validity,
+              name,
+              keys.getPublic().getEncoded());
       Signature signature = Signature.getInstance("SHA256withECDSA");
       signature.initSign(keys.getPrivate());
       signature.update(signed);
@@ -60,7 +70,9 @@ public record TlsIdentity(byte[] privateKey, byte[] certificate) implements Seri
 
   public SSLContext context() {
     try {
-      Certificate own = CertificateFactory.getInstance("X.509").generateCertificate(new ByteArrayInputStream(certificate));
+      Certificate own =
+          CertificateFactory.getInstance("X.509")
+              .generateCertificate(new ByteArrayInputStream(certificate));
       // The store never leaves memory, and JKS opens without PKCS 12's slow key derivation.
       char[] password = new char[0];
       KeyStore store = KeyStore.getInstance("JKS");
@@ -70,9 +82,11 @@ public record TlsIdentity(byte[] privateKey, byte[] certificate) implements Seri
           KeyFactory.getInstance("EC").generatePrivate(new PKCS8EncodedKeySpec(privateKey)),
           password,
           new Certificate[] {own});
-      KeyManagerFactory keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+      KeyManagerFactory keys =
+          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
       keys.init(store, password);
-      TrustManagerFactory trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+      TrustManagerFactory trust =
+          TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
       trust.init(store);
       SSLContext context = SSLContext.getInstance("TLSv1.3");
       context.init(keys.getKeyManagers(), trust.getTrustManagers(), null);

@@ -7,8 +7,8 @@ import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
-import javax.net.ssl.SSLEngineResult.HandshakeStatus;
 import javax.net.ssl.SSLEngineResult;
+import javax.net.ssl.SSLEngineResult.HandshakeStatus;
 
 /** A socket under the JDK's TLS 1.3, with both ends showing a certificate. */
 public final class TlsWire implements Wire {
@@ -30,7 +30,8 @@ public final class TlsWire implements Wire {
     this.leaving = ByteBuffer.allocate(2 * packet).flip();
   }
 
-  public static Wire handshake(SocketChannel channel, SSLContext context, boolean dialed, SocketWaiter waiter)
+  public static Wire handshake(
+      SocketChannel channel, SSLContext context, boolean dialed, SocketWaiter waiter)
       throws IOException {
     SSLEngine engine = context.createSSLEngine();
     engine.setEnabledProtocols(new String[] {"TLSv1.3"});
@@ -69,7 +70,8 @@ public final class TlsWire implements Wire {
     decrypted.flip();
     finish(result);
     if (result.getStatus() != SSLEngineResult.Status.BUFFER_UNDERFLOW) {
-      return result.bytesConsumed() > 0 || result.getHandshakeStatus() != HandshakeStatus.NEED_UNWRAP;
+      return result.bytesConsumed() > 0
+          || result.getHandshakeStatus() != HandshakeStatus.NEED_UNWRAP;
     }
     int count = socket.read(arrived.compact());
     arrived.flip();
@@ -93,7 +95,9 @@ public final class TlsWire implements Wire {
     if (result.getStatus() == SSLEngineResult.Status.CLOSED) {
       throw new EOFException("the connection was closed");
     }
-    for (Runnable task = engine.getDelegatedTask(); task != null; task = engine.getDelegatedTask()) {
+    for (Runnable task = engine.getDelegatedTask();
+        task != null;
+        task = engine.getDelegatedTask()) {
       task.run();
     }
   }
