@@ -139,7 +139,7 @@
             <systemPropertyVariables>
               <log4j2.configurationFile>${maven.multiModuleProjectDirectory}/dev/spark/log4j2.properties</log4j2.configurationFile>
               <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
-              <jqwik.reporting.onlyFailures>true</jqwik.reporting.onlyFailures>
+              <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             </systemPropertyVariables>
           </configuration>
         </plugin>

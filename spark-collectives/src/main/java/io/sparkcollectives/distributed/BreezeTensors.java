@@ -1,0 +1,108 @@
+package io.sparkcollectives.distributed;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.SparseTensor;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.Shapes;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
+import io.sparkcollectives.internal.memory.Strides;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.Arrays;
+import java.util.Map;
+import scala.reflect.ClassTag;
+
+import breeze.linalg.DenseMatrix;
+import breeze.linalg.DenseMatrix$;
+import breeze.linalg.DenseVector;
+import breeze.linalg.DenseVector$;
+import breeze.linalg.Matrix;
+import breeze.linalg.SparseVector;
+import breeze.linalg.Vector;
+import breeze.storage.Zero$;
+
+/**
+ * Copies between tensors and Breeze's vectors and matrices of Double, Float, Long, Int or Byte.
+ * Views, strides and transposes are followed.
+ */
+public final class BreezeTensors {
+  private static final Map<Class<?>, ElementType> TYPES =
+      Map.of(
+          double.class, ElementType.FLOAT64,
+          float.class, ElementType.FLOAT32,
+          long.class, ElementType.INT64,
+          int.class, ElementType.INT32,
+          byte.class, ElementType.INT8);
+
+  private BreezeTensors() {}
+
+  public static Tensor of(DenseVector<?> vector) {
+    Span data = elements(Checks.present(vector, "vector").data());
+    return Tensors.of(Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()));
+  }
+
+  /** A tensor of shape (rows, columns). */
+  public static Tensor of(DenseMatrix<?> matrix) {
+    Span data = elements(Checks.present(matrix, "matrix").data());
+    int rowStride = matrix.isTranspose() ? matrix.majorStride() : 1;
+    int columnStride = matrix.isTranspose() ? 1 : matrix.majorStride();
+    return Tensors.of(
+        Strides.gather(data, matrix.offset(), matrix.rows(), rowStride, matrix.cols(), columnStride), matrix.rows(), matrix.cols());
+  }
+
+  /** Any other vector, such as a sparse one or a view through a list of indices. */
+  public static <V> Tensor of(Vector<V> vector, ClassTag<V> element) {
+    return of(Checks.present(vector, "vector").toDenseVector(Checks.present(element, "element")));
+  }
+
+  /** Any other matrix, such as a sparse one or a view through lists of indices. */
+  public static <V> Tensor of(Matrix<V> matrix, ClassTag<V> element) {
+    Span values = Span.allocate(typeOf(Checks.present(element, "element").runtimeClass()), Shapes.size(new int[] {Checks.present(matrix, "matrix").rows(), matrix.cols()}));
+    for (int i = 0; i < values.count(); i++) {
+      java.lang.reflect.Array.set(values.storage().array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
+    }
+    return Tensors.of(values, matrix.rows(), matrix.cols());
+  }
+
+  public static SparseTensor sparse(SparseVector<?> vector) {
+    int used = Checks.present(vector, "vector").activeSize();
+    Span values = elements(vector.data()).slice(0, used);
+    return SparseTensor.of(vector.length(), Arrays.copyOf(vector.index(), used), Tensors.of(values.copyAs(values.type())));
+  }
+
+  /** Converts to the element type, such as {@code ClassTag.Double}, as {@link Tensor#to} does. */
+  public static <V> DenseVector<V> toVector(Tensor tensor, ClassTag<V> element) {
+    int length = Tensors.shapeWith(1, tensor, "tensor")[0];
+    return DenseVector$.MODULE$.create(array(tensor, element), 0, 1, length);
+  }
+
+  @SuppressWarnings("unchecked")
+  public static <V> SparseVector<V> toVector(SparseTensor tensor, ClassTag<V> element) {
+    Object values = array(Checks.present(tensor, "tensor").values(), element);
+    V zero = (V) java.lang.reflect.Array.get(element.newArray(1), 0);
+    return new SparseVector<>(tensor.indices(), values, tensor.length(), Zero$.MODULE$.apply(zero));
+  }
+
+  /** A column-major matrix. */
+  public static <V> DenseMatrix<V> toMatrix(Tensor tensor, ClassTag<V> element) {
+    int[] shape = Tensors.shapeWith(2, tensor, "tensor");
+    return DenseMatrix$.MODULE$.create(shape[0], shape[1], array(Tensors.transposed(tensor), element), 0, shape[0], false);
+  }
+
+  private static Object array(Tensor tensor, ClassTag<?> element) {
+    return Tensors.span(tensor).copyAs(typeOf(Checks.present(element, "element").runtimeClass())).storage().array();
+  }
+
+  private static Span elements(Object array) {
+    return Storage.wrap(typeOf(array.getClass().getComponentType()), array).whole();
+  }
+
+  private static ElementType typeOf(Class<?> element) {
+    ElementType type = TYPES.get(element);
+    if (type == null) {
+      throw Checks.badArgument("The elements are %s; expected Double, Float, Long, Int or Byte.", element.getName());
+    }
+    return type;
+  }
+}

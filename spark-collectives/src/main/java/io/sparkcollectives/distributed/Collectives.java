@@ -1,0 +1,288 @@
+package io.sparkcollectives.distributed;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.gang.Scala;
+import io.sparkcollectives.internal.gang.SparkObjects;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.reduce.ColumnCalls;
+import io.sparkcollectives.internal.reduce.Fold;
+import io.sparkcollectives.internal.reduce.Reduction;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Iterators;
+import java.io.Serializable;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaRDDLike;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoder;
+import org.apache.spark.sql.Row;
+import org.apache.spark.storage.StorageLevel;
+import scala.reflect.ClassTag;
+import static io.sparkcollectives.internal.util.Checks.require;
+
+/**
+ * Runs the partitions of an RDD or a Dataset as ranks that talk to each other directly. Builders
+ * are immutable.
+ *
+ * <p>Without {@link #ranks} there is one rank for each partition, up to the cluster's slots. If the
+ * input and all its narrow ancestors have that many partitions, rank r reads partition r. Otherwise
+ * the input is shuffled, the same way on every run; reductions shuffle only partial results.
+ *
+ * <p>An error in a function or in the data ends the job at once. After the loss of an executor all
+ * ranks run again from the start, so functions must be safe to repeat. Eager calls throw {@link
+ * io.sparkcollectives.CollectiveException} with the first cause; an action on a lazy result throws
+ * a SparkException that quotes it.
+ */
+public abstract sealed class Collectives<T> {
+  /** What each rank computes. */
+  @FunctionalInterface
+  public interface RunFunction<T, R> extends Serializable {
+    /** {@code items} can be read any number of times; it spills to disk if it must. */
+    R apply(Communicator comm, Iterable<T> items) throws Exception;
+  }
+
+  /** Turns a rank's items into its part of the result. The iterator may itself make calls. */
+  @FunctionalInterface
+  public interface PartitionFunction<T, R> extends Serializable {
+    Iterator<R> apply(Communicator comm, Iterator<T> items) throws Exception;
+  }
+
+  /** A {@link PartitionFunction} with Scala's iterators. */
+  @FunctionalInterface
+  public interface ScalaPartitionFunction<T, R> extends Serializable {
+    scala.collection.Iterator<R> apply(Communicator comm, scala.collection.Iterator<T> items) throws Exception;
+  }
+
+  /** Adds one item to an accumulator, in place. */
+  @FunctionalInterface
+  public interface Adder<T> extends Serializable {
+    void add(double[] accumulator, T item) throws Exception;
+  }
+
+  final Request request;
+
+  private Collectives(Request request) {
+    this.request = request;
+  }
+
+  public static <T> OnRdd<T> on(JavaRDDLike<T, ?> rdd) {
+    return on(Checks.present(rdd, "rdd").rdd());
+  }
+
+  public static <T> OnRdd<T> on(RDD<T> rdd) {
+    return new OnRdd<>(Checks.present(rdd, "rdd"), Request.DEFAULT);
+  }
+
+  public static <T> OnDataset<T> on(Dataset<T> data) {
+    return new OnDataset<>(Checks.present(data, "data"), Request.DEFAULT);
+  }
+
+  /** The number of ranks. The cluster needs a free slot for each, all at once. */
+  public abstract Collectives<T> ranks(int ranks);
+
+  /** Overrides the setting {@code spark.collectives.<name>}. */
+  public abstract Collectives<T> option(String name, String value);
+
+  abstract RDD<T> items();
+
+  abstract Gang gang(String call);
+
+  abstract RDD<T> placed(Gang gang);
+
+  /** Runs the function on every rank now, and gives rank 0's value. */
+  public <R> R run(RunFunction<T, R> function) {
+    Checks.present(function, "function");
+    Gang gang = gang("Collectives.run");
+    RunFunction<T, R> cleaned = gang.cleaned(function, "The function");
+    RDD<T> placed = placed(gang);
+    JavaRDD<T> kept = placed.toJavaRDD().map(item -> item);
+    if (placed.getStorageLevel().equals(StorageLevel.NONE())) {
+      kept.persist(StorageLevel.MEMORY_AND_DISK());
+    }
+    try {
+      Body<T, byte[]> body =
+          (comm, items) -> {
+            R value = cleaned.apply(comm, items);
+            return comm.rank() == 0 ? Iterators.of(SparkObjects.write(value)) : Collections.emptyIterator();
+          };
+      return SparkObjects.read(gang.collect(kept.rdd(), body).get(0));
+    } finally {
+      if (!placed.context().isStopped()) {
+        kept.unpersist(false);
+      }
+    }
+  }
+
+  /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
+  public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
+    Gang gang = gang("Collectives.mapPartitions");
+    return gang.launch(placed(gang), body(gang, function));
+  }
+
+  static <T, R> Body<T, R> body(Gang gang, PartitionFunction<T, R> function) {
+    PartitionFunction<T, R> cleaned = gang.cleaned(Checks.present(function, "function"), "The function");
+    return (comm, items) -> Checks.present(cleaned.apply(comm, items.iterator()), "The function's result");
+  }
+
+  /**
+   * Folds all items into one vector now, as {@code treeAggregate} would, but only the result
+   * reaches the driver. Each partition's accumulator starts at the reducer's identity.
+   *
+   * @param op merges the accumulators: SUM, PROD, MIN or MAX
+   */
+  public double[] aggregate(int length, Adder<T> adder, ReduceOp op) {
+    require(length >= 0, "length is %d; expected 0 or more.", length);
+    require(
+        List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX).contains(Checks.present(op, "op")),
+        "op is %s; aggregate expects SUM, PROD, MIN or MAX.", op);
+    Checks.present(adder, "adder");
+    Gang gang = gang("Collectives.aggregate");
+    Adder<T> cleaned = gang.cleaned(adder, "The adder");
+    Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
+    Tensor total =
+        reduction
+            .collect(gang, items().toJavaRDD(), () -> new AdderFold<>(cleaned, doubles(reduction.identity(length))))
+            .orElseGet(() -> reduction.identity(length));
+    return doubles(total);
+  }
+
+  private static double[] doubles(Tensor tensor) {
+    return (double[]) Tensors.span(tensor).compactArray();
+  }
+
+  private record AdderFold<T>(Adder<T> adder, double[] accumulator) implements Fold<T> {
+    @Override
+    public void add(T item) throws Exception {
+      adder.add(accumulator, item);
+    }
+
+    @Override
+    public Tensor result() {
+      return Tensor.of(accumulator);
+    }
+  }
+
+  /** The calls on an RDD. */
+  public static final class OnRdd<T> extends Collectives<T> {
+    private final RDD<T> rdd;
+
+    private OnRdd(RDD<T> rdd, Request request) {
+      super(request);
+      this.rdd = rdd;
+    }
+
+    @Override
+    public OnRdd<T> ranks(int ranks) {
+      return new OnRdd<>(rdd, request.withRanks(ranks));
+    }
+
+    @Override
+    public OnRdd<T> option(String name, String value) {
+      return new OnRdd<>(rdd, request.withOption(name, value));
+    }
+
+    /** {@link #mapPartitions(PartitionFunction)} for Scala. */
+    public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
+      Gang gang = gang("Collectives.mapPartitions");
+      ScalaPartitionFunction<T, R> cleaned = gang.cleaned(Checks.present(function, "function"), "The function");
+      Body<T, R> body = body(gang, (comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
+      return gang.launch(placed(gang), body, Checks.present(tag, "tag")).rdd();
+    }
+
+    @Override
+    RDD<T> items() {
+      return rdd;
+    }
+
+    @Override
+    Gang gang(String call) {
+      return request.gang(call, rdd);
+    }
+
+    @Override
+    RDD<T> placed(Gang gang) {
+      return Placement.place(rdd, gang.size(), Placement.Spread.EVENLY);
+    }
+  }
+
+  /**
+   * The calls on a Dataset. A vector column is an array of any numeric type, or a dense or sparse
+   * {@code ml} or {@code mllib} vector. Reductions fold all its rows, element by element. Integers
+   * give longs, exact and wrapping as in Java, but their AVG is doubles. Floats give floats, and
+   * all else doubles. A user's own reducer gets tensors of those same types.
+   */
+  public static final class OnDataset<T> extends Collectives<T> {
+    private final Dataset<T> data;
+
+    private OnDataset(Dataset<T> data, Request request) {
+      super(request);
+      this.data = data;
+    }
+
+    @Override
+    public OnDataset<T> ranks(int ranks) {
+      return new OnDataset<>(data, request.withRanks(ranks));
+    }
+
+    @Override
+    public OnDataset<T> option(String name, String value) {
+      return new OnDataset<>(data, request.withOption(name, value));
+    }
+
+    /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
+    public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
+      Gang gang = gang("Collectives.mapPartitions");
+      Body<T, byte[]> body = Frames.encoding(body(gang, function), Checks.present(encoder, "encoder"));
+      return Frames.write(data.sparkSession(), gang.launch(placed(gang), body), encoder.schema()).as(encoder);
+    }
+
+    /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */
+    public Tensor reduce(String column, ReduceOp op) {
+      return new ColumnCalls(data, column, request).reduce(op);
+    }
+
+    /** One row (rank, value) for each rank, with the whole result. No rows give no rows. */
+    public Dataset<Row> allReduce(String column, ReduceOp op) {
+      return new ColumnCalls(data, column, request).allReduce(op);
+    }
+
+    /** One row (rank, offset, value) for each rank, with its slice. No rows give no rows. */
+    public Dataset<Row> reduceScatter(String column, ReduceOp op) {
+      return new ColumnCalls(data, column, request).reduceScatter(op);
+    }
+
+    /**
+     * One row (rank, value) for each rank, with all rows' vectors joined end to end in their order.
+     * The vectors may differ in length. No rows give no rows.
+     */
+    public Dataset<Row> allGather(String column) {
+      return new ColumnCalls(data, column, request).allGather();
+    }
+
+    @Override
+    RDD<T> items() {
+      return data.rdd();
+    }
+
+    @Override
+    Gang gang(String call) {
+      return request.gang(call, data.sparkSession(), items().getNumPartitions());
+    }
+
+    @Override
+    RDD<T> placed(Gang gang) {
+      return Frames.place(data, gang.size());
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Collectives on RDDs and DataFrames, and tensors from and to Breeze and MLlib. */
+package io.sparkcollectives.distributed;

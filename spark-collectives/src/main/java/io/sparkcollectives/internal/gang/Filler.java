@@ -1,0 +1,54 @@
+package io.sparkcollectives.internal.gang;
+
+import io.sparkcollectives.internal.util.Resources;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaSparkContext;
+
+/** A job of idle tasks, which is what makes dynamic allocation start executors. */
+final class Filler {
+  private static final long POLL_MILLIS = 50;
+
+  private final SparkContext context;
+  private final AtomicBoolean running = new AtomicBoolean();
+
+  Filler(SparkContext context) {
+    this.context = context;
+  }
+
+  /** Returns at once. The job lasts while it is needed, and only one runs at a time. */
+  void fill(int tasks, BooleanSupplier needed) {
+    if (running.compareAndSet(false, true)) {
+      Resources.startDaemon("filler", () -> run(tasks, needed));
+    }
+  }
+
+  private void run(int tasks, BooleanSupplier needed) {
+    try {
+      context.setJobDescription("Collectives: waiting for executors");
+      Future<Void> job = new JavaSparkContext(context).parallelize(List.of(), tasks).foreachPartitionAsync(unused -> idle());
+      while (!job.isDone() && !context.isStopped() && needed.getAsBoolean()) {
+        pause();
+      }
+      job.cancel(true);
+    } finally {
+      running.set(false);
+    }
+  }
+
+  private static void idle() {
+    while (!TaskContext.get().isInterrupted()) {
+      pause();
+    }
+  }
+
+  private static void pause() {
+    LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
+  }
+}

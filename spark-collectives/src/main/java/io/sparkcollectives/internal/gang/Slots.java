@@ -1,0 +1,141 @@
+package io.sparkcollectives.internal.gang;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.rendezvous.Terms;
+import io.sparkcollectives.internal.settings.Settings;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+
+import org.apache.spark.util.Utils;
+
+/** How many ranks a cluster can run at once: now, soon, and at most. */
+final class Slots {
+  private static final int UNKNOWN = Integer.MAX_VALUE;
+  private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+).*");
+
+  /** The most that we grow a cluster by ourselves; ranks(...) may ask for more. */
+  private static final int GROWTH = 16;
+
+  /** Executors that start together arrive within this time of each other. */
+  private static final Duration SETTLED = Duration.ofSeconds(8);
+
+  private final SparkContext context;
+  private final SparkConf conf;
+  private final Filler filler;
+  private int lastCount = -1;
+  private long changedAt;
+
+  Slots(SparkContext context) {
+    this.context = context;
+    this.conf = context.conf();
+    this.filler = new Filler(context);
+  }
+
+  boolean isDynamic() {
+    return Utils.isDynamicAllocationEnabled(conf);
+  }
+
+  int count() {
+    return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile());
+  }
+
+  /** Refuses what the cluster can never run. The rest is left to startTimeout. */
+  int check(int ranks) {
+    int most = Math.max(count(), ceiling());
+    if (ranks > most) {
+      throw new CollectiveException(
+          String.format(
+              Locale.ROOT,
+              "The gang needs %d ranks at once, but the cluster has at most %d slots. Ask for fewer with ranks(...), or %s.",
+              ranks, most,
+              context.isLocal()
+                  ? "use a master such as local[" + ranks + "]"
+                  : "add executors or cores (spark.executor.cores, spark.executor.instances, spark.cores.max,"
+                      + " spark.dynamicAllocation.maxExecutors)"));
+    }
+    return ranks;
+  }
+
+  /** One rank for each partition, up to the slots, allowing for executors that are on their way. */
+  int choose(int partitions, Settings settings) {
+    int wanted = Math.max(1, Math.min(partitions, Terms.MAX_RANKS));
+    int expected = Math.max(1, Math.min(wanted, Math.min(ceiling(), isDynamic() ? GROWTH : UNKNOWN)));
+    long deadline = System.nanoTime() + settings.get(Settings.START_TIMEOUT).toNanos();
+    AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
+    try {
+      if (waiting.get() && isDynamic()) {
+        restartClock();
+        filler.fill(tasksFor(expected), waiting::get);
+      }
+      while (waiting.get() && count() < expected && !hasSettled() && System.nanoTime() - deadline < 0) {
+        Thread.sleep(50);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new CollectiveException("The wait for executors was cancelled by an interrupt.", e);
+    } finally {
+      waiting.set(false);
+    }
+    int slots = count();
+    if (slots == 0 && expected > 1) {
+      throw new CollectiveException(
+          "The cluster still has 0 slots after " + settings.describe(Settings.START_TIMEOUT)
+              + ". Add executors, or raise spark.collectives.startTimeout.");
+    }
+    return Math.max(1, Math.min(wanted, slots));
+  }
+
+  private synchronized void restartClock() {
+    lastCount = -1;
+  }
+
+  private synchronized boolean hasSettled() {
+    int count = count();
+    if (count != lastCount) {
+      lastCount = count;
+      changedAt = System.nanoTime();
+    }
+    return count > 0 && System.nanoTime() - changedAt > SETTLED.toNanos();
+  }
+
+  /** With an executorAllocationRatio below 1, Spark would never start enough for a gang. */
+  void makeUpForRatio(Terms terms, BooleanSupplier meeting) {
+    int extra = tasksFor(terms.size()) - terms.size();
+    if (terms.trickles() && extra > 0 && count() < terms.size()) {
+      filler.fill(extra, () -> meeting.getAsBoolean() && count() < terms.size());
+    }
+  }
+
+  private int tasksFor(int slots) {
+    return (int) Math.ceil(slots / conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1));
+  }
+
+  /** The slots that the configuration allows, if it says. */
+  private int ceiling() {
+    if (context.isLocal()) {
+      return count();
+    }
+    String master = context.master();
+    double cores = conf.getInt("spark.cores.max", UNKNOWN);
+    Matcher localCluster = LOCAL_CLUSTER.matcher(master);
+    boolean standalone = localCluster.matches() || master.startsWith("spark://");
+    if (localCluster.matches()) {
+      cores = Math.min(cores, Double.parseDouble(localCluster.group(1)) * Integer.parseInt(localCluster.group(2)));
+    }
+    int executors = conf.getInt(isDynamic() ? "spark.dynamicAllocation.maxExecutors" : "spark.executor.instances", UNKNOWN);
+    // A standalone master does not keep to spark.executor.instances.
+    if (executors != UNKNOWN && (isDynamic() || !standalone)) {
+      double all = (double) executors * conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1);
+      cores = standalone ? Math.min(cores, all) : all;
+    } else if (!standalone) {
+      return UNKNOWN;
+    }
+    return cores >= UNKNOWN ? UNKNOWN : (int) (cores / conf.getDouble("spark.task.cpus", 1));
+  }
+}

@@ -1,0 +1,111 @@
+package io.sparkcollectives.internal.reduce;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+import static io.sparkcollectives.internal.util.Checks.require;
+
+/** The collectives over one vector column of a DataFrame. */
+public final class ColumnCalls {
+  private final SparkSession session;
+  private final Request request;
+  private final VectorColumn column;
+  private final Dataset<Row> selected;
+
+  public ColumnCalls(Dataset<?> data, String name, Request request) {
+    Column resolved = Frames.column(data, name, "column");
+    this.session = data.sparkSession();
+    this.request = request;
+    this.column = VectorColumn.of(name, Frames.typeOf(data, resolved));
+    this.selected = data.select(resolved);
+  }
+
+  public Tensor reduce(ReduceOp op) {
+    Reduction reduction = reduction(op);
+    JavaRDD<InternalRow> rows = Frames.read(selected);
+    return reduction
+        .collect(gang("reduce", rows), rows, folds(column, reduction))
+        .map(total -> total.elementType() == resultType(op) ? total : total.to(resultType(op)))
+        .orElse(Tensor.zeros(resultType(op), 0));
+  }
+
+  public Dataset<Row> allReduce(ReduceOp op) {
+    return distribute("allReduce", op, false);
+  }
+
+  public Dataset<Row> reduceScatter(ReduceOp op) {
+    return distribute("reduceScatter", op, true);
+  }
+
+  private Dataset<Row> distribute(String call, ReduceOp op, boolean scattered) {
+    Reduction reduction = reduction(op);
+    ResultRows result = new ResultRows(resultType(op), scattered);
+    JavaRDD<InternalRow> rows = Frames.read(selected);
+    Gang gang = gang(call, rows);
+    RDD<Partial> partials = reduction.partials(gang, rows, folds(column, reduction));
+    return Frames.write(session, gang.launch(partials, reduction.body(scattered, result)), result.schema());
+  }
+
+  public Dataset<Row> allGather() {
+    ResultRows result = new ResultRows(column.type(), false);
+    StructType schema = selected.schema();
+    JavaRDD<byte[]> chunks = Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
+    Gang gang = gang("allGather", chunks);
+    RDD<byte[]> placed = Placement.place(chunks.rdd(), gang.size(), Placement.Spread.IN_ORDER);
+    return Frames.write(session, gang.launch(placed, gathering(column, result)), result.schema());
+  }
+
+  private static Body<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
+    return (comm, chunks) -> {
+      List<Tensor> mine = new ArrayList<>();
+      RowChunks.unpack(chunks.iterator(), 1).forEachRemaining(row -> mine.add(Tensors.of(column.read(row, 0).dense())));
+      if (comm.sum((long) mine.size()) == 0) {
+        return Collections.emptyIterator();
+      }
+      Tensor all = Tensors.join(column.type(), comm.allGatherV(Tensors.join(column.type(), mine)));
+      return result.write(comm.rank(), new Reduction.Slice(0, all));
+    };
+  }
+
+  private static Fold.Factory<InternalRow> folds(VectorColumn column, Reduction reduction) {
+    return () -> new ColumnFold(column, reduction);
+  }
+
+  private Gang gang(String call, JavaRDD<?> input) {
+    return request.gang("Collectives." + call + "(" + column.name() + ")", session, input.getNumPartitions());
+  }
+
+  /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */
+  private Reduction reduction(ReduceOp op) {
+    boolean own = Checks.present(op, "op").reducer().isPresent();
+    ElementType type = own || resultType(op).isInteger() ? column.type() : ElementType.FLOAT64;
+    require(
+        type.isInteger() || !List.of(ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR).contains(op),
+        "Column '%s' holds %s values; %s expects integers.", column.name(), column.type(), op);
+    return new Reduction("Column '" + column.name() + "'", op, type);
+  }
+
+  private ElementType resultType(ReduceOp op) {
+    return op.equals(ReduceOp.AVG) && column.type().isInteger() ? ElementType.FLOAT64 : column.type();
+  }
+}

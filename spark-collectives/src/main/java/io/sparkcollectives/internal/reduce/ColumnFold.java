@@ -1,0 +1,88 @@
+package io.sparkcollectives.internal.reduce;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.Arithmetic;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+
+/** Folds the vectors in the first field of rows. A sparse one costs only its entries. */
+final class ColumnFold implements Fold<InternalRow> {
+  private final VectorColumn column;
+  private final Reduction reduction;
+  private @Nullable Tensor total;
+  private @Nullable Span converted;
+  private long sparseRows;
+
+  /** For each position, how many sparse rows list it; kept where a missing zero matters. */
+  private long @Nullable [] listed;
+
+  ColumnFold(VectorColumn column, Reduction reduction) {
+    this.column = column;
+    this.reduction = reduction;
+  }
+
+  @Override
+  public void add(InternalRow row) {
+    RowVector vector = column.read(row, 0);
+    if (total == null && !reduction.hasIdentity()) {
+      total = Tensors.of(vector.dense().copyAs(reduction.type()));
+      return;
+    }
+    if (total == null) {
+      total = reduction.identity(vector.length());
+    }
+    reduction.checkLength(vector.length(), total.size());
+    if (vector.indices() != null && reduction.hasIdentity()) {
+      addSparse(vector.indices(), (double[]) vector.values().storage().array());
+      return;
+    }
+    Span values = vector.dense();
+    if (values.type() != reduction.type()) {
+      converted = converted == null ? Span.allocate(reduction.type(), values.count()) : converted;
+      values.copyTo(converted);
+      values = converted;
+    }
+    reduction.merge(total, values);
+  }
+
+  private void addSparse(int[] indices, double[] values) {
+    double[] sums = doubles();
+    Arithmetic arithmetic = arithmetic();
+    if (listed == null && arithmetic != Arithmetic.SUM) {
+      listed = new long[sums.length];
+    }
+    for (int i = 0; i < indices.length; i++) {
+      sums[indices[i]] = arithmetic.applyToDoubles(sums[indices[i]], values[i]);
+      if (listed != null) {
+        listed[indices[i]]++;
+      }
+    }
+    sparseRows++;
+  }
+
+  @Override
+  public Tensor result() {
+    if (listed != null) {
+      double[] sums = doubles();
+      Arithmetic arithmetic = arithmetic();
+      for (int i = 0; i < sums.length; i++) {
+        sums[i] = listed[i] < sparseRows ? arithmetic.applyToDoubles(sums[i], 0) : sums[i];
+      }
+    }
+    return requireNonNull(total);
+  }
+
+  private Arithmetic arithmetic() {
+    return Arithmetic.of(reduction.op(), ElementType.FLOAT64);
+  }
+
+  private double[] doubles() {
+    return (double[]) Tensors.span(requireNonNull(total)).storage().array();
+  }
+}

@@ -1,0 +1,17 @@
+package io.sparkcollectives.internal.reduce;
+
+import io.sparkcollectives.Tensor;
+import java.io.Serializable;
+
+/** Folds the items of one partition into a vector. */
+public interface Fold<T> {
+  void add(T item) throws Exception;
+
+  /** Called once, after at least one item. */
+  Tensor result();
+
+  /** Makes a fold on an executor. */
+  interface Factory<T> extends Serializable {
+    Fold<T> create();
+  }
+}

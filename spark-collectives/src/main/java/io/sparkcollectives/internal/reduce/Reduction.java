@@ -1,0 +1,145 @@
+package io.sparkcollectives.internal.reduce;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.memory.Arithmetic;
+import io.sparkcollectives.internal.memory.Combiner;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.objects.TensorChunks;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.internal.util.Unchecked;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+
+/**
+ * Reduces the items of an RDD to one vector: each partition is folded where it lies, and a gang
+ * merges the partial results in order.
+ *
+ * @param source names the input in errors
+ * @param type what the values are accumulated in
+ */
+public record Reduction(String source, ReduceOp op, ElementType type) implements Serializable {
+
+  /** A rank's part of the result, and where in the whole it starts. */
+  record Slice(int offset, Tensor values) {}
+
+  /** What a rank gives for its part of the result. */
+  interface Output extends Serializable {
+    Iterator<byte[]> write(int rank, Slice slice);
+  }
+
+  boolean hasIdentity() {
+    return op.reducer().isEmpty();
+  }
+
+  public Tensor identity(int length) {
+    return Identities.of(op, type, length);
+  }
+
+  void checkLength(long found, long expected) {
+    if (found != expected) {
+      throw Checks.badArgument("%s holds a vector of length %d; expected %d, as in the rows before it.", source, found, expected);
+    }
+  }
+
+  void merge(Tensor total, Span more) {
+    Span span = Tensors.span(total);
+    Combiner.of(op, type, total.shape()).combine(span, more, span);
+  }
+
+  /** The whole result on the driver, which receives each element once. Empty without items. */
+  public <T> Optional<Tensor> collect(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
+    List<byte[]> chunks = gang.collect(partials(gang, items, folds), body(true, (rank, slice) -> TensorChunks.write(slice.values())));
+    List<Tensor> slices = new ArrayList<>();
+    TensorChunks.readAll(chunks.iterator()).forEachRemaining(slices::add);
+    return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
+  }
+
+  <T> RDD<Partial> partials(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
+    JavaRDD<Partial> partials = items.mapPartitions(each -> Partial.of(each, folds));
+    if (Placement.fits(partials.rdd(), gang.size())) {
+      return partials.rdd();
+    }
+    return Placement.place(partials.flatMap(Partial::write).rdd(), gang.size(), Placement.Spread.IN_ORDER)
+        .toJavaRDD()
+        .mapPartitions(chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks) : null))
+        .rdd();
+  }
+
+  /** Each rank gets its slice if {@code scattered}, else the whole. */
+  Body<Partial, byte[]> body(boolean scattered, Output output) {
+    return (comm, partials) ->
+        reduce(comm, mergeAll(partials), scattered).map(slice -> output.write(comm.rank(), slice)).orElse(Collections.emptyIterator());
+  }
+
+  private Partial mergeAll(Iterable<Partial> partials) {
+    Partial total = new Partial(0, Tensor.zeros(type, 0), null);
+    for (Partial next : partials) {
+      if (next.error() != null) {
+        throw Unchecked.rethrow(next.error());
+      }
+      if (total.items() > 0) {
+        checkLength(next.values().size(), total.values().size());
+        merge(total.values(), Tensors.span(next.values()));
+      }
+      total = new Partial(total.items() + next.items(), (total.items() > 0 ? total : next).values(), null);
+    }
+    return total;
+  }
+
+  private Optional<Slice> reduce(Communicator comm, Partial mine, boolean scattered) {
+    long[] all = comm.allGather(Tensor.of(new long[] {mine.items(), mine.values().size()})).toLongArray();
+    int[] holders = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] > 0).toArray();
+    if (holders.length == 0) {
+      return Optional.empty();
+    }
+    int length = (int) all[2 * holders[0] + 1];
+    Arrays.stream(holders).forEach(rank -> checkLength(all[2 * rank + 1], length));
+    Partition slices = Partition.even(length, comm.size());
+    int offset = scattered ? slices.start(comm.rank()) : 0;
+    ReduceOp merging = op.equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
+    Tensor values = mine.values();
+    if (!hasIdentity() && holders.length < comm.size()) {
+      values = amongHolders(comm, mine, length, holders[0]);
+      values = scattered ? values.slice(offset, slices.end(comm.rank())) : values;
+    } else {
+      values = mine.items() > 0 ? values : identity(length);
+      if (scattered) {
+        values = comm.reduceScatter(values, merging);
+      } else {
+        comm.allReduce(values, merging);
+      }
+    }
+    if (op.equals(ReduceOp.AVG)) {
+      Arithmetic.divide(Tensors.span(values), Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum());
+    }
+    return Optional.of(new Slice(offset, values));
+  }
+
+  /** A user's reducer has no identity that the ranks without items could give. */
+  private Tensor amongHolders(Communicator comm, Partial mine, int length, int firstHolder) {
+    Communicator holders = comm.split(Long.signum(mine.items()), 0);
+    Tensor values = mine.items() > 0 ? mine.values() : Tensor.zeros(type, length);
+    if (mine.items() > 0) {
+      holders.reduce(values, op, 0);
+    }
+    comm.broadcast(values, firstHolder);
+    return values;
+  }
+}

@@ -1,0 +1,36 @@
+package io.sparkcollectives.internal.reduce;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.util.Iterators;
+import java.util.Iterator;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import static io.sparkcollectives.internal.util.Checks.require;
+
+/** The rows (rank, value), or (rank, offset, value) if {@code scattered}. */
+record ResultRows(ElementType type, boolean scattered) implements Reduction.Output {
+  /** Spark's rows hold under 2 GiB. */
+  private static final long MAX_BYTES = 2_000_000_000;
+
+  StructType schema() {
+    StructType ranked = new StructType().add("rank", DataTypes.IntegerType, false);
+    return (scattered ? ranked.add("offset", DataTypes.IntegerType, false) : ranked).add("value", VectorColumn.sqlType(type), false);
+  }
+
+  @Override
+  public Iterator<byte[]> write(int rank, Reduction.Slice slice) {
+    Span values = Tensors.span(slice.values());
+    require(
+        slice.values().size() * type.bytes() <= MAX_BYTES,
+        "The result has %d %s values; a row holds up to %d bytes. Use reduceScatter, with more ranks if need be.",
+        values.count(), type, MAX_BYTES);
+    Object value = VectorColumn.write(values.type() == type ? values : values.copyAs(type));
+    Object[] fields = scattered ? new Object[] {rank, slice.offset(), value} : new Object[] {rank, value};
+    return RowChunks.pack(Iterators.of(new GenericInternalRow(fields)), schema());
+  }
+}

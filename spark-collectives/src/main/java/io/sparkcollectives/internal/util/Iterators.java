@@ -1,0 +1,87 @@
+package io.sparkcollectives.internal.util;
+
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.NoSuchElementException;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+
+/** Lazy iterators. The iterator of a flat-mapped stream would buffer each inner stream whole. */
+public final class Iterators {
+  private Iterators() {}
+
+  /** Gives the next element, or null at the end. */
+  public interface Source<T> {
+    @Nullable T next() throws Exception;
+  }
+
+  public static <T> Iterator<T> from(Source<T> source) {
+    return new Iterator<>() {
+      private @Nullable T ahead;
+      private boolean ended;
+
+      @Override
+      public boolean hasNext() {
+        if (ahead == null && !ended) {
+          try {
+            ahead = source.next();
+          } catch (Exception e) {
+            throw Unchecked.rethrow(e);
+          }
+          ended = ahead == null;
+        }
+        return !ended;
+      }
+
+      @Override
+      public T next() {
+        if (!hasNext()) {
+          throw new NoSuchElementException();
+        }
+        T element = requireNonNull(ahead);
+        ahead = null;
+        return element;
+      }
+    };
+  }
+
+  public static <T, R> Iterator<R> map(Iterator<T> items, Function<T, R> function) {
+    return new Iterator<>() {
+      @Override
+      public boolean hasNext() {
+        return items.hasNext();
+      }
+
+      @Override
+      public R next() {
+        return function.apply(items.next());
+      }
+    };
+  }
+
+  /** The inner iterators must give no null. */
+  public static <T, R> Iterator<R> flatMap(Iterator<T> items, Function<T, Iterator<R>> function) {
+    return from(
+        new Source<R>() {
+          private Iterator<R> inner = Collections.emptyIterator();
+
+          @Override
+          public @Nullable R next() {
+            while (!inner.hasNext() && items.hasNext()) {
+              inner = function.apply(items.next());
+            }
+            return inner.hasNext() ? inner.next() : null;
+          }
+        });
+  }
+
+  public static <T> Iterator<T> concat(Iterator<T> first, Iterator<T> second) {
+    return flatMap(List.of(first, second).iterator(), each -> each);
+  }
+
+  public static <T> Iterator<T> of(T only) {
+    return List.of(only).iterator();
+  }
+}
