@@ -81,7 +81,7 @@
     </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-core</artifactId>
+      <artifactId>jackson-databind</artifactId>
       <version>2.15.2</version>
       <scope>provided</scope>
     </dependency>
@@ -172,7 +172,7 @@
                   <!-- Headers and libraries that are never loaded. -->
                   <exclude>org/bytedeco/*/linux-*/include/**</exclude>
                   <exclude>org/bytedeco/*/linux-*/lib/**</exclude>
-                  <exclude>org/bytedeco/openblas/linux-*/libjniopenblas_full.so</exclude>
+                  <exclude>org/bytedeco/openblas/linux-*/libjniopenblas.so</exclude>
                 </excludes>
               </filter>
             </filters>

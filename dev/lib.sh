@@ -47,3 +47,10 @@ spark_java() {
   shift
   "$JAVA" "@$ROOT/dev/spark/jvm.options" -cp "$class_path:$SPARK_HOME/jars/*" "$@"
 }
+
+# run_jar MODULE JAR CLASS ARGUMENT...: builds the jar and runs it on SPARK_VERSION, or the oldest.
+run_jar() {
+  build_if_stale "$1" "$2"
+  use_spark "${SPARK_VERSION:-$OLDEST_SPARK}"
+  spark_java "$2" "-Dlog4j2.configurationFile=$ROOT/dev/spark/log4j2.properties" "${@:3}"
+}

@@ -84,6 +84,12 @@
       <version>0.3.31-1.5.13</version>
       <classifier>linux-arm64</classifier>
     </dependency>
+    <!-- oneDNN's binding has no call that limits its threads. -->
+    <dependency>
+      <groupId>net.java.dev.jna</groupId>
+      <artifactId>jna</artifactId>
+      <version>5.19.1</version>
+    </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-mllib_2.12</artifactId>

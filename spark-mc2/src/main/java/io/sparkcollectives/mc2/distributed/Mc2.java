@@ -1,0 +1,157 @@
+package io.sparkcollectives.mc2.distributed;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.frame.FrameOperator;
+import io.sparkcollectives.mc2.internal.frame.WeightReader;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+
+/**
+ * The fused operators on Spark. Builders are immutable.
+ *
+ * <p>On DataFrames they compute {@code y = x · W[group] + bias[group]} and give the input's rows,
+ * once each and in their order, with one more column. {@code weights} has the columns (group, row,
+ * values), where row is the 0-based input index; {@code biases} has (group, values). Groups are
+ * integers or strings. {@code transform} runs a job that checks the weights; the result is lazy, and
+ * shuffles the weights to their ranks. No matrix passes through the driver.
+ *
+ * <p>On RDDs, partition r holds rank r's one shard, shaped as for the operator on one rank's tensors.
+ */
+public final class Mc2 {
+  private Mc2() {}
+
+  /** Every rank holds a band of every weight. Groups may differ in size. */
+  public static Grouped groupedMatMul(Dataset<Row> weights) {
+    return new Grouped(FrameOperator.of(weights));
+  }
+
+  /** {@link GroupedMatMulAllReduce} on shards, with one rank for each partition of the weights. */
+  public static GroupedShards groupedMatMul(JavaRDD<List<Tensor>> weights) {
+    return new GroupedShards(Checks.present(weights, "weights"));
+  }
+
+  /** The groups are spread over ep sets of tp ranks, which share their weights. All have one size. */
+  public static Batched batchMatMulReduceScatterAllToAll(Dataset<Row> weights) {
+    return new Batched(FrameOperator.of(weights), 1, 0);
+  }
+
+  /** {@link BatchMatMulReduceScatterAllToAll} on shards. */
+  public static BatchedShards batchMatMulReduceScatterAllToAll(JavaRDD<Tensor> weights) {
+    return new BatchedShards(Checks.present(weights, "weights"));
+  }
+
+  /**
+   * Reads the safetensors tensors whose names match a pattern. Matrices, stored [out, in], are
+   * transposed into weights; vectors give biases. The values are doubles for F64, else floats.
+   *
+   * @param path a file, the index of a sharded checkpoint or its folder, on any Hadoop file system
+   * @param pattern a name in which {@code {group}} stands for one dot-free part; without it, the one
+   *     tensor is group 0
+   */
+  public static Dataset<Row> readWeights(SparkSession spark, String path, String pattern) {
+    return WeightReader.read(Checks.present(spark, "spark"), Checks.present(path, "path"), Checks.present(pattern, "pattern"));
+  }
+
+  /** What the two operators on DataFrames share. */
+  public abstract static sealed class OnRows<B> {
+    final FrameOperator operator;
+
+    private OnRows(FrameOperator operator) {
+      this.operator = operator;
+    }
+
+    abstract B with(FrameOperator changed);
+
+    /** One row (group, values) for every group. It is added once. */
+    public B bias(Dataset<Row> biases) {
+      return with(operator.withBiases(biases));
+    }
+
+    /** "group" by default. */
+    public B groupCol(String name) {
+      return with(operator.withGroupCol(name));
+    }
+
+    /** A numeric array or an MLlib vector; "x" by default. */
+    public B inputCol(String name) {
+      return with(operator.withInputCol(name));
+    }
+
+    /** A new column of doubles for FLOAT64, else of floats; "y" by default. */
+    public B outputCol(String name) {
+      return with(operator.withOutputCol(name));
+    }
+
+    /** By default FLOAT64 if the weights are doubles and the input is not floats, else FLOAT32. */
+    public B elementType(ElementType type) {
+      return with(operator.withType(type));
+    }
+
+    /** Overrides the setting {@code spark.collectives.<name>}. */
+    public B option(String name, String value) {
+      return with(operator.withRequest(operator.request().withOption(name, value)));
+    }
+
+    public abstract Dataset<Row> transform(Dataset<Row> rows);
+  }
+
+  /** See {@link #groupedMatMul(Dataset)}. */
+  public static final class Grouped extends OnRows<Grouped> {
+    private Grouped(FrameOperator operator) {
+      super(operator);
+    }
+
+    @Override
+    Grouped with(FrameOperator changed) {
+      return new Grouped(changed);
+    }
+
+    /** By default one for each partition of the rows, up to the cluster's slots. */
+    public Grouped ranks(int ranks) {
+      return with(operator.withRequest(operator.request().withRanks(ranks)));
+    }
+
+    @Override
+    public Dataset<Row> transform(Dataset<Row> rows) {
+      return operator.grouped(rows);
+    }
+  }
+
+  /** See {@link #batchMatMulReduceScatterAllToAll(Dataset)}. */
+  public static final class Batched extends OnRows<Batched> {
+    private final int tp;
+    private final int shardType;
+
+    private Batched(FrameOperator operator, int tp, int shardType) {
+      super(operator);
+      this.tp = tp;
+      this.shardType = shardType;
+    }
+
+    @Override
+    Batched with(FrameOperator changed) {
+      return new Batched(changed, tp, shardType);
+    }
+
+    /** By default tp is 1, and ep the partitions of the rows, up to the cluster's slots. */
+    public Batched mesh(int ep, int tp) {
+      return new Batched(operator.withRequest(operator.request().withRanks(Operands.checkMesh(ep, tp))), tp, shardType);
+    }
+
+    /** Whether the tp ranks scatter columns (0, the default) or rows (1). The result is the same. */
+    public Batched shardType(int shardType) {
+      return new Batched(operator, tp, Operands.checkShardType(shardType));
+    }
+
+    @Override
+    public Dataset<Row> transform(Dataset<Row> rows) {
+      return operator.onMesh(rows, tp, shardType);
+    }
+  }
+}

@@ -1,0 +1,49 @@
+package io.sparkcollectives.mc2.internal.device;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.Span;
+
+/**
+ * Buffers and prepared matmuls for one element type, used by one thread at a time. Closing it frees
+ * all that it has made.
+ */
+public interface Device extends AutoCloseable {
+  /** Memory that matmuls can use. */
+  interface Buffer extends AutoCloseable {
+    /** A view, valid until the buffer is closed. */
+    Span span();
+
+    @Override
+    void close();
+  }
+
+  /** The product with one weight of shape (K, N). */
+  interface MatMul {
+    /**
+     * Multiplies the first {@code rows} rows of x, which is of {@link #inputType}. Writes them to
+     * y, which is of the accumulator type, from element {@code yOffset} on.
+     */
+    void run(Buffer x, int rows, Buffer y, int yOffset);
+  }
+
+  /** For people: the library, and how it computes. */
+  String engine();
+
+  /** The type itself, or float32 where 16-bit values must be widened. */
+  ElementType inputType();
+
+  /** Filled with zeros. */
+  Buffer allocate(ElementType type, int count);
+
+  /** Copies a weight of any floating type, with no empty dimension. {@code rows} is a typical x's. */
+  MatMul prepare(Tensor weight, int rows);
+
+  @Override
+  void close();
+
+  /** What products of a type are summed in, and travel in. */
+  static ElementType accumulatorOf(ElementType type) {
+    return type == ElementType.FLOAT64 ? type : ElementType.FLOAT32;
+  }
+}

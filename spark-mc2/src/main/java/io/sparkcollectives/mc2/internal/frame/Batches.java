@@ -1,0 +1,105 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.mc2.internal.device.Device;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.jspecify.annotations.Nullable;
+
+import org.apache.spark.sql.catalyst.expressions.JoinedRow;
+
+/**
+ * One rank's rows, streaming through an operator. In each round every rank brings a bounded batch,
+ * perhaps an empty one, and the rounds end when all are empty. A row stays on its rank: only its
+ * vector travels, and its result comes back.
+ */
+final class Batches implements Iterators.Source<Iterator<InternalRow>> {
+  private final Communicator comm;
+  private final Plan plan;
+  private final Layout.Multiplier multiplier;
+  private final Iterator<RowReader.Pending> rows;
+  private final long budget;
+
+  Batches(Communicator comm, Plan plan, Layout.Multiplier multiplier, Iterator<RowReader.Pending> rows) {
+    this.comm = comm;
+    this.plan = plan;
+    this.multiplier = multiplier;
+    this.rows = rows;
+    this.budget = Math.max(1, GroupCommunicator.contextOf(comm).settings().get(Settings.BATCH_ELEMENTS) / comm.size());
+  }
+
+  @Override
+  public @Nullable Iterator<InternalRow> next() {
+    List<RowReader.Pending> batch = take();
+    int[] mine = new int[plan.groups().count()];
+    batch.forEach(row -> mine[row.group()]++);
+    Counts counts = new Counts(comm, mine);
+    if (counts.isEmpty()) {
+      return null;
+    }
+    List<RowReader.Pending> byGroup = batch.stream().sorted(Comparator.comparingInt(RowReader.Pending::group)).toList();
+    List<Tensor> arrived = comm.allToAllV(IntStream.range(0, comm.size()).mapToObj(rank -> inputsFor(rank, byGroup)).toList());
+    List<Tensor> ys = multiplier.multiply(regroup(arrived, counts), counts);
+    int[] used = new int[mine.length];
+    return Iterators.map(
+        batch.iterator(),
+        pending -> {
+          int at = used[pending.group()]++;
+          Span y = Tensors.span(ys.get(pending.group()).slice(at, at + 1)).copyAs(Device.accumulatorOf(plan.type()));
+          return new JoinedRow(pending.row(), new GenericInternalRow(new Object[] {VectorColumn.write(y)}));
+        });
+  }
+
+  private List<RowReader.Pending> take() {
+    List<RowReader.Pending> batch = new ArrayList<>();
+    for (long elements = 0; elements < budget && rows.hasNext(); ) {
+      RowReader.Pending next = rows.next();
+      batch.add(next);
+      // The other columns wait in memory too.
+      long waiting = ((UnsafeRow) next.row()).getSizeInBytes() / Long.BYTES + 32;
+      elements += Math.max(waiting, Math.max(next.x().count(), plan.groups().ns()[next.group()]));
+    }
+    return batch;
+  }
+
+  private Tensor inputsFor(int rank, List<RowReader.Pending> byGroup) {
+    Span message = Span.allocate(plan.type(), byGroup.stream().mapToInt(row -> plan.layout().inputs(rank, row.group()).count()).sum());
+    int at = 0;
+    for (RowReader.Pending row : byGroup) {
+      Range inputs = plan.layout().inputs(rank, row.group());
+      row.x().copyTo(inputs.from(), message, at, inputs.count());
+      at += inputs.count();
+    }
+    return Tensors.of(message);
+  }
+
+  /** From one message for each rank to one matrix for each group. */
+  private List<Tensor> regroup(List<Tensor> messages, Counts counts) {
+    List<Tensor> xs = new ArrayList<>();
+    int[] read = new int[comm.size()];
+    for (int g = 0; g < plan.groups().count(); g++) {
+      int k = plan.layout().inputs(comm.rank(), g).count();
+      Tensor x = Tensor.zeros(plan.type(), counts.total(g), k);
+      for (int rank = 0; rank < comm.size(); rank++) {
+        Range from = counts.rows(rank, g);
+        Tensors.span(messages.get(rank)).copyTo(read[rank], Tensors.span(x), from.from() * k, from.count() * k);
+        read[rank] += from.count() * k;
+      }
+      xs.add(x);
+    }
+    return xs;
+  }
+}

@@ -1,0 +1,35 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import java.io.Serializable;
+import java.util.List;
+
+/** How an operator spreads the groups' weights over the ranks, and multiplies with them. */
+interface Layout extends Serializable {
+  /** The rows of a group's weight that a rank holds, and so the elements of x that it needs. */
+  Range inputs(int rank, int group);
+
+  boolean holdsBias(int rank, int group);
+
+  /** One rank's prepared operator. */
+  interface Multiplier extends AutoCloseable {
+    /**
+     * A collective call. Gives, for each group, the results of the rows that this rank brought.
+     *
+     * @param xs for each group, this rank's inputs of all ranks' rows
+     */
+    List<Tensor> multiply(List<Tensor> xs, Counts counts);
+
+    @Override
+    void close();
+  }
+
+  Multiplier prepare(Communicator comm, Shard shard, ElementType type);
+
+  /** Chooses a layout once the groups and the ranks are known. */
+  interface Factory {
+    Layout create(Groups groups, int ranks);
+  }
+}

@@ -1,0 +1,99 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.stream.IntStream;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.api.java.JavaRDD;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
+
+/** One rank's part of the weights and biases, and the shuffle that brings it there. */
+final class Shard {
+  /** Stands for the row number of a bias. */
+  private static final int BIAS = -1;
+
+  private static final int HEADER_BYTES = 2 * Integer.BYTES;
+
+  private final @Nullable Tensor[] weights;
+  private final @Nullable Tensor[] biases;
+
+  /** Each weight row goes to the one rank that holds it, as (group, row, values). */
+  static JavaRDD<byte[]> distribute(Parameters weights, @Nullable Parameters biases, Plan plan) {
+    JavaPairRDD<Integer, byte[]> addressed = address(weights, plan);
+    return (biases == null ? addressed : addressed.union(address(biases, plan))).partitionBy(Placement.byRank(plan.ranks())).values();
+  }
+
+  private static JavaPairRDD<Integer, byte[]> address(Parameters parameters, Plan plan) {
+    Parameters.Reader reader = parameters.reader();
+    boolean bias = reader.rowType() == null;
+    return parameters
+        .rows()
+        .flatMapToPair(
+            row -> {
+              Parameters.Entry entry = reader.read(row);
+              int group = plan.groups().indexOf(entry.group());
+              require(group >= 0 && entry.values().length() == plan.groups().ns()[group], "%s", changed("group " + entry.group()));
+              byte[] bytes = new byte[HEADER_BYTES + entry.values().length() * typeOf(bias, plan).bytes()];
+              entry.values().copyTo(Storage.view(typeOf(bias, plan), ByteBuffer.wrap(bytes).putInt(group).putInt(bias ? BIAS : entry.row())).whole());
+              return IntStream.range(0, plan.ranks())
+                  .filter(rank -> bias ? plan.layout().holdsBias(rank, group) : plan.layout().inputs(rank, group).contains(entry.row()))
+                  .mapToObj(rank -> new Tuple2<>(rank, bytes))
+                  .iterator();
+            });
+  }
+
+  private static ElementType typeOf(boolean bias, Plan plan) {
+    return bias ? Operands.biasType(plan.type()) : plan.type();
+  }
+
+  private static String changed(String where) {
+    return "The weights or biases differ from when transform checked them, in " + where + "; expected the same rows on every read.";
+  }
+
+  Shard(Iterator<byte[]> arriving, Plan plan, int rank) {
+    Groups groups = plan.groups();
+    weights = new Tensor[groups.count()];
+    biases = new Tensor[groups.count()];
+    Arrays.setAll(weights, g -> Tensor.zeros(plan.type(), plan.layout().inputs(rank, g).count(), groups.ns()[g]));
+    int[] filled = new int[groups.count()];
+    while (arriving.hasNext()) {
+      ByteBuffer bytes = ByteBuffer.wrap(arriving.next());
+      int group = bytes.getInt();
+      int row = bytes.getInt();
+      Span values = Storage.view(typeOf(row == BIAS, plan), bytes).whole();
+      if (row == BIAS) {
+        biases[group] = Tensors.of(values);
+      } else {
+        int at = (row - plan.layout().inputs(rank, group).from()) * values.count();
+        values.copyTo(0, Tensors.span(requireNonNull(weights[group])), at, values.count());
+        filled[group]++;
+      }
+    }
+    for (int g = 0; g < groups.count(); g++) {
+      boolean biased = groups.biased() && plan.layout().holdsBias(rank, g);
+      require(filled[g] == plan.layout().inputs(rank, g).count() && biased == (biases[g] != null), "%s", changed("group " + groups.keys().get(g)));
+    }
+  }
+
+  /** Lets go of it, so that the heap does not hold what the device has copied. */
+  Tensor takeWeight(int group) {
+    Tensor weight = requireNonNull(weights[group]);
+    weights[group] = null;
+    return weight;
+  }
+
+  @Nullable Tensor bias(int group) {
+    return biases[group];
+  }
+}

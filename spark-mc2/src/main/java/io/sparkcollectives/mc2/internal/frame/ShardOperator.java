@@ -1,0 +1,80 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.objects.TensorChunks;
+import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.jspecify.annotations.Nullable;
+import static io.sparkcollectives.internal.util.Checks.require;
+
+/** Runs a rank-level operator on RDDs that have one shard in each partition. */
+public final class ShardOperator {
+  /** One rank's call. {@code biases} is empty if there are none. */
+  public interface Call extends Serializable {
+    List<Tensor> run(Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases);
+  }
+
+  private ShardOperator() {}
+
+  /** The number of ranks is that of the request, or else of the weights' partitions. */
+  public static JavaRDD<List<Tensor>> transform(
+      String label, Request request, JavaRDD<List<Tensor>> x, JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Call call) {
+    int ranks = request.ranks() > 0 ? request.ranks() : Math.max(1, weights.getNumPartitions());
+    JavaRDD<Iterator<List<Tensor>>> inputs =
+        place(x, "x", ranks).zipPartitions(place(weights, "weights", ranks), (a, b) -> List.of(a, b).iterator());
+    if (biases != null) {
+      inputs = inputs.zipPartitions(place(biases, "biases", ranks), (others, last) -> Iterators.concat(others, Iterators.of(last)));
+    }
+    Body<Iterator<List<Tensor>>, byte[]> body =
+        (comm, items) -> {
+          Iterator<Iterator<List<Tensor>>> each = items.iterator();
+          return write(call.run(comm, only(each.next(), "x"), only(each.next(), "weights"), each.hasNext() ? only(each.next(), "biases") : List.of()));
+        };
+    return request.withRanks(ranks).gang(label, x.rdd()).launch(inputs.rdd(), body).mapPartitions(ShardOperator::read);
+  }
+
+  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, int ranks) {
+    require(shards.getNumPartitions() == ranks, "%s has %d partitions; expected %d, one for each rank.", name, shards.getNumPartitions(), ranks);
+    if (Placement.fits(shards.rdd(), ranks)) {
+      return shards;
+    }
+    RDD<byte[]> chunks = shards.flatMap(shard -> write(Operands.copyOf(shard, name))).rdd();
+    return Placement.place(chunks, ranks, Placement.Spread.IN_ORDER).toJavaRDD().mapPartitions(ShardOperator::read);
+  }
+
+  private static List<Tensor> only(Iterator<List<Tensor>> shards, String name) {
+    require(shards.hasNext(), "This rank's partition of %s has 0 shards; expected 1.", name);
+    List<Tensor> shard = shards.next();
+    require(!shards.hasNext(), "This rank's partition of %s has several shards; expected 1.", name);
+    return shard;
+  }
+
+  private static Iterator<byte[]> write(List<Tensor> shard) {
+    Iterator<Tensor> counted = Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
+    return Iterators.flatMap(counted, TensorChunks::write);
+  }
+
+  private static Iterator<List<Tensor>> read(Iterator<byte[]> chunks) {
+    return Iterators.from(
+        () -> {
+          if (!chunks.hasNext()) {
+            return null;
+          }
+          List<Tensor> shard = new ArrayList<>();
+          for (int left = TensorChunks.read(chunks).toIntArray()[0]; left > 0; left--) {
+            shard.add(TensorChunks.read(chunks));
+          }
+          return shard;
+        });
+  }
+}
