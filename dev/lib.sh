@@ -1,12 +1,21 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Shared by the scripts in dev/, examples/ and benchmarks/.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=$ROOT/.cache
 JAVA=${JAVA_HOME:+$JAVA_HOME/bin/}java
 OLDEST_SPARK=3.5.10
+MIDDLE_SPARK=4.0.5
 NEWEST_SPARK=4.3.0
-export OLDEST_SPARK NEWEST_SPARK
+LOG_CONFIG=$ROOT/dev/spark/log4j2.properties
+JUNIT_OPTIONS=(--disable-banner --disable-ansi-colors --details=testfeed --fail-if-no-tests
+  --config=junit.jupiter.execution.timeout.default=4m)
+UNSHARE=(unshare --net --mount --pid --mount-proc --fork --kill-child)
+[[ $EUID == 0 ]] || UNSHARE+=(--map-root-user)
+
+users_jar() {
+  echo "$ROOT"/spark-mc2/target/spark-mc2-*-all.jar
+}
 
 maven() {
   command -v mvn >/dev/null || { echo "Maven is needed: mvn is not on the PATH." >&2; return 1; }
@@ -52,5 +61,5 @@ spark_java() {
 run_jar() {
   build_if_stale "$1" "$2"
   use_spark "${SPARK_VERSION:-$OLDEST_SPARK}"
-  spark_java "$2" "-Dlog4j2.configurationFile=$ROOT/dev/spark/log4j2.properties" "${@:3}"
+  spark_java "$2" "-Dlog4j2.configurationFile=$LOG_CONFIG" "${@:3}"
 }

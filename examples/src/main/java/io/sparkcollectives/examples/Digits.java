@@ -41,7 +41,7 @@ final class Digits {
     for (int i = 0; i < Softmax.ITERATIONS; i += Softmax.ITERATIONS / 5) {
       say("   iteration %3d: loss %.4f", i, model.losses()[i]);
     }
-    report(rows, rows.stream().map(row -> model.scores(Softmax.pixels(row))).toList());
+    report(rows, digits.collectAsList().stream().map(row -> model.scores(Softmax.pixels(row))).toList());
     say("   %.1f s in all, %.2f ms an iteration", secondsSince(started), model.nanosPerIteration() / 1e6);
 
     say("%n2. Scoring with a mixture of 8 experts: w1 and w3 on %d ranks, w2 on a 2 x 2 mesh", RANKS);

@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 
-import org.apache.spark.util.Utils;
+
 
 /** How many ranks a cluster can run at once: now, soon, and at most. */
 final class Slots {
@@ -37,8 +37,10 @@ final class Slots {
     this.filler = new Filler(context);
   }
 
-  boolean isDynamic() {
-    return Utils.isDynamicAllocationEnabled(conf);
+  /** A local master ignores the setting. Spark's own test for this has no stable signature. */
+boolean isDynamic() {
+    return conf.getBoolean("spark.dynamicAllocation.enabled", false)
+        && (!context.isLocal() || conf.getBoolean("spark.dynamicAllocation.testing", false));
   }
 
   int count() {

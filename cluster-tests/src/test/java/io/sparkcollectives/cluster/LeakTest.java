@@ -1,0 +1,98 @@
+package io.sparkcollectives.cluster;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
+import java.io.IOException;
+import java.lang.management.BufferPoolMXBean;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.stream.Stream;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import org.bytedeco.javacpp.Pointer;
+
+@Tag("long")
+class LeakTest {
+  private record Level(long threads, long descriptors, long nativeObjects, long nativeBytes, long sharedFiles) {
+    static Level now() throws IOException {
+      try (Stream<Path> descriptors = Files.list(Path.of("/proc/self/fd"));
+          Stream<Path> shared = Files.list(Path.of("/dev/shm"))) {
+        return new Level(
+            Thread.getAllStackTraces().keySet().stream().filter(thread -> thread.getName().startsWith("collectives-")).count(),
+            descriptors.filter(LeakTest::isSocketOrSelector).count(),
+            Pointer.totalCount(),
+            Pointer.totalBytes(),
+            shared.count());
+      }
+    }
+  }
+
+  private static boolean isSocketOrSelector(Path descriptor) {
+    try {
+      return Files.readSymbolicLink(descriptor).toString().matches("(socket|anon_inode|/dev/shm).*");
+    } catch (IOException closedMeanwhile) {
+      return false;
+    }
+  }
+
+  private static long directBytes() {
+    System.gc();
+    return ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream().mapToLong(BufferPoolMXBean::getMemoryUsed).sum();
+  }
+
+  @Test
+  void twoHundredGangsLeaveNothingBehind() throws Exception {
+    try (SparkSession spark = Sparks.start("local[3]")) {
+      runGangs(spark, 10);
+      Thread.sleep(2000);
+      Level first = Level.now();
+      long direct = directBytes();
+      runGangs(spark, 200);
+      Thread.sleep(2000);
+      assertThat(Level.now()).isEqualTo(first);
+      // The pool of segments may have met a busier moment.
+      assertThat(directBytes()).isLessThan(direct + (4 << 20));
+    }
+    assertThat(Level.now().threads()).isZero();
+  }
+
+  /** Of every five, one fails and one is cancelled. */
+  private static void runGangs(SparkSession spark, int count) throws Exception {
+    for (int i = 0; i < count; i++) {
+      WatchedGang watched = WatchedGang.of(3);
+      boolean failing = i % 5 == 1;
+      if (i % 5 != 2) {
+        watched.release();
+      }
+      Future<List<Long>> job =
+          watched.on(spark)
+              .mapPartitions(
+                  (comm, items) -> {
+                    try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(Tensor.zeros(ElementType.FLOAT32, 64, 64))).prepare()) {
+                      if (failing && comm.rank() == 1) {
+                        throw new IOException("on purpose");
+                      }
+                      op.run(List.of(Tensor.zeros(ElementType.FLOAT32, 100, 64)));
+                      return List.of(watched.work(comm.split(0, 0), () -> items)).iterator();
+                    }
+                  })
+              .collectAsync();
+      if (i % 5 == 2) {
+        watched.awaitStart();
+        job.cancel(true);
+      } else if (failing) {
+        assertThatThrownBy(job::get).hasStackTraceContaining("on purpose");
+      } else {
+        assertThat(job.get()).containsOnly(WatchedGang.expected());
+      }
+    }
+  }
+}
