@@ -1,5 +1,7 @@
 package io.sparkcollectives.cluster;
 
+import io.sparkcollectives.internal.gang.Scala;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
@@ -94,7 +96,8 @@ class DataFrameTest {
   @Test
   void resultsAreOrdinaryDataFrames(@TempDir Path folder) {
     Dataset<Row> result = Collectives.on(rows(2, "array(double(id)) AS v")).allReduce("v", ReduceOp.SUM);
-    assertThat(result.showString(5, 20, false)).contains("[45.0]");
+    Class<?>[] rowsWidthVertical = {int.class, int.class, boolean.class};
+assertThat(Scala.call(result, "showString", rowsWidthVertical, 5, 20, false)).asString().contains("[45.0]");
     assertThat(result.takeAsList(1)).hasSize(1);
     assertThat(result.union(result).coalesce(1).count()).isEqualTo(4);
     assertThat(result.join(result, "rank").count()).isEqualTo(2);

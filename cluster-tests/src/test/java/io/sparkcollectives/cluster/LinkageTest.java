@@ -9,6 +9,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -20,7 +21,7 @@ import org.apache.xbean.asm9.Opcodes;
 
 /** One jar serves several Sparks only if each has every method that it calls, on paths rare or not. */
 class LinkageTest {
-  private record Call(String owner, String name, String descriptor, boolean onInterface) {}
+  private record Call(String owner, String name, String descriptor, boolean isStatic, boolean onInterface) {}
 
   @Test
   void everyCallIntoSparkAndItsLibrariesResolves() throws IOException {
@@ -40,14 +41,14 @@ class LinkageTest {
         new MethodVisitor(Opcodes.ASM9) {
           @Override
           public void visitMethodInsn(int opcode, String owner, String name, String descriptor, boolean onInterface) {
-            calls.add(new Call(owner, name, descriptor, onInterface));
+            calls.add(new Call(owner, name, descriptor, opcode == Opcodes.INVOKESTATIC, onInterface));
           }
 
           @Override
           public void visitInvokeDynamicInsn(String name, String descriptor, Handle bootstrap, Object... arguments) {
             for (Object argument : arguments) {
               if (argument instanceof Handle target) {
-                calls.add(new Call(target.getOwner(), target.getName(), target.getDesc(), target.isInterface()));
+                calls.add(new Call(target.getOwner(), target.getName(), target.getDesc(), target.getTag() == Opcodes.H_INVOKESTATIC, target.isInterface()));
               }
             }
           }
@@ -68,9 +69,9 @@ class LinkageTest {
       if (call.name().equals("<init>")) {
         return Modifier.isPublic(owner.getDeclaredConstructor(type.parameterArray()).getModifiers());
       }
-      return owner.isInterface() == call.onInterface()
-          && Stream.of(owner.getMethods())
-              .anyMatch(method -> method.getName().equals(call.name()) && type.equals(MethodType.methodType(method.getReturnType(), method.getParameterTypes())));
+      MethodHandles.Lookup lookup = MethodHandles.lookup();
+var unused = call.isStatic() ? lookup.findStatic(owner, call.name(), type) : lookup.findVirtual(owner, call.name(), type);
+return owner.isInterface() == call.onInterface();
     } catch (ReflectiveOperationException | TypeNotPresentException e) {
       return false;
     }

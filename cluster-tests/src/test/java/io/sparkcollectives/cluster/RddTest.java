@@ -79,7 +79,7 @@ class RddTest {
   @Test
   void rankGetsItsPartitionWithoutAShuffle() {
     assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 6, 3)))).containsExactly(List.of(0, 1), List.of(2, 3), List.of(4, 5));
-    assertThat(totals(Sparks.numbers(spark, 6, 3)).toDebugString().split("ShuffledRDD", -1)).hasSize(2);
+    assertThat(totals(Sparks.numbers(spark, 6, 3)).toDebugString().split("ShuffledRDD\\[", -1)).hasSize(2);
   }
 
   @Test

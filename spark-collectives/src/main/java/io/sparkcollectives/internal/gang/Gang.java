@@ -49,11 +49,14 @@ public final class Gang {
   /** Drops what a Scala closure holds needlessly, and refuses a function that cannot travel. */
   public <F> F cleaned(F function, String name) {
     try {
-      return context.clean(function, true);
+      F cleaned = context.clean(function, false);
+// Spark's own check passes over Java's lambdas.
+context.env().closureSerializer().newInstance().serialize(cleaned, Scala.anyTag());
+return cleaned;
     } catch (Exception e) {
       throw new IllegalArgumentException(
           name + " cannot be sent to the executors; expected all that it captures to be serializable: "
-              + Objects.requireNonNullElse(e.getCause(), e), e);
+              + e, e);
     }
   }
 

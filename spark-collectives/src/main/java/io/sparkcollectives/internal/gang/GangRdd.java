@@ -58,7 +58,7 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
     // Joins before it reads, so that slow input does not count against startTimeout.
     Communicator comm = RankTask.join(requireNonNull(orders), task);
-    Iterable<T> items = () -> Scala.toJava(input.iterator(split, task));
+    Iterable<T> items = () -> Iterators.map(Scala.toJava(input.iterator(split, task)), item -> item);
     Iterator<R> output = Checks.present(Unchecked.call(() -> body.run(comm, items)), "The function's iterator");
     Integer rank = comm.rank();
     return Scala.toScala(Iterators.map(output, value -> new Tuple2<>(rank, value)));

@@ -56,7 +56,11 @@ public final class Iterators {
 
       @Override
       public R next() {
-        return function.apply(items.next());
+  // Spark's iterators over rows fail unless they are asked first.
+  if (!hasNext()) {
+    throw new NoSuchElementException();
+  }
+  return function.apply(items.next());
       }
     };
   }
