@@ -1,5 +1,7 @@
 package io.sparkcollectives;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.sparkcollectives.local.LocalGroup;
 import java.nio.LongBuffer;
 import java.util.ArrayList;
@@ -12,19 +14,19 @@ import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import net.jqwik.api.ForAll;
-import net.jqwik.api.Property;
-import static org.assertj.core.api.Assertions.assertThat;
-
 import net.jqwik.api.Arbitraries;
 import net.jqwik.api.Arbitrary;
 import net.jqwik.api.Combinators;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
 import net.jqwik.api.ShrinkingMode;
 
 /** Every call and algorithm over real sockets, against a plain loop over the ranks. */
 class CollectivesPropertyTest {
-  /** Composes the maps {@code v -> a * v + b}, one in each row (a, b): associative, not commutative. */
+  /**
+   * Composes the maps {@code v -> a * v + b}, one in each row (a, b): associative, not commutative.
+   */
   static final ReduceOp COMPOSE =
       ReduceOp.of(
           "compose",
@@ -46,7 +48,13 @@ class CollectivesPropertyTest {
 
     long[] values(int rank, int count) {
       Random random = new Random(seed * 1000L + rank);
-      return LongStream.generate(() -> op.equals(ReduceOp.PROD) ? new long[] {1, -1, 2, 1}[random.nextInt(4)] : random.nextInt(-9, 10)).limit(2L * count).toArray();
+      return LongStream.generate(
+              () ->
+                  op.equals(ReduceOp.PROD)
+                      ? new long[] {1, -1, 2, 1}[random.nextInt(4)]
+                      : random.nextInt(-9, 10))
+          .limit(2L * count)
+          .toArray();
     }
 
     Tensor input(int rank, int count) {
@@ -78,28 +86,39 @@ class CollectivesPropertyTest {
       int divisor = op.equals(ReduceOp.AVG) ? count : 1;
       return type.isInteger()
           ? Tensor.of(Arrays.stream(total).map(v -> v / divisor).toArray(), rows, 2).to(type)
-          : Tensor.of(Arrays.stream(total).mapToDouble(v -> (double) v / divisor).toArray(), rows, 2).to(type);
+          : Tensor.of(
+                  Arrays.stream(total).mapToDouble(v -> (double) v / divisor).toArray(), rows, 2)
+              .to(type);
     }
 
     Tensor joined(IntFunction<Tensor> part) {
-      long[] all = IntStream.range(0, ranks).mapToObj(part).flatMapToLong(t -> Arrays.stream(t.toLongArray())).toArray();
+      long[] all =
+          IntStream.range(0, ranks)
+              .mapToObj(part)
+              .flatMapToLong(t -> Arrays.stream(t.toLongArray()))
+              .toArray();
       return Tensor.of(all, all.length / 2, 2).to(type);
     }
 
     int[] unevenCounts() {
       int[] counts = new int[ranks];
       Random random = new Random(seed);
-      IntStream.range(0, rows).forEach(unused -> counts[Math.min(random.nextInt(ranks), random.nextInt(ranks))]++);
+      IntStream.range(0, rows)
+          .forEach(unused -> counts[Math.min(random.nextInt(ranks), random.nextInt(ranks))]++);
       return counts;
     }
 
     int[] evenCounts() {
-      return IntStream.range(0, ranks).map(rank -> rows / ranks + (rank < rows % ranks ? 1 : 0)).toArray();
+      return IntStream.range(0, ranks)
+          .map(rank -> rows / ranks + (rank < rows % ranks ? 1 : 0))
+          .toArray();
     }
 
     Stream<Algorithm> serving(Algorithm... algorithms) {
       return Stream.concat(Stream.of(Algorithm.AUTO), Stream.of(algorithms))
-          .filter(each -> op.isCommutative() || (each != Algorithm.RING && each != Algorithm.CIRCULANT));
+          .filter(
+              each ->
+                  op.isCommutative() || (each != Algorithm.RING && each != Algorithm.CIRCULANT));
     }
 
     void run(LocalGroup.RankAction action) {
@@ -118,10 +137,21 @@ class CollectivesPropertyTest {
     return Combinators.combine(
             Arbitraries.integers().between(1, 9),
             Arbitraries.of(ElementType.class),
-            Arbitraries.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX, ReduceOp.AVG, ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR, COMPOSE),
+            Arbitraries.of(
+                ReduceOp.SUM,
+                ReduceOp.PROD,
+                ReduceOp.MIN,
+                ReduceOp.MAX,
+                ReduceOp.AVG,
+                ReduceOp.BAND,
+                ReduceOp.BOR,
+                ReduceOp.BXOR,
+                COMPOSE),
             Arbitraries.of(0, 1, 2, 5, 16, 67, 1201),
             Arbitraries.integers().between(0, 1 << 20))
-        .as((ranks, type, op, rows, seed) -> new Case(ranks, op.isCommutative() ? type : ElementType.INT64, op, rows, seed))
+        .as(
+            (ranks, type, op, rows, seed) ->
+                new Case(ranks, op.isCommutative() ? type : ElementType.INT64, op, rows, seed))
         .filter(each -> each.type().isInteger() || !each.op().name().startsWith("B"))
         .withoutEdgeCases();
   }
@@ -136,14 +166,20 @@ class CollectivesPropertyTest {
     Tensor expected = c.reduced(c.ranks());
     c.run(
         comm -> {
-          c.serving(Algorithm.ALL_GATHER, Algorithm.RECURSIVE_DOUBLING, Algorithm.RECURSIVE_HALVING, Algorithm.RING)
+          c.serving(
+                  Algorithm.ALL_GATHER,
+                  Algorithm.RECURSIVE_DOUBLING,
+                  Algorithm.RECURSIVE_HALVING,
+                  Algorithm.RING)
               .forEach(
                   algorithm -> {
                     Tensor data = c.input(comm.rank());
                     Tensor out = Tensor.zeros(c.type(), c.rows(), 2);
                     comm.using(algorithm).allReduceInto(data, c.op(), out);
                     assertThat(out).as("%s", algorithm).isEqualTo(expected);
-                    assertThat(comm.using(algorithm).async().allReduce(data, c.op()).join()).isSameAs(data).isEqualTo(expected);
+                    assertThat(comm.using(algorithm).async().allReduce(data, c.op()).join())
+                        .isSameAs(data)
+                        .isEqualTo(expected);
                   });
           Tensor data = c.input(comm.rank());
           comm.scan(data, c.op());
@@ -161,9 +197,12 @@ class CollectivesPropertyTest {
                 .forEach(
                     forced -> {
                       Tensor data = c.input(comm.rank());
-                      assertThat(forced.reduceScatter(data, c.op())).isEqualTo(block(expected, c.evenCounts(), comm.rank()));
+                      assertThat(forced.reduceScatter(data, c.op()))
+                          .isEqualTo(block(expected, c.evenCounts(), comm.rank()));
                       Tensor uneven = block(expected, c.unevenCounts(), comm.rank());
-                      assertThat(forced.async().reduceScatter(data, c.op(), c.unevenCounts()).join()).isEqualTo(uneven);
+                      assertThat(
+                              forced.async().reduceScatter(data, c.op(), c.unevenCounts()).join())
+                          .isEqualTo(uneven);
                       assertThat(data).isEqualTo(c.input(comm.rank()));
                       Tensor own = block(data, c.unevenCounts(), comm.rank());
                       forced.reduceScatterInto(data, c.op(), c.unevenCounts(), own);
@@ -177,10 +216,13 @@ class CollectivesPropertyTest {
     IntFunction<Tensor> uneven = rank -> c.input(rank, counts[rank]);
     c.run(
         comm -> {
-          for (Algorithm algorithm : List.of(Algorithm.AUTO, Algorithm.BRUCK, Algorithm.RECURSIVE_DOUBLING, Algorithm.RING)) {
+          for (Algorithm algorithm :
+              List.of(
+                  Algorithm.AUTO, Algorithm.BRUCK, Algorithm.RECURSIVE_DOUBLING, Algorithm.RING)) {
             Communicator forced = comm.using(algorithm);
             assertThat(forced.allGather(c.input(comm.rank()))).isEqualTo(c.joined(c::input));
-            assertThat(forced.allGatherV(uneven.apply(comm.rank()))).isEqualTo(IntStream.range(0, c.ranks()).mapToObj(uneven).toList());
+            assertThat(forced.allGatherV(uneven.apply(comm.rank())))
+                .isEqualTo(IntStream.range(0, c.ranks()).mapToObj(uneven).toList());
             Tensor out = Tensor.zeros(c.type(), c.rows(), 2);
             forced.allGatherVInto(uneven.apply(comm.rank()), counts, out);
             assertThat(out).isEqualTo(c.joined(uneven));
@@ -191,15 +233,18 @@ class CollectivesPropertyTest {
   @Property(tries = 60, seed = "4", shrinking = ShrinkingMode.OFF)
   void allToAll(@ForAll("cases") Case c) {
     int p = c.ranks();
-    BiFunction<Integer, Integer, Tensor> part = (from, to) -> c.input(from * p + to, (3 * from + to) % 4 * c.rows() / 3);
+    BiFunction<Integer, Integer, Tensor> part =
+        (from, to) -> c.input(from * p + to, (3 * from + to) % 4 * c.rows() / 3);
     c.run(
         comm -> {
           int me = comm.rank();
           List<Tensor> leaving = IntStream.range(0, p).mapToObj(to -> part.apply(me, to)).toList();
-          List<Tensor> arriving = IntStream.range(0, p).mapToObj(from -> part.apply(from, me)).toList();
+          List<Tensor> arriving =
+              IntStream.range(0, p).mapToObj(from -> part.apply(from, me)).toList();
           for (Algorithm algorithm : List.of(Algorithm.AUTO, Algorithm.PAIRWISE, Algorithm.BRUCK)) {
             Communicator forced = comm.using(algorithm);
-            assertThat(forced.allToAll(c.joined(to -> c.input(me * p + to)))).isEqualTo(c.joined(from -> c.input(from * p + me)));
+            assertThat(forced.allToAll(c.joined(to -> c.input(me * p + to))))
+                .isEqualTo(c.joined(from -> c.input(from * p + me)));
             assertThat(forced.allToAllV(leaving)).isEqualTo(arriving);
             Tensor out = Tensor.zeros(c.type(), c.joined(arriving::get).shape());
             forced.allToAllVInto(c.joined(leaving::get), rowsOf(leaving), out, rowsOf(arriving));
@@ -218,20 +263,24 @@ class CollectivesPropertyTest {
     c.run(
         comm -> {
           int me = comm.rank();
-          for (Algorithm algorithm : List.of(Algorithm.AUTO, Algorithm.TREE, Algorithm.SCATTER_ALL_GATHER)) {
+          for (Algorithm algorithm :
+              List.of(Algorithm.AUTO, Algorithm.TREE, Algorithm.SCATTER_ALL_GATHER)) {
             Tensor data = c.input(me);
             comm.using(algorithm).broadcast(data, root);
             assertThat(data).isEqualTo(c.input(root));
           }
-          for (Algorithm algorithm : List.of(Algorithm.AUTO, Algorithm.TREE, Algorithm.RECURSIVE_HALVING)) {
+          for (Algorithm algorithm :
+              List.of(Algorithm.AUTO, Algorithm.TREE, Algorithm.RECURSIVE_HALVING)) {
             Tensor data = c.input(me);
             comm.using(algorithm).reduce(data, c.op(), root);
             assertThat(data).isEqualTo(me == root ? c.reduced(c.ranks()) : c.input(me));
           }
           for (Algorithm algorithm : List.of(Algorithm.AUTO, Algorithm.TREE, Algorithm.PAIRWISE)) {
             Communicator forced = comm.using(algorithm);
-            assertThat(forced.gather(c.input(me), root)).isEqualTo(me == root ? c.joined(c::input) : c.input(me, 0));
-            assertThat(forced.scatter(me == root ? c.input(me) : null, root)).isEqualTo(block(c.input(root), c.evenCounts(), me));
+            assertThat(forced.gather(c.input(me), root))
+                .isEqualTo(me == root ? c.joined(c::input) : c.input(me, 0));
+            assertThat(forced.scatter(me == root ? c.input(me) : null, root))
+                .isEqualTo(block(c.input(root), c.evenCounts(), me));
           }
         });
   }
@@ -241,14 +290,21 @@ class CollectivesPropertyTest {
     int p = c.ranks();
     List<Topology> trees =
         c.op().isCommutative()
-            ? List.of(Topology.star(p, c.root()), Topology.chain(p, c.root()), Topology.binomial(p, c.root()), Topology.kNomial(p, c.root(), 3), Topology.kAry(p, c.root(), 2), randomTree(p, c.seed()))
+            ? List.of(
+                Topology.star(p, c.root()),
+                Topology.chain(p, c.root()),
+                Topology.binomial(p, c.root()),
+                Topology.kNomial(p, c.root(), 3),
+                Topology.kAry(p, c.root(), 2),
+                randomTree(p, c.seed()))
             : List.of(Topology.star(p, c.root()), Topology.chain(p, 0), Topology.kNomial(p, 0, 3));
     c.run(
         comm -> {
           for (Topology tree : trees) {
             Tensor data = c.input(comm.rank());
             comm.reduce(data, c.op(), tree);
-            assertThat(data).isEqualTo(comm.rank() == tree.root() ? c.reduced(p) : c.input(comm.rank()));
+            assertThat(data)
+                .isEqualTo(comm.rank() == tree.root() ? c.reduced(p) : c.input(comm.rank()));
             comm.broadcast(data, tree);
             assertThat(data).isEqualTo(c.reduced(p));
           }
@@ -273,7 +329,10 @@ class CollectivesPropertyTest {
     int p = c.ranks();
     c.run(
         comm -> {
-          List<Tensor> received = IntStream.range(0, p).mapToObj(unused -> Tensor.zeros(c.type(), c.rows(), 2)).toList();
+          List<Tensor> received =
+              IntStream.range(0, p)
+                  .mapToObj(unused -> Tensor.zeros(c.type(), c.rows(), 2))
+                  .toList();
           List<Transfer> batch = new ArrayList<>();
           for (int peer = 0; peer < p; peer++) {
             batch.add(Transfer.send(c.input(comm.rank() * p + peer), peer));
@@ -281,24 +340,41 @@ class CollectivesPropertyTest {
           }
           Collections.shuffle(batch, new Random(c.seed() + comm.rank()));
           comm.batchSendRecv(batch);
-          assertThat(received).isEqualTo(IntStream.range(0, p).mapToObj(from -> c.input(from * p + comm.rank())).toList());
+          assertThat(received)
+              .isEqualTo(
+                  IntStream.range(0, p).mapToObj(from -> c.input(from * p + comm.rank())).toList());
         });
   }
 
   @Property(tries = 80, seed = "8", shrinking = ShrinkingMode.OFF)
   void sparseEqualsDense(@ForAll("cases") Case given) {
-    Case c = new Case(given.ranks(), given.type(), given.op().isCommutative() ? given.op() : ReduceOp.SUM, given.rows(), given.seed());
+    Case c =
+        new Case(
+            given.ranks(),
+            given.type(),
+            given.op().isCommutative() ? given.op() : ReduceOp.SUM,
+            given.rows(),
+            given.seed());
     c.run(
         comm -> {
           long[] values = c.values(comm.rank(), c.rows());
           Random random = new Random(c.seed() - comm.rank());
-          int[] indices = IntStream.range(0, values.length).filter(i -> random.nextInt(1 + c.seed() % 20) == 0).toArray();
-          SparseTensor mine = SparseTensor.of(values.length, indices, Tensor.of(Arrays.stream(indices).mapToLong(i -> values[i]).toArray()).to(c.type()));
+          int[] indices =
+              IntStream.range(0, values.length)
+                  .filter(i -> random.nextInt(1 + c.seed() % 20) == 0)
+                  .toArray();
+          SparseTensor mine =
+              SparseTensor.of(
+                  values.length,
+                  indices,
+                  Tensor.of(Arrays.stream(indices).mapToLong(i -> values[i]).toArray())
+                      .to(c.type()));
           Tensor dense = mine.toDense();
           comm.allReduce(dense, c.op());
           SparseTensor sparse = comm.allReduceSparse(mine, c.op());
           assertThat(sparse.toDense()).isEqualTo(dense);
-          assertThat(Arrays.stream(sparse.values().toDoubleArray()).filter(v -> v == 0).count()).isZero();
+          assertThat(Arrays.stream(sparse.values().toDoubleArray()).filter(v -> v == 0).count())
+              .isZero();
         });
   }
 }

@@ -1,5 +1,9 @@
 package io.sparkcollectives;
 
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import io.sparkcollectives.local.LocalGroup;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -16,9 +20,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import static java.util.Objects.requireNonNull;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 class CommunicatorTest {
   @Test
@@ -30,7 +31,10 @@ class CommunicatorTest {
               int[] mine = new int[8];
               Arrays.fill(mine, comm.rank());
               Tensor from = Tensor.zeros(ElementType.INT32, 8);
-              comm.batchSendRecv(List.of(Transfer.send(Tensor.of(mine), (comm.rank() + 1) % 8), Transfer.receive(from, (comm.rank() + 7) % 8)));
+              comm.batchSendRecv(
+                  List.of(
+                      Transfer.send(Tensor.of(mine), (comm.rank() + 1) % 8),
+                      Transfer.receive(from, (comm.rank() + 7) % 8)));
               return from;
             });
     assertThat(received.get(0).toIntArray()).containsOnly(7);
@@ -41,12 +45,17 @@ class CommunicatorTest {
   void everyRankAndEveryRunGetTheSameBits() {
     LocalGroup.RankFunction<Tensor> sum =
         comm -> {
-          Tensor data = Tensor.of(new Random(comm.rank()).doubles(50_000).toArray()).to(ElementType.FLOAT32);
+          Tensor data =
+              Tensor.of(new Random(comm.rank()).doubles(50_000).toArray()).to(ElementType.FLOAT32);
           comm.allReduce(data, ReduceOp.SUM);
           return data;
         };
     List<Tensor> results = new ArrayList<>(LocalGroup.run(7, sum));
-    results.addAll(LocalGroup.of(7).option("transport", "tcp").option("internal.segmentBytes", "1000").run(sum));
+    results.addAll(
+        LocalGroup.of(7)
+            .option("transport", "tcp")
+            .option("internal.segmentBytes", "1000")
+            .run(sum));
     assertThat(results).containsOnly(results.get(0));
   }
 
@@ -74,7 +83,8 @@ class CommunicatorTest {
           assertThat(half.allGather(Tensor.of(new int[] {comm.rank()})).toIntArray())
               .containsExactly(comm.rank() % 2 == 0 ? new int[] {4, 2, 0} : new int[] {5, 3, 1});
           Tensor large = Tensor.of(IntStream.range(0, 1 << 20).toArray());
-          CompletableFuture<Tensor> pending = half.rank() == 0 ? half.async().allReduce(large, ReduceOp.SUM) : null;
+          CompletableFuture<Tensor> pending =
+              half.rank() == 0 ? half.async().allReduce(large, ReduceOp.SUM) : null;
           comm.barrier();
           (pending == null ? half.async().allReduce(large, ReduceOp.SUM) : pending).join();
           assertThat(large.asIntBuffer().get(1000)).isEqualTo(3000);
@@ -88,13 +98,17 @@ class CommunicatorTest {
         comm -> {
           BlockingQueue<Integer> sums = new LinkedBlockingQueue<>();
           for (int i = 0; i < 20; i++) {
-            var unused = comm.async().allReduce(Tensor.of(new int[] {i}), ReduceOp.SUM).thenAccept(sum -> sums.add(sum.toIntArray()[0]));
+            var unused =
+                comm.async()
+                    .allReduce(Tensor.of(new int[] {i}), ReduceOp.SUM)
+                    .thenAccept(sum -> sums.add(sum.toIntArray()[0]));
           }
           Set<Integer> all = new TreeSet<>();
           while (all.size() < 20) {
             all.add(requireNonNull(sums.poll(20, TimeUnit.SECONDS)));
           }
-          assertThat(all).containsExactlyElementsOf(IntStream.range(0, 20).mapToObj(i -> 3 * i).toList());
+          assertThat(all)
+              .containsExactlyElementsOf(IntStream.range(0, 20).mapToObj(i -> 3 * i).toList());
         });
   }
 
@@ -142,13 +156,20 @@ class CommunicatorTest {
     LocalGroup.forEach(
         4,
         comm -> {
-          SparseTensor few = comm.allReduceSparse(SparseTensor.of(length, new int[] {comm.rank(), 999_999}, Tensor.of(new float[] {1, 2})), ReduceOp.SUM);
+          SparseTensor few =
+              comm.allReduceSparse(
+                  SparseTensor.of(
+                      length, new int[] {comm.rank(), 999_999}, Tensor.of(new float[] {1, 2})),
+                  ReduceOp.SUM);
           assertThat(few.indices()).containsExactly(0, 1, 2, 3, 999_999);
           assertThat(few.values().toFloatArray()).containsExactly(1, 1, 1, 1, 8);
           assertThat(comm.metrics().bytesSent()).isLessThan(4000);
           float[] ones = new float[length];
           Arrays.fill(ones, 1);
-          SparseTensor full = comm.allReduceSparse(SparseTensor.of(length, IntStream.range(0, length).toArray(), Tensor.of(ones)), ReduceOp.SUM);
+          SparseTensor full =
+              comm.allReduceSparse(
+                  SparseTensor.of(length, IntStream.range(0, length).toArray(), Tensor.of(ones)),
+                  ReduceOp.SUM);
           assertThat(full.values().toFloatArray()).hasSize(length).containsOnly(4);
           assertThat(comm.metrics().bytesSent()).isLessThan(6L * length + 8000);
         });
@@ -172,7 +193,9 @@ class CommunicatorTest {
 
   @Test
   void sixtyFourRanks() {
-    assertThat(LocalGroup.run(64, comm -> comm.sum((long) comm.rank()))).hasSize(64).containsOnly(2016L);
+    assertThat(LocalGroup.run(64, comm -> comm.sum((long) comm.rank())))
+        .hasSize(64)
+        .containsOnly(2016L);
   }
 
   @Test
@@ -182,16 +205,27 @@ class CommunicatorTest {
         comm -> {
           Tensor three = Tensor.zeros(ElementType.FLOAT32, 3);
           Map<String, Runnable> calls = new LinkedHashMap<>();
-          calls.put("These serve: AUTO, ALL_GATHER, RECURSIVE_DOUBLING, RING, RECURSIVE_HALVING", () -> comm.using(Algorithm.BRUCK).allReduce(three, ReduceOp.SUM));
-          calls.put("not commutative. These serve: AUTO, RECURSIVE_HALVING", () -> comm.using(Algorithm.CIRCULANT).reduceScatter(three, CollectivesPropertyTest.COMPOSE));
+          calls.put(
+              "These serve: AUTO, ALL_GATHER, RECURSIVE_DOUBLING, RING, RECURSIVE_HALVING",
+              () -> comm.using(Algorithm.BRUCK).allReduce(three, ReduceOp.SUM));
+          calls.put(
+              "not commutative. These serve: AUTO, RECURSIVE_HALVING",
+              () ->
+                  comm.using(Algorithm.CIRCULANT)
+                      .reduceScatter(three, CollectivesPropertyTest.COMPOSE));
           calls.put("BXOR needs integers", () -> comm.allReduce(three, ReduceOp.BXOR));
           calls.put("root is 2; expected a rank from 0 to 1", () -> comm.broadcast(three, 2));
-          calls.put("counts is [1, 1]", () -> comm.reduceScatter(three, ReduceOp.SUM, new int[] {1, 1}));
+          calls.put(
+              "counts is [1, 1]", () -> comm.reduceScatter(three, ReduceOp.SUM, new int[] {1, 1}));
           calls.put("needs a multiple of 2", () -> comm.allToAll(three));
           calls.put("expected 6 FLOAT32 values", () -> comm.allGatherInto(three, three));
           calls.put("The topology has 3 ranks", () -> comm.broadcast(three, Topology.star(3, 0)));
           calls.put("data is null", () -> comm.allReduce(null, ReduceOp.SUM));
-          calls.forEach((message, call) -> assertThatIllegalArgumentException().isThrownBy(call::run).withMessageContaining(message));
+          calls.forEach(
+              (message, call) ->
+                  assertThatIllegalArgumentException()
+                      .isThrownBy(call::run)
+                      .withMessageContaining(message));
           assertThat(comm.metrics().calls()).isZero();
           assertThat(comm.sum(1L)).isEqualTo(2);
         });
@@ -199,9 +233,15 @@ class CommunicatorTest {
 
   @Test
   void badSettingsListTheValidOnes() {
-    assertThatIllegalArgumentException().isThrownBy(() -> LocalGroup.of(1).option("timout", "1s")).withMessageContainingAll("'timout'", "timeout, startTimeout");
-    assertThatIllegalArgumentException().isThrownBy(() -> LocalGroup.of(1).option("transport", "udp")).withMessageContainingAll("'udp'", "auto, tcp");
-    assertThatIllegalArgumentException().isThrownBy(() -> LocalGroup.of(1).option("timeout", "soon")).withMessageContaining("5min");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LocalGroup.of(1).option("timout", "1s"))
+        .withMessageContainingAll("'timout'", "timeout, startTimeout");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LocalGroup.of(1).option("transport", "udp"))
+        .withMessageContainingAll("'udp'", "auto, tcp");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LocalGroup.of(1).option("timeout", "soon"))
+        .withMessageContaining("5min");
   }
 
   @Test
@@ -213,6 +253,10 @@ class CommunicatorTest {
             "Ranks [1, 2] form a cycle", new int[][] {{-1, 2, 1}, {0, 0, 1}},
             "successor of rank 1 is 5", new int[][] {{-1, 5}, {0, 0}},
             "rank 2 sends at step 3 to rank 1", new int[][] {{-1, 0, 1}, {0, 3, 3}});
-    bad.forEach((message, tree) -> assertThatIllegalArgumentException().isThrownBy(() -> Topology.of(tree[0], tree[1])).withMessageContaining(message));
+    bad.forEach(
+        (message, tree) ->
+            assertThatIllegalArgumentException()
+                .isThrownBy(() -> Topology.of(tree[0], tree[1]))
+                .withMessageContaining(message));
   }
 }

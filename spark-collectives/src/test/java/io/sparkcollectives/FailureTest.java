@@ -1,5 +1,9 @@
 package io.sparkcollectives;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
 import io.sparkcollectives.local.LocalGroup;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -13,9 +17,6 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 /** The default timeout is 30 minutes, so whatever ends here was noticed and did not time out. */
 @Timeout(60)
@@ -24,29 +25,56 @@ class FailureTest {
     return Tensor.zeros(ElementType.FLOAT32, count);
   }
 
-  private static Arguments pair(LocalGroup.RankAction most, LocalGroup.RankAction rankTwo, String... shown) {
+  private static Arguments pair(
+      LocalGroup.RankAction most, LocalGroup.RankAction rankTwo, String... shown) {
     return Arguments.of(Named.of(String.join(" / ", shown), most), rankTwo, shown);
   }
 
   static Stream<Arguments> disagreements() {
     LocalGroup.RankAction sum = comm -> comm.allReduce(floats(8), ReduceOp.SUM);
     return Stream.of(
-        pair(sum, comm -> comm.reduceScatter(floats(8), ReduceOp.SUM), "allReduce #1", "reduceScatter #1"),
-        pair(sum, comm -> comm.allReduce(Tensor.of(new int[8]), ReduceOp.SUM), "8 FLOAT32", "8 INT32"),
+        pair(
+            sum,
+            comm -> comm.reduceScatter(floats(8), ReduceOp.SUM),
+            "allReduce #1",
+            "reduceScatter #1"),
+        pair(
+            sum,
+            comm -> comm.allReduce(Tensor.of(new int[8]), ReduceOp.SUM),
+            "8 FLOAT32",
+            "8 INT32"),
         pair(sum, comm -> comm.allReduce(floats(8), ReduceOp.MAX), "SUM", "MAX"),
-        pair(sum, comm -> comm.allReduce(floats(1 << 20), ReduceOp.SUM), "8 FLOAT32", "1048576 FLOAT32"),
+        pair(
+            sum,
+            comm -> comm.allReduce(floats(1 << 20), ReduceOp.SUM),
+            "8 FLOAT32",
+            "1048576 FLOAT32"),
         pair(sum, comm -> {}, "returned after 0", "allReduce #1"),
-        pair(comm -> comm.broadcast(floats(8), 0), comm -> comm.broadcast(floats(8), 2), "root 0", "root 2"),
-        pair(comm -> comm.reduce(floats(8), ReduceOp.SUM, 2), comm -> comm.reduce(floats(8), ReduceOp.SUM, 0), "root 0", "root 2"),
+        pair(
+            comm -> comm.broadcast(floats(8), 0),
+            comm -> comm.broadcast(floats(8), 2),
+            "root 0",
+            "root 2"),
+        pair(
+            comm -> comm.reduce(floats(8), ReduceOp.SUM, 2),
+            comm -> comm.reduce(floats(8), ReduceOp.SUM, 0),
+            "root 0",
+            "root 2"),
         pair(comm -> {}, comm -> comm.send(floats(1), 0), "returned after 0 receives", "send #1"),
-        pair(comm -> comm.receive(floats(1), 2), comm -> comm.receive(floats(1), 0), "wait for each other", "receive #1 from rank 2"),
+        pair(
+            comm -> comm.receive(floats(1), 2),
+            comm -> comm.receive(floats(1), 0),
+            "wait for each other",
+            "receive #1 from rank 2"),
         pair(sum, comm -> comm.receive(floats(1), 0), "wait for each other", "allReduce #1"));
   }
 
   @ParameterizedTest
   @MethodSource("disagreements")
-  void aDisagreementFailsAllRanksAndShowsBothSides(LocalGroup.RankAction most, LocalGroup.RankAction rankTwo, String[] shown) {
-    assertThatThrownBy(() -> LocalGroup.forEach(4, comm -> (comm.rank() == 2 ? rankTwo : most).accept(comm)))
+  void aDisagreementFailsAllRanksAndShowsBothSides(
+      LocalGroup.RankAction most, LocalGroup.RankAction rankTwo, String[] shown) {
+    assertThatThrownBy(
+            () -> LocalGroup.forEach(4, comm -> (comm.rank() == 2 ? rankTwo : most).accept(comm)))
         .isInstanceOf(CollectiveException.class)
         .hasMessageContaining("rank 2 (")
         .hasMessageContainingAll(shown);
@@ -82,7 +110,9 @@ class FailureTest {
             (left, right) -> {
               throw new IOException("no sum today");
             });
-    assertThatThrownBy(() -> LocalGroup.forEach(2, comm -> comm.async().allReduce(floats(4), broken).join())).hasMessageContaining("no sum today");
+    assertThatThrownBy(
+            () -> LocalGroup.forEach(2, comm -> comm.async().allReduce(floats(4), broken).join()))
+        .hasMessageContaining("no sum today");
   }
 
   @Test
@@ -96,7 +126,8 @@ class FailureTest {
           comm.sum(1.0);
         };
     assertThatThrownBy(() -> LocalGroup.of(2).option("timeout", "1500ms").forEach(oneSleeps))
-        .hasMessageContainingAll("timeout = 1500ms", "waiting for rank 1", "barrier #1; allReduce #2")
+        .hasMessageContainingAll(
+            "timeout = 1500ms", "waiting for rank 1", "barrier #1; allReduce #2")
         .hasMessageMatching("(?s).*rank 1 \\(\\S+\\): barrier #1");
   }
 
@@ -115,14 +146,17 @@ class FailureTest {
   @Test
   void aCommunicatorEndsWithItsFunction() {
     Communicator leaked = LocalGroup.run(1, comm -> comm).get(0);
-    assertThatThrownBy(leaked::barrier).isInstanceOf(CollectiveException.class).hasMessageContaining("has ended");
+    assertThatThrownBy(leaked::barrier)
+        .isInstanceOf(CollectiveException.class)
+        .hasMessageContaining("has ended");
   }
 
   @Test
   void takenPortsAreNamed() throws IOException {
     try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       String port = String.valueOf(taken.getLocalPort());
-      assertThatThrownBy(() -> LocalGroup.of(2).option("ports", port).forEach(Communicator::barrier))
+      assertThatThrownBy(
+              () -> LocalGroup.of(2).option("ports", port).forEach(Communicator::barrier))
           .isInstanceOf(CollectiveException.class)
           .hasMessageContainingAll("cannot listen", port, "'ports'");
     }

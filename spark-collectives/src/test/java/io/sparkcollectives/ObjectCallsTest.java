@@ -1,5 +1,7 @@
 package io.sparkcollectives;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.sparkcollectives.local.LocalGroup;
 import java.time.Instant;
 import java.time.LocalDate;
@@ -22,7 +24,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
-import static org.assertj.core.api.Assertions.assertThat;
 
 class ObjectCallsTest {
   record Point(String name, List<Integer> path, Optional<Instant> seen) {}
@@ -60,7 +61,8 @@ class ObjectCallsTest {
   @ParameterizedTest
   @MethodSource("values")
   void broadcastsAnyObject(Object value) {
-    for (Object copy : LocalGroup.run(2, comm -> comm.broadcastObject(comm.rank() == 1 ? value : null, 1))) {
+    for (Object copy :
+        LocalGroup.run(2, comm -> comm.broadcastObject(comm.rank() == 1 ? value : null, 1))) {
       assertThat(copy).isEqualTo(value);
     }
   }
@@ -74,12 +76,14 @@ class ObjectCallsTest {
           List<String> all = List.of("", "x", "xx", "xxx", "xxxx");
           assertThat(comm.allGatherObjects(mine)).isEqualTo(all);
           assertThat(comm.gatherObjects(mine, 3)).isEqualTo(comm.rank() == 3 ? all : List.of());
-          assertThat(comm.allReduceObject("r" + comm.rank(), String::concat)).isEqualTo("r0r1r2r3r4");
+          assertThat(comm.allReduceObject("r" + comm.rank(), String::concat))
+              .isEqualTo("r0r1r2r3r4");
           Counts counts =
               comm.allReduceObject(
                   new Counts(comm.rank() % 2 == 0 ? "even" : "odd"),
                   (low, high) -> {
-                    high.byWord.forEach((word, count) -> low.byWord.merge(word, count, Integer::sum));
+                    high.byWord.forEach(
+                        (word, count) -> low.byWord.merge(word, count, Integer::sum));
                     return low;
                   });
           assertThat(counts.byWord).containsExactly(Map.entry("odd", 2), Map.entry("even", 3));

@@ -1,13 +1,14 @@
 package io.sparkcollectives;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import io.sparkcollectives.internal.util.JavaObjects;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 class TensorTest {
   @Test
@@ -38,25 +39,43 @@ class TensorTest {
         bits -> {
           int exponent = bits >> fractionBits;
           int fraction = bits & ((1 << fractionBits) - 1);
-          return Math.scalb((double) (exponent == 0 ? fraction : fraction + (1 << fractionBits)), Math.max(exponent, 1) - bias - fractionBits);
+          return Math.scalb(
+              (double) (exponent == 0 ? fraction : fraction + (1 << fractionBits)),
+              Math.max(exponent, 1) - bias - fractionBits);
         };
     for (int bits = 0; bits < infinity; bits++) {
       double value = exact.applyAsDouble(bits);
       double tie = (value + exact.applyAsDouble(bits + 1)) / 2;
-      assertThat(Tensor.ofBits(type, new short[] {(short) bits}).toDoubleArray()[0]).isEqualTo(value);
+      assertThat(Tensor.ofBits(type, new short[] {(short) bits}).toDoubleArray()[0])
+          .isEqualTo(value);
       short[] rounded = new short[5];
-      Tensor.of(new double[] {value, Math.nextDown(tie), tie, Math.nextUp(tie), -value}).to(type).asShortBuffer().get(rounded);
-      assertThat(rounded).containsExactly(bits, bits, bits + bits % 2, bits + 1, (short) (bits | 0x8000));
+      Tensor.of(new double[] {value, Math.nextDown(tie), tie, Math.nextUp(tie), -value})
+          .to(type)
+          .asShortBuffer()
+          .get(rounded);
+      assertThat(rounded)
+          .containsExactly(bits, bits, bits + bits % 2, bits + 1, (short) (bits | 0x8000));
     }
-    assertThat(Tensor.of(new float[] {Float.NaN, Float.NEGATIVE_INFINITY}).to(type).toFloatArray()).containsExactly(Float.NaN, Float.NEGATIVE_INFINITY);
+    assertThat(Tensor.of(new float[] {Float.NaN, Float.NEGATIVE_INFINITY}).to(type).toFloatArray())
+        .containsExactly(Float.NaN, Float.NEGATIVE_INFINITY);
   }
 
   @Test
   void badShapesAreRefused() {
-    assertThatIllegalArgumentException().isThrownBy(() -> Tensor.of(new int[5], 2, 3)).withMessageContaining("[2, 3] needs 6 elements, but there are 5");
-    assertThatIllegalArgumentException().isThrownBy(() -> Tensor.zeros(ElementType.INT8, 65536, 65536)).withMessageContaining("2^31 - 1");
-    assertThatIllegalArgumentException().isThrownBy(() -> Tensor.of(new int[5]).slice(3, 6)).withMessageContaining("5 rows");
-    assertThatIllegalArgumentException().isThrownBy(() -> Tensor.of(new int[5]).asFloatBuffer()).withMessageContaining("INT32");
-    assertThatIllegalArgumentException().isThrownBy(() -> SparseTensor.of(4, new int[] {2, 1}, Tensor.of(new int[2]))).withMessageContaining("indices[1] is 1");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Tensor.of(new int[5], 2, 3))
+        .withMessageContaining("[2, 3] needs 6 elements, but there are 5");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Tensor.zeros(ElementType.INT8, 65536, 65536))
+        .withMessageContaining("2^31 - 1");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Tensor.of(new int[5]).slice(3, 6))
+        .withMessageContaining("5 rows");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Tensor.of(new int[5]).asFloatBuffer())
+        .withMessageContaining("INT32");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> SparseTensor.of(4, new int[] {2, 1}, Tensor.of(new int[2])))
+        .withMessageContaining("indices[1] is 1");
   }
 }

@@ -1,5 +1,8 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import io.sparkcollectives.internal.gang.Scala;
 import java.util.List;
 import org.apache.spark.SparkEnv;
@@ -8,8 +11,6 @@ import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.RDDBlockId;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 class BarrierTest extends OnExecutors {
   @Override
@@ -25,13 +26,24 @@ class BarrierTest extends OnExecutors {
     watched.release();
     JavaRDD<Long> result = watched.lazily(watched.on(spark)).coalesce(1).cache();
     assertThat(result.count()).isEqualTo(4);
-    String holder = SparkEnv.get().blockManager().master().getLocationsAndStatus(new RDDBlockId(result.id(), 0), "").map(found -> Scala.list(found, "locations", BlockManagerId.class).get(0).executorId()).get();
-    String other = Scala.list(spark.sparkContext(), "getExecutorIds", String.class).stream().filter(id -> !id.equals(holder)).findAny().orElseThrow();
+    String holder =
+        SparkEnv.get()
+            .blockManager()
+            .master()
+            .getLocationsAndStatus(new RDDBlockId(result.id(), 0), "")
+            .map(found -> Scala.list(found, "locations", BlockManagerId.class).get(0).executorId())
+            .get();
+    String other =
+        Scala.list(spark.sparkContext(), "getExecutorIds", String.class).stream()
+            .filter(id -> !id.equals(holder))
+            .findAny()
+            .orElseThrow();
     spark.sparkContext().killExecutor(other);
     try {
       Sparks.await("the cluster shrinks", () -> Sparks.slots(spark) == 2);
       assertThat(result.collect()).hasSize(4).containsOnly(WatchedGang.expected());
-      assertThatThrownBy(() -> watched.on(spark).option("startTimeout", "2s").run(watched::work)).hasMessageContainingAll("needs 4 ranks", "has 2 slots");
+      assertThatThrownBy(() -> watched.on(spark).option("startTimeout", "2s").run(watched::work))
+          .hasMessageContainingAll("needs 4 ranks", "has 2 slots");
     } finally {
       spark.sparkContext().requestExecutors(2);
     }

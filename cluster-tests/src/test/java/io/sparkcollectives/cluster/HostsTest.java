@@ -1,5 +1,8 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.util.Unchecked;
@@ -23,8 +26,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 /** dev/hosts-test submits this to a master on host 1 and workers on hosts 2 and 3. */
 @Tag("hosts")
@@ -56,42 +57,57 @@ class HostsTest {
   }
 
   private static List<String> addresses(Collectives<Integer> gang) {
-    return gang.run((comm, items) -> comm.allGatherObjects(GroupCommunicator.contextOf(comm).member().peer(comm.rank()).address()));
+    return gang.run(
+        (comm, items) ->
+            comm.allGatherObjects(
+                GroupCommunicator.contextOf(comm).member().peer(comm.rank()).address()));
   }
 
   @Test
   void ranksOnTwoHostsTalkThroughTheFirewall() {
-    assertThat(Set.copyOf(addresses(gang()))).hasSize(2).allMatch(address -> address.matches("10.77.0.[23]|\\[fd77:.*[23]]"));
-    Mc2Test.assertProducts(Mc2.groupedMatMul(Mc2Test.weights(spark, "5", "7")).ranks(4).transform(Mc2Test.rows(spark, 3, "id % 3", "5")), false, g -> 7);
+    assertThat(Set.copyOf(addresses(gang())))
+        .hasSize(2)
+        .allMatch(address -> address.matches("10.77.0.[23]|\\[fd77:.*[23]]"));
+    Mc2Test.assertProducts(
+        Mc2.groupedMatMul(Mc2Test.weights(spark, "5", "7"))
+            .ranks(4)
+            .transform(Mc2Test.rows(spark, 3, "id % 3", "5")),
+        false,
+        g -> 7);
   }
 
   @Test
   void ranksTalkOverIpv6() {
-    assertThat(Set.copyOf(addresses(gang().option("advertisedHost", "fd77::/64")))).containsOnly("fd77:0:0:0:0:0:0:2", "fd77:0:0:0:0:0:0:3");
+    assertThat(Set.copyOf(addresses(gang().option("advertisedHost", "fd77::/64"))))
+        .containsOnly("fd77:0:0:0:0:0:0:2", "fd77:0:0:0:0:0:0:3");
   }
 
   @Test
   void aPortOutsideTheFirewallsRangeIsAnError() {
-    assertThatThrownBy(() -> addresses(gang().option("ports", "0").option("startTimeout", "3s"))).hasMessageContainingAll("cannot reach the driver", "'ports'");
+    assertThatThrownBy(() -> addresses(gang().option("ports", "0").option("startTimeout", "3s")))
+        .hasMessageContainingAll("cannot reach the driver", "'ports'");
   }
 
   @Test
   void theWrongInterfaceIsNamedWithThePair() {
     assertThatThrownBy(() -> addresses(gang().option("advertisedHost", "island0")))
-        .hasMessageFindingMatch("rank \\d \\(\\S+\\) cannot reach rank \\d \\(\\S+\\): tried 10\\.88\\.[23]\\.1:400\\d\\d");
+        .hasMessageFindingMatch(
+            "rank \\d \\(\\S+\\) cannot reach rank \\d \\(\\S+\\): tried 10\\.88\\.[23]\\.1:400\\d\\d");
   }
 
   /** Spark speculates only on another host than the task's own, so this needs real ones. */
   @Test
   void speculativeCopiesDoNotDisturbAGang() throws Exception {
     AtomicInteger copies = new AtomicInteger();
-    spark.sparkContext().addSparkListener(
-        new SparkListener() {
-          @Override
-          public void onTaskStart(SparkListenerTaskStart task) {
-            copies.addAndGet(task.taskInfo().speculative() ? 1 : 0);
-          }
-        });
+    spark
+        .sparkContext()
+        .addSparkListener(
+            new SparkListener() {
+              @Override
+              public void onTaskStart(SparkListenerTaskStart task) {
+                copies.addAndGet(task.taskInfo().speculative() ? 1 : 0);
+              }
+            });
     WatchedGang watched = WatchedGang.of(2);
     Future<List<Long>> job = watched.lazily(watched.on(spark)).collectAsync();
     watched.awaitStart();
@@ -114,11 +130,19 @@ class HostsTest {
     Future<List<Long>> job = watched.lazily(gang().option("heartbeatTimeout", "5s")).collectAsync();
     watched.awaitStart();
     for (String host : cutFrom.split(" ", -1)) {
-      onHostThree("add rule inet firewall cut ip saddr 10.77.0." + host + " drop; add rule inet firewall cut ip6 saddr fd77::" + host + " drop");
+      onHostThree(
+          "add rule inet firewall cut ip saddr 10.77.0."
+              + host
+              + " drop; add rule inet firewall cut ip6 saddr fd77::"
+              + host
+              + " drop");
     }
     try {
       Thread.sleep(5500);
-      assertThat(IntStream.range(0, 4).mapToObj(rank -> Unchecked.call(() -> watched.awaitFailure(rank, Duration.ZERO))))
+      assertThat(
+              IntStream.range(0, 4)
+                  .mapToObj(
+                      rank -> Unchecked.call(() -> watched.awaitFailure(rank, Duration.ZERO))))
           .allMatch(told -> told.contains("heartbeatTimeout"))
           .anyMatch(told -> told.contains(message) && told.matches("(?s)rank \\d \\(\\S+\\).*"));
     } finally {

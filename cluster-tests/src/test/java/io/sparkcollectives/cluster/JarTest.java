@@ -1,5 +1,7 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.local.LocalGroup;
@@ -15,12 +17,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import javax.tools.ToolProvider;
 
 /** The jars as users meet them. */
 class JarTest {
@@ -28,7 +28,14 @@ class JarTest {
   private static final String SPARK_JARS = System.getenv("SPARK_HOME") + "/jars/*";
 
   private static String java(String classPath, String... arguments) throws Exception {
-    List<String> command = new ArrayList<>(List.of(JAVA, "@" + Sparks.ROOT.resolve("dev/spark/jvm.options"), "-XX:TieredStopAtLevel=1", "-cp", classPath));
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                JAVA,
+                "@" + Sparks.ROOT.resolve("dev/spark/jvm.options"),
+                "-XX:TieredStopAtLevel=1",
+                "-cp",
+                classPath));
     command.addAll(List.of(arguments));
     return Sparks.run(command);
   }
@@ -48,30 +55,52 @@ class JarTest {
     String output = Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString()));
     assertTheMainJobWorked(output);
     assertThat(output).doesNotContain("INFO", "WARN", "SLF4J");
-    assertThat(Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString(), "ring"))).contains("rank 0 received [7, 7, 7, 7, 7, 7, 7, 7]");
+    assertThat(Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString(), "ring")))
+        .contains("rank 0 received [7, 7, 7, 7, 7, 7, 7, 7]");
   }
 
   @Test
   void theMainJobRunsUnderSparkSubmit() throws Exception {
     assertTheMainJobWorked(
-        java(SPARK_JARS, "org.apache.spark.deploy.SparkSubmit", "--master", Sparks.TWO_EXECUTORS,
-            "--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1", Sparks.ROOT.resolve("examples/target/examples.jar").toString()));
+        java(
+            SPARK_JARS,
+            "org.apache.spark.deploy.SparkSubmit",
+            "--master",
+            Sparks.TWO_EXECUTORS,
+            "--conf",
+            "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+            Sparks.ROOT.resolve("examples/target/examples.jar").toString()));
   }
 
   @Test
   void theReadmesExampleCompilesAndPrintsWhatItSays(@TempDir Path folder) throws Exception {
-    String example = Files.readString(Sparks.ROOT.resolve("README.md")).split("```java\n", -1)[1].split("```", -1)[0];
+    String example =
+        Files.readString(Sparks.ROOT.resolve("README.md"))
+            .split("```java\n", -1)[1]
+            .split("```", -1)[0];
     Path source =
         Files.writeString(
             folder.resolve("Readme.java"),
             "import io.sparkcollectives.*; import io.sparkcollectives.distributed.*; import org.apache.spark.sql.*;"
-                + example.lines().filter(line -> line.startsWith("import")).collect(Collectors.joining())
+                + example
+                    .lines()
+                    .filter(line -> line.startsWith("import"))
+                    .collect(Collectors.joining())
                 + "class Readme { public static void main(String[] args) {"
                 + "var spark = SparkSession.builder().master(\"local[4]\").config(\"spark.ui.enabled\", false).getOrCreate();\n"
-                + example.replaceAll("(?m)^import.*", "") + "spark.stop(); }}");
-    assertThat(ToolProvider.getSystemJavaCompiler().run(null, null, null, "-proc:none", source.toString())).isZero();
+                + example.replaceAll("(?m)^import.*", "")
+                + "spark.stop(); }}");
+    assertThat(
+            ToolProvider.getSystemJavaCompiler()
+                .run(null, null, null, "-proc:none", source.toString()))
+        .isZero();
     String output = java(folder + ":" + Sparks.jarOf(Tensor.class) + ":" + SPARK_JARS, "Readme");
-    List<String> promised = Pattern.compile("println.*// (.*)").matcher(example).results().map(match -> match.group(1)).toList();
+    List<String> promised =
+        Pattern.compile("println.*// (.*)")
+            .matcher(example)
+            .results()
+            .map(match -> match.group(1))
+            .toList();
     assertThat(promised).isNotEmpty();
     assertThat(output.lines()).containsAll(promised);
   }
@@ -81,15 +110,25 @@ class JarTest {
     public static void main(String[] jars) throws Exception {
       URL[] urls = {Path.of(jars[0]).toUri().toURL(), Path.of(jars[1]).toUri().toURL()};
       for (int i = 0; i < 2; i++) {
-        URLClassLoader loader = new URLClassLoader(urls) {
-          @Override
-          protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
-            synchronized (getClassLoadingLock(name)) {
-              return name.contains("JarTest") && findLoadedClass(name) == null ? findClass(name) : super.loadClass(name, resolve);
-            }
-          }
-        };
-        System.out.println(((Supplier<?>) loader.loadClass("io.sparkcollectives.cluster.JarTest$Engines").getConstructor().newInstance()).get());
+        URLClassLoader loader =
+            new URLClassLoader(urls) {
+              @Override
+              protected Class<?> loadClass(String name, boolean resolve)
+                  throws ClassNotFoundException {
+                synchronized (getClassLoadingLock(name)) {
+                  return name.contains("JarTest") && findLoadedClass(name) == null
+                      ? findClass(name)
+                      : super.loadClass(name, resolve);
+                }
+              }
+            };
+        System.out.println(
+            ((Supplier<?>)
+                    loader
+                        .loadClass("io.sparkcollectives.cluster.JarTest$Engines")
+                        .getConstructor()
+                        .newInstance())
+                .get());
       }
     }
 
@@ -106,8 +145,15 @@ class JarTest {
                   LocalGroup.run(
                           1,
                           comm -> {
-                            try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(Tensor.of(new int[] {2}, 1, 1).to(type))).prepare()) {
-                              return op.engine() + " " + op.run(List.of(Tensor.of(new int[] {3}, 1, 1).to(type))).get(0).toIntArray()[0];
+                            try (var op =
+                                GroupedMatMulAllReduce.on(comm)
+                                    .weights(List.of(Tensor.of(new int[] {2}, 1, 1).to(type)))
+                                    .prepare()) {
+                              return op.engine()
+                                  + " "
+                                  + op.run(List.of(Tensor.of(new int[] {3}, 1, 1).to(type)))
+                                      .get(0)
+                                      .toIntArray()[0];
                             }
                           })
                       .get(0))
@@ -117,19 +163,28 @@ class JarTest {
 
   private static String engines(String... options) throws Exception {
     List<String> arguments = new ArrayList<>(List.of(options));
-    arguments.addAll(List.of("-Dlog=warn", "-Dlog4j2.configurationFile=" + Sparks.ROOT.resolve("dev/spark/log4j2.properties")));
-    arguments.addAll(List.of(TwoLoaders.class.getName(), Sparks.jarOf(Tensor.class), Sparks.jarOf(JarTest.class)));
+    arguments.addAll(
+        List.of(
+            "-Dlog=warn",
+            "-Dlog4j2.configurationFile=" + Sparks.ROOT.resolve("dev/spark/log4j2.properties")));
+    arguments.addAll(
+        List.of(
+            TwoLoaders.class.getName(), Sparks.jarOf(Tensor.class), Sparks.jarOf(JarTest.class)));
     return java(Sparks.jarOf(JarTest.class) + ":" + SPARK_JARS, arguments.toArray(String[]::new));
   }
 
   @Test
   void nativesLoadInTwoClassLoadersWithAnUnwritableHome(@TempDir Path temporary) throws Exception {
-    assertThat(engines("-Duser.home=/dev/null", "-Djava.io.tmpdir=" + temporary).lines()).filteredOn("oneDNN 6, OpenBLAS 6"::equals).hasSize(2);
+    assertThat(engines("-Duser.home=/dev/null", "-Djava.io.tmpdir=" + temporary).lines())
+        .filteredOn("oneDNN 6, OpenBLAS 6"::equals)
+        .hasSize(2);
   }
 
   @Test
   void withoutNativesBreezeTakesOverAndSaysWhy() throws Exception {
     String output = engines("-Dorg.bytedeco.javacpp.platform=plan9-mips");
-    assertThat(output).containsPattern("Breeze \\(\\w+\\) 6, Breeze \\(\\w+\\) 6").contains("oneDNN cannot be loaded", "UnsatisfiedLinkError");
+    assertThat(output)
+        .containsPattern("Breeze \\(\\w+\\) 6, Breeze \\(\\w+\\) 6")
+        .contains("oneDNN cannot be loaded", "UnsatisfiedLinkError");
   }
 }

@@ -1,5 +1,8 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
@@ -12,21 +15,21 @@ import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
+import org.bytedeco.javacpp.Pointer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
-import org.bytedeco.javacpp.Pointer;
 
 @Tag("long")
 class LeakTest {
-  private record Level(long threads, long descriptors, long nativeObjects, long nativeBytes, long sharedFiles) {
+  private record Level(
+      long threads, long descriptors, long nativeObjects, long nativeBytes, long sharedFiles) {
     static Level now() throws IOException {
       try (Stream<Path> descriptors = Files.list(Path.of("/proc/self/fd"));
           Stream<Path> shared = Files.list(Path.of("/dev/shm"))) {
         return new Level(
-            Thread.getAllStackTraces().keySet().stream().filter(thread -> thread.getName().startsWith("collectives-")).count(),
+            Thread.getAllStackTraces().keySet().stream()
+                .filter(thread -> thread.getName().startsWith("collectives-"))
+                .count(),
             descriptors.filter(LeakTest::isSocketOrSelector).count(),
             Pointer.totalCount(),
             Pointer.totalBytes(),
@@ -37,7 +40,9 @@ class LeakTest {
 
   private static boolean isSocketOrSelector(Path descriptor) {
     try {
-      return Files.readSymbolicLink(descriptor).toString().matches("(socket|anon_inode|/dev/shm).*");
+      return Files.readSymbolicLink(descriptor)
+          .toString()
+          .matches("(socket|anon_inode|/dev/shm).*");
     } catch (IOException closedMeanwhile) {
       return false;
     }
@@ -45,7 +50,9 @@ class LeakTest {
 
   private static long directBytes() {
     System.gc();
-    return ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream().mapToLong(BufferPoolMXBean::getMemoryUsed).sum();
+    return ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream()
+        .mapToLong(BufferPoolMXBean::getMemoryUsed)
+        .sum();
   }
 
   @Test
@@ -73,10 +80,14 @@ class LeakTest {
         watched.release();
       }
       Future<List<Long>> job =
-          watched.on(spark)
+          watched
+              .on(spark)
               .mapPartitions(
                   (comm, items) -> {
-                    try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(Tensor.zeros(ElementType.FLOAT32, 64, 64))).prepare()) {
+                    try (var op =
+                        GroupedMatMulAllReduce.on(comm)
+                            .weights(List.of(Tensor.zeros(ElementType.FLOAT32, 64, 64)))
+                            .prepare()) {
                       if (failing && comm.rank() == 1) {
                         throw new IOException("on purpose");
                       }

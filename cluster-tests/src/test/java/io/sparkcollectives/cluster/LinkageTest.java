@@ -1,16 +1,14 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.sparkcollectives.Tensor;
 import java.io.IOException;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.reflect.Modifier;
 import java.util.HashSet;
 import java.util.Set;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.MethodType;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.apache.xbean.asm9.ClassReader;
@@ -18,20 +16,28 @@ import org.apache.xbean.asm9.ClassVisitor;
 import org.apache.xbean.asm9.Handle;
 import org.apache.xbean.asm9.MethodVisitor;
 import org.apache.xbean.asm9.Opcodes;
+import org.junit.jupiter.api.Test;
 
-/** One jar serves several Sparks only if each has every method that it calls, on paths rare or not. */
+/**
+ * One jar serves several Sparks only if each has every method that it calls, on paths rare or not.
+ */
 class LinkageTest {
-  private record Call(String owner, String name, String descriptor, boolean isStatic, boolean onInterface) {}
+  private record Call(
+      String owner, String name, String descriptor, boolean isStatic, boolean onInterface) {}
 
   @Test
   void everyCallIntoSparkAndItsLibrariesResolves() throws IOException {
     Set<Call> calls = new HashSet<>();
     try (ZipFile jar = new ZipFile(Sparks.jarOf(Tensor.class))) {
-      for (ZipEntry entry : jar.stream().filter(each -> each.getName().matches("io/sparkcollectives/.*\\.class")).toList()) {
+      for (ZipEntry entry :
+          jar.stream()
+              .filter(each -> each.getName().matches("io/sparkcollectives/.*\\.class"))
+              .toList()) {
         new ClassReader(jar.getInputStream(entry)).accept(collector(calls), 0);
       }
     }
-    calls.removeIf(call -> call.owner().matches("(\\[|java|io/sparkcollectives|org/bytedeco|com/sun/jna).*"));
+    calls.removeIf(
+        call -> call.owner().matches("(\\[|java|io/sparkcollectives|org/bytedeco|com/sun/jna).*"));
     assertThat(calls).hasSizeGreaterThan(100);
     assertThat(calls.stream().filter(call -> !resolves(call))).isEmpty();
   }
@@ -40,22 +46,32 @@ class LinkageTest {
     MethodVisitor code =
         new MethodVisitor(Opcodes.ASM9) {
           @Override
-          public void visitMethodInsn(int opcode, String owner, String name, String descriptor, boolean onInterface) {
-            calls.add(new Call(owner, name, descriptor, opcode == Opcodes.INVOKESTATIC, onInterface));
+          public void visitMethodInsn(
+              int opcode, String owner, String name, String descriptor, boolean onInterface) {
+            calls.add(
+                new Call(owner, name, descriptor, opcode == Opcodes.INVOKESTATIC, onInterface));
           }
 
           @Override
-          public void visitInvokeDynamicInsn(String name, String descriptor, Handle bootstrap, Object... arguments) {
+          public void visitInvokeDynamicInsn(
+              String name, String descriptor, Handle bootstrap, Object... arguments) {
             for (Object argument : arguments) {
               if (argument instanceof Handle target) {
-                calls.add(new Call(target.getOwner(), target.getName(), target.getDesc(), target.getTag() == Opcodes.H_INVOKESTATIC, target.isInterface()));
+                calls.add(
+                    new Call(
+                        target.getOwner(),
+                        target.getName(),
+                        target.getDesc(),
+                        target.getTag() == Opcodes.H_INVOKESTATIC,
+                        target.isInterface()));
               }
             }
           }
         };
     return new ClassVisitor(Opcodes.ASM9) {
       @Override
-      public MethodVisitor visitMethod(int access, String name, String descriptor, String signature, String[] exceptions) {
+      public MethodVisitor visitMethod(
+          int access, String name, String descriptor, String signature, String[] exceptions) {
         return code;
       }
     };
@@ -67,11 +83,15 @@ class LinkageTest {
       Class<?> owner = Class.forName(call.owner().replace('/', '.'), false, loader);
       MethodType type = MethodType.fromMethodDescriptorString(call.descriptor(), loader);
       if (call.name().equals("<init>")) {
-        return Modifier.isPublic(owner.getDeclaredConstructor(type.parameterArray()).getModifiers());
+        return Modifier.isPublic(
+            owner.getDeclaredConstructor(type.parameterArray()).getModifiers());
       }
       MethodHandles.Lookup lookup = MethodHandles.lookup();
-var unused = call.isStatic() ? lookup.findStatic(owner, call.name(), type) : lookup.findVirtual(owner, call.name(), type);
-return owner.isInterface() == call.onInterface();
+      var unused =
+          call.isStatic()
+              ? lookup.findStatic(owner, call.name(), type)
+              : lookup.findVirtual(owner, call.name(), type);
+      return owner.isInterface() == call.onInterface();
     } catch (ReflectiveOperationException | TypeNotPresentException e) {
       return false;
     }

@@ -1,5 +1,9 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
@@ -41,9 +45,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 /** What must hold on real executor JVMs, both with barrier stages and under dynamic allocation. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
@@ -66,7 +67,9 @@ abstract class OnExecutors {
             "spark.scheduler.mode=FAIR"));
     spark = Sparks.start(Sparks.TWO_EXECUTORS, settings);
     // Whichever test comes first, the cluster is still starting here.
-    assertThat(Collectives.on(Sparks.numbers(spark, 9, 9)).<Integer>run((comm, items) -> comm.size())).isEqualTo(4);
+    assertThat(
+            Collectives.on(Sparks.numbers(spark, 9, 9)).<Integer>run((comm, items) -> comm.size()))
+        .isEqualTo(4);
   }
 
   @AfterAll
@@ -77,13 +80,20 @@ abstract class OnExecutors {
   /** A test before may have killed an executor, and Spark may not have noticed yet. */
   @BeforeEach
   void awaitAllSlots() {
+    spark.sparkContext().cancelAllJobs();
     Collectives.on(Sparks.numbers(spark, 4, 4)).ranks(4).run((comm, items) -> 0);
   }
 
   @Test
   void ranksRunInDifferentJvms() {
-    Tensor pids = Collectives.on(Sparks.numbers(spark, 4, 4)).run((comm, items) -> comm.allGather(Tensor.of(new long[] {ProcessHandle.current().pid()})));
-    assertThat(Arrays.stream(pids.toLongArray()).distinct()).hasSize(2).doesNotContain(ProcessHandle.current().pid());
+    Tensor pids =
+        Collectives.on(Sparks.numbers(spark, 4, 4))
+            .run(
+                (comm, items) ->
+                    comm.allGather(Tensor.of(new long[] {ProcessHandle.current().pid()})));
+    assertThat(Arrays.stream(pids.toLongArray()).distinct())
+        .hasSize(2)
+        .doesNotContain(ProcessHandle.current().pid());
   }
 
   record Unregistered(List<Integer> ranks) {}
@@ -92,14 +102,25 @@ abstract class OnExecutors {
   void objectsNeedNoKryoRegistration() {
     Unregistered merged =
         Collectives.on(Sparks.numbers(spark, 4, 4))
-            .run((comm, items) -> comm.allReduceObject(new Unregistered(List.of(comm.rank())), (a, b) -> new Unregistered(Stream.concat(a.ranks().stream(), b.ranks().stream()).toList())));
+            .run(
+                (comm, items) ->
+                    comm.allReduceObject(
+                        new Unregistered(List.of(comm.rank())),
+                        (a, b) ->
+                            new Unregistered(
+                                Stream.concat(a.ranks().stream(), b.ranks().stream()).toList())));
     assertThat(merged.ranks()).containsExactly(0, 1, 2, 3);
   }
 
   /** The partial results are 128 MB, and the driver accepts 12. */
   @Test
   void onlyTheResultReachesTheDriver() {
-    double[] total = Collectives.on(Sparks.numbers(spark, 16, 16)).aggregate(1_000_000, (acc, i) -> Arrays.setAll(acc, j -> acc[j] + Math.sqrt(j) + i), ReduceOp.SUM);
+    double[] total =
+        Collectives.on(Sparks.numbers(spark, 16, 16))
+            .aggregate(
+                1_000_000,
+                (acc, i) -> Arrays.setAll(acc, j -> acc[j] + Math.sqrt(j) + i),
+                ReduceOp.SUM);
     assertThat(total).hasSize(1_000_000);
     assertThat(total[810_000]).isEqualTo(16 * 900 + 120);
   }
@@ -108,9 +129,20 @@ abstract class OnExecutors {
   void dataFramesAndFusedOperators() {
     Dataset<Row> rows = Mc2Test.rows(spark, 3, "id % 3", "5");
     Dataset<Row> weights = Mc2Test.weights(spark, "5", "7");
-    assertThat(Collectives.on(rows.selectExpr("array(id) AS v")).reduceScatter("v", ReduceOp.SUM).first().getList(2)).containsExactly(1770L);
+    assertThat(
+            Collectives.on(rows.selectExpr("array(id) AS v"))
+                .reduceScatter("v", ReduceOp.SUM)
+                .first()
+                .getList(2))
+        .containsExactly(1770L);
     Mc2Test.assertProducts(Mc2.groupedMatMul(weights).ranks(4).transform(rows), false, g -> 7);
-    Mc2Test.assertProducts(Mc2.batchMatMulReduceScatterAllToAll(weights).mesh(2, 2).elementType(ElementType.FLOAT32).transform(rows), false, g -> 7);
+    Mc2Test.assertProducts(
+        Mc2.batchMatMulReduceScatterAllToAll(weights)
+            .mesh(2, 2)
+            .elementType(ElementType.FLOAT32)
+            .transform(rows),
+        false,
+        g -> 7);
   }
 
   @Test
@@ -140,7 +172,8 @@ abstract class OnExecutors {
 
   @Test
   void lostInputIsMadeAgain() throws Exception {
-    JavaRDD<Integer> shuffled = Sparks.numbers(spark, 100, 3).keyBy(i -> i).partitionBy(new HashPartitioner(4)).values();
+    JavaRDD<Integer> shuffled =
+        Sparks.numbers(spark, 100, 3).keyBy(i -> i).partitionBy(new HashPartitioner(4)).values();
     assertThat(shuffled.count()).isEqualTo(100);
     WatchedGang watched = WatchedGang.of(4);
     watched.release();
@@ -151,7 +184,8 @@ abstract class OnExecutors {
   /** Those of this executor, behind Spark's back. */
   private static int deleteShuffleFiles(Communicator comm) {
     if (comm.rank() == 0) {
-      Scala.list(SparkEnv.get().blockManager().diskBlockManager(), "getAllFiles", File.class).stream()
+      Scala.list(SparkEnv.get().blockManager().diskBlockManager(), "getAllFiles", File.class)
+          .stream()
           .filter(file -> file.getName().startsWith("shuffle_"))
           .forEach(File::delete);
     }
@@ -163,11 +197,14 @@ abstract class OnExecutors {
   @Tag("long")
   void aFrozenExecutorIsNamedAndReplaced() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
-    Future<List<Long>> job = watched.lazily(watched.on(spark).option("heartbeatTimeout", "4s")).collectAsync();
+    Future<List<Long>> job =
+        watched.lazily(watched.on(spark).option("heartbeatTimeout", "4s")).collectAsync();
     watched.awaitStart();
     Sparks.signal("STOP", watched.pid(3));
     String told = watched.awaitFailure(watched.peerOf(3), Duration.ofMillis(4500));
-    Matcher silent = Pattern.compile("rank (\\d) \\(127.0.0.1\\) was lost: it has been silent").matcher(told);
+    Matcher silent =
+        Pattern.compile("rank (\\d) \\((127.0.0.1|localhost)\\) was lost: it has been silent")
+            .matcher(told);
     assertThat(silent.find()).as(told).isTrue();
     assertThat(watched.pid(Integer.parseInt(silent.group(1)))).isEqualTo(watched.pid(3));
     watched.release();
@@ -178,15 +215,20 @@ abstract class OnExecutors {
   void aTaskThatSparkKillsDoesNotRunAlone() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job =
-        watched.on(spark)
+        watched
+            .on(spark)
             .mapPartitions(
                 (comm, items) -> {
-                  watched.write("task-" + comm.rank(), String.valueOf(TaskContext.get().taskAttemptId()));
+                  watched.write(
+                      "task-" + comm.rank(), String.valueOf(TaskContext.get().taskAttemptId()));
                   return List.of(watched.work(comm, () -> items)).iterator();
                 })
             .collectAsync();
     watched.awaitStart();
-    spark.sparkContext().killTaskAttempt(Long.parseLong(Files.readString(Path.of(watched.folder(), "task-2"))), true, "test");
+    spark
+        .sparkContext()
+        .killTaskAttempt(
+            Long.parseLong(Files.readString(Path.of(watched.folder(), "task-2"))), true, "test");
     watched.awaitFailure(0, FIVE_SECONDS);
     watched.release();
     assertThat(job.get()).isEqualTo(WHOLE);
@@ -208,11 +250,16 @@ abstract class OnExecutors {
         };
     assertThatThrownBy(() -> watched.on(spark).run(function))
         .isInstanceOf(CollectiveException.class)
-        .hasMessageContainingAll("rank 2 (127.0.0.1)", "my own message")
+        .hasMessageFindingMatch("rank 2 \\((127.0.0.1|localhost)\\) failed: .* my own message")
         .hasCauseInstanceOf(IOException.class);
-    assertThatThrownBy(() -> watched.on(spark).mapPartitions((comm, items) -> List.of(function.apply(comm, null)).iterator()).count())
+    assertThatThrownBy(
+            () ->
+                watched
+                    .on(spark)
+                    .mapPartitions((comm, items) -> List.of(function.apply(comm, null)).iterator())
+                    .count())
         .isInstanceOf(SparkException.class)
-        .hasMessageContainingAll("rank 2 (127.0.0.1)", "IOException: my own message", "OnExecutors.java:");
+        .hasMessageContainingAll("rank 2 (", "IOException: my own message", "OnExecutors.java:");
     assertThat(watched.starts()).isEqualTo(8);
   }
 
@@ -223,7 +270,8 @@ abstract class OnExecutors {
     Future<Long> job =
         Sparks.inBackground(
             () ->
-                watched.on(spark)
+                watched
+                    .on(spark)
                     .run(
                         (comm, items) -> {
                           if (comm.rank() != 3) {
@@ -233,8 +281,12 @@ abstract class OnExecutors {
                           return returnsEarly ? 0 : comm.max(1L);
                         }));
     watched.awaitStart();
-    assertThat(watched.awaitFailure(0, FIVE_SECONDS)).contains("rank 3", "allReduce #1", returnsEarly ? "returned after 0" : "MAX");
-    assertThatThrownBy(job::get).cause().isInstanceOf(CollectiveException.class).hasMessageContaining("same calls");
+    assertThat(watched.awaitFailure(0, FIVE_SECONDS))
+        .contains("rank 3", "allReduce #1", returnsEarly ? "returned after 0" : "MAX");
+    assertThatThrownBy(job::get)
+        .cause()
+        .isInstanceOf(CollectiveException.class)
+        .hasMessageContaining("same calls");
   }
 
   @ParameterizedTest
@@ -245,7 +297,8 @@ abstract class OnExecutors {
         Sparks.inBackground(
             () -> {
               spark.sparkContext().setJobGroup("cell", "a notebook's cell", false);
-              return watched.on(spark)
+              return watched
+                  .on(spark)
                   .run(
                       (comm, items) -> {
                         if (comm.rank() == 1) {
@@ -263,11 +316,15 @@ abstract class OnExecutors {
       spark.sparkContext().cancelJobGroup("cell");
     }
     Sparks.await("the slots are free", FIVE_SECONDS, () -> runningTasks() == 0);
-    assertThat(catchThrowable(job::get)).isInstanceOfAny(CancellationException.class, ExecutionException.class);
+    assertThat(catchThrowable(job::get))
+        .isInstanceOfAny(CancellationException.class, ExecutionException.class);
   }
 
   private int runningTasks() {
-    var counts = ((TaskSchedulerImpl) spark.sparkContext().taskScheduler()).runningTasksByExecutors().valuesIterator();
+    var counts =
+        ((TaskSchedulerImpl) spark.sparkContext().taskScheduler())
+            .runningTasksByExecutors()
+            .valuesIterator();
     int sum = 0;
     while (counts.hasNext()) {
       sum += (Integer) counts.next();
@@ -277,7 +334,8 @@ abstract class OnExecutors {
 
   @Test
   void tooFewSlotsIsAnErrorAtOnce() {
-    assertThatThrownBy(() -> Collectives.on(Sparks.numbers(spark, 5, 5)).ranks(5).run((comm, items) -> 0))
+    assertThatThrownBy(
+            () -> Collectives.on(Sparks.numbers(spark, 5, 5)).ranks(5).run((comm, items) -> 0))
         .isInstanceOf(CollectiveException.class)
         .hasMessageContainingAll("5 ranks", "at most 4 slots", "ranks(...)");
   }
@@ -308,7 +366,9 @@ abstract class OnExecutors {
           Sparks.inBackground(
               () -> {
                 spark.sparkContext().setLocalProperty("spark.scheduler.pool", "pool" + mine);
-                return Collectives.on(Sparks.numbers(spark, 3, 3)).ranks(3).option("startTimeout", "15s")
+                return Collectives.on(Sparks.numbers(spark, 3, 3))
+                    .ranks(3)
+                    .option("startTimeout", "15s")
                     .run(
                         (comm, items) -> {
                           Thread.sleep(300);

@@ -1,5 +1,11 @@
 package io.sparkcollectives.cluster;
 
+import scala.reflect.ClassTag;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.CollectiveException;
@@ -35,11 +41,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import scala.reflect.ClassTag;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import scala.reflect.ClassTag$;
 
 class RddTest {
@@ -78,30 +79,39 @@ class RddTest {
 
   @Test
   void rankGetsItsPartitionWithoutAShuffle() {
-    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 6, 3)))).containsExactly(List.of(0, 1), List.of(2, 3), List.of(4, 5));
-    assertThat(totals(Sparks.numbers(spark, 6, 3)).toDebugString().split("ShuffledRDD\\[", -1)).hasSize(2);
+    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 6, 3))))
+        .containsExactly(List.of(0, 1), List.of(2, 3), List.of(4, 5));
+    assertThat(totals(Sparks.numbers(spark, 6, 3)).toDebugString().split("ShuffledRDD\\[", -1))
+        .hasSize(2);
   }
 
   @Test
   void otherCountsAreDealtOutInOrder() {
-    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 7, 1)).ranks(3))).containsExactly(List.of(0, 3, 6), List.of(1, 4), List.of(2, 5));
-    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 1000, 9)))).hasSize(4).allSatisfy(items -> assertThat(items).isSorted().hasSizeBetween(240, 260));
+    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 7, 1)).ranks(3)))
+        .containsExactly(List.of(0, 3, 6), List.of(1, 4), List.of(2, 5));
+    assertThat(itemsByRank(Collectives.on(Sparks.numbers(spark, 1000, 9))))
+        .hasSize(4)
+        .allSatisfy(items -> assertThat(items).isSorted().hasSizeBetween(240, 260));
   }
 
   @Test
   void unionsAndCoalescedInputsWork() {
     JavaRDD<Integer> half = Sparks.numbers(spark, 2, 1);
-    assertThat(itemsByRank(Collectives.on(half.union(half.map(i -> i + 2))))).containsExactly(List.of(0, 1), List.of(2, 3));
-    assertThat(totals(Sparks.numbers(spark, 10, 8).coalesce(2)).collect()).containsExactly(0L, 45L, 1L, 45L);
+    assertThat(itemsByRank(Collectives.on(half.union(half.map(i -> i + 2)))))
+        .containsExactly(List.of(0, 1), List.of(2, 3));
+    assertThat(totals(Sparks.numbers(spark, 10, 8).coalesce(2)).collect())
+        .containsExactly(0L, 45L, 1L, 45L);
   }
 
   @Test
   void emptyPartitionsOrNone() {
-    assertThat(totals(Sparks.numbers(spark, 2, 4)).collect()).containsExactly(0L, 1L, 1L, 1L, 2L, 1L, 3L, 1L);
+    assertThat(totals(Sparks.numbers(spark, 2, 4)).collect())
+        .containsExactly(0L, 1L, 1L, 1L, 2L, 1L, 3L, 1L);
     JavaRDD<Integer> none = new JavaSparkContext(spark.sparkContext()).emptyRDD();
     assertThat(totals(none).collect()).containsExactly(0L, 0L);
     assertThat(itemsByRank(Collectives.on(none).ranks(2))).containsExactly(List.of(), List.of());
-    assertThat(Collectives.on(none).aggregate(2, (acc, i) -> acc[0]++, ReduceOp.PROD)).containsExactly(1, 1);
+    assertThat(Collectives.on(none).aggregate(2, (acc, i) -> acc[0]++, ReduceOp.PROD))
+        .containsExactly(1, 1);
   }
 
   @Test
@@ -109,7 +119,8 @@ class RddTest {
     JavaRDD<Long> result = totals(Sparks.numbers(spark, 10, 2));
     assertThat(result.first()).isZero();
     assertThat(result.take(3)).containsExactly(0L, 45L, 1L);
-    assertThat(result.union(totals(Sparks.numbers(spark, 3, 1))).coalesce(1).collect()).containsExactly(0L, 45L, 1L, 45L, 0L, 3L);
+    assertThat(result.union(totals(Sparks.numbers(spark, 3, 1))).coalesce(1).collect())
+        .containsExactly(0L, 45L, 1L, 45L, 0L, 3L);
     assertThat(result.keyBy(v -> v).join(result.keyBy(v -> v)).count()).isEqualTo(6);
     assertThat(totals(result.map(Long::intValue)).collect()).containsExactly(0L, 91L, 1L, 91L);
   }
@@ -125,7 +136,8 @@ class RddTest {
   @Test
   void aLimitDoesNotCutCallsInALazyIteratorShort() {
     JavaRDD<Long> lazy =
-        Collectives.on(Sparks.numbers(spark, 2, 2)).mapPartitions((comm, items) -> LongStream.range(0, 50).map(comm::sum).iterator());
+        Collectives.on(Sparks.numbers(spark, 2, 2))
+            .mapPartitions((comm, items) -> LongStream.range(0, 50).map(comm::sum).iterator());
     assertThat(lazy.take(2)).containsExactly(0L, 2L);
   }
 
@@ -141,7 +153,16 @@ class RddTest {
                 });
     long total =
         Collectives.on(input)
-            .run((comm, items) -> comm.sum(LongStream.range(0, 3).map(pass -> StreamSupport.stream(items.spliterator(), false).mapToLong(i -> i).sum()).sum()));
+            .run(
+                (comm, items) ->
+                    comm.sum(
+                        LongStream.range(0, 3)
+                            .map(
+                                pass ->
+                                    StreamSupport.stream(items.spliterator(), false)
+                                        .mapToLong(i -> i)
+                                        .sum())
+                            .sum()));
     assertThat(total).isEqualTo(135);
     assertThat(computed.sum()).isEqualTo(10);
     assertThat(spark.sparkContext().getPersistentRDDs().contains(input.id() + 1)).isFalse();
@@ -158,7 +179,11 @@ class RddTest {
   void scalaForm() {
     RDD<Object> sums =
         Collectives.on(Sparks.numbers(spark, 6, 2).rdd())
-            .mapPartitions((comm, items) -> scala.collection.Iterator$.MODULE$.single((Object) comm.sum((long) items.size())), ClassTag$.MODULE$.apply(long.class));
+            .mapPartitions(
+                (comm, items) ->
+                    scala.collection.Iterator$.MODULE$.single(
+                        (Object) comm.sum((long) items.size())),
+                ClassTag$.MODULE$.apply(long.class));
     assertThat((long[]) sums.collect()).containsExactly(6, 6);
   }
 
@@ -166,9 +191,12 @@ class RddTest {
   @ValueSource(ints = {1, 4, 11})
   void aggregate(int partitions) {
     Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 10, partitions));
-    assertThat(gang.aggregate(3, (acc, i) -> acc[i % 3] += i, ReduceOp.SUM)).containsExactly(18, 12, 15);
-    assertThat(gang.ranks(3).aggregate(1, (acc, i) -> acc[0] *= i + 1, ReduceOp.PROD)).containsExactly(3628800);
-    assertThat(gang.aggregate(2, (acc, i) -> acc[0] = Math.max(acc[0], -1 - i), ReduceOp.MAX)).containsExactly(-1, Double.NEGATIVE_INFINITY);
+    assertThat(gang.aggregate(3, (acc, i) -> acc[i % 3] += i, ReduceOp.SUM))
+        .containsExactly(18, 12, 15);
+    assertThat(gang.ranks(3).aggregate(1, (acc, i) -> acc[0] *= i + 1, ReduceOp.PROD))
+        .containsExactly(3628800);
+    assertThat(gang.aggregate(2, (acc, i) -> acc[0] = Math.max(acc[0], -1 - i), ReduceOp.MAX))
+        .containsExactly(-1, Double.NEGATIVE_INFINITY);
   }
 
   @Test
@@ -176,8 +204,14 @@ class RddTest {
     Set<Double> sums = new HashSet<>();
     for (int run = 0; run < 5; run++) {
       sums.add(
-          Collectives.on(Sparks.numbers(spark, 5000, 13)).ranks(3)
-              .run((comm, items) -> comm.sum(StreamSupport.stream(items.spliterator(), false).map(i -> Math.tan(i) * 1e9).reduce(0.0, Double::sum))));
+          Collectives.on(Sparks.numbers(spark, 5000, 13))
+              .ranks(3)
+              .run(
+                  (comm, items) ->
+                      comm.sum(
+                          StreamSupport.stream(items.spliterator(), false)
+                              .map(i -> Math.tan(i) * 1e9)
+                              .reduce(0.0, Double::sum))));
     }
     assertThat(sums).hasSize(1);
   }
@@ -192,7 +226,11 @@ class RddTest {
             throw new IOException("five is bad");
           }
         };
-    assertThatThrownBy(() -> Collectives.on(Sparks.numbers(spark, 10, 7)).ranks(2).aggregate(1, broken, ReduceOp.SUM))
+    assertThatThrownBy(
+            () ->
+                Collectives.on(Sparks.numbers(spark, 10, 7))
+                    .ranks(2)
+                    .aggregate(1, broken, ReduceOp.SUM))
         .isInstanceOf(CollectiveException.class)
         .cause()
         .isInstanceOf(IOException.class)
@@ -204,10 +242,18 @@ class RddTest {
   void badArguments() {
     Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 2, 2));
     Object captured = new Object();
-    assertThatIllegalArgumentException().isThrownBy(() -> gang.run((comm, items) -> captured.toString())).withMessageContaining("NotSerializableException");
-    assertThatIllegalArgumentException().isThrownBy(() -> gang.ranks(0)).withMessageContaining("ranks is 0");
-    assertThatIllegalArgumentException().isThrownBy(() -> gang.aggregate(1, (acc, i) -> {}, ReduceOp.AVG)).withMessageContaining("SUM, PROD, MIN or MAX");
-    assertThatThrownBy(() -> gang.ranks(5).run((comm, items) -> 1)).isInstanceOf(CollectiveException.class).hasMessageContainingAll("5 ranks", "4 slots", "local[5]");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> gang.run((comm, items) -> captured.toString()))
+        .withMessageContaining("NotSerializableException");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> gang.ranks(0))
+        .withMessageContaining("ranks is 0");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> gang.aggregate(1, (acc, i) -> {}, ReduceOp.AVG))
+        .withMessageContaining("SUM, PROD, MIN or MAX");
+    assertThatThrownBy(() -> gang.ranks(5).run((comm, items) -> 1))
+        .isInstanceOf(CollectiveException.class)
+        .hasMessageContainingAll("5 ranks", "4 slots", "local[5]");
   }
 
   @Test
@@ -223,7 +269,9 @@ class RddTest {
       assertThatThrownBy(() -> gang.run(oneIsLate)).hasMessageContaining("timeout = 200ms");
       assertThat(gang.option("timeout", "1min").run(oneIsLate)).isEqualTo(2);
       spark.conf().set("spark.collectives.timout", "1s");
-      assertThatIllegalArgumentException().isThrownBy(() -> gang.run(oneIsLate)).withMessageContainingAll("timout", "startTimeout");
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> gang.run(oneIsLate))
+          .withMessageContainingAll("timout", "startTimeout");
     } finally {
       spark.conf().unset("spark.collectives.timeout");
       spark.conf().unset("spark.collectives.timout");
@@ -247,13 +295,16 @@ class RddTest {
 
           @Override
           public void onTaskEnd(SparkListenerTaskEnd task) {
-            for (AccumulableInfo gauge : Scala.list(task.taskInfo(), "accumulables", AccumulableInfo.class)) {
-              seen.add(task.taskInfo().index() + " " + gauge.name().get() + "=" + gauge.update().get());
+            for (AccumulableInfo gauge :
+                Scala.list(task.taskInfo(), "accumulables", AccumulableInfo.class)) {
+              seen.add(
+                  task.taskInfo().index() + " " + gauge.name().get() + "=" + gauge.update().get());
             }
           }
         };
     spark.sparkContext().addSparkListener(listener);
-    Collectives.on(Sparks.numbers(spark, 2, 2)).option("trace", traces.toString())
+    Collectives.on(Sparks.numbers(spark, 2, 2))
+        .option("trace", traces.toString())
         .run(
             (comm, items) -> {
               Thread.sleep(comm.rank() * 300L);
@@ -263,10 +314,18 @@ class RddTest {
     spark.sparkContext().listenerBus().waitUntilEmpty();
     spark.sparkContext().removeSparkListener(listener);
     assertThat(seen)
-        .contains("job Collectives.run on 2 ranks", "stage Collectives.run on 2 ranks", "0 collectives: calls=1", "0 collectives: bytes received=800", "1 collectives: bytes sent=800")
+        .contains(
+            "job Collectives.run on 2 ranks",
+            "stage Collectives.run on 2 ranks",
+            "0 collectives: calls=1",
+            "0 collectives: bytes received=800",
+            "1 collectives: bytes sent=800")
         .anyMatch(line -> line.matches("0 collectives: ms waiting=\\d{3,}"))
         .anyMatch(line -> line.matches("1 collectives: ms computing=\\d{3,}"));
     JsonNode trace = new ObjectMapper().readTree(traces.toFile().listFiles()[0]).get("traceEvents");
-    assertThat(trace).filteredOn(event -> event.get("name").asText().equals("broadcast #1")).map(event -> event.get("pid").asInt()).containsExactly(0, 1);
+    assertThat(trace)
+        .filteredOn(event -> event.get("name").asText().equals("broadcast #1"))
+        .map(event -> event.get("pid").asInt())
+        .containsExactly(0, 1);
   }
 }

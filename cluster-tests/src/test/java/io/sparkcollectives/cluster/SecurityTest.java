@@ -1,5 +1,8 @@
 package io.sparkcollectives.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
@@ -15,30 +18,34 @@ import java.util.Base64;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.stream.Stream;
-import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.LogManager;
 import org.apache.logging.log4j.core.LoggerContext;
 import org.apache.logging.log4j.core.appender.WriterAppender;
 import org.apache.logging.log4j.core.config.LoggerConfig;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SecurityTest {
   private static final String PAYLOAD = "the payload in plain sight ";
 
   private static String send(SparkSession spark, Wiretap wiretap) {
-    return wiretap.tap(Collectives.on(Sparks.numbers(spark, 2, 2)))
+    return wiretap
+        .tap(Collectives.on(Sparks.numbers(spark, 2, 2)))
         .run((comm, items) -> comm.broadcastObject(PAYLOAD.repeat(2000), 1));
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"none", "spark.network.crypto.enabled", "spark.authenticate.enableSaslEncryption", "spark.ssl.rpc.enabled"})
+  @ValueSource(
+      strings = {
+        "none",
+        "spark.network.crypto.enabled",
+        "spark.authenticate.enableSaslEncryption",
+        "spark.ssl.rpc.enabled"
+      })
   void trafficIsEncryptedWhenSparksIs(String setting) throws IOException {
     try (SparkSession spark = Sparks.start("local[2]", "spark.authenticate=true");
         Wiretap wiretap = new Wiretap(-1)) {
@@ -52,9 +59,16 @@ class SecurityTest {
 
   @Test
   void aChangedBitNeverReachesTheResult() throws IOException {
-    try (SparkSession spark = Sparks.start("local[2]", "spark.authenticate=true", "spark.network.crypto.enabled=true", "spark.stage.maxConsecutiveAttempts=2");
+    try (SparkSession spark =
+            Sparks.start(
+                "local[2]",
+                "spark.authenticate=true",
+                "spark.network.crypto.enabled=true",
+                "spark.stage.maxConsecutiveAttempts=2");
         Wiretap wiretap = new Wiretap(20_000)) {
-      assertThatThrownBy(() -> send(spark, wiretap)).isInstanceOf(CollectiveException.class).hasMessageContainingAll("failed 2 times", "was lost");
+      assertThatThrownBy(() -> send(spark, wiretap))
+          .isInstanceOf(CollectiveException.class)
+          .hasMessageContainingAll("failed 2 times", "was lost");
     }
   }
 
@@ -73,13 +87,24 @@ class SecurityTest {
     StringBuilder seen = new StringBuilder();
     byte[] secret;
     try (SparkSession spark =
-        Sparks.start("local[2]", "spark.ui.enabled=true", "spark.ui.port=0", "spark.eventLog.enabled=true", "spark.eventLog.compress=false", "spark.eventLog.dir=" + events)) {
+        Sparks.start(
+            "local[2]",
+            "spark.ui.enabled=true",
+            "spark.ui.port=0",
+            "spark.eventLog.enabled=true",
+            "spark.eventLog.compress=false",
+            "spark.eventLog.dir=" + events)) {
       Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 2, 2));
-      secret = gang.run((comm, items) -> GroupCommunicator.contextOf(comm).member().seat().ticket().secret());
+      secret =
+          gang.run(
+              (comm, items) -> GroupCommunicator.contextOf(comm).member().seat().ticket().secret());
       spark.sparkContext().listenerBus().waitUntilEmpty();
       String api = "/api/v1/applications/" + spark.sparkContext().applicationId();
-      for (String page : List.of("/environment/", "/jobs/", "/stages/stage/?id=0&attempt=0", api + "/stages/0/0")) {
-        try (InputStream in = URI.create(spark.sparkContext().uiWebUrl().get() + page).toURL().openStream()) {
+      for (String page :
+          List.of(
+              "/environment/", "/jobs/", "/stages/stage/?id=0&attempt=0", api + "/stages/0/0")) {
+        try (InputStream in =
+            URI.create(spark.sparkContext().uiWebUrl().get() + page).toURL().openStream()) {
           seen.append(new String(in.readAllBytes(), StandardCharsets.ISO_8859_1));
         }
       }
@@ -92,8 +117,14 @@ class SecurityTest {
       }
     }
     String all = seen.append(log).toString();
-    assertThat(Stream.of("SparkListenerTaskEnd", "Collectives.run on 2 ranks, rank 1", "<html")).allMatch(all::contains);
-    assertThat(Stream.of(HexFormat.of().formatHex(secret), Base64.getEncoder().encodeToString(secret), Arrays.toString(secret), new String(secret, StandardCharsets.ISO_8859_1)))
+    assertThat(Stream.of("SparkListenerTaskEnd", "Collectives.run on 2 ranks, rank 1", "<html"))
+        .allMatch(all::contains);
+    assertThat(
+            Stream.of(
+                HexFormat.of().formatHex(secret),
+                Base64.getEncoder().encodeToString(secret),
+                Arrays.toString(secret),
+                new String(secret, StandardCharsets.ISO_8859_1)))
         .noneMatch(all::contains);
   }
 }

@@ -25,7 +25,10 @@ final class Sparks {
   static final String TWO_EXECUTORS = "local-cluster[2,2,1024]";
 
   static final List<String> DYNAMIC =
-      List.of("spark.dynamicAllocation.enabled=true", "spark.dynamicAllocation.shuffleTracking.enabled=true", "spark.executor.cores=2");
+      List.of(
+          "spark.dynamicAllocation.enabled=true",
+          "spark.dynamicAllocation.shuffleTracking.enabled=true",
+          "spark.executor.cores=2");
 
   private Sparks() {}
 
@@ -47,7 +50,11 @@ final class Sparks {
     if (!master.startsWith("local[")) {
       conf.setIfMissing("spark.jars", jarOf(Tensor.class) + "," + jarOf(Sparks.class));
     }
-    settings.forEach(setting -> conf.set(setting.substring(0, setting.indexOf('=')), setting.substring(setting.indexOf('=') + 1)));
+    settings.forEach(
+        setting ->
+            conf.set(
+                setting.substring(0, setting.indexOf('=')),
+                setting.substring(setting.indexOf('=') + 1)));
     return SparkSession.builder().config(conf).getOrCreate();
   }
 
@@ -56,11 +63,15 @@ final class Sparks {
   }
 
   static JavaRDD<Integer> numbers(SparkSession spark, int count, int partitions) {
-    return new JavaSparkContext(spark.sparkContext()).parallelize(new ArrayList<>(IntStream.range(0, count).boxed().toList()), partitions);
+    return new JavaSparkContext(spark.sparkContext())
+        .parallelize(new ArrayList<>(IntStream.range(0, count).boxed().toList()), partitions);
   }
 
   static int slots(SparkSession spark) {
-    return spark.sparkContext().maxNumConcurrentTasks(spark.sparkContext().resourceProfileManager().defaultResourceProfile());
+    return spark
+        .sparkContext()
+        .maxNumConcurrentTasks(
+            spark.sparkContext().resourceProfileManager().defaultResourceProfile());
   }
 
   /** The executor JVMs that this process has started. */

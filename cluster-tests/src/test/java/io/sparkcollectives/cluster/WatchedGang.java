@@ -27,7 +27,9 @@ record WatchedGang(String folder, int ranks) implements Serializable {
   private static final int LENGTH = 1 << 17;
 
   static WatchedGang of(int ranks) throws IOException {
-    return new WatchedGang(Files.createTempDirectory(Sparks.ROOT.resolve("cluster-tests/target"), "stage").toString(), ranks);
+    return new WatchedGang(
+        Files.createTempDirectory(Sparks.ROOT.resolve("cluster-tests/target"), "stage").toString(),
+        ranks);
   }
 
   Collectives.OnRdd<Integer> on(SparkSession spark) {
@@ -66,7 +68,9 @@ record WatchedGang(String folder, int ranks) implements Serializable {
   }
 
   void awaitStart() throws Exception {
-    Sparks.await("all ranks start", () -> IntStream.range(0, ranks).allMatch(rank -> has("started-0-" + rank)));
+    Sparks.await(
+        "all ranks start",
+        () -> IntStream.range(0, ranks).allMatch(rank -> has("started-0-" + rank)));
   }
 
   long pid(int rank) throws IOException {

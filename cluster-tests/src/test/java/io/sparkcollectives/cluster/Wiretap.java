@@ -23,7 +23,10 @@ final class Wiretap implements Closeable {
 
   /** Makes the ranks listen behind the tap, and dial it. */
   <T> Collectives<T> tap(Collectives<T> gang) {
-    return gang.option("ports", String.valueOf(server.getLocalPort())).option("bindAddress", "127.0.0.1").option("advertisedHost", "127.0.0.2").option("transport", "tcp");
+    return gang.option("ports", String.valueOf(server.getLocalPort()))
+        .option("bindAddress", "127.0.0.1")
+        .option("advertisedHost", "127.0.0.2")
+        .option("transport", "tcp");
   }
 
   String captured() {
@@ -41,10 +44,13 @@ final class Wiretap implements Closeable {
   }
 
   private Void copy(Socket from, Socket to) throws IOException {
-    try (from; to) {
+    try (from;
+        to) {
       byte[] bytes = new byte[8192];
       long position = 0;
-      for (int count = from.getInputStream().read(bytes); count > 0; count = from.getInputStream().read(bytes)) {
+      for (int count = from.getInputStream().read(bytes);
+          count > 0;
+          count = from.getInputStream().read(bytes)) {
         if (position <= flippedByte && flippedByte < position + count) {
           bytes[(int) (flippedByte - position)] ^= 1;
         }

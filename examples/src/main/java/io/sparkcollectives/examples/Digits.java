@@ -1,5 +1,7 @@
 package io.sparkcollectives.examples;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.FormatMethod;
 import java.io.IOException;
 import java.io.InputStream;
@@ -17,7 +19,6 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
-import static java.util.Objects.requireNonNull;
 
 /** The main job: the data, the two models, and what is printed about them. */
 final class Digits {
@@ -32,40 +33,65 @@ final class Digits {
 
   static void run(SparkSession spark) throws IOException {
     List<Row> rows = rows();
-    Dataset<Row> digits = spark.createDataFrame(rows, StructType.fromDDL("id int, label int, x array<float>"));
+    Dataset<Row> digits =
+        spark.createDataFrame(rows, StructType.fromDDL("id int, label int, x array<float>"));
     say("%,d digits, Spark %s", rows.size(), spark.version());
 
-    say("%n1. Training a softmax classifier on %d ranks: %d iterations in one stage, one allReduce each", RANKS, Softmax.ITERATIONS);
+    say(
+        "%n1. Training a softmax classifier on %d ranks: %d iterations in one stage, one allReduce each",
+        RANKS, Softmax.ITERATIONS);
     long started = System.nanoTime();
     Softmax model = Softmax.train(digits.where("id < " + TRAINING_ROWS));
     for (int i = 0; i < Softmax.ITERATIONS; i += Softmax.ITERATIONS / 5) {
       say("   iteration %3d: loss %.4f", i, model.losses()[i]);
     }
-    report(rows, digits.collectAsList().stream().map(row -> model.scores(Softmax.pixels(row))).toList());
-    say("   %.1f s in all, %.2f ms an iteration", secondsSince(started), model.nanosPerIteration() / 1e6);
+    report(
+        rows,
+        digits.collectAsList().stream().map(row -> model.scores(Softmax.pixels(row))).toList());
+    say(
+        "   %.1f s in all, %.2f ms an iteration",
+        secondsSince(started), model.nanosPerIteration() / 1e6);
 
-    say("%n2. Scoring with a mixture of 8 experts: w1 and w3 on %d ranks, w2 on a 2 x 2 mesh", RANKS);
+    say(
+        "%n2. Scoring with a mixture of 8 experts: w1 and w3 on %d ranks, w2 on a 2 x 2 mesh",
+        RANKS);
     say("   matmul engine: %s", MixtureOfExperts.engine(spark));
     started = System.nanoTime();
     List<double[]> logits = new MixtureOfExperts(spark, checkpoint(spark)).score(digits);
     report(rows, logits);
-    say("   largest difference from Hugging Face's logits: %.1e", largestDifference(logits, table("digits-moe-logits.csv", 0)));
+    say(
+        "   largest difference from Hugging Face's logits: %.1e",
+        largestDifference(logits, table("digits-moe-logits.csv", 0)));
     say("   %.1f s in all", secondsSince(started));
   }
 
   private static void report(List<Row> rows, List<double[]> scores) {
-    int[] right = IntStream.range(0, rows.size()).filter(i -> best(scores.get(i)) == rows.get(i).getInt(1)).toArray();
+    int[] right =
+        IntStream.range(0, rows.size())
+            .filter(i -> best(scores.get(i)) == rows.get(i).getInt(1))
+            .toArray();
     long heldOut = Arrays.stream(right).filter(i -> i >= TRAINING_ROWS).count();
-    say("   right: %,d of %,d (%.1f%%); of the %d held out: %d", right.length, rows.size(), 100.0 * right.length / rows.size(), rows.size() - TRAINING_ROWS, heldOut);
+    say(
+        "   right: %,d of %,d (%.1f%%); of the %d held out: %d",
+        right.length,
+        rows.size(),
+        100.0 * right.length / rows.size(),
+        rows.size() - TRAINING_ROWS,
+        heldOut);
   }
 
   private static int best(double[] scores) {
-    return IntStream.range(0, CLASSES).reduce((a, b) -> scores[b] > scores[a] ? b : a).orElseThrow();
+    return IntStream.range(0, CLASSES)
+        .reduce((a, b) -> scores[b] > scores[a] ? b : a)
+        .orElseThrow();
   }
 
   private static double largestDifference(List<double[]> found, List<double[]> expected) {
     return IntStream.range(0, expected.size() * CLASSES)
-        .mapToDouble(i -> Math.abs(found.get(i / CLASSES)[i % CLASSES] - expected.get(i / CLASSES)[i % CLASSES]))
+        .mapToDouble(
+            i ->
+                Math.abs(
+                    found.get(i / CLASSES)[i % CLASSES] - expected.get(i / CLASSES)[i % CLASSES]))
         .max()
         .orElseThrow();
   }
@@ -73,7 +99,11 @@ final class Digits {
   private static List<Row> rows() throws IOException {
     List<Row> rows = new ArrayList<>();
     for (double[] line : table("digits.csv", 1)) {
-      rows.add(RowFactory.create(rows.size(), (int) line[0], Arrays.stream(line).skip(1).mapToObj(pixel -> (float) pixel / 16).toArray()));
+      rows.add(
+          RowFactory.create(
+              rows.size(),
+              (int) line[0],
+              Arrays.stream(line).skip(1).mapToObj(pixel -> (float) pixel / 16).toArray()));
     }
     return rows;
   }
@@ -88,14 +118,17 @@ final class Digits {
 
   /** The model is inside the jar, so it is unpacked here and sent to the executors. */
   private static String checkpoint(SparkSession spark) throws IOException {
-    Path file = Files.write(Files.createTempFile("digits-moe", ".safetensors"), resource("digits-moe.safetensors"));
+    Path file =
+        Files.write(
+            Files.createTempFile("digits-moe", ".safetensors"), resource("digits-moe.safetensors"));
     file.toFile().deleteOnExit();
     spark.sparkContext().addFile(file.toUri().toString());
     return file.toUri().toString();
   }
 
   private static byte[] resource(String name) throws IOException {
-    try (InputStream in = requireNonNull(Digits.class.getResourceAsStream("/digits/" + name), name)) {
+    try (InputStream in =
+        requireNonNull(Digits.class.getResourceAsStream("/digits/" + name), name)) {
       return in.readAllBytes();
     }
   }

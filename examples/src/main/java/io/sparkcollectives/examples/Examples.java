@@ -4,14 +4,13 @@ import io.sparkcollectives.CollectiveException;
 import java.io.IOException;
 import java.util.Iterator;
 import java.util.List;
+import org.apache.logging.log4j.Level;
+import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkException;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
-
-import org.apache.logging.log4j.Level;
-import org.apache.logging.log4j.core.config.Configurator;
 
 /** The command line of the examples. */
 public final class Examples {
@@ -47,7 +46,11 @@ public final class Examples {
           System.out.print(USAGE);
           return;
         }
-        default -> master = argument.startsWith("--master=") ? argument.substring("--master=".length()) : refuse("Unknown argument '" + argument + "'.");
+        default ->
+            master =
+                argument.startsWith("--master=")
+                    ? argument.substring("--master=".length())
+                    : refuse("Unknown argument '" + argument + "'.");
       }
     }
     Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
@@ -64,14 +67,22 @@ public final class Examples {
   }
 
   private static SparkConf configuration(@Nullable String master, int ranks) {
-    SparkConf conf = new SparkConf().setAppName("Spark Collectives example").setIfMissing("spark.sql.shuffle.partitions", "4");
+    SparkConf conf =
+        new SparkConf()
+            .setAppName("Spark Collectives example")
+            .setIfMissing("spark.sql.shuffle.partitions", "4");
     // spark-submit's own default, local[*], has too few slots on a small machine.
     String submitted = conf.get("spark.master", "local[*]");
-    conf.setMaster(master != null ? master : submitted.equals("local[*]") ? "local[" + ranks + "]" : submitted);
+    conf.setMaster(
+        master != null
+            ? master
+            : submitted.equals("local[*]") ? "local[" + ranks + "]" : submitted);
     if (conf.get("spark.master").startsWith("local")) {
       conf.setIfMissing("spark.driver.host", "localhost").setIfMissing("spark.ui.enabled", "false");
     }
-    return conf.contains("spark.submit.deployMode") ? conf : conf.setJars(JavaSparkContext.jarOfClass(Examples.class));
+    return conf.contains("spark.submit.deployMode")
+        ? conf
+        : conf.setJars(JavaSparkContext.jarOfClass(Examples.class));
   }
 
   private static boolean run(boolean ring, SparkConf conf, boolean verbose) throws IOException {

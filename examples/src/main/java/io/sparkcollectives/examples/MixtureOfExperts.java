@@ -1,7 +1,5 @@
 package io.sparkcollectives.examples;
 
-import org.apache.spark.sql.functions;
-
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
@@ -12,33 +10,59 @@ import java.util.TreeSet;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.functions;
 
-/** A Mixtral block and a linear head: the matmuls are fused operators, and the rest is Spark SQL. */
+/**
+ * A Mixtral block and a linear head: the matmuls are fused operators, and the rest is Spark SQL.
+ */
 record MixtureOfExperts(SparkSession spark, String checkpoint) {
 
   /** The logits of the rows (id, x), in the order of their ids. */
   List<double[]> score(Dataset<Row> digits) {
     // Each row goes to its two best experts, with a softmax over their scores.
     Dataset<Row> routed =
-        dense("moe.gate.weight").inputCol("x").outputCol("scores").transform(digits.selectExpr("id", "x", "0 AS group"))
-            .selectExpr("id", "x", "slice(array_sort(transform(scores, (s, e) -> struct(-s AS cost, e))), 1, 2) AS best")
+        dense("moe.gate.weight")
+            .inputCol("x")
+            .outputCol("scores")
+            .transform(digits.selectExpr("id", "x", "0 AS group"))
             .selectExpr(
-                "id", "x",
+                "id",
+                "x",
+                "slice(array_sort(transform(scores, (s, e) -> struct(-s AS cost, e))), 1, 2) AS best")
+            .selectExpr(
+                "id",
+                "x",
                 "inline(transform(best, b -> struct(b.e AS group, 1 / (exp(b.cost - best[0].cost) + exp(b.cost - best[1].cost)) AS share)))");
 
-    Dataset<Row> gated = dense("moe.experts.{group}.w1.weight").inputCol("x").outputCol("gate").transform(routed);
+    Dataset<Row> gated =
+        dense("moe.experts.{group}.w1.weight").inputCol("x").outputCol("gate").transform(routed);
     Dataset<Row> hidden =
-        dense("moe.experts.{group}.w3.weight").inputCol("x").outputCol("up").transform(gated)
-            .selectExpr("id", "group", "share", "zip_with(gate, up, (g, u) -> float(g / (1 + exp(-g)) * u)) AS hidden");
+        dense("moe.experts.{group}.w3.weight")
+            .inputCol("x")
+            .outputCol("up")
+            .transform(gated)
+            .selectExpr(
+                "id",
+                "group",
+                "share",
+                "zip_with(gate, up, (g, u) -> float(g / (1 + exp(-g)) * u)) AS hidden");
 
     Dataset<Row> mixed =
         Mc2.batchMatMulReduceScatterAllToAll(weights("moe.experts.{group}.w2.weight"))
-            .mesh(2, 2).inputCol("hidden").outputCol("y").transform(hidden)
+            .mesh(2, 2)
+            .inputCol("hidden")
+            .outputCol("y")
+            .transform(hidden)
             .groupBy("id")
             .agg(functions.expr("collect_list(transform(y, v -> share * v)) AS parts"))
-            .selectExpr("id", "0 AS group", "zip_with(parts[0], parts[1], (a, b) -> float(a + b)) AS x");
+            .selectExpr(
+                "id", "0 AS group", "zip_with(parts[0], parts[1], (a, b) -> float(a + b)) AS x");
 
-    return dense("head.weight").bias(weights("head.bias")).inputCol("x").outputCol("logits").transform(mixed)
+    return dense("head.weight")
+        .bias(weights("head.bias"))
+        .inputCol("x")
+        .outputCol("logits")
+        .transform(mixed)
         .select("id", "logits")
         .collectAsList()
         .stream()
@@ -61,7 +85,10 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
         .ranks(Digits.RANKS)
         .run(
             (comm, unused) -> {
-              try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(Tensor.of(new float[1], 1, 1))).prepare()) {
+              try (var op =
+                  GroupedMatMulAllReduce.on(comm)
+                      .weights(List.of(Tensor.of(new float[1], 1, 1)))
+                      .prepare()) {
                 return String.join(", ", new TreeSet<>(comm.allGatherObjects(op.engine())));
               }
             });

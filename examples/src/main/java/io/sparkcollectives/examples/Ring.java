@@ -25,7 +25,8 @@ final class Ring {
                   List.of(
                       Transfer.send(Tensor.of(mine), (comm.rank() + 1) % RANKS),
                       Transfer.receive(Tensor.of(received), (comm.rank() + RANKS - 1) % RANKS)));
-              return List.of("rank " + comm.rank() + " received " + Arrays.toString(received)).iterator();
+              return List.of("rank " + comm.rank() + " received " + Arrays.toString(received))
+                  .iterator();
             })
         .collect()
         .forEach(System.out::println);

@@ -1,5 +1,13 @@
 package io.sparkcollectives.distributed;
 
+import breeze.linalg.DenseMatrix;
+import breeze.linalg.DenseMatrix$;
+import breeze.linalg.DenseVector;
+import breeze.linalg.DenseVector$;
+import breeze.linalg.Matrix;
+import breeze.linalg.SparseVector;
+import breeze.linalg.Vector;
+import breeze.storage.Zero$;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
@@ -12,15 +20,6 @@ import io.sparkcollectives.internal.util.Checks;
 import java.util.Arrays;
 import java.util.Map;
 import scala.reflect.ClassTag;
-
-import breeze.linalg.DenseMatrix;
-import breeze.linalg.DenseMatrix$;
-import breeze.linalg.DenseVector;
-import breeze.linalg.DenseVector$;
-import breeze.linalg.Matrix;
-import breeze.linalg.SparseVector;
-import breeze.linalg.Vector;
-import breeze.storage.Zero$;
 
 /**
  * Copies between tensors and Breeze's vectors and matrices of Double, Float, Long, Int or Byte.
@@ -39,7 +38,8 @@ public final class BreezeTensors {
 
   public static Tensor of(DenseVector<?> vector) {
     Span data = elements(Checks.present(vector, "vector").data());
-    return Tensors.of(Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()));
+    return Tensors.of(
+        Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()));
   }
 
   /** A tensor of shape (rows, columns). */
@@ -48,7 +48,10 @@ public final class BreezeTensors {
     int rowStride = matrix.isTranspose() ? matrix.majorStride() : 1;
     int columnStride = matrix.isTranspose() ? 1 : matrix.majorStride();
     return Tensors.of(
-        Strides.gather(data, matrix.offset(), matrix.rows(), rowStride, matrix.cols(), columnStride), matrix.rows(), matrix.cols());
+        Strides.gather(
+            data, matrix.offset(), matrix.rows(), rowStride, matrix.cols(), columnStride),
+        matrix.rows(),
+        matrix.cols());
   }
 
   /** Any other vector, such as a sparse one or a view through a list of indices. */
@@ -58,9 +61,13 @@ public final class BreezeTensors {
 
   /** Any other matrix, such as a sparse one or a view through lists of indices. */
   public static <V> Tensor of(Matrix<V> matrix, ClassTag<V> element) {
-    Span values = Span.allocate(typeOf(Checks.present(element, "element").runtimeClass()), Shapes.size(new int[] {Checks.present(matrix, "matrix").rows(), matrix.cols()}));
+    Span values =
+        Span.allocate(
+            typeOf(Checks.present(element, "element").runtimeClass()),
+            Shapes.size(new int[] {Checks.present(matrix, "matrix").rows(), matrix.cols()}));
     for (int i = 0; i < values.count(); i++) {
-      java.lang.reflect.Array.set(values.storage().array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
+      java.lang.reflect.Array.set(
+          values.storage().array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
     }
     return Tensors.of(values, matrix.rows(), matrix.cols());
   }
@@ -68,7 +75,10 @@ public final class BreezeTensors {
   public static SparseTensor sparse(SparseVector<?> vector) {
     int used = Checks.present(vector, "vector").activeSize();
     Span values = elements(vector.data()).slice(0, used);
-    return SparseTensor.of(vector.length(), Arrays.copyOf(vector.index(), used), Tensors.of(values.copyAs(values.type())));
+    return SparseTensor.of(
+        vector.length(),
+        Arrays.copyOf(vector.index(), used),
+        Tensors.of(values.copyAs(values.type())));
   }
 
   /** Converts to the element type, such as {@code ClassTag.Double}, as {@link Tensor#to} does. */
@@ -87,11 +97,15 @@ public final class BreezeTensors {
   /** A column-major matrix. */
   public static <V> DenseMatrix<V> toMatrix(Tensor tensor, ClassTag<V> element) {
     int[] shape = Tensors.shapeWith(2, tensor, "tensor");
-    return DenseMatrix$.MODULE$.create(shape[0], shape[1], array(Tensors.transposed(tensor), element), 0, shape[0], false);
+    return DenseMatrix$.MODULE$.create(
+        shape[0], shape[1], array(Tensors.transposed(tensor), element), 0, shape[0], false);
   }
 
   private static Object array(Tensor tensor, ClassTag<?> element) {
-    return Tensors.span(tensor).copyAs(typeOf(Checks.present(element, "element").runtimeClass())).storage().array();
+    return Tensors.span(tensor)
+        .copyAs(typeOf(Checks.present(element, "element").runtimeClass()))
+        .storage()
+        .array();
   }
 
   private static Span elements(Object array) {
@@ -101,7 +115,8 @@ public final class BreezeTensors {
   private static ElementType typeOf(Class<?> element) {
     ElementType type = TYPES.get(element);
     if (type == null) {
-      throw Checks.badArgument("The elements are %s; expected Double, Float, Long, Int or Byte.", element.getName());
+      throw Checks.badArgument(
+          "The elements are %s; expected Double, Float, Long, Int or Byte.", element.getName());
     }
     return type;
   }

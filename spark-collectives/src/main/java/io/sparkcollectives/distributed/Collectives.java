@@ -1,5 +1,7 @@
 package io.sparkcollectives.distributed;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
@@ -29,7 +31,6 @@ import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Row;
 import org.apache.spark.storage.StorageLevel;
 import scala.reflect.ClassTag;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * Runs the partitions of an RDD or a Dataset as ranks that talk to each other directly. Builders
@@ -61,7 +62,8 @@ public abstract sealed class Collectives<T> {
   /** A {@link PartitionFunction} with Scala's iterators. */
   @FunctionalInterface
   public interface ScalaPartitionFunction<T, R> extends Serializable {
-    scala.collection.Iterator<R> apply(Communicator comm, scala.collection.Iterator<T> items) throws Exception;
+    scala.collection.Iterator<R> apply(Communicator comm, scala.collection.Iterator<T> items)
+        throws Exception;
   }
 
   /** Adds one item to an accumulator, in place. */
@@ -114,13 +116,24 @@ public abstract sealed class Collectives<T> {
       Body<T, byte[]> body =
           (comm, items) -> {
             R value = cleaned.apply(comm, items);
-            return comm.rank() == 0 ? Iterators.of(SparkObjects.write(value)) : Collections.emptyIterator();
+            return comm.rank() == 0
+                ? Iterators.of(SparkObjects.write(value))
+                : Collections.emptyIterator();
           };
       return SparkObjects.read(gang.collect(kept.rdd(), body).get(0));
     } finally {
-      if (!placed.context().isStopped()) {
-        kept.unpersist(false);
-      }
+      release(kept.rdd());
+    }
+  }
+
+  /** Must not hide why the job ended: Spark's call would throw on an interrupted thread. */
+  private static void release(RDD<?> kept) {
+    boolean interrupted = Thread.interrupted();
+    if (!kept.context().isStopped()) {
+      kept.unpersist(false);
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 
@@ -131,8 +144,10 @@ public abstract sealed class Collectives<T> {
   }
 
   static <T, R> Body<T, R> body(Gang gang, PartitionFunction<T, R> function) {
-    PartitionFunction<T, R> cleaned = gang.cleaned(Checks.present(function, "function"), "The function");
-    return (comm, items) -> Checks.present(cleaned.apply(comm, items.iterator()), "The function's result");
+    PartitionFunction<T, R> cleaned =
+        gang.cleaned(Checks.present(function, "function"), "The function");
+    return (comm, items) ->
+        Checks.present(cleaned.apply(comm, items.iterator()), "The function's result");
   }
 
   /**
@@ -144,15 +159,20 @@ public abstract sealed class Collectives<T> {
   public double[] aggregate(int length, Adder<T> adder, ReduceOp op) {
     require(length >= 0, "length is %d; expected 0 or more.", length);
     require(
-        List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX).contains(Checks.present(op, "op")),
-        "op is %s; aggregate expects SUM, PROD, MIN or MAX.", op);
+        List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX)
+            .contains(Checks.present(op, "op")),
+        "op is %s; aggregate expects SUM, PROD, MIN or MAX.",
+        op);
     Checks.present(adder, "adder");
     Gang gang = gang("Collectives.aggregate");
     Adder<T> cleaned = gang.cleaned(adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
     Tensor total =
         reduction
-            .collect(gang, items().toJavaRDD(), () -> new AdderFold<>(cleaned, doubles(reduction.identity(length))))
+            .collect(
+                gang,
+                items().toJavaRDD(),
+                () -> new AdderFold<>(cleaned, doubles(reduction.identity(length))))
             .orElseGet(() -> reduction.identity(length));
     return doubles(total);
   }
@@ -195,8 +215,10 @@ public abstract sealed class Collectives<T> {
     /** {@link #mapPartitions(PartitionFunction)} for Scala. */
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
       Gang gang = gang("Collectives.mapPartitions");
-      ScalaPartitionFunction<T, R> cleaned = gang.cleaned(Checks.present(function, "function"), "The function");
-      Body<T, R> body = body(gang, (comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
+      ScalaPartitionFunction<T, R> cleaned =
+          gang.cleaned(Checks.present(function, "function"), "The function");
+      Body<T, R> body =
+          body(gang, (comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
       return gang.launch(placed(gang), body, Checks.present(tag, "tag")).rdd();
     }
 
@@ -243,8 +265,10 @@ public abstract sealed class Collectives<T> {
     /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
     public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
       Gang gang = gang("Collectives.mapPartitions");
-      Body<T, byte[]> body = Frames.encoding(body(gang, function), Checks.present(encoder, "encoder"));
-      return Frames.write(data.sparkSession(), gang.launch(placed(gang), body), encoder.schema()).as(encoder);
+      Body<T, byte[]> body =
+          Frames.encoding(body(gang, function), Checks.present(encoder, "encoder"));
+      return Frames.write(data.sparkSession(), gang.launch(placed(gang), body), encoder.schema())
+          .as(encoder);
     }
 
     /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */

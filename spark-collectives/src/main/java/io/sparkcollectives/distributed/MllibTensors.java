@@ -4,7 +4,6 @@ import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Checks;
-
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Matrix;
@@ -30,7 +29,8 @@ public final class MllibTensors {
   /** A FLOAT64 tensor of shape (rows, columns), whatever the matrix's own order. */
   public static Tensor of(Matrix matrix) {
     // The column-major array of the transpose is the row-major array of the matrix.
-    return Tensor.of(Checks.present(matrix, "matrix").transpose().toArray(), matrix.numRows(), matrix.numCols());
+    return Tensor.of(
+        Checks.present(matrix, "matrix").transpose().toArray(), matrix.numRows(), matrix.numCols());
   }
 
   public static Tensor of(org.apache.spark.mllib.linalg.Matrix matrix) {
@@ -48,7 +48,10 @@ public final class MllibTensors {
   }
 
   public static SparseVector toVector(SparseTensor tensor) {
-    return new SparseVector(Checks.present(tensor, "tensor").length(), tensor.indices(), tensor.values().toDoubleArray());
+    return new SparseVector(
+        Checks.present(tensor, "tensor").length(),
+        tensor.indices(),
+        tensor.values().toDoubleArray());
   }
 
   /** A column-major matrix. */

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
@@ -12,13 +14,12 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
- * The second half of a mixture-of-experts layer on a {@link Mesh}: each rank multiplies its experts'
- * tokens by its slice of their weights, the tp ranks sum and scatter the products, and the ep ranks
- * send each token's result home. The three overlap, tile by tile. Prepare it once, run it many
- * times, and close it.
+ * The second half of a mixture-of-experts layer on a {@link Mesh}: each rank multiplies its
+ * experts' tokens by its slice of their weights, the tp ranks sum and scatter the products, and the
+ * ep ranks send each token's result home. The three overlap, tile by tile. Prepare it once, run it
+ * many times, and close it.
  *
  * <p>With L = E/ep experts on each rank, x is (L, ep·C, M/tp) and the weight (L, M/tp, H). y has
  * their type, and is (E, C, H/tp) for shard type 0 or (E, C/tp, H) for type 1. 16-bit products are
@@ -70,14 +71,20 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
 
     /** Copies the weight and bias into the engine's layout, outside the heap. Sends nothing. */
     public BatchMatMulReduceScatterAllToAll prepare() {
-      return new BatchMatMulReduceScatterAllToAll(mesh, Checks.present(weight, "weight"), bias, shardType);
+      return new BatchMatMulReduceScatterAllToAll(
+          mesh, Checks.present(weight, "weight"), bias, shardType);
     }
   }
 
-  private BatchMatMulReduceScatterAllToAll(Mesh mesh, Tensor weight, @Nullable Tensor bias, int shardType) {
+  private BatchMatMulReduceScatterAllToAll(
+      Mesh mesh, Tensor weight, @Nullable Tensor bias, int shardType) {
     int[] shape = Tensors.shapeWith(3, weight, "weight");
     int h = shape[2];
-    require(shardType == 1 || h % mesh.tp() == 0, "weight has H = %d; shardType 0 expects a multiple of tp = %d.", h, mesh.tp());
+    require(
+        shardType == 1 || h % mesh.tp() == 0,
+        "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
+        h,
+        mesh.tp());
     this.mesh = mesh;
     this.shardType = shardType;
     this.type = Operands.checkFloating(weight.elementType(), "weight");
@@ -87,12 +94,19 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
     if (bias != null) {
       Operands.checkBiasType(bias, "bias", type);
       require(
-          Arrays.equals(bias.shape(), new int[] {experts, width}) || Arrays.equals(bias.shape(), new int[] {experts, 1, width}),
-          "bias has shape %s; expected [%d, %d] or [%d, 1, %d].", Arrays.toString(bias.shape()), experts, width, experts, width);
+          Arrays.equals(bias.shape(), new int[] {experts, width})
+              || Arrays.equals(bias.shape(), new int[] {experts, 1, width}),
+          "bias has shape %s; expected [%d, %d] or [%d, 1, %d].",
+          Arrays.toString(bias.shape()),
+          experts,
+          width,
+          experts,
+          width);
     }
     this.pipeline = new ExpertPipeline(mesh.expertGroup(), mesh.tensorGroup(), shardType, type, h);
     for (int l = 0; l < experts; l++) {
-      pipeline.add(weight.slice(l, l + 1).reshape(k, h), bias == null ? null : bias.slice(l, l + 1));
+      pipeline.add(
+          weight.slice(l, l + 1).reshape(k, h), bias == null ? null : bias.slice(l, l + 1));
     }
   }
 
@@ -107,10 +121,19 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
     Operands.checkType(x, "x", type);
     require(
         shape[0] == experts && shape[2] == k && shape[1] % mesh.ep() == 0,
-        "x has shape %s; expected [%d, a multiple of ep = %d, %d].", Arrays.toString(shape), experts, mesh.ep(), k);
+        "x has shape %s; expected [%d, a multiple of ep = %d, %d].",
+        Arrays.toString(shape),
+        experts,
+        mesh.ep(),
+        k);
     int capacity = shape[1] / mesh.ep();
-    require(shardType == 0 || capacity % mesh.tp() == 0, "x has C = %d; shardType 1 expects a multiple of tp = %d.", capacity, mesh.tp());
-    Tensor y = Tensor.zeros(type, mesh.ep() * experts, pipeline.resultRows(capacity), pipeline.width());
+    require(
+        shardType == 0 || capacity % mesh.tp() == 0,
+        "x has C = %d; shardType 1 expects a multiple of tp = %d.",
+        capacity,
+        mesh.tp());
+    Tensor y =
+        Tensor.zeros(type, mesh.ep() * experts, pipeline.resultRows(capacity), pipeline.width());
     List<ExpertPipeline.Batch> batches = new ArrayList<>();
     for (int l = 0; l < experts; l++) {
       List<Span> ys = new ArrayList<>();
@@ -119,7 +142,12 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
       }
       batches.add(new ExpertPipeline.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
-    Agreement.check(mesh.communicator(), "BatchMatMulReduceScatterAllToAll with shardType " + shardType + " for the result " + Tensors.describe(y));
+    Agreement.check(
+        mesh.communicator(),
+        "BatchMatMulReduceScatterAllToAll with shardType "
+            + shardType
+            + " for the result "
+            + Tensors.describe(y));
     pipeline.run(batches);
     return y;
   }

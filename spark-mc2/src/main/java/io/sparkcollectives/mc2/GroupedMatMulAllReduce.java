@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
@@ -14,14 +16,13 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * For each group g, gives every rank {@code y_g = Σ over ranks of (x_g · W_g + b_g)}. One tile of
  * rows is reduced while the next is multiplied. Prepare it once, run it many times, and close it.
  *
- * <p>Each rank's bias is added before the sum, as on Ascend: <b>a bias given on all n ranks counts n
- * times</b>. Give it on one rank to add it once.
+ * <p>Each rank's bias is added before the sum, as on Ascend: <b>a bias given on all n ranks counts
+ * n times</b>. Give it on one rank to add it once.
  *
  * <p>Groups may differ in rows, K and N, and ranks in K. x and y have the weights' type. 16-bit
  * products are summed in float32 and rounded once.
@@ -48,7 +49,13 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     private final boolean transposeWeight;
     private final boolean transposeX;
 
-    private Builder(Communicator comm, List<Tensor> weights, List<Tensor> biases, int splitItem, boolean transposeWeight, boolean transposeX) {
+    private Builder(
+        Communicator comm,
+        List<Tensor> weights,
+        List<Tensor> biases,
+        int splitItem,
+        boolean transposeWeight,
+        boolean transposeX) {
       this.comm = comm;
       this.weights = weights;
       this.biases = biases;
@@ -59,12 +66,22 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
 
     /** One (K, N) matrix for each group, all of one floating type. */
     public Builder weights(List<Tensor> weights) {
-      return new Builder(comm, Operands.copyOf(weights, "weights"), biases, splitItem, transposeWeight, transposeX);
+      return new Builder(
+          comm,
+          Operands.copyOf(weights, "weights"),
+          biases,
+          splitItem,
+          transposeWeight,
+          transposeX);
     }
 
-    /** One vector of N values for each group, or none: FLOAT32 for BFLOAT16 weights, else of their type. */
+    /**
+     * One vector of N values for each group, or none: FLOAT32 for BFLOAT16 weights, else of their
+     * type.
+     */
     public Builder biases(List<Tensor> biases) {
-      return new Builder(comm, weights, Operands.copyOf(biases, "biases"), splitItem, transposeWeight, transposeX);
+      return new Builder(
+          comm, weights, Operands.copyOf(biases, "biases"), splitItem, transposeWeight, transposeX);
     }
 
     /**
@@ -72,7 +89,8 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
      * 3: both are. Packed x needs equal K, and packed y equal N.
      */
     public Builder splitItem(int splitItem) {
-      return new Builder(comm, weights, biases, Operands.checkSplitItem(splitItem), transposeWeight, transposeX);
+      return new Builder(
+          comm, weights, biases, Operands.checkSplitItem(splitItem), transposeWeight, transposeX);
     }
 
     /** Whether the weights are given as (N, K). */
@@ -97,7 +115,9 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     require(!weights.isEmpty(), "weights has 0 tensors; expected one for each group.");
     require(
         biases.isEmpty() || biases.size() == weights.size(),
-        "biases has %d tensors; expected %d, one for each group.", biases.size(), weights.size());
+        "biases has %d tensors; expected %d, one for each group.",
+        biases.size(),
+        weights.size());
     // Without the tensors, so that the caller's copies can be collected.
     given = builder.weights(List.of()).biases(List.of());
     type = Operands.checkFloating(weights.get(0).elementType(), "weights[0]");
@@ -108,7 +128,9 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     }
     pipeline = new GroupedPipeline(given.comm, type);
     for (int g = 0; g < weights.size(); g++) {
-      pipeline.add(given.transposeWeight ? Tensors.transposed(weights.get(g)) : weights.get(g), biases.isEmpty() ? null : biases.get(g));
+      pipeline.add(
+          given.transposeWeight ? Tensors.transposed(weights.get(g)) : weights.get(g),
+          biases.isEmpty() ? null : biases.get(g));
     }
   }
 
@@ -117,13 +139,28 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     Operands.checkType(weight, "weights[" + g + "]", type);
     ks[g] = shape[given.transposeWeight ? 1 : 0];
     ns[g] = shape[given.transposeWeight ? 0 : 1];
-    require(!packsX() || ks[g] == ks[0], "weights[%d] has K = %d; expected %d, as splitItem %d packs x.", g, ks[g], ks[0], given.splitItem);
-    require(!packsY() || ns[g] == ns[0], "weights[%d] has N = %d; expected %d, as splitItem %d packs y.", g, ns[g], ns[0], given.splitItem);
+    require(
+        !packsX() || ks[g] == ks[0],
+        "weights[%d] has K = %d; expected %d, as splitItem %d packs x.",
+        g,
+        ks[g],
+        ks[0],
+        given.splitItem);
+    require(
+        !packsY() || ns[g] == ns[0],
+        "weights[%d] has N = %d; expected %d, as splitItem %d packs y.",
+        g,
+        ns[g],
+        ns[0],
+        given.splitItem);
     if (bias != null) {
       Operands.checkBiasType(bias, "biases[" + g + "]", type);
       require(
           Arrays.equals(bias.shape(), new int[] {ns[g]}),
-          "biases[%d] has shape %s; expected [%d].", g, Arrays.toString(bias.shape()), ns[g]);
+          "biases[%d] has shape %s; expected [%d].",
+          g,
+          Arrays.toString(bias.shape()),
+          ns[g]);
     }
   }
 
@@ -142,10 +179,20 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
 
   /** For splitItem 0 and 2: one x of 2 to 6 dimensions for each group, with K last. */
   public List<Tensor> run(List<Tensor> xs) {
-    require(!packsX(), "splitItem is %d, which packs x; expected a groupList as well.", given.splitItem);
+    require(
+        !packsX(),
+        "splitItem is %d, which packs x; expected a groupList as well.",
+        given.splitItem);
     List<Tensor> all = Operands.copyOf(xs, "x");
-    require(all.size() == ks.length, "x has %d tensors; expected %d, one for each group.", all.size(), ks.length);
-    return multiply(IntStream.range(0, ks.length).mapToObj(g -> upright(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS)).toList());
+    require(
+        all.size() == ks.length,
+        "x has %d tensors; expected %d, one for each group.",
+        all.size(),
+        ks.length);
+    return multiply(
+        IntStream.range(0, ks.length)
+            .mapToObj(g -> upright(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS))
+            .toList());
   }
 
   /**
@@ -154,19 +201,40 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
    * @param groupList for each group, the row at which it ends
    */
   public List<Tensor> run(List<Tensor> xs, long[] groupList) {
-    require(packsX(), "splitItem is %d, which takes one x for each group; expected no groupList.", given.splitItem);
-    require(Checks.present(xs, "x").size() == 1, "x has %d tensors; expected 1, as splitItem %d packs x.", xs.size(), given.splitItem);
+    require(
+        packsX(),
+        "splitItem is %d, which takes one x for each group; expected no groupList.",
+        given.splitItem);
+    require(
+        Checks.present(xs, "x").size() == 1,
+        "x has %d tensors; expected 1, as splitItem %d packs x.",
+        xs.size(),
+        given.splitItem);
     Tensor x = upright(xs.get(0), "x", ks[0], 2);
     require(
         Checks.present(groupList, "groupList").length == ks.length,
-        "groupList has %d entries; expected %d, one for each group.", groupList.length, ks.length);
+        "groupList has %d entries; expected %d, one for each group.",
+        groupList.length,
+        ks.length);
     for (int g = 0; g < ks.length; g++) {
       long least = g == 0 ? 0 : groupList[g - 1];
-      require(groupList[g] >= least, "groupList[%d] is %d; expected at least %d, as it holds cumulative end rows.", g, groupList[g], least);
+      require(
+          groupList[g] >= least,
+          "groupList[%d] is %d; expected at least %d, as it holds cumulative end rows.",
+          g,
+          groupList[g],
+          least);
     }
     long end = groupList[ks.length - 1];
-    require(end == Tensors.rows(x), "groupList ends at %d; expected %d, the rows of x.", end, Tensors.rows(x));
-    return multiply(IntStream.range(0, ks.length).mapToObj(g -> x.slice(g == 0 ? 0 : (int) groupList[g - 1], (int) groupList[g])).toList());
+    require(
+        end == Tensors.rows(x),
+        "groupList ends at %d; expected %d, the rows of x.",
+        end,
+        Tensors.rows(x));
+    return multiply(
+        IntStream.range(0, ks.length)
+            .mapToObj(g -> x.slice(g == 0 ? 0 : (int) groupList[g - 1], (int) groupList[g]))
+            .toList());
   }
 
   private Tensor upright(Tensor x, String name, int k, int mostDimensions) {
@@ -174,9 +242,18 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     int[] shape = x.shape();
     require(
         2 <= shape.length && shape.length <= mostDimensions,
-        "%s has shape %s; expected 2%s dimensions.", name, Arrays.toString(shape), mostDimensions == 2 ? "" : " to " + mostDimensions);
+        "%s has shape %s; expected 2%s dimensions.",
+        name,
+        Arrays.toString(shape),
+        mostDimensions == 2 ? "" : " to " + mostDimensions);
     int found = shape[shape.length - (given.transposeX ? 2 : 1)];
-    require(found == k, "%s has shape %s, so K = %d; expected %d, as in its weight.", name, Arrays.toString(shape), found, k);
+    require(
+        found == k,
+        "%s has shape %s, so K = %d; expected %d, as in its weight.",
+        name,
+        Arrays.toString(shape),
+        found,
+        k);
     return given.transposeX ? Tensors.transposed(x) : x;
   }
 
@@ -192,7 +269,9 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     }
     List<Tensor> result =
         packsY()
-            ? List.of(Tensors.zerosLike(Tensor.zeros(type, 0, ns[0]), matrices.stream().mapToLong(Tensors::rows).sum()))
+            ? List.of(
+                Tensors.zerosLike(
+                    Tensor.zeros(type, 0, ns[0]), matrices.stream().mapToLong(Tensors::rows).sum()))
             : shapes.stream().map(shape -> Tensor.zeros(type, shape)).toList();
     List<Tensor> ys = new ArrayList<>();
     for (int g = 0, at = 0; g < ks.length; g++) {
@@ -201,7 +280,12 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
       at += rows;
     }
     if (given.comm.size() > 1) {
-      Agreement.check(given.comm, "GroupedMatMulAllReduce for " + type + " results " + Arrays.deepToString(shapes.toArray()));
+      Agreement.check(
+          given.comm,
+          "GroupedMatMulAllReduce for "
+              + type
+              + " results "
+              + Arrays.deepToString(shapes.toArray()));
     }
     pipeline.run(matrices, ys);
     return result;

@@ -1,10 +1,11 @@
 package io.sparkcollectives.mc2;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.pipeline.Agreement;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * Ranks in a grid. Rank {@code p * tp + t} has the expert-parallel index p and the tensor-parallel
@@ -25,7 +26,11 @@ public final class Mesh {
   public static Mesh of(Communicator comm, int ep, int tp) {
     require(
         Operands.checkMesh(ep, tp) == Checks.present(comm, "comm").size(),
-        "A mesh of %d x %d needs %d ranks, but the communicator has %d.", ep, tp, ep * tp, comm.size());
+        "A mesh of %d x %d needs %d ranks, but the communicator has %d.",
+        ep,
+        tp,
+        ep * tp,
+        comm.size());
     Agreement.check(comm, "Mesh.of(" + ep + ", " + tp + ")");
     return new Mesh(comm, tp);
   }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.ElementType;
@@ -15,15 +17,25 @@ import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
-import static org.assertj.core.api.Assertions.assertThat;
 
 class GoldenTest {
-  private static final List<ElementType> TYPES = List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
+  private static final List<ElementType> TYPES =
+      List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
 
   private static Stream<Arguments> cases(String prefix) throws IOException {
     try (Stream<Path> files = Files.list(Path.of("src/test/resources/golden"))) {
-      return files.filter(file -> file.getFileName().toString().startsWith(prefix)).sorted().toList().stream()
-          .flatMap(file -> TYPES.stream().flatMap(type -> Stream.of("native", "breeze").map(engine -> Arguments.of(file, type, engine))));
+      return files
+          .filter(file -> file.getFileName().toString().startsWith(prefix))
+          .sorted()
+          .toList()
+          .stream()
+          .flatMap(
+              file ->
+                  TYPES.stream()
+                      .flatMap(
+                          type ->
+                              Stream.of("native", "breeze")
+                                  .map(engine -> Arguments.of(file, type, engine))));
     }
   }
 
@@ -37,7 +49,10 @@ class GoldenTest {
 
   private static Tensor tensor(JsonNode node, ElementType type) {
     ObjectMapper json = new ObjectMapper();
-    return Tensor.of(json.convertValue(node.get("values"), double[].class), json.convertValue(node.get("shape"), int[].class)).to(type);
+    return Tensor.of(
+            json.convertValue(node.get("values"), double[].class),
+            json.convertValue(node.get("shape"), int[].class))
+        .to(type);
   }
 
   private static List<Tensor> tensors(JsonNode list, ElementType type) {
@@ -45,7 +60,9 @@ class GoldenTest {
   }
 
   private static List<Tensor> cut(Tensor packed, long[] ends) {
-    return IntStream.range(0, ends.length).mapToObj(g -> packed.slice(g == 0 ? 0 : (int) ends[g - 1], (int) ends[g])).toList();
+    return IntStream.range(0, ends.length)
+        .mapToObj(g -> packed.slice(g == 0 ? 0 : (int) ends[g - 1], (int) ends[g]))
+        .toList();
   }
 
   private static ElementType biasType(ElementType type) {
@@ -71,11 +88,15 @@ class GoldenTest {
               long[] ends = new ObjectMapper().convertValue(mine.get("groupList"), long[].class);
               Tensor x = tensor(mine.get("x"), type);
               Tensor y = tensor(mine.get("y"), type);
-              var builder = GroupedMatMulAllReduce.on(comm).weights(tensors(mine.get("weights"), type)).biases(tensors(mine.get("biases"), biasType(type)));
+              var builder =
+                  GroupedMatMulAllReduce.on(comm)
+                      .weights(tensors(mine.get("weights"), type))
+                      .biases(tensors(mine.get("biases"), biasType(type)));
               for (int splitItem = 0; splitItem < 4; splitItem++) {
                 try (var op = builder.splitItem(splitItem).prepare()) {
                   assertThat(op.engine()).startsWith(expectedEngine(type, engine));
-                  assertThat(splitItem % 2 == 1 ? op.run(List.of(x), ends) : op.run(cut(x, ends))).isEqualTo(splitItem >= 2 ? List.of(y) : cut(y, ends));
+                  assertThat(splitItem % 2 == 1 ? op.run(List.of(x), ends) : op.run(cut(x, ends)))
+                      .isEqualTo(splitItem >= 2 ? List.of(y) : cut(y, ends));
                 }
               }
             });
@@ -83,9 +104,15 @@ class GoldenTest {
 
   @ParameterizedTest
   @MethodSource("batched")
-  void batchMatMulReduceScatterAllToAll(Path file, ElementType type, String engine) throws IOException {
+  void batchMatMulReduceScatterAllToAll(Path file, ElementType type, String engine)
+      throws IOException {
     JsonNode ranks = new ObjectMapper().readTree(file.toFile());
-    int[] numbers = Pattern.compile("\\d").matcher(file.getFileName().toString()).results().mapToInt(match -> Integer.parseInt(match.group())).toArray();
+    int[] numbers =
+        Pattern.compile("\\d")
+            .matcher(file.getFileName().toString())
+            .results()
+            .mapToInt(match -> Integer.parseInt(match.group()))
+            .toArray();
     LocalGroup.of(ranks.size())
         .option("internal.matmul", engine)
         .forEach(
@@ -94,11 +121,16 @@ class GoldenTest {
               Tensor bias = tensor(mine.get("bias"), biasType(type));
               int experts = bias.shape()[0];
               int width = (int) bias.size() / experts;
-              var builder = BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, numbers[0], numbers[1])).weight(tensor(mine.get("weight"), type)).shardType(numbers[2]);
-              for (Tensor shaped : List.of(bias.reshape(experts, width), bias.reshape(experts, 1, width))) {
+              var builder =
+                  BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, numbers[0], numbers[1]))
+                      .weight(tensor(mine.get("weight"), type))
+                      .shardType(numbers[2]);
+              for (Tensor shaped :
+                  List.of(bias.reshape(experts, width), bias.reshape(experts, 1, width))) {
                 try (var op = builder.bias(shaped).prepare()) {
                   assertThat(op.engine()).startsWith(expectedEngine(type, engine));
-                  assertThat(op.run(tensor(mine.get("x"), type))).isEqualTo(tensor(mine.get("y"), type));
+                  assertThat(op.run(tensor(mine.get("x"), type)))
+                      .isEqualTo(tensor(mine.get("y"), type));
                 }
               }
             });

@@ -1,5 +1,9 @@
 package io.sparkcollectives.mc2;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
@@ -22,16 +26,13 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
-import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import net.jqwik.api.ShrinkingMode;
+import org.junit.jupiter.api.Test;
 
 /** Against the operators' definitions, written out as loops over doubles. */
 class OperatorsTest {
-  private static final List<ElementType> TYPES = List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
+  private static final List<ElementType> TYPES =
+      List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
 
   /** Integers whose sums float32 holds exactly, but 16 bits do not. */
   private static double value(long seed, int... at) {
@@ -67,11 +68,32 @@ class OperatorsTest {
     ElementType type = TYPES.get(random.nextInt(4));
     boolean flipW = random.nextBoolean();
     boolean flipX = random.nextBoolean();
-    int[][] sizes = Stream.generate(() -> new int[] {random.nextInt(3), random.nextInt(40), random.nextInt(70), 1 + random.nextInt(70)}).limit(1 + random.nextInt(4)).toArray(int[][]::new);
+    int[][] sizes =
+        Stream.generate(
+                () ->
+                    new int[] {
+                      random.nextInt(3),
+                      random.nextInt(40),
+                      random.nextInt(70),
+                      1 + random.nextInt(70)
+                    })
+            .limit(1 + random.nextInt(4))
+            .toArray(int[][]::new);
     List<Tensor> expected = new ArrayList<>();
     for (int[] size : sizes) {
       ToDoubleFunction<int[]> sum =
-          at -> IntStream.range(0, ranks).mapToDouble(r -> value(seed, 3, r, at[5]) + IntStream.range(0, size[2] + r).mapToDouble(k -> value(seed, 1, r, at[1], at[4], k) * value(seed, 2, r, size[3], k, at[5])).sum()).sum();
+          at ->
+              IntStream.range(0, ranks)
+                  .mapToDouble(
+                      r ->
+                          value(seed, 3, r, at[5])
+                              + IntStream.range(0, size[2] + r)
+                                  .mapToDouble(
+                                      k ->
+                                          value(seed, 1, r, at[1], at[4], k)
+                                              * value(seed, 2, r, size[3], k, at[5]))
+                                  .sum())
+                  .sum();
       expected.add(filled(type, sum, 1, size[0], 1, 1, size[1], size[3]));
     }
     group(ranks, random)
@@ -84,11 +106,39 @@ class OperatorsTest {
               for (int[] size : sizes) {
                 int k = size[2] + r;
                 int n = size[3];
-                xs.add(flipX ? filled(type, at -> value(seed, 1, r, at[1], at[5], at[4]), 1, size[0], 1, 1, k, size[1]) : filled(type, at -> value(seed, 1, r, at[1], at[4], at[5]), 1, size[0], 1, 1, size[1], k));
-                ws.add(flipW ? filled(type, at -> value(seed, 2, r, n, at[1], at[0]), n, k) : filled(type, at -> value(seed, 2, r, n, at[0], at[1]), k, n));
+                xs.add(
+                    flipX
+                        ? filled(
+                            type,
+                            at -> value(seed, 1, r, at[1], at[5], at[4]),
+                            1,
+                            size[0],
+                            1,
+                            1,
+                            k,
+                            size[1])
+                        : filled(
+                            type,
+                            at -> value(seed, 1, r, at[1], at[4], at[5]),
+                            1,
+                            size[0],
+                            1,
+                            1,
+                            size[1],
+                            k));
+                ws.add(
+                    flipW
+                        ? filled(type, at -> value(seed, 2, r, n, at[1], at[0]), n, k)
+                        : filled(type, at -> value(seed, 2, r, n, at[0], at[1]), k, n));
                 bs.add(filled(biasType(type), at -> value(seed, 3, r, at[0]), n));
               }
-              try (var op = GroupedMatMulAllReduce.on(comm).weights(ws).biases(bs).transposeWeight(flipW).transposeX(flipX).prepare()) {
+              try (var op =
+                  GroupedMatMulAllReduce.on(comm)
+                      .weights(ws)
+                      .biases(bs)
+                      .transposeWeight(flipW)
+                      .transposeX(flipX)
+                      .prepare()) {
                 assertThat(op.run(xs)).isEqualTo(expected);
                 assertThat(op.run(xs)).isEqualTo(expected);
               }
@@ -112,18 +162,37 @@ class OperatorsTest {
             comm -> {
               int p = comm.rank() / tp;
               int t = comm.rank() % tp;
-              Tensor x = filled(type, at -> value(seed, 1, p, t, at[0], at[1], at[2]), local, ep * c, k);
-              Tensor w = filled(type, at -> value(seed, 2, p, t, at[0], at[1], at[2]), local, k, shardType == 0 ? width * tp : width);
-              Tensor bias = filled(biasType(type), at -> value(seed, 3, p, t, at[0], at[1]), local, width);
+              Tensor x =
+                  filled(type, at -> value(seed, 1, p, t, at[0], at[1], at[2]), local, ep * c, k);
+              Tensor w =
+                  filled(
+                      type,
+                      at -> value(seed, 2, p, t, at[0], at[1], at[2]),
+                      local,
+                      k,
+                      shardType == 0 ? width * tp : width);
+              Tensor bias =
+                  filled(biasType(type), at -> value(seed, 3, p, t, at[0], at[1]), local, width);
               ToDoubleFunction<int[]> definition =
                   at -> {
                     int q = at[0] / local;
                     int l = at[0] % local;
                     int r = p * c + (shardType == 1 ? t * rows : 0) + at[1];
                     int h = (shardType == 0 ? t * width : 0) + at[2];
-                    return value(seed, 3, q, t, l, at[2]) + IntStream.range(0, tp * k).mapToDouble(i -> value(seed, 1, q, i / k, l, r, i % k) * value(seed, 2, q, i / k, l, i % k, h)).sum();
+                    return value(seed, 3, q, t, l, at[2])
+                        + IntStream.range(0, tp * k)
+                            .mapToDouble(
+                                i ->
+                                    value(seed, 1, q, i / k, l, r, i % k)
+                                        * value(seed, 2, q, i / k, l, i % k, h))
+                            .sum();
                   };
-              try (var op = BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, ep, tp)).weight(w).bias(bias).shardType(shardType).prepare()) {
+              try (var op =
+                  BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, ep, tp))
+                      .weight(w)
+                      .bias(bias)
+                      .shardType(shardType)
+                      .prepare()) {
                 assertThat(op.run(x)).isEqualTo(filled(type, definition, ep * local, rows, width));
               }
             });
@@ -136,29 +205,39 @@ class OperatorsTest {
         LocalGroup.run(
             2,
             comm -> {
-              Tensor w = Tensor.of(comm.rank() == 0 ? new float[] {256, 1} : new float[] {-256, 0}, 2, 1).to(ElementType.BFLOAT16);
+              Tensor w =
+                  Tensor.of(comm.rank() == 0 ? new float[] {256, 1} : new float[] {-256, 0}, 2, 1)
+                      .to(ElementType.BFLOAT16);
               try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(w)).prepare()) {
-                return op.run(List.of(Tensor.of(new float[] {1, 1}, 1, 2).to(ElementType.BFLOAT16))).get(0);
+                return op.run(List.of(Tensor.of(new float[] {1, 1}, 1, 2).to(ElementType.BFLOAT16)))
+                    .get(0);
               }
             });
     assertThat(ys.get(1).toFloatArray()).containsExactly(1);
   }
 
-  /** Rank 1 joins tile i's transfer only after rank 0 has computed tile i + 1: unfused, they would wait for ever. */
+  /**
+   * Rank 1 joins tile i's transfer only after rank 0 has computed tile i + 1: unfused, they would
+   * wait for ever.
+   */
   @Test
   void theNextTileIsComputedWhileATransferRuns() {
     List<CountDownLatch> computed = Stream.generate(() -> new CountDownLatch(1)).limit(4).toList();
     LocalGroup.forEach(
         2,
         comm -> {
-          List<Tensor> tiles = IntStream.range(0, 4).mapToObj(i -> Tensor.of(new int[] {i})).toList();
+          List<Tensor> tiles =
+              IntStream.range(0, 4).mapToObj(i -> Tensor.of(new int[] {i})).toList();
           if (comm.rank() == 0) {
             TileLoop.Stage<Integer> send =
                 (tile, slot) -> {
                   computed.get(tile).countDown();
                   return comm.async().allReduce(tiles.get(tile), ReduceOp.SUM);
                 };
-            TileLoop.run(GroupCommunicator.contextOf(comm), List.of(0, 1, 2, 3), List.of(send, (tile, slot) -> TileLoop.DONE));
+            TileLoop.run(
+                GroupCommunicator.contextOf(comm),
+                List.of(0, 1, 2, 3),
+                List.of(send, (tile, slot) -> TileLoop.DONE));
           } else {
             for (int i = 0; i < 4; i++) {
               assertThat(computed.get(Math.min(i + 1, 3)).await(20, TimeUnit.SECONDS)).isTrue();
@@ -177,11 +256,16 @@ class OperatorsTest {
   void ranksWithOtherShapesOfOneSizeAreCaught() {
     LocalGroup.RankAction action =
         comm -> {
-          try (var op = GroupedMatMulAllReduce.on(comm).weights(List.of(floats(3, 2 + 2 * comm.rank()))).prepare()) {
+          try (var op =
+              GroupedMatMulAllReduce.on(comm)
+                  .weights(List.of(floats(3, 2 + 2 * comm.rank())))
+                  .prepare()) {
             op.run(List.of(floats(4 - 2 * comm.rank(), 3)));
           }
         };
-    assertThatThrownBy(() -> LocalGroup.forEach(2, action)).isInstanceOf(CollectiveException.class).hasMessageContainingAll("rank 0", "[[4, 2]]", "rank 1", "[[2, 4]]");
+    assertThatThrownBy(() -> LocalGroup.forEach(2, action))
+        .isInstanceOf(CollectiveException.class)
+        .hasMessageContainingAll("rank 0", "[[4, 2]]", "rank 1", "[[2, 4]]");
   }
 
   @Test
@@ -189,31 +273,57 @@ class OperatorsTest {
     LocalGroup.forEach(
         2,
         comm -> {
-          var grouped = GroupedMatMulAllReduce.on(comm).weights(List.of(floats(3, 2), floats(3, 2)));
-          var batched = BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, 1, 2)).weight(floats(1, 3, 5));
+          var grouped =
+              GroupedMatMulAllReduce.on(comm).weights(List.of(floats(3, 2), floats(3, 2)));
+          var batched =
+              BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, 1, 2)).weight(floats(1, 3, 5));
           try (var packed = grouped.splitItem(3).prepare();
               var listed = grouped.prepare();
               var rows = batched.shardType(1).prepare()) {
             Map<String, Runnable> calls = new LinkedHashMap<>();
             calls.put("splitItem is 4; expected 0, 1, 2 or 3", () -> grouped.splitItem(4));
-            calls.put("weights[0] is INT32", () -> grouped.weights(List.of(Tensor.of(new int[1], 1, 1))).prepare());
-            calls.put("weights[1] has K = 4; expected 3", () -> grouped.weights(List.of(floats(3, 2), floats(4, 2))).splitItem(1).prepare());
-            calls.put("biases[1] has shape [3]; expected [2]", () -> grouped.biases(List.of(floats(2), floats(3))).prepare());
-            calls.put("groupList[1] is 1; expected at least 2", () -> packed.run(List.of(floats(4, 3)), new long[] {2, 1}));
-            calls.put("groupList ends at 3; expected 4", () -> packed.run(List.of(floats(4, 3)), new long[] {2, 3}));
+            calls.put(
+                "weights[0] is INT32",
+                () -> grouped.weights(List.of(Tensor.of(new int[1], 1, 1))).prepare());
+            calls.put(
+                "weights[1] has K = 4; expected 3",
+                () -> grouped.weights(List.of(floats(3, 2), floats(4, 2))).splitItem(1).prepare());
+            calls.put(
+                "biases[1] has shape [3]; expected [2]",
+                () -> grouped.biases(List.of(floats(2), floats(3))).prepare());
+            calls.put(
+                "groupList[1] is 1; expected at least 2",
+                () -> packed.run(List.of(floats(4, 3)), new long[] {2, 1}));
+            calls.put(
+                "groupList ends at 3; expected 4",
+                () -> packed.run(List.of(floats(4, 3)), new long[] {2, 3}));
             calls.put("expected a groupList", () -> packed.run(List.of(floats(4, 3))));
-            calls.put("x[1] has shape [1, 4], so K = 4; expected 3", () -> listed.run(List.of(floats(1, 3), floats(1, 4))));
-            calls.put("expected 2 to 6 dimensions", () -> listed.run(List.of(floats(1, 1, 1, 1, 1, 1, 3), floats(1, 3))));
-            calls.put("x[0] is FLOAT64; expected FLOAT32", () -> listed.run(List.of(Tensor.of(new double[3], 1, 3), floats(1, 3))));
+            calls.put(
+                "x[1] has shape [1, 4], so K = 4; expected 3",
+                () -> listed.run(List.of(floats(1, 3), floats(1, 4))));
+            calls.put(
+                "expected 2 to 6 dimensions",
+                () -> listed.run(List.of(floats(1, 1, 1, 1, 1, 1, 3), floats(1, 3))));
+            calls.put(
+                "x[0] is FLOAT64; expected FLOAT32",
+                () -> listed.run(List.of(Tensor.of(new double[3], 1, 3), floats(1, 3))));
             calls.put("2 x 2 needs 4 ranks, but the communicator has 2", () -> Mesh.of(comm, 2, 2));
             calls.put("H = 5; shardType 0 expects a multiple of tp = 2", batched::prepare);
-            calls.put("bias has shape [1, 4]; expected [1, 5] or [1, 1, 5]", () -> batched.shardType(1).bias(floats(1, 4)).prepare());
-            calls.put("C = 3; shardType 1 expects a multiple of tp = 2", () -> rows.run(floats(1, 3, 3)));
-            calls.forEach((message, call) -> assertThatIllegalArgumentException().isThrownBy(call::run).withMessageContaining(message));
+            calls.put(
+                "bias has shape [1, 4]; expected [1, 5] or [1, 1, 5]",
+                () -> batched.shardType(1).bias(floats(1, 4)).prepare());
+            calls.put(
+                "C = 3; shardType 1 expects a multiple of tp = 2", () -> rows.run(floats(1, 3, 3)));
+            calls.forEach(
+                (message, call) ->
+                    assertThatIllegalArgumentException()
+                        .isThrownBy(call::run)
+                        .withMessageContaining(message));
           }
           var closed = grouped.prepare();
           closed.close();
-          assertThatThrownBy(() -> closed.run(List.of(floats(1, 3), floats(1, 3)))).hasMessageContaining("closed");
+          assertThatThrownBy(() -> closed.run(List.of(floats(1, 3), floats(1, 3))))
+              .hasMessageContaining("closed");
         });
   }
 }

@@ -68,7 +68,8 @@ final class Pump {
   }
 
   /** Advances every lane, or else sleeps a little. A failure settles all jobs. */
-  void turn(boolean maySpin) {
+  @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very core.
+void turn(boolean maySpin) {
     Job<?> current = null;
     try {
       long movesBefore = tracker.moves();

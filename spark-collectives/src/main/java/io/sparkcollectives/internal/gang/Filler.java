@@ -32,7 +32,10 @@ final class Filler {
   private void run(int tasks, BooleanSupplier needed) {
     try {
       context.setJobDescription("Collectives: waiting for executors");
-      Future<Void> job = new JavaSparkContext(context).parallelize(List.of(), tasks).foreachPartitionAsync(unused -> idle());
+      Future<Void> job =
+          new JavaSparkContext(context)
+              .parallelize(List.of(), tasks)
+              .foreachPartitionAsync(unused -> idle());
       while (!job.isDone() && !context.isStopped() && needed.getAsBoolean()) {
         pause();
       }

@@ -35,7 +35,8 @@ public final class Gang {
     Slots slots = supervisor.cluster();
     this.size = ranks > 0 ? slots.check(ranks) : slots.choose(partitions, settings);
     String label = name + " on " + size + (size == 1 ? " rank" : " ranks");
-    this.launch = new Launch(label, Terms.of(size, settings, slots.isDynamic()), TraceFile.folder(settings));
+    this.launch =
+        new Launch(label, Terms.of(size, settings, slots.isDynamic()), TraceFile.folder(settings));
   }
 
   public int size() {
@@ -50,13 +51,15 @@ public final class Gang {
   public <F> F cleaned(F function, String name) {
     try {
       F cleaned = context.clean(function, false);
-// Spark's own check passes over Java's lambdas.
-context.env().closureSerializer().newInstance().serialize(cleaned, Scala.anyTag());
-return cleaned;
+      // Spark's own check passes over Java's lambdas.
+      context.env().closureSerializer().newInstance().serialize(cleaned, Scala.anyTag());
+      return cleaned;
     } catch (Exception e) {
       throw new IllegalArgumentException(
-          name + " cannot be sent to the executors; expected all that it captures to be serializable: "
-              + e, e);
+          name
+              + " cannot be sent to the executors; expected all that it captures to be serializable: "
+              + e,
+          e);
     }
   }
 
@@ -73,7 +76,12 @@ return cleaned;
     ShuffledRDD<Integer, R, R> result =
         new ShuffledRDD<>(ranks, Placement.byRank(size), Scala.anyTag(), tag, tag);
     int shuffle = Scala.list(result, "dependencies", ShuffleDependency.class).get(0).shuffleId();
-    ranks.give(new Orders(supervisor.admit(shuffle, launch, settings), launch.terms(), settings, Gauges.of(context)));
+    ranks.give(
+        new Orders(
+            supervisor.admit(shuffle, launch, settings),
+            launch.terms(),
+            settings,
+            Gauges.of(context)));
     return new JavaPairRDD<>(result, Scala.anyTag(), tag).values();
   }
 

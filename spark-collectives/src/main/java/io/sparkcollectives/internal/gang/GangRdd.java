@@ -1,17 +1,17 @@
 package io.sparkcollectives.internal.gang;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.util.Iterator;
+import org.apache.spark.Partition;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
-import static java.util.Objects.requireNonNull;
-
-import org.apache.spark.Partition;
 
 /** The stage in which the ranks run. Its elements are keyed by rank, for the shuffle after it. */
 final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
@@ -51,15 +51,23 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
   public boolean isBarrier() {
     return barrier
         && StackWalker.getInstance()
-            .walk(frames -> frames.limit(4).noneMatch(frame -> frame.getMethodName().endsWith("checkBarrierStageWithNumSlots")));
+            .walk(
+                frames ->
+                    frames
+                        .limit(4)
+                        .noneMatch(
+                            frame ->
+                                frame.getMethodName().endsWith("checkBarrierStageWithNumSlots")));
   }
 
   @Override
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
     // Joins before it reads, so that slow input does not count against startTimeout.
     Communicator comm = RankTask.join(requireNonNull(orders), task);
-    Iterable<T> items = () -> Iterators.map(Scala.toJava(input.iterator(split, task)), item -> item);
-    Iterator<R> output = Checks.present(Unchecked.call(() -> body.run(comm, items)), "The function's iterator");
+    Iterable<T> items =
+        () -> Iterators.map(Scala.toJava(input.iterator(split, task)), item -> item);
+    Iterator<R> output =
+        Checks.present(Unchecked.call(() -> body.run(comm, items)), "The function's iterator");
     Integer rank = comm.rank();
     return Scala.toScala(Iterators.map(output, value -> new Tuple2<>(rank, value)));
   }

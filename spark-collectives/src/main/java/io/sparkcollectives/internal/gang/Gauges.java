@@ -3,12 +3,15 @@ package io.sparkcollectives.internal.gang;
 import io.sparkcollectives.Metrics;
 import java.io.Serializable;
 import org.apache.spark.SparkContext;
-
 import org.apache.spark.util.LongAccumulator;
 
 /** A rank's totals as named accumulators, which the Spark UI shows for each task. */
 record Gauges(
-    LongAccumulator calls, LongAccumulator sent, LongAccumulator received, LongAccumulator waiting, LongAccumulator computing)
+    LongAccumulator calls,
+    LongAccumulator sent,
+    LongAccumulator received,
+    LongAccumulator waiting,
+    LongAccumulator computing)
     implements Serializable {
 
   static Gauges of(SparkContext context) {

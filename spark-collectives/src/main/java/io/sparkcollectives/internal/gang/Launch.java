@@ -53,7 +53,8 @@ final class Launch {
   }
 
   private static Failure giveUp(Failure last, String times) {
-    return last.reworded(Failure.Kind.FATAL, "The gang failed " + times + ". The last time: " + last.text());
+    return last.reworded(
+        Failure.Kind.FATAL, "The gang failed " + times + ". The last time: " + last.text());
   }
 
   synchronized void reset() {

@@ -53,7 +53,8 @@ public final class Placement {
       return input;
     }
     JavaRDD<Tuple2<Long, T>> keyed =
-        input.toJavaRDD()
+        input
+            .toJavaRDD()
             .mapPartitionsWithIndex(
                 (partition, items) -> {
                   long[] key = {(long) partition << POSITION_BITS};
@@ -61,7 +62,8 @@ public final class Placement {
                 },
                 false);
     return new JavaPairRDD<>(keyed.rdd(), Scala.anyTag(), input.elementClassTag())
-        .repartitionAndSortWithinPartitions(new ByPosition(input.getNumPartitions(), ranks, spread), Comparator.naturalOrder())
+        .repartitionAndSortWithinPartitions(
+            new ByPosition(input.getNumPartitions(), ranks, spread), Comparator.naturalOrder())
         .values()
         .rdd();
   }
@@ -92,7 +94,10 @@ public final class Placement {
     public int getPartition(Object key) {
       long partition = (Long) key >>> POSITION_BITS;
       long position = (Long) key & ((1L << POSITION_BITS) - 1);
-      return (int) (spread == Spread.EVENLY && partitions != ranks ? (partition + position) % ranks : partition * ranks / partitions);
+      return (int)
+          (spread == Spread.EVENLY && partitions != ranks
+              ? (partition + position) % ranks
+              : partition * ranks / partitions);
     }
   }
 }

@@ -11,7 +11,6 @@ import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
-
 import org.apache.spark.shuffle.MetadataFetchFailedException;
 import org.apache.spark.util.ShutdownHookManager;
 import org.apache.spark.util.TaskCompletionListener;
@@ -70,13 +69,17 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     }
     if (orders.terms().trickles()) {
       // Spark retries an ordinary task alone, but runs its stage again after a fetch failure.
-      task.setFetchFailed(new MetadataFetchFailedException(Orders.shuffleOf(orders.ticket().operation()), 0, first.text()));
+      task.setFetchFailed(
+          new MetadataFetchFailedException(
+              Orders.shuffleOf(orders.ticket().operation()), 0, first.text()));
     }
   }
 
   private static void awaitKill(TaskContext task) {
     long started = System.nanoTime();
-    while (!task.isInterrupted() && !Thread.currentThread().isInterrupted() && System.nanoTime() - started < YIELD.toNanos()) {
+    while (!task.isInterrupted()
+        && !Thread.currentThread().isInterrupted()
+        && System.nanoTime() - started < YIELD.toNanos()) {
       LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
     }
   }

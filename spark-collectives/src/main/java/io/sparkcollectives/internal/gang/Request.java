@@ -6,9 +6,8 @@ import java.util.Arrays;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.SparkSession;
-import scala.Tuple2;
-
 import scala.Option;
+import scala.Tuple2;
 
 /**
  * What a builder has been told about its gang.
@@ -27,7 +26,12 @@ public record Request(int ranks, Settings options) {
   }
 
   public Gang gang(String label, SparkSession session, int partitions) {
-    return new Gang(label, session.sparkContext(), settings(session.conf().getAll().iterator()), ranks, partitions);
+    return new Gang(
+        label,
+        session.sparkContext(),
+        settings(session.conf().getAll().iterator()),
+        ranks,
+        partitions);
   }
 
   /** An RDD has no session, so it follows the one that is in use, if any. */

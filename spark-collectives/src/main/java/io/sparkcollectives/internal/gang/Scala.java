@@ -5,10 +5,8 @@ import java.lang.reflect.InvocationTargetException;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.api.java.JavaSparkContext;
-import scala.reflect.ClassTag;
-
 import scala.collection.JavaConverters;
+import scala.reflect.ClassTag;
 
 /** The Scala calls that are the same in 2.12 and 2.13, and reflection for those that are not. */
 public final class Scala {
@@ -29,7 +27,8 @@ public final class Scala {
   /** Calls a method that returns a {@code Seq}, which is another class in each Scala version. */
   public static <T> List<T> list(Object target, String method, Class<T> element) {
     List<T> list = new ArrayList<>();
-    scala.collection.Iterable<?> seq = (scala.collection.Iterable<?>) call(target, method, new Class<?>[0]);
+    scala.collection.Iterable<?> seq =
+        (scala.collection.Iterable<?>) call(target, method, new Class<?>[0]);
     toJava(seq.iterator()).forEachRemaining(each -> list.add(element.cast(each)));
     return list;
   }
@@ -41,8 +40,12 @@ public final class Scala {
       throw Unchecked.rethrow(e.getTargetException());
     } catch (ReflectiveOperationException e) {
       throw new UnsupportedOperationException(
-          "This Spark has no " + target.getClass().getName() + "." + method
-              + ". Spark Collectives needs Spark 3.5 or 4, and not Spark Connect.", e);
+          "This Spark has no "
+              + target.getClass().getName()
+              + "."
+              + method
+              + ". Spark Collectives needs Spark 3.5 or 4, and not Spark Connect.",
+          e);
     }
   }
 }

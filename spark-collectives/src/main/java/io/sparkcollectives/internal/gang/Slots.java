@@ -12,12 +12,11 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 
-
-
 /** How many ranks a cluster can run at once: now, soon, and at most. */
 final class Slots {
   private static final int UNKNOWN = Integer.MAX_VALUE;
-  private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+).*");
+  private static final Pattern LOCAL_CLUSTER =
+      Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+).*");
 
   /** The most that we grow a cluster by ourselves; ranks(...) may ask for more. */
   private static final int GROWTH = 16;
@@ -38,7 +37,7 @@ final class Slots {
   }
 
   /** A local master ignores the setting. Spark's own test for this has no stable signature. */
-boolean isDynamic() {
+  boolean isDynamic() {
     return conf.getBoolean("spark.dynamicAllocation.enabled", false)
         && (!context.isLocal() || conf.getBoolean("spark.dynamicAllocation.testing", false));
   }
@@ -55,7 +54,8 @@ boolean isDynamic() {
           String.format(
               Locale.ROOT,
               "The gang needs %d ranks at once, but the cluster has at most %d slots. Ask for fewer with ranks(...), or %s.",
-              ranks, most,
+              ranks,
+              most,
               context.isLocal()
                   ? "use a master such as local[" + ranks + "]"
                   : "add executors or cores (spark.executor.cores, spark.executor.instances, spark.cores.max,"
@@ -67,7 +67,8 @@ boolean isDynamic() {
   /** One rank for each partition, up to the slots, allowing for executors that are on their way. */
   int choose(int partitions, Settings settings) {
     int wanted = Math.max(1, Math.min(partitions, Terms.MAX_RANKS));
-    int expected = Math.max(1, Math.min(wanted, Math.min(ceiling(), isDynamic() ? GROWTH : UNKNOWN)));
+    int expected =
+        Math.max(1, Math.min(wanted, Math.min(ceiling(), isDynamic() ? GROWTH : UNKNOWN)));
     long deadline = System.nanoTime() + settings.get(Settings.START_TIMEOUT).toNanos();
     AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
     try {
@@ -75,7 +76,10 @@ boolean isDynamic() {
         restartClock();
         filler.fill(tasksFor(expected), waiting::get);
       }
-      while (waiting.get() && count() < expected && !hasSettled() && System.nanoTime() - deadline < 0) {
+      while (waiting.get()
+          && count() < expected
+          && !hasSettled()
+          && System.nanoTime() - deadline < 0) {
         Thread.sleep(50);
       }
     } catch (InterruptedException e) {
@@ -87,7 +91,8 @@ boolean isDynamic() {
     int slots = count();
     if (slots == 0 && expected > 1) {
       throw new CollectiveException(
-          "The cluster still has 0 slots after " + settings.describe(Settings.START_TIMEOUT)
+          "The cluster still has 0 slots after "
+              + settings.describe(Settings.START_TIMEOUT)
               + ". Add executors, or raise spark.collectives.startTimeout.");
     }
     return Math.max(1, Math.min(wanted, slots));
@@ -115,7 +120,8 @@ boolean isDynamic() {
   }
 
   private int tasksFor(int slots) {
-    return (int) Math.ceil(slots / conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1));
+    return (int)
+        Math.ceil(slots / conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1));
   }
 
   /** The slots that the configuration allows, if it says. */
@@ -128,12 +134,19 @@ boolean isDynamic() {
     Matcher localCluster = LOCAL_CLUSTER.matcher(master);
     boolean standalone = localCluster.matches() || master.startsWith("spark://");
     if (localCluster.matches()) {
-      cores = Math.min(cores, Double.parseDouble(localCluster.group(1)) * Integer.parseInt(localCluster.group(2)));
+      cores =
+          Math.min(
+              cores,
+              Double.parseDouble(localCluster.group(1)) * Integer.parseInt(localCluster.group(2)));
     }
-    int executors = conf.getInt(isDynamic() ? "spark.dynamicAllocation.maxExecutors" : "spark.executor.instances", UNKNOWN);
+    int executors =
+        conf.getInt(
+            isDynamic() ? "spark.dynamicAllocation.maxExecutors" : "spark.executor.instances",
+            UNKNOWN);
     // A standalone master does not keep to spark.executor.instances.
     if (executors != UNKNOWN && (isDynamic() || !standalone)) {
-      double all = (double) executors * conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1);
+      double all =
+          (double) executors * conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1);
       cores = standalone ? Math.min(cores, all) : all;
     } else if (!standalone) {
       return UNKNOWN;

@@ -6,9 +6,8 @@ import io.sparkcollectives.internal.util.JavaObjects;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
 import org.apache.spark.SparkEnv;
-import org.jspecify.annotations.Nullable;
-
 import org.apache.spark.serializer.KryoSerializer;
+import org.jspecify.annotations.Nullable;
 
 /** Users' objects as bytes, with the application's own Kryo registrations. */
 public final class SparkObjects {

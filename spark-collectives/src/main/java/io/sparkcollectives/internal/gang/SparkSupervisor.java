@@ -33,14 +33,16 @@ import org.apache.spark.scheduler.StageInfo;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-
 import scala.Option;
 
 /** One SparkContext's coordinator, and what its verdicts mean for Spark's scheduler. */
 final class SparkSupervisor extends SparkListener implements Supervisor {
   private static final Logger LOG = LoggerFactory.getLogger(SparkSupervisor.class);
   private static final List<String> ENCRYPTION =
-      List.of("spark.network.crypto.enabled", "spark.authenticate.enableSaslEncryption", "spark.ssl.rpc.enabled");
+      List.of(
+          "spark.network.crypto.enabled",
+          "spark.authenticate.enableSaslEncryption",
+          "spark.ssl.rpc.enabled");
   private static final Map<SparkContext, SparkSupervisor> ALL = new HashMap<>();
 
   private final SparkContext context;
@@ -58,7 +60,12 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     SparkConf conf = context.conf();
     String host = conf.get("spark.driver.host");
     boolean encrypted = ENCRYPTION.stream().anyMatch(name -> conf.getBoolean(name, false));
-    this.coordinator = new Coordinator(host, InetAddress.getByName(conf.get("spark.driver.bindAddress", host)), encrypted, this);
+    this.coordinator =
+        new Coordinator(
+            host,
+            InetAddress.getByName(conf.get("spark.driver.bindAddress", host)),
+            encrypted,
+            this);
   }
 
   static synchronized SparkSupervisor of(SparkContext context) {
@@ -91,13 +98,16 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   }
 
   private Optional<Launch> launchOf(Attempt attempt) {
-    return Optional.ofNullable(launches.get(Orders.shuffleOf(attempt.operation()))).map(WeakReference::get);
+    return Optional.ofNullable(launches.get(Orders.shuffleOf(attempt.operation())))
+        .map(WeakReference::get);
   }
 
   private Optional<Attempt> attemptOf(StageInfo stage) {
     Option<Object> shuffle = stage.shuffleDepId();
     return shuffle.isDefined() && stage.numTasks() > 0
-        ? Optional.of(new Attempt(operationBase | (Integer) shuffle.get(), stage.stageId(), stage.attemptNumber()))
+        ? Optional.of(
+            new Attempt(
+                operationBase | (Integer) shuffle.get(), stage.stageId(), stage.attemptNumber()))
         : Optional.empty();
   }
 
@@ -107,12 +117,16 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     attemptOf(event.stageInfo())
         .ifPresent(
             attempt ->
-                launchOf(attempt).map(Launch::terms).ifPresent(terms -> coordinator.expect(attempt, terms, tasks == terms.size())));
+                launchOf(attempt)
+                    .map(Launch::terms)
+                    .ifPresent(terms -> coordinator.expect(attempt, terms, tasks == terms.size())));
   }
 
   @Override
   public void onStageCompleted(SparkListenerStageCompleted event) {
-    attemptOf(event.stageInfo()).ifPresent(attempt -> coordinator.dismiss(attempt, "Spark has ended this attempt of the stage."));
+    attemptOf(event.stageInfo())
+        .ifPresent(
+            attempt -> coordinator.dismiss(attempt, "Spark has ended this attempt of the stage."));
   }
 
   @Override
@@ -139,7 +153,8 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   @Override
   public Failure failed(Attempt attempt, Failure failure, @Nullable Peer silent) {
     if (silent != null && !context.isLocal()) {
-      // Its task would hold a slot that the next attempt needs. Spark does the same when it notices.
+      // Its task would hold a slot that the next attempt needs. Spark does the same when it
+      // notices.
       Resources.startDaemon("replace", () -> context.killAndReplaceExecutor(silent.executor()));
     }
     Optional<Launch> launch = launchOf(attempt);
@@ -147,7 +162,8 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (launch.isEmpty() || stage.isEmpty()) {
       return failure;
     }
-    Failure counted = launch.get().count(failure, context.conf().getInt("spark.stage.maxConsecutiveAttempts", 4));
+    Failure counted =
+        launch.get().count(failure, context.conf().getInt("spark.stage.maxConsecutiveAttempts", 4));
     if (counted.isFatal()) {
       context.cancelStage(attempt.stage(), launch.get().label() + " failed. " + counted.text());
     } else {
@@ -169,17 +185,24 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     for (Peer peer : peers) {
       LOG.info("{}, {}: {}", launch.get().label(), peer, reports.get(peer.rank()));
     }
-    String name = context.applicationId() + "-stage-" + attempt.stage() + "." + attempt.number() + ".json";
-    launch.get().traces().ifPresent(folder -> TraceFile.write(folder.resolve(name), peers, reports));
+    String name =
+        context.applicationId() + "-stage-" + attempt.stage() + "." + attempt.number() + ".json";
+    launch
+        .get()
+        .traces()
+        .ifPresent(folder -> TraceFile.write(folder.resolve(name), peers, reports));
   }
 
-  /** Empty once its job has ended or a later attempt has begun: old attempts must disturb neither. */
+  /**
+   * Empty once its job has ended or a later attempt has begun: old attempts must disturb neither.
+   */
   private Optional<Stage> runningStage(Attempt attempt) {
     if (context.isStopped()) {
       return Optional.empty();
     }
     Option<Stage> stage = context.dagScheduler().stageIdToStage().get(attempt.stage());
-    boolean current = stage.isDefined() && stage.get().latestInfo().attemptNumber() == attempt.number();
+    boolean current =
+        stage.isDefined() && stage.get().latestInfo().attemptNumber() == attempt.number();
     return current ? Optional.of(stage.get()) : Optional.empty();
   }
 

@@ -7,22 +7,33 @@ public final class Strides {
 
   private Strides() {}
 
-  /** A row-major copy of the matrix whose (r, c) is at {@code first + r * rowStride + c * columnStride}. */
-  public static Span gather(Span source, int first, int rows, int rowStride, int columns, int columnStride) {
+  /**
+   * A row-major copy of the matrix whose (r, c) is at {@code first + r * rowStride + c *
+   * columnStride}.
+   */
+  public static Span gather(
+      Span source, int first, int rows, int rowStride, int columns, int columnStride) {
     Span copy = Span.allocate(source.type(), Math.multiplyExact(rows, columns));
     Object from = source.compactArray();
     for (long top = 0; top < rows; top += SQUARE) {
       for (long left = 0; left < columns; left += SQUARE) {
         for (int row = (int) top; row < Math.min(rows, top + SQUARE); row++) {
           int at = first + row * rowStride + (int) left * columnStride;
-          copyRun(from, at, columnStride, copy.storage().array(), row * columns + (int) left, (int) Math.min(SQUARE, columns - left));
+          copyRun(
+              from,
+              at,
+              columnStride,
+              copy.storage().array(),
+              row * columns + (int) left,
+              (int) Math.min(SQUARE, columns - left));
         }
       }
     }
     return copy;
   }
 
-  private static void copyRun(Object source, int from, int stride, Object target, int to, int count) {
+  private static void copyRun(
+      Object source, int from, int stride, Object target, int to, int count) {
     for (int i = 0; i < count; i++) {
       if (target instanceof float[] floats) {
         floats[to + i] = ((float[]) source)[from + i * stride];
@@ -37,7 +48,15 @@ public final class Strides {
   }
 
   /** Copies {@code rows} runs of {@code width} elements, converting to the target's type. */
-  public static void copyRows(Span source, int from, int sourceStride, Span target, int to, int targetStride, int rows, int width) {
+  public static void copyRows(
+      Span source,
+      int from,
+      int sourceStride,
+      Span target,
+      int to,
+      int targetStride,
+      int rows,
+      int width) {
     if (sourceStride == width && targetStride == width) {
       source.copyTo(from, target, to, rows * width);
       return;

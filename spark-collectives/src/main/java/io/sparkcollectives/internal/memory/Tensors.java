@@ -1,14 +1,13 @@
 package io.sparkcollectives.internal.memory;
 
-import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.util.Checks;
-import java.util.List;
-
 import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
 import java.util.Arrays;
+import java.util.List;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -55,42 +54,49 @@ public final class Tensors {
   }
 
   /** The shape of an argument that must have this many dimensions. */
-public static int[] shapeWith(int dimensions, Tensor tensor, String name) {
-  int[] shape = Checks.present(tensor, name).shape();
-  require(shape.length == dimensions, "%s has shape %s; expected %d %s.", name, Arrays.toString(shape), dimensions, dimensions == 1 ? "dimension" : "dimensions");
-  return shape;
-}
-
-/** A copy with the last two axes swapped. */
-public static Tensor transposed(Tensor tensor) {
-  int[] shape = tensor.shape();
-  int rows = shape[shape.length - 2];
-  int columns = shape[shape.length - 1];
-  shape[shape.length - 2] = columns;
-  shape[shape.length - 1] = rows;
-  Span source = span(tensor);
-  if (source.count() == rows * columns) {
-    return of(Strides.gather(source, 0, columns, 1, rows, columns), shape);
+  public static int[] shapeWith(int dimensions, Tensor tensor, String name) {
+    int[] shape = Checks.present(tensor, name).shape();
+    require(
+        shape.length == dimensions,
+        "%s has shape %s; expected %d %s.",
+        name,
+        Arrays.toString(shape),
+        dimensions,
+        dimensions == 1 ? "dimension" : "dimensions");
+    return shape;
   }
-  Span copy = Span.allocate(source.type(), source.count());
-  for (int at = 0; at < copy.count(); at += rows * columns) {
-    Strides.gather(source.slice(at, rows * columns), 0, columns, 1, rows, columns).copyTo(0, copy, at, rows * columns);
-  }
-  return of(copy, shape);
-}
 
-/** All elements end to end, in one dimension of the given type. */
-public static Tensor join(ElementType type, List<Tensor> parts) {
-  Tensor whole = zerosLike(Tensor.zeros(type, 0), parts.stream().mapToLong(Tensor::size).sum());
-  int at = 0;
-  for (Tensor part : parts) {
-    span(part).copyTo(0, span(whole), at, (int) part.size());
-    at += (int) part.size();
+  /** A copy with the last two axes swapped. */
+  public static Tensor transposed(Tensor tensor) {
+    int[] shape = tensor.shape();
+    int rows = shape[shape.length - 2];
+    int columns = shape[shape.length - 1];
+    shape[shape.length - 2] = columns;
+    shape[shape.length - 1] = rows;
+    Span source = span(tensor);
+    if (source.count() == rows * columns) {
+      return of(Strides.gather(source, 0, columns, 1, rows, columns), shape);
+    }
+    Span copy = Span.allocate(source.type(), source.count());
+    for (int at = 0; at < copy.count(); at += rows * columns) {
+      Strides.gather(source.slice(at, rows * columns), 0, columns, 1, rows, columns)
+          .copyTo(0, copy, at, rows * columns);
+    }
+    return of(copy, shape);
   }
-  return whole;
-}
 
-public static String describe(Tensor tensor) {
+  /** All elements end to end, in one dimension of the given type. */
+  public static Tensor join(ElementType type, List<Tensor> parts) {
+    Tensor whole = zerosLike(Tensor.zeros(type, 0), parts.stream().mapToLong(Tensor::size).sum());
+    int at = 0;
+    for (Tensor part : parts) {
+      span(part).copyTo(0, span(whole), at, (int) part.size());
+      at += (int) part.size();
+    }
+    return whole;
+  }
+
+  public static String describe(Tensor tensor) {
     return tensor.elementType() + Arrays.toString(tensor.shape());
   }
 }

@@ -23,8 +23,10 @@ public final class TensorChunks {
     ByteBuffer header = ByteBuffer.allocate(Integer.BYTES * (1 + shape.length));
     header.asIntBuffer().put(tensor.elementType().ordinal()).put(shape);
     Span values = Tensors.span(tensor);
-    Iterator<Long> starts = LongStream.iterate(0, at -> at < values.count(), at -> at + CHUNK_ELEMENTS).iterator();
-    return Iterators.concat(Iterators.of(header.array()), Iterators.map(starts, at -> chunk(values, at.intValue())));
+    Iterator<Long> starts =
+        LongStream.iterate(0, at -> at < values.count(), at -> at + CHUNK_ELEMENTS).iterator();
+    return Iterators.concat(
+        Iterators.of(header.array()), Iterators.map(starts, at -> chunk(values, at.intValue())));
   }
 
   private static byte[] chunk(Span values, int from) {

@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.reduce;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
@@ -23,7 +25,6 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** The collectives over one vector column of a DataFrame. */
 public final class ColumnCalls {
@@ -63,13 +64,15 @@ public final class ColumnCalls {
     JavaRDD<InternalRow> rows = Frames.read(selected);
     Gang gang = gang(call, rows);
     RDD<Partial> partials = reduction.partials(gang, rows, folds(column, reduction));
-    return Frames.write(session, gang.launch(partials, reduction.body(scattered, result)), result.schema());
+    return Frames.write(
+        session, gang.launch(partials, reduction.body(scattered, result)), result.schema());
   }
 
   public Dataset<Row> allGather() {
     ResultRows result = new ResultRows(column.type(), false);
     StructType schema = selected.schema();
-    JavaRDD<byte[]> chunks = Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
+    JavaRDD<byte[]> chunks =
+        Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
     Gang gang = gang("allGather", chunks);
     RDD<byte[]> placed = Placement.place(chunks.rdd(), gang.size(), Placement.Spread.IN_ORDER);
     return Frames.write(session, gang.launch(placed, gathering(column, result)), result.schema());
@@ -78,7 +81,8 @@ public final class ColumnCalls {
   private static Body<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();
-      RowChunks.unpack(chunks.iterator(), 1).forEachRemaining(row -> mine.add(Tensors.of(column.read(row, 0).dense())));
+      RowChunks.unpack(chunks.iterator(), 1)
+          .forEachRemaining(row -> mine.add(Tensors.of(column.read(row, 0).dense())));
       if (comm.sum((long) mine.size()) == 0) {
         return Collections.emptyIterator();
       }
@@ -92,7 +96,8 @@ public final class ColumnCalls {
   }
 
   private Gang gang(String call, JavaRDD<?> input) {
-    return request.gang("Collectives." + call + "(" + column.name() + ")", session, input.getNumPartitions());
+    return request.gang(
+        "Collectives." + call + "(" + column.name() + ")", session, input.getNumPartitions());
   }
 
   /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */
@@ -101,11 +106,16 @@ public final class ColumnCalls {
     ElementType type = own || resultType(op).isInteger() ? column.type() : ElementType.FLOAT64;
     require(
         type.isInteger() || !List.of(ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR).contains(op),
-        "Column '%s' holds %s values; %s expects integers.", column.name(), column.type(), op);
+        "Column '%s' holds %s values; %s expects integers.",
+        column.name(),
+        column.type(),
+        op);
     return new Reduction("Column '" + column.name() + "'", op, type);
   }
 
   private ElementType resultType(ReduceOp op) {
-    return op.equals(ReduceOp.AVG) && column.type().isInteger() ? ElementType.FLOAT64 : column.type();
+    return op.equals(ReduceOp.AVG) && column.type().isInteger()
+        ? ElementType.FLOAT64
+        : column.type();
   }
 }

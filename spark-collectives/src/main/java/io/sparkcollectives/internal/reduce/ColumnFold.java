@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.reduce;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Arithmetic;
@@ -9,7 +11,6 @@ import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /** Folds the vectors in the first field of rows. A sparse one costs only its entries. */
 final class ColumnFold implements Fold<InternalRow> {

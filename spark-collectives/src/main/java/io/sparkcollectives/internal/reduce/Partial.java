@@ -37,13 +37,20 @@ record Partial(long items, Tensor values, @Nullable Throwable error) {
   }
 
   Iterator<byte[]> write() {
-    Failure failure = error == null ? null : Failure.thrown(Failure.Kind.FATAL, "An item could not be added", error);
-    return Iterators.concat(Iterators.of(JavaObjects.write(new Header(items, failure))), TensorChunks.write(values));
+    Failure failure =
+        error == null
+            ? null
+            : Failure.thrown(Failure.Kind.FATAL, "An item could not be added", error);
+    return Iterators.concat(
+        Iterators.of(JavaObjects.write(new Header(items, failure))), TensorChunks.write(values));
   }
 
   static Partial read(Iterator<byte[]> chunks) {
     Header header = JavaObjects.read(chunks.next(), Header.class);
     Throwable error = header.failure() == null ? null : header.failure().toException(null);
-    return new Partial(header.items(), TensorChunks.read(chunks), error == null ? null : Objects.requireNonNullElse(error.getCause(), error));
+    return new Partial(
+        header.items(),
+        TensorChunks.read(chunks),
+        error == null ? null : Objects.requireNonNullElse(error.getCause(), error));
   }
 }

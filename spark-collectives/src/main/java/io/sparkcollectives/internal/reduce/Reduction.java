@@ -54,7 +54,9 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
 
   void checkLength(long found, long expected) {
     if (found != expected) {
-      throw Checks.badArgument("%s holds a vector of length %d; expected %d, as in the rows before it.", source, found, expected);
+      throw Checks.badArgument(
+          "%s holds a vector of length %d; expected %d, as in the rows before it.",
+          source, found, expected);
     }
   }
 
@@ -65,7 +67,10 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
 
   /** The whole result on the driver, which receives each element once. Empty without items. */
   public <T> Optional<Tensor> collect(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
-    List<byte[]> chunks = gang.collect(partials(gang, items, folds), body(true, (rank, slice) -> TensorChunks.write(slice.values())));
+    List<byte[]> chunks =
+        gang.collect(
+            partials(gang, items, folds),
+            body(true, (rank, slice) -> TensorChunks.write(slice.values())));
     List<Tensor> slices = new ArrayList<>();
     TensorChunks.readAll(chunks.iterator()).forEachRemaining(slices::add);
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
@@ -76,16 +81,20 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     if (Placement.fits(partials.rdd(), gang.size())) {
       return partials.rdd();
     }
-    return Placement.place(partials.flatMap(Partial::write).rdd(), gang.size(), Placement.Spread.IN_ORDER)
+    return Placement.place(
+            partials.flatMap(Partial::write).rdd(), gang.size(), Placement.Spread.IN_ORDER)
         .toJavaRDD()
-        .mapPartitions(chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks) : null))
+        .mapPartitions(
+            chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks) : null))
         .rdd();
   }
 
   /** Each rank gets its slice if {@code scattered}, else the whole. */
   Body<Partial, byte[]> body(boolean scattered, Output output) {
     return (comm, partials) ->
-        reduce(comm, mergeAll(partials), scattered).map(slice -> output.write(comm.rank(), slice)).orElse(Collections.emptyIterator());
+        reduce(comm, mergeAll(partials), scattered)
+            .map(slice -> output.write(comm.rank(), slice))
+            .orElse(Collections.emptyIterator());
   }
 
   private Partial mergeAll(Iterable<Partial> partials) {
@@ -98,13 +107,16 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
         checkLength(next.values().size(), total.values().size());
         merge(total.values(), Tensors.span(next.values()));
       }
-      total = new Partial(total.items() + next.items(), (total.items() > 0 ? total : next).values(), null);
+      total =
+          new Partial(
+              total.items() + next.items(), (total.items() > 0 ? total : next).values(), null);
     }
     return total;
   }
 
   private Optional<Slice> reduce(Communicator comm, Partial mine, boolean scattered) {
-    long[] all = comm.allGather(Tensor.of(new long[] {mine.items(), mine.values().size()})).toLongArray();
+    long[] all =
+        comm.allGather(Tensor.of(new long[] {mine.items(), mine.values().size()})).toLongArray();
     int[] holders = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] > 0).toArray();
     if (holders.length == 0) {
       return Optional.empty();
@@ -127,7 +139,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
       }
     }
     if (op.equals(ReduceOp.AVG)) {
-      Arithmetic.divide(Tensors.span(values), Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum());
+      Arithmetic.divide(
+          Tensors.span(values), Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum());
     }
     return Optional.of(new Slice(offset, values));
   }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.reduce;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
@@ -10,7 +12,6 @@ import java.util.Iterator;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** The rows (rank, value), or (rank, offset, value) if {@code scattered}. */
 record ResultRows(ElementType type, boolean scattered) implements Reduction.Output {
@@ -19,7 +20,8 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
 
   StructType schema() {
     StructType ranked = new StructType().add("rank", DataTypes.IntegerType, false);
-    return (scattered ? ranked.add("offset", DataTypes.IntegerType, false) : ranked).add("value", VectorColumn.sqlType(type), false);
+    return (scattered ? ranked.add("offset", DataTypes.IntegerType, false) : ranked)
+        .add("value", VectorColumn.sqlType(type), false);
   }
 
   @Override
@@ -28,9 +30,12 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
     require(
         slice.values().size() * type.bytes() <= MAX_BYTES,
         "The result has %d %s values; a row holds up to %d bytes. Use reduceScatter, with more ranks if need be.",
-        values.count(), type, MAX_BYTES);
+        values.count(),
+        type,
+        MAX_BYTES);
     Object value = VectorColumn.write(values.type() == type ? values : values.copyAs(type));
-    Object[] fields = scattered ? new Object[] {rank, slice.offset(), value} : new Object[] {rank, value};
+    Object[] fields =
+        scattered ? new Object[] {rank, slice.offset(), value} : new Object[] {rank, value};
     return RowChunks.pack(Iterators.of(new GenericInternalRow(fields)), schema());
   }
 }

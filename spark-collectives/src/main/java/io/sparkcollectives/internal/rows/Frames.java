@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.rows;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.Scala;
@@ -15,11 +17,9 @@ import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.encoders.ExpressionEncoder;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
-import static io.sparkcollectives.internal.util.Checks.require;
-
-import org.apache.spark.sql.catalyst.encoders.ExpressionEncoder;
 
 /** DataFrames as Catalyst's own rows and back, so that the elements of vectors are never boxed. */
 public final class Frames {
@@ -32,11 +32,13 @@ public final class Frames {
 
   /** From the chunks of {@link RowChunks}. */
   @SuppressWarnings("unchecked")
-  public static Dataset<Row> write(SparkSession session, JavaRDD<byte[]> chunks, StructType schema) {
+  public static Dataset<Row> write(
+      SparkSession session, JavaRDD<byte[]> chunks, StructType schema) {
     int fields = schema.size();
     RDD<InternalRow> rows = chunks.mapPartitions(each -> RowChunks.unpack(each, fields)).rdd();
     Class<?>[] types = {RDD.class, StructType.class, boolean.class};
-    return (Dataset<Row>) Scala.call(session, "internalCreateDataFrame", types, rows, schema, false);
+    return (Dataset<Row>)
+        Scala.call(session, "internalCreateDataFrame", types, rows, schema, false);
   }
 
   /** One partition of objects for each rank. They are shuffled as rows, so need no serializer. */
@@ -45,17 +47,21 @@ public final class Frames {
       return data.rdd();
     }
     StructType schema = data.schema();
-    RDD<byte[]> singleRows = read(data).mapPartitions(rows -> RowChunks.pack(rows, schema, 0)).rdd();
-    JavaRDD<byte[]> placed = Placement.place(singleRows, ranks, Placement.Spread.EVENLY).toJavaRDD();
+    RDD<byte[]> singleRows =
+        read(data).mapPartitions(rows -> RowChunks.pack(rows, schema, 0)).rdd();
+    JavaRDD<byte[]> placed =
+        Placement.place(singleRows, ranks, Placement.Spread.EVENLY).toJavaRDD();
     return write(data.sparkSession(), placed, schema).as(data.encoder()).rdd();
   }
 
   /** Makes a body give chunks of rows in place of objects. */
   public static <T, R> Body<T, byte[]> encoding(Body<T, R> body, Encoder<R> encoder) {
-    ExpressionEncoder<R> expressions = org.apache.spark.sql.catalyst.encoders.package$.MODULE$.encoderFor(encoder);
+    ExpressionEncoder<R> expressions =
+        org.apache.spark.sql.catalyst.encoders.package$.MODULE$.encoderFor(encoder);
     ExpressionEncoder.Serializer<R> serializer = expressions.createSerializer();
     StructType schema = encoder.schema();
-    return (comm, items) -> RowChunks.pack(Iterators.map(body.run(comm, items), serializer::apply), schema);
+    return (comm, items) ->
+        RowChunks.pack(Iterators.map(body.run(comm, items), serializer::apply), schema);
   }
 
   /** Resolves a name as Spark does: letter case, backticks and fields of structs. */
@@ -63,13 +69,23 @@ public final class Frames {
     Checks.present(name, argument);
     try {
       Column column = data.col(name);
-      require(data.select(column).schema().size() == 1, "%s is '%s', which names several columns; expected one.", argument, name);
+      require(
+          data.select(column).schema().size() == 1,
+          "%s is '%s', which names several columns; expected one.",
+          argument,
+          name);
       return column;
     } catch (Exception e) {
       if (e instanceof AnalysisException) {
         throw new IllegalArgumentException(
-            argument + " is '" + name + "'; expected exactly one of the columns " + Arrays.toString(data.columns()) + ". "
-                + e.getMessage(), e);
+            argument
+                + " is '"
+                + name
+                + "'; expected exactly one of the columns "
+                + Arrays.toString(data.columns())
+                + ". "
+                + e.getMessage(),
+            e);
       }
       throw e;
     }

@@ -29,7 +29,10 @@ public final class RowChunks {
           int size = 0;
           while (size <= bytes && rows.hasNext()) {
             InternalRow row = rows.next();
-            byte[] encoded = (row instanceof UnsafeRow unsafe ? unsafe : projection.apply(row)).copy().getBytes();
+            byte[] encoded =
+                (row instanceof UnsafeRow unsafe ? unsafe : projection.apply(row))
+                    .copy()
+                    .getBytes();
             taken.add(encoded);
             size = Math.addExact(size, Integer.BYTES + encoded.length);
           }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.rows;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
@@ -22,7 +24,6 @@ import org.apache.spark.sql.types.IntegerType;
 import org.apache.spark.sql.types.LongType;
 import org.apache.spark.sql.types.NumericType;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * Reads a column of numeric arrays or MLlib vectors.
@@ -39,7 +40,9 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     }
     require(
         type instanceof ArrayType given && given.elementType() instanceof NumericType,
-        "Column '%s' is %s; expected an array of numbers, or an ml or mllib vector.", name, type.catalogString());
+        "Column '%s' is %s; expected an array of numbers, or an ml or mllib vector.",
+        name,
+        type.catalogString());
     return new VectorColumn(name, (ArrayType) type);
   }
 
@@ -49,7 +52,9 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     if (element instanceof FloatType) {
       return ElementType.FLOAT32;
     }
-    return element instanceof DoubleType || element instanceof DecimalType ? ElementType.FLOAT64 : ElementType.INT64;
+    return element instanceof DoubleType || element instanceof DecimalType
+        ? ElementType.FLOAT64
+        : ElementType.INT64;
   }
 
   /** The values are a copy, in a type that holds them exactly unless they are decimals. */
@@ -73,7 +78,8 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     int length = data.numElements();
     for (int i = 0; type.containsNull() && i < length; i++) {
       if (data.isNullAt(i)) {
-        throw Checks.badArgument("Column '%s' holds a vector with null at index %d; expected a number.", name, i);
+        throw Checks.badArgument(
+            "Column '%s' holds a vector with null at index %d; expected a number.", name, i);
       }
     }
     DataType element = type.elementType();
@@ -88,7 +94,10 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     } else if (element instanceof ByteType) {
       return Tensor.of(data.toByteArray());
     } else if (element instanceof DecimalType decimal) {
-      return Tensor.of(IntStream.range(0, length).mapToDouble(i -> data.getDecimal(i, decimal.precision(), decimal.scale()).toDouble()).toArray());
+      return Tensor.of(
+          IntStream.range(0, length)
+              .mapToDouble(i -> data.getDecimal(i, decimal.precision(), decimal.scale()).toDouble())
+              .toArray());
     }
     return Tensor.of(IntStream.range(0, length).map(data::getShort).toArray());
   }

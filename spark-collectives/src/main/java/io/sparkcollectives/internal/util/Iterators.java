@@ -1,12 +1,13 @@
 package io.sparkcollectives.internal.util;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NoSuchElementException;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /** Lazy iterators. The iterator of a flat-mapped stream would buffer each inner stream whole. */
 public final class Iterators {
@@ -56,11 +57,11 @@ public final class Iterators {
 
       @Override
       public R next() {
-  // Spark's iterators over rows fail unless they are asked first.
-  if (!hasNext()) {
-    throw new NoSuchElementException();
-  }
-  return function.apply(items.next());
+        // Spark's iterators over rows fail unless they are asked first.
+        if (!hasNext()) {
+          throw new NoSuchElementException();
+        }
+        return function.apply(items.next());
       }
     };
   }

@@ -9,11 +9,14 @@ import java.util.stream.IntStream;
 final class Proof {
   private Proof() {}
 
-  static Simulation of(Collective collective, List<Schedule> schedules, int root, boolean keepsOrder) {
+  static Simulation of(
+      Collective collective, List<Schedule> schedules, int root, boolean keepsOrder) {
     int p = schedules.size();
-    int[] all = collective == Collective.ALL_TO_ALL ? new int[0] : IntStream.range(0, schedules.get(0).blocks()).toArray();
-    boolean byGather =
-        schedules.get(0).steps().stream().anyMatch(step -> !step.locals().isEmpty());
+    int[] all =
+        collective == Collective.ALL_TO_ALL
+            ? new int[0]
+            : IntStream.range(0, schedules.get(0).blocks()).toArray();
+    boolean byGather = schedules.get(0).steps().stream().anyMatch(step -> !step.locals().isEmpty());
     Simulation.Inputs inputs =
         rank ->
             switch (collective) {
@@ -30,14 +33,17 @@ final class Proof {
         Simulation.Expression result = run.result(rank, block, from[0], from[1]);
         Simulation.verify(result.inRankOrder || !keepsOrder, "the inputs are out of rank order");
         if (collective == Collective.ALL_REDUCE) {
-          Simulation.verify(agreed.computeIfAbsent(byGather ? 0 : block, unused -> result).equals(result), "the ranks build different expressions");
+          Simulation.verify(
+              agreed.computeIfAbsent(byGather ? 0 : block, unused -> result).equals(result),
+              "the ranks build different expressions");
         }
       }
     }
     return run;
   }
 
-  private static int[] outputs(Collective collective, int[] all, int rank, int p, int root, boolean byGather) {
+  private static int[] outputs(
+      Collective collective, int[] all, int rank, int p, int root, boolean byGather) {
     return switch (collective) {
       case REDUCE_SCATTER, SCATTER -> new int[] {rank};
       case ALL_TO_ALL -> IntStream.range(0, p).map(source -> source * p + rank).toArray();

@@ -1,5 +1,9 @@
 package io.sparkcollectives.internal.schedule;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
+
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Topology;
 import java.io.IOException;
@@ -13,26 +17,27 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.codehaus.janino.ExpressionEvaluator;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.within;
-
-import org.codehaus.janino.ExpressionEvaluator;
 
 class ScheduleProofTest {
   private static final int[] SIZES =
-      IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 257, 1000, 1024)).toArray();
+      IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 257, 1000, 1024))
+          .toArray();
 
   static List<Named<Catalog.Entry>> entries() {
-    return Catalog.entries().stream().map(entry -> Named.of(entry.collective() + " " + entry.algorithm(), entry)).toList();
+    return Catalog.entries().stream()
+        .map(entry -> Named.of(entry.collective() + " " + entry.algorithm(), entry))
+        .toList();
   }
 
   private static List<Schedule> build(Catalog.Entry entry, int p, int root) {
-    return IntStream.range(0, p).mapToObj(rank -> entry.builder().build(rank, p, root)).collect(Collectors.toCollection(ArrayList::new));
+    return IntStream.range(0, p)
+        .mapToObj(rank -> entry.builder().build(rank, p, root))
+        .collect(Collectors.toCollection(ArrayList::new));
   }
 
   @ParameterizedTest
@@ -44,19 +49,26 @@ class ScheduleProofTest {
       List<Schedule> schedules = build(entry, p, 0);
       Simulation run = Proof.of(entry.collective(), schedules, 0, entry.keepsOrder());
       assertThat((double) run.rounds()).as("rounds at p = %d", p).isEqualTo(evaluate(row[3], p));
-      assertThat(run.blocksSent() * blockSize(entry, schedules.get(0), p)).as("bytes at p = %d", p).isCloseTo(evaluate(row[4], p), within(1e-6));
+      assertThat(run.blocksSent() * blockSize(entry, schedules.get(0), p))
+          .as("bytes at p = %d", p)
+          .isCloseTo(evaluate(row[4], p), within(1e-6));
     }
   }
 
   @ParameterizedTest
   @MethodSource("entries")
   void isCorrectForEveryRoot(Catalog.Entry entry) throws Exception {
-    boolean rooted = EnumSet.of(Collective.BROADCAST, Collective.REDUCE, Collective.GATHER, Collective.SCATTER).contains(entry.collective());
+    boolean rooted =
+        EnumSet.of(Collective.BROADCAST, Collective.REDUCE, Collective.GATHER, Collective.SCATTER)
+            .contains(entry.collective());
     for (int p = 1; p <= 64; p++) {
       double rounds = evaluate(documented(entry)[3], p);
       for (int root = rooted ? 0 : p - 1; root < p; root++) {
-        Simulation run = Proof.of(entry.collective(), build(entry, p, root), root, entry.keepsOrder());
-        assertThat((double) run.rounds()).as("p = %d, root %d", p, root).isLessThanOrEqualTo(rounds);
+        Simulation run =
+            Proof.of(entry.collective(), build(entry, p, root), root, entry.keepsOrder());
+        assertThat((double) run.rounds())
+            .as("p = %d, root %d", p, root)
+            .isLessThanOrEqualTo(rounds);
       }
     }
   }
@@ -67,18 +79,29 @@ class ScheduleProofTest {
       for (int root : new int[] {0, p / 2, p - 1}) {
         for (Topology topology :
             List.of(
-                Topology.star(p, root), Topology.chain(p, root), Topology.binomial(p, root), Topology.kNomial(p, root, 3), Topology.kAry(p, root, 3))) {
-          List<Schedule> up = IntStream.range(0, p).mapToObj(rank -> Topologies.reduce(topology, rank, true)).toList();
-          List<Schedule> down = IntStream.range(0, p).mapToObj(rank -> Topologies.broadcast(topology, rank)).toList();
+                Topology.star(p, root),
+                Topology.chain(p, root),
+                Topology.binomial(p, root),
+                Topology.kNomial(p, root, 3),
+                Topology.kAry(p, root, 3))) {
+          List<Schedule> up =
+              IntStream.range(0, p)
+                  .mapToObj(rank -> Topologies.reduce(topology, rank, true))
+                  .toList();
+          List<Schedule> down =
+              IntStream.range(0, p).mapToObj(rank -> Topologies.broadcast(topology, rank)).toList();
           assertThat(Proof.of(Collective.REDUCE, up, root, false).blocksSent()).isEqualTo(p - 1);
-          assertThat(Proof.of(Collective.BROADCAST, down, root, true).blocksSent()).isEqualTo(p - 1);
+          assertThat(Proof.of(Collective.BROADCAST, down, root, true).blocksSent())
+              .isEqualTo(p - 1);
         }
       }
     }
   }
 
-  private static void assertRejected(Algorithm algorithm, Predicate<Integer> where, Consumer<List<Step>> damage, String reason) {
-    List<Schedule> schedules = build(Catalog.select("allReduce", Collective.ALL_REDUCE, algorithm, 4, 0, true), 4, 0);
+  private static void assertRejected(
+      Algorithm algorithm, Predicate<Integer> where, Consumer<List<Step>> damage, String reason) {
+    List<Schedule> schedules =
+        build(Catalog.select("allReduce", Collective.ALL_REDUCE, algorithm, 4, 0, true), 4, 0);
     for (int rank = 0; rank < 4; rank++) {
       List<Step> steps = new ArrayList<>(schedules.get(rank).steps());
       if (where.test(rank)) {
@@ -86,31 +109,60 @@ class ScheduleProofTest {
       }
       schedules.set(rank, new Schedule(schedules.get(rank).blocks(), steps));
     }
-    assertThatThrownBy(() -> Proof.of(Collective.ALL_REDUCE, schedules, 0, false)).isInstanceOf(AssertionError.class).hasMessage(reason);
+    assertThatThrownBy(() -> Proof.of(Collective.ALL_REDUCE, schedules, 0, false))
+        .isInstanceOf(AssertionError.class)
+        .hasMessage(reason);
   }
 
   @Test
   void rejectsADroppedStep() {
     assertRejected(Algorithm.RING, rank -> true, steps -> steps.remove(1), "an input is missing");
-    assertRejected(Algorithm.RECURSIVE_DOUBLING, rank -> rank == 2, steps -> steps.remove(1), "the ranks deadlock");
+    assertRejected(
+        Algorithm.RECURSIVE_DOUBLING,
+        rank -> rank == 2,
+        steps -> steps.remove(1),
+        "the ranks deadlock");
   }
 
   @Test
   void rejectsADoubledStep() {
-    assertRejected(Algorithm.RING, rank -> true, steps -> steps.add(0, steps.get(0)), "an input is counted twice");
+    assertRejected(
+        Algorithm.RING,
+        rank -> true,
+        steps -> steps.add(0, steps.get(0)),
+        "an input is counted twice");
   }
 
   @Test
   void rejectsCrossedSteps() {
-    assertRejected(Algorithm.RING, rank -> rank == 1, steps -> Collections.swap(steps, 0, 1), "the two ends mean different blocks");
-    assertRejected(Algorithm.RECURSIVE_DOUBLING, rank -> rank == 0 || rank == 3, Collections::reverse, "the ranks deadlock");
+    assertRejected(
+        Algorithm.RING,
+        rank -> rank == 1,
+        steps -> Collections.swap(steps, 0, 1),
+        "the two ends mean different blocks");
+    assertRejected(
+        Algorithm.RECURSIVE_DOUBLING,
+        rank -> rank == 0 || rank == 3,
+        Collections::reverse,
+        "the ranks deadlock");
   }
 
   @Test
   void rejectsRanksThatWouldGetDifferentBits() {
     Consumer<List<Step>> alwaysOnTheRight =
-        steps -> steps.replaceAll(step -> new Step(step.send(), new Step.Receive(step.receive().peer(), step.receive().blocks(), Step.Merge.ON_RIGHT), List.of()));
-    assertRejected(Algorithm.RECURSIVE_DOUBLING, rank -> true, alwaysOnTheRight, "the ranks build different expressions");
+        steps ->
+            steps.replaceAll(
+                step ->
+                    new Step(
+                        step.send(),
+                        new Step.Receive(
+                            step.receive().peer(), step.receive().blocks(), Step.Merge.ON_RIGHT),
+                        List.of()));
+    assertRejected(
+        Algorithm.RECURSIVE_DOUBLING,
+        rank -> true,
+        alwaysOnTheRight,
+        "the ranks build different expressions");
   }
 
   /** As a fraction of n. */
@@ -126,7 +178,11 @@ class ScheduleProofTest {
     String call = entry.collective().name().replace("_", "");
     return Files.readAllLines(Path.of("../docs/collectives.md")).stream()
         .map(line -> line.split("\\s*\\|\\s*", -1))
-        .filter(cells -> cells.length > 6 && cells[1].equalsIgnoreCase(call) && cells[2].equals(entry.algorithm().name()))
+        .filter(
+            cells ->
+                cells.length > 6
+                    && cells[1].equalsIgnoreCase(call)
+                    && cells[2].equals(entry.algorithm().name()))
         .findAny()
         .orElseThrow();
   }
@@ -138,7 +194,8 @@ class ScheduleProofTest {
     double ones = IntStream.range(0, p).map(Integer::bitCount).sum();
     ExpressionEvaluator evaluator = new ExpressionEvaluator();
     String[] names = {"p", "n", "L", "f", "q", "r", "e", "S"};
-    evaluator.setParameters(names, Collections.nCopies(names.length, double.class).toArray(Class<?>[]::new));
+    evaluator.setParameters(
+        names, Collections.nCopies(names.length, double.class).toArray(Class<?>[]::new));
     evaluator.setExpressionType(double.class);
     evaluator.cook(formula.replace("`", ""));
     return (Double) evaluator.evaluate(new Object[] {(double) p, 1.0, f + e, f, q, p - q, e, ones});

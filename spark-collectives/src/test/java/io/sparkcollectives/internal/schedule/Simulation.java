@@ -71,7 +71,10 @@ final class Simulation {
         checkOverlap(step);
         started = clock;
         receiving = step.receive() != null;
-        leaving = step.send() == null ? null : Arrays.stream(step.send().blocks()).mapToObj(this::read).toList();
+        leaving =
+            step.send() == null
+                ? null
+                : Arrays.stream(step.send().blocks()).mapToObj(this::read).toList();
       }
     }
   }
@@ -81,14 +84,17 @@ final class Simulation {
   private final boolean reducesAcrossBlocks;
   private long blocksSent;
 
-  /** {@code reducesAcrossBlocks} is for schedules in which block r is the whole of rank r's input. */
+  /**
+   * {@code reducesAcrossBlocks} is for schedules in which block r is the whole of rank r's input.
+   */
   Simulation(List<Schedule> schedules, Inputs inputs, boolean reducesAcrossBlocks) {
     this.reducesAcrossBlocks = reducesAcrossBlocks;
     for (Schedule schedule : schedules) {
       Rank rank = new Rank(schedule);
       BitSet own = new BitSet();
       own.set(ranks.size());
-      Arrays.stream(inputs.blocksOf(ranks.size())).forEach(block -> rank.blocks.put(block, new Expression(block, own, true)));
+      Arrays.stream(inputs.blocksOf(ranks.size()))
+          .forEach(block -> rank.blocks.put(block, new Expression(block, own, true)));
       ranks.add(rank);
       rank.moveOn();
     }
@@ -109,7 +115,9 @@ final class Simulation {
       return false;
     }
     Step.Receive receive = to.step.receive();
-    verify(Arrays.equals(from.step.send().blocks(), receive.blocks()), "the two ends mean different blocks");
+    verify(
+        Arrays.equals(from.step.send().blocks(), receive.blocks()),
+        "the two ends mean different blocks");
     for (int i = 0; i < receive.blocks().length; i++) {
       to.merge(receive.blocks()[i], from.leaving.get(i), receive.merge());
     }
@@ -131,7 +139,8 @@ final class Simulation {
       int least = Arrays.stream(step.send().blocks()).min().orElse(0);
       Arrays.stream(step.send().blocks()).forEach(block -> sent.set(block - least));
       verify(
-          Arrays.stream(step.receive().blocks()).noneMatch(block -> block >= least && sent.get(block - least)),
+          Arrays.stream(step.receive().blocks())
+              .noneMatch(block -> block >= least && sent.get(block - least)),
           "a step overwrites part of what it sends");
     }
   }
@@ -144,7 +153,10 @@ final class Simulation {
         unused -> {
           BitSet both = (BitSet) left.ranks.clone();
           both.or(right.ranks);
-          boolean ordered = left.inRankOrder && right.inRankOrder && left.ranks.length() <= right.ranks.nextSetBit(0);
+          boolean ordered =
+              left.inRankOrder
+                  && right.inRankOrder
+                  && left.ranks.length() <= right.ranks.nextSetBit(0);
           return new Expression(left.block, both, ordered);
         });
   }
@@ -154,7 +166,9 @@ final class Simulation {
     Expression found = ranks.get(rank).read(block);
     verify(reducesAcrossBlocks || found.block == block, "a block is in the wrong place");
     verify(
-        found.ranks.nextSetBit(0) == from && found.ranks.length() == to && found.ranks.cardinality() == to - from,
+        found.ranks.nextSetBit(0) == from
+            && found.ranks.length() == to
+            && found.ranks.cardinality() == to - from,
         "an input is missing");
     return found;
   }

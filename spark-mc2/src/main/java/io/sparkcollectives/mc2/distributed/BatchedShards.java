@@ -20,10 +20,14 @@ import org.jspecify.annotations.Nullable;
 public final class BatchedShards {
   private record Form(int tp, int shardType) implements ShardOperator.Call {
     @Override
-    public List<Tensor> run(Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases) {
+    public List<Tensor> run(
+        Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases) {
       try (BatchMatMulReduceScatterAllToAll operator =
           BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, comm.size() / tp, tp))
-              .weight(weights.get(0)).bias(biases.isEmpty() ? null : biases.get(0)).shardType(shardType).prepare()) {
+              .weight(weights.get(0))
+              .bias(biases.isEmpty() ? null : biases.get(0))
+              .shardType(shardType)
+              .prepare()) {
         return List.of(operator.run(x.get(0)));
       }
     }
@@ -38,7 +42,8 @@ public final class BatchedShards {
     this(weights, null, Request.DEFAULT, new Form(1, 0));
   }
 
-  private BatchedShards(JavaRDD<Tensor> weights, @Nullable JavaRDD<Tensor> biases, Request request, Form form) {
+  private BatchedShards(
+      JavaRDD<Tensor> weights, @Nullable JavaRDD<Tensor> biases, Request request, Form form) {
     this.weights = weights;
     this.biases = biases;
     this.request = request;
@@ -51,12 +56,17 @@ public final class BatchedShards {
 
   /** By default tp is 1, and ep the partitions of the weights. */
   public BatchedShards mesh(int ep, int tp) {
-    return new BatchedShards(weights, biases, request.withRanks(Operands.checkMesh(ep, tp)), new Form(tp, form.shardType));
+    return new BatchedShards(
+        weights,
+        biases,
+        request.withRanks(Operands.checkMesh(ep, tp)),
+        new Form(tp, form.shardType));
   }
 
   /** See {@link BatchMatMulReduceScatterAllToAll.Builder#shardType}. */
   public BatchedShards shardType(int shardType) {
-    return new BatchedShards(weights, biases, request, new Form(form.tp, Operands.checkShardType(shardType)));
+    return new BatchedShards(
+        weights, biases, request, new Form(form.tp, Operands.checkShardType(shardType)));
   }
 
   /** Overrides the setting {@code spark.collectives.<name>}. */
@@ -67,7 +77,12 @@ public final class BatchedShards {
   /** A lazy, ordinary RDD. */
   public JavaRDD<Tensor> transform(JavaRDD<Tensor> x) {
     return ShardOperator.transform(
-            "Mc2.batchMatMulReduceScatterAllToAll", request, listed(Checks.present(x, "x")), listed(weights), biases == null ? null : listed(biases), form)
+            "Mc2.batchMatMulReduceScatterAllToAll",
+            request,
+            listed(Checks.present(x, "x")),
+            listed(weights),
+            biases == null ? null : listed(biases),
+            form)
         .map(shard -> shard.get(0));
   }
 

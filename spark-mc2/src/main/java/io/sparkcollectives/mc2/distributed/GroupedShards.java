@@ -16,11 +16,20 @@ import org.jspecify.annotations.Nullable;
  * that rank r would give the operator, and so has the result. Each rank's bias counts.
  */
 public final class GroupedShards {
-  private record Form(int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX) implements ShardOperator.Call {
+  private record Form(
+      int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX)
+      implements ShardOperator.Call {
     @Override
-    public List<Tensor> run(Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases) {
+    public List<Tensor> run(
+        Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases) {
       try (GroupedMatMulAllReduce operator =
-          GroupedMatMulAllReduce.on(comm).weights(weights).biases(biases).splitItem(splitItem).transposeWeight(transposeWeight).transposeX(transposeX).prepare()) {
+          GroupedMatMulAllReduce.on(comm)
+              .weights(weights)
+              .biases(biases)
+              .splitItem(splitItem)
+              .transposeWeight(transposeWeight)
+              .transposeX(transposeX)
+              .prepare()) {
         return groupList == null ? operator.run(x) : operator.run(x, groupList);
       }
     }
@@ -35,7 +44,11 @@ public final class GroupedShards {
     this(weights, null, Request.DEFAULT, new Form(0, null, false, false));
   }
 
-  private GroupedShards(JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Request request, Form form) {
+  private GroupedShards(
+      JavaRDD<List<Tensor>> weights,
+      @Nullable JavaRDD<List<Tensor>> biases,
+      Request request,
+      Form form) {
     this.weights = weights;
     this.biases = biases;
     this.request = request;
@@ -52,12 +65,22 @@ public final class GroupedShards {
 
   /** See {@link GroupedMatMulAllReduce.Builder#splitItem}. */
   public GroupedShards splitItem(int splitItem) {
-    return with(new Form(Operands.checkSplitItem(splitItem), form.groupList, form.transposeWeight, form.transposeX));
+    return with(
+        new Form(
+            Operands.checkSplitItem(splitItem),
+            form.groupList,
+            form.transposeWeight,
+            form.transposeX));
   }
 
   /** For splitItem 1 and 3: the row at which each group ends. */
   public GroupedShards groupList(long[] groupList) {
-    return with(new Form(form.splitItem, Checks.present(groupList, "groupList").clone(), form.transposeWeight, form.transposeX));
+    return with(
+        new Form(
+            form.splitItem,
+            Checks.present(groupList, "groupList").clone(),
+            form.transposeWeight,
+            form.transposeX));
   }
 
   public GroupedShards transposeWeight(boolean transposed) {
@@ -75,6 +98,7 @@ public final class GroupedShards {
 
   /** A lazy, ordinary RDD. */
   public JavaRDD<List<Tensor>> transform(JavaRDD<List<Tensor>> x) {
-    return ShardOperator.transform("Mc2.groupedMatMul", request, Checks.present(x, "x"), weights, biases, form);
+    return ShardOperator.transform(
+        "Mc2.groupedMatMul", request, Checks.present(x, "x"), weights, biases, form);
   }
 }

@@ -18,10 +18,11 @@ import org.apache.spark.sql.SparkSession;
  * <p>On DataFrames they compute {@code y = x · W[group] + bias[group]} and give the input's rows,
  * once each and in their order, with one more column. {@code weights} has the columns (group, row,
  * values), where row is the 0-based input index; {@code biases} has (group, values). Groups are
- * integers or strings. {@code transform} runs a job that checks the weights; the result is lazy, and
- * shuffles the weights to their ranks. No matrix passes through the driver.
+ * integers or strings. {@code transform} runs a job that checks the weights; the result is lazy,
+ * and shuffles the weights to their ranks. No matrix passes through the driver.
  *
- * <p>On RDDs, partition r holds rank r's one shard, shaped as for the operator on one rank's tensors.
+ * <p>On RDDs, partition r holds rank r's one shard, shaped as for the operator on one rank's
+ * tensors.
  */
 public final class Mc2 {
   private Mc2() {}
@@ -36,7 +37,9 @@ public final class Mc2 {
     return new GroupedShards(Checks.present(weights, "weights"));
   }
 
-  /** The groups are spread over ep sets of tp ranks, which share their weights. All have one size. */
+  /**
+   * The groups are spread over ep sets of tp ranks, which share their weights. All have one size.
+   */
   public static Batched batchMatMulReduceScatterAllToAll(Dataset<Row> weights) {
     return new Batched(FrameOperator.of(weights), 1, 0);
   }
@@ -51,11 +54,14 @@ public final class Mc2 {
    * transposed into weights; vectors give biases. The values are doubles for F64, else floats.
    *
    * @param path a file, the index of a sharded checkpoint or its folder, on any Hadoop file system
-   * @param pattern a name in which {@code {group}} stands for one dot-free part; without it, the one
-   *     tensor is group 0
+   * @param pattern a name in which {@code {group}} stands for one dot-free part; without it, the
+   *     one tensor is group 0
    */
   public static Dataset<Row> readWeights(SparkSession spark, String path, String pattern) {
-    return WeightReader.read(Checks.present(spark, "spark"), Checks.present(path, "path"), Checks.present(pattern, "pattern"));
+    return WeightReader.read(
+        Checks.present(spark, "spark"),
+        Checks.present(path, "path"),
+        Checks.present(pattern, "pattern"));
   }
 
   /** What the two operators on DataFrames share. */
@@ -141,10 +147,15 @@ public final class Mc2 {
 
     /** By default tp is 1, and ep the partitions of the rows, up to the cluster's slots. */
     public Batched mesh(int ep, int tp) {
-      return new Batched(operator.withRequest(operator.request().withRanks(Operands.checkMesh(ep, tp))), tp, shardType);
+      return new Batched(
+          operator.withRequest(operator.request().withRanks(Operands.checkMesh(ep, tp))),
+          tp,
+          shardType);
     }
 
-    /** Whether the tp ranks scatter columns (0, the default) or rows (1). The result is the same. */
+    /**
+     * Whether the tp ranks scatter columns (0, the default) or rows (1). The result is the same.
+     */
     public Batched shardType(int shardType) {
       return new Batched(operator, tp, Operands.checkShardType(shardType));
     }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
@@ -16,14 +18,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
-import org.apache.spark.SparkFiles;
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.spark.SparkFiles;
 
 /** The tensors of one safetensors file or of several shards, on any Hadoop file system. */
 public final class Checkpoint {
@@ -36,21 +36,28 @@ public final class Checkpoint {
     try {
       Path path = new Path(location);
       FileSystem files = path.getFileSystem(conf);
-      require(files.exists(path), "path is '%s', which does not exist; expected a safetensors file, its index or its folder.", location);
+      require(
+          files.exists(path),
+          "path is '%s', which does not exist; expected a safetensors file, its index or its folder.",
+          location);
       Map<String, StoredTensor> tensors = new LinkedHashMap<>();
       for (Path shard : shards(files, files.makeQualified(path))) {
         try (InputStream in = files.open(shard)) {
-          for (StoredTensor tensor : Safetensors.readHeader(shard.toString(), files.getFileStatus(shard).getLen(), in)) {
+          for (StoredTensor tensor :
+              Safetensors.readHeader(shard.toString(), files.getFileStatus(shard).getLen(), in)) {
             StoredTensor other = tensors.put(tensor.name(), tensor);
             if (other != null) {
-              throw Checks.badArgument("Tensor '%s' is in both %s and %s; expected it once. Give the path of one file.", tensor.name(), other.file(), shard);
+              throw Checks.badArgument(
+                  "Tensor '%s' is in both %s and %s; expected it once. Give the path of one file.",
+                  tensor.name(), other.file(), shard);
             }
           }
         }
       }
       return List.copyOf(tensors.values());
     } catch (IOException e) {
-      throw new IllegalArgumentException("Cannot read the checkpoint '" + location + "': " + e.getMessage(), e);
+      throw new IllegalArgumentException(
+          "Cannot read the checkpoint '" + location + "': " + e.getMessage(), e);
     }
   }
 
@@ -61,8 +68,13 @@ public final class Checkpoint {
     if (files.exists(new Path(path, INDEX))) {
       return indexed(files, new Path(path, INDEX));
     }
-    List<Path> found = Stream.of(files.listStatus(path, each -> each.getName().endsWith(".safetensors"))).map(FileStatus::getPath).sorted().toList();
-    require(!found.isEmpty(), "The folder %s has no .safetensors file; expected one or more.", path);
+    List<Path> found =
+        Stream.of(files.listStatus(path, each -> each.getName().endsWith(".safetensors")))
+            .map(FileStatus::getPath)
+            .sorted()
+            .toList();
+    require(
+        !found.isEmpty(), "The folder %s has no .safetensors file; expected one or more.", path);
     return found;
   }
 
@@ -70,13 +82,17 @@ public final class Checkpoint {
     try (InputStream in = files.open(index)) {
       Set<String> names = new TreeSet<>();
       Safetensors.JSON.readTree(in).path("weight_map").forEach(name -> names.add(name.asText()));
-      require(!names.isEmpty(), "%s has no weight_map; expected the index of a sharded checkpoint.", index);
+      require(
+          !names.isEmpty(),
+          "%s has no weight_map; expected the index of a sharded checkpoint.",
+          index);
       return names.stream().map(name -> new Path(index.getParent(), name)).toList();
     }
   }
 
   /** Columns {@code from} to {@code to} of a matrix, or of a vector taken as one row. */
-  public static Tensor readColumns(StoredTensor tensor, int from, int to, Configuration conf) throws IOException {
+  public static Tensor readColumns(StoredTensor tensor, int from, int to, Configuration conf)
+      throws IOException {
     ElementType type = tensor.type();
     int rows = tensor.shape().length == 1 ? 1 : (int) tensor.shape()[0];
     long rowBytes = tensor.shape()[tensor.shape().length - 1] * type.bytes();
@@ -101,7 +117,9 @@ public final class Checkpoint {
     }
     Path sent = new Path(SparkFiles.get(path.getName()));
     if (!files.exists(sent)) {
-      throw new FileNotFoundException(path + " is not on this executor. Put it on a shared file system, or send it with --files.");
+      throw new FileNotFoundException(
+          path
+              + " is not on this executor. Put it on a shared file system, or send it with --files.");
     }
     return files.open(sent);
   }

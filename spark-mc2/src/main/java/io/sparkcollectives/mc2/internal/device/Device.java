@@ -36,7 +36,9 @@ public interface Device extends AutoCloseable {
   /** Filled with zeros. */
   Buffer allocate(ElementType type, int count);
 
-  /** Copies a weight of any floating type, with no empty dimension. {@code rows} is a typical x's. */
+  /**
+   * Copies a weight of any floating type, with no empty dimension. {@code rows} is a typical x's.
+   */
   MatMul prepare(Tensor weight, int rows);
 
   @Override

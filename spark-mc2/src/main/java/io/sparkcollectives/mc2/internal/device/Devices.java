@@ -1,8 +1,9 @@
 package io.sparkcollectives.mc2.internal.device;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.settings.Settings;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** Chooses a rank's device. */
 public final class Devices {
@@ -12,7 +13,8 @@ public final class Devices {
     String wanted = settings.get(Settings.DEVICE);
     require(
         wanted.equals("auto") || wanted.equals("cpu"),
-        "Setting 'device' is '%s', but this release computes on CPUs only; expected auto or cpu.", wanted);
+        "Setting 'device' is '%s', but this release computes on CPUs only; expected auto or cpu.",
+        wanted);
     boolean natives = settings.get(Settings.MATMUL).equals("native");
     if (type == ElementType.FLOAT64) {
       return natives && Natives.hasOpenBlas() ? new OpenBlas(cores) : new Netlib(type);

@@ -1,16 +1,16 @@
 package io.sparkcollectives.mc2.internal.device;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Storage;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.Pointer;
+import org.jspecify.annotations.Nullable;
 
 /** One device's memory outside the heap. It is freed on closing, not left to the collector. */
 final class NativeMemory implements AutoCloseable {
@@ -40,9 +40,17 @@ final class NativeMemory implements AutoCloseable {
     }
 
     private Span window(long from, long length) {
-      require(length * type.bytes() <= Integer.MAX_VALUE, "A tile of %d %s values is too large; the limit is 2 GiB.", length, type);
+      require(
+          length * type.bytes() <= Integer.MAX_VALUE,
+          "A tile of %d %s values is too large; the limit is 2 GiB.",
+          length,
+          type);
       Pointer first = at(from);
-      return Storage.view(type, first.limit(first.position() + Math.max(1, length) * type.bytes()).asByteBuffer()).whole().slice(0, (int) length);
+      return Storage.view(
+              type,
+              first.limit(first.position() + Math.max(1, length) * type.bytes()).asByteBuffer())
+          .whole()
+          .slice(0, (int) length);
     }
 
     @Override

@@ -4,10 +4,9 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Properties;
+import org.bytedeco.javacpp.Loader;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-
-import org.bytedeco.javacpp.Loader;
 
 /** Loads each native library on first use, and warns once if it cannot. */
 final class Natives {
@@ -44,7 +43,8 @@ final class Natives {
       LOG.warn(
           "{} cannot be loaded, so matmuls use Breeze's BLAS, which is many times slower without natives of its own."
               + " It needs Linux on x86_64 or arm64, glibc 2.34 and a writable home or temporary folder. The reason: {}",
-          name, e.toString());
+          name,
+          e.toString());
       return false;
     }
   }

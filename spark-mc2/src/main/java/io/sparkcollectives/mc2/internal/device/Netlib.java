@@ -1,10 +1,9 @@
 package io.sparkcollectives.mc2.internal.device;
 
+import dev.ludovic.netlib.blas.BLAS;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
-
-import dev.ludovic.netlib.blas.BLAS;
 
 /** The fallback: the BLAS that Breeze uses, which every Spark ships. 16-bit values are widened. */
 final class Netlib implements Device {
@@ -42,10 +41,44 @@ final class Netlib implements Device {
     int n = weight.shape()[1];
     if (type == ElementType.FLOAT64) {
       double[] w = weight.toDoubleArray();
-      return (x, rows, y, at) -> blas.dgemm("N", "N", n, rows, k, 1, w, 0, n, (double[]) array(x), 0, k, 0, (double[]) array(y), at, n);
+      return (x, rows, y, at) ->
+          blas.dgemm(
+              "N",
+              "N",
+              n,
+              rows,
+              k,
+              1,
+              w,
+              0,
+              n,
+              (double[]) array(x),
+              0,
+              k,
+              0,
+              (double[]) array(y),
+              at,
+              n);
     }
     float[] w = weight.toFloatArray();
-    return (x, rows, y, at) -> blas.sgemm("N", "N", n, rows, k, 1, w, 0, n, (float[]) array(x), 0, k, 0, (float[]) array(y), at, n);
+    return (x, rows, y, at) ->
+        blas.sgemm(
+            "N",
+            "N",
+            n,
+            rows,
+            k,
+            1,
+            w,
+            0,
+            n,
+            (float[]) array(x),
+            0,
+            k,
+            0,
+            (float[]) array(y),
+            at,
+            n);
   }
 
   private static Object array(Buffer buffer) {

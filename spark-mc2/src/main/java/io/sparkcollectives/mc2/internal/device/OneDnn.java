@@ -1,5 +1,9 @@
 package io.sparkcollectives.mc2.internal.device;
 
+import static java.util.Objects.requireNonNull;
+
+import com.sun.jna.Function;
+import com.sun.jna.NativeLibrary;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Tensors;
@@ -8,11 +12,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
-
-import com.sun.jna.Function;
-import com.sun.jna.NativeLibrary;
 import org.bytedeco.dnnl.IntMemoryMap;
 import org.bytedeco.dnnl.engine;
 import org.bytedeco.dnnl.global.dnnl;
@@ -23,8 +22,11 @@ import org.bytedeco.dnnl.stream;
 import org.bytedeco.javacpp.Loader;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerScope;
+import org.jspecify.annotations.Nullable;
 
-/** float32, bfloat16 and float16 on oneDNN, with each weight reordered once into its best layout. */
+/**
+ * float32, bfloat16 and float16 on oneDNN, with each weight reordered once into its best layout.
+ */
 final class OneDnn implements Device {
   /** A weight meets few row counts, full tiles and a last one, unless batches vary. */
   private static final int PRIMITIVES_KEPT = 8;
@@ -47,14 +49,21 @@ final class OneDnn implements Device {
   OneDnn(ElementType type, int cores) {
     this.type = type;
     this.cores = cores;
-    this.inputType = type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
+    this.inputType =
+        type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
   }
 
-  /** Without them oneDNN either refuses, or offers a reference loop that is far slower than widening. */
+  /**
+   * Without them oneDNN either refuses, or offers a reference loop that is far slower than
+   * widening.
+   */
   @SuppressWarnings("try")
   private boolean hasInstructionsFor(ElementType half) {
     try (PointerScope scope = new PointerScope()) {
-      return !describe(half, 64, 64, 64, anyLayout(half, 64, 64)).impl_info_str().getString().contains("ref");
+      return !describe(half, 64, 64, 64, anyLayout(half, 64, 64))
+          .impl_info_str()
+          .getString()
+          .contains("ref");
     } catch (RuntimeException refused) {
       return false;
     }
@@ -88,8 +97,10 @@ final class OneDnn implements Device {
     requireNonNull(setThreads).invokeVoid(new Object[] {cores});
   }
 
-  private matmul.primitive_desc describe(ElementType input, int rows, int k, int n, memory.desc weight) {
-    return new matmul.primitive_desc(cpu, rowMajor(input, rows, k), weight, rowMajor(ElementType.FLOAT32, rows, n));
+  private matmul.primitive_desc describe(
+      ElementType input, int rows, int k, int n, memory.desc weight) {
+    return new matmul.primitive_desc(
+        cpu, rowMajor(input, rows, k), weight, rowMajor(ElementType.FLOAT32, rows, n));
   }
 
   private static memory.desc rowMajor(ElementType type, long rows, long columns) {
@@ -137,7 +148,9 @@ final class OneDnn implements Device {
       try (NativeMemory.Block plain = buffers.copyOf(Tensors.span(given), inputType);
           PointerScope scope = new PointerScope()) {
         memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
-        weight = new memory(describe(inputType, rows, k, n, anyLayout(inputType, k, n)).weights_desc(), cpu);
+        weight =
+            new memory(
+                describe(inputType, rows, k, n, anyLayout(inputType, k, n)).weights_desc(), cpu);
         new reorder(source, weight).execute(queue, source, weight);
         queue._wait();
         weight.retainReference();
@@ -163,7 +176,10 @@ final class OneDnn implements Device {
         memory x = new memory(rowMajor(inputType, rows, k), cpu, new Pointer());
         memory y = new memory(rowMajor(ElementType.FLOAT32, rows, n), cpu, new Pointer());
         IntMemoryMap arguments = new IntMemoryMap();
-        arguments.put(dnnl.DNNL_ARG_SRC, x).put(dnnl.DNNL_ARG_WEIGHTS, weight).put(dnnl.DNNL_ARG_DST, y);
+        arguments
+            .put(dnnl.DNNL_ARG_SRC, x)
+            .put(dnnl.DNNL_ARG_WEIGHTS, weight)
+            .put(dnnl.DNNL_ARG_DST, y);
         Stream.of(product, x, y, arguments).forEach(Pointer::retainReference);
         return new Primitive(product, x, y, arguments);
       }

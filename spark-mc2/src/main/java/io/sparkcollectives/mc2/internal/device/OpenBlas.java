@@ -3,7 +3,6 @@ package io.sparkcollectives.mc2.internal.device;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Tensors;
-
 import org.bytedeco.javacpp.DoublePointer;
 import org.bytedeco.javacpp.Loader;
 import org.bytedeco.javacpp.Pointer;
@@ -44,8 +43,20 @@ final class OpenBlas implements Device {
     Buffer copy = buffers.copyOf(Tensors.span(weight), ElementType.FLOAT64);
     return (x, rows, y, yOffset) ->
         openblas_nolapack.cblas_dgemm(
-            openblas_nolapack.CblasRowMajor, openblas_nolapack.CblasNoTrans, openblas_nolapack.CblasNoTrans,
-            rows, n, k, 1, doubles(x, 0), k, doubles(copy, 0), n, 0, doubles(y, yOffset), n);
+            openblas_nolapack.CblasRowMajor,
+            openblas_nolapack.CblasNoTrans,
+            openblas_nolapack.CblasNoTrans,
+            rows,
+            n,
+            k,
+            1,
+            doubles(x, 0),
+            k,
+            doubles(copy, 0),
+            n,
+            0,
+            doubles(y, yOffset),
+            n);
   }
 
   /** A cast keeps the position as a number, though it then counts doubles and not bytes. */

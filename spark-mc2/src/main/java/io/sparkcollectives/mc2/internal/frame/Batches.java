@@ -16,10 +16,9 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.JoinedRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.jspecify.annotations.Nullable;
-
-import org.apache.spark.sql.catalyst.expressions.JoinedRow;
 
 /**
  * One rank's rows, streaming through an operator. In each round every rank brings a bounded batch,
@@ -33,12 +32,20 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
   private final Iterator<RowReader.Pending> rows;
   private final long budget;
 
-  Batches(Communicator comm, Plan plan, Layout.Multiplier multiplier, Iterator<RowReader.Pending> rows) {
+  Batches(
+      Communicator comm,
+      Plan plan,
+      Layout.Multiplier multiplier,
+      Iterator<RowReader.Pending> rows) {
     this.comm = comm;
     this.plan = plan;
     this.multiplier = multiplier;
     this.rows = rows;
-    this.budget = Math.max(1, GroupCommunicator.contextOf(comm).settings().get(Settings.BATCH_ELEMENTS) / comm.size());
+    this.budget =
+        Math.max(
+            1,
+            GroupCommunicator.contextOf(comm).settings().get(Settings.BATCH_ELEMENTS)
+                / comm.size());
   }
 
   @Override
@@ -50,16 +57,22 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
     if (counts.isEmpty()) {
       return null;
     }
-    List<RowReader.Pending> byGroup = batch.stream().sorted(Comparator.comparingInt(RowReader.Pending::group)).toList();
-    List<Tensor> arrived = comm.allToAllV(IntStream.range(0, comm.size()).mapToObj(rank -> inputsFor(rank, byGroup)).toList());
+    List<RowReader.Pending> byGroup =
+        batch.stream().sorted(Comparator.comparingInt(RowReader.Pending::group)).toList();
+    List<Tensor> arrived =
+        comm.allToAllV(
+            IntStream.range(0, comm.size()).mapToObj(rank -> inputsFor(rank, byGroup)).toList());
     List<Tensor> ys = multiplier.multiply(regroup(arrived, counts), counts);
     int[] used = new int[mine.length];
     return Iterators.map(
         batch.iterator(),
         pending -> {
           int at = used[pending.group()]++;
-          Span y = Tensors.span(ys.get(pending.group()).slice(at, at + 1)).copyAs(Device.accumulatorOf(plan.type()));
-          return new JoinedRow(pending.row(), new GenericInternalRow(new Object[] {VectorColumn.write(y)}));
+          Span y =
+              Tensors.span(ys.get(pending.group()).slice(at, at + 1))
+                  .copyAs(Device.accumulatorOf(plan.type()));
+          return new JoinedRow(
+              pending.row(), new GenericInternalRow(new Object[] {VectorColumn.write(y)}));
         });
   }
 
@@ -69,14 +82,19 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
       RowReader.Pending next = rows.next();
       batch.add(next);
       // The other columns wait in memory too.
-      long waiting = ((UnsafeRow) next.row()).getSizeInBytes() / Long.BYTES + 32;
+      long waiting = ((UnsafeRow) next.row()).getSizeInBytes() / Long.BYTES + 32L;
       elements += Math.max(waiting, Math.max(next.x().count(), plan.groups().ns()[next.group()]));
     }
     return batch;
   }
 
   private Tensor inputsFor(int rank, List<RowReader.Pending> byGroup) {
-    Span message = Span.allocate(plan.type(), byGroup.stream().mapToInt(row -> plan.layout().inputs(rank, row.group()).count()).sum());
+    Span message =
+        Span.allocate(
+            plan.type(),
+            byGroup.stream()
+                .mapToInt(row -> plan.layout().inputs(rank, row.group()).count())
+                .sum());
     int at = 0;
     for (RowReader.Pending row : byGroup) {
       Range inputs = plan.layout().inputs(rank, row.group());
@@ -95,7 +113,8 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
       Tensor x = Tensor.zeros(plan.type(), counts.total(g), k);
       for (int rank = 0; rank < comm.size(); rank++) {
         Range from = counts.rows(rank, g);
-        Tensors.span(messages.get(rank)).copyTo(read[rank], Tensors.span(x), from.from() * k, from.count() * k);
+        Tensors.span(messages.get(rank))
+            .copyTo(read[rank], Tensors.span(x), from.from() * k, from.count() * k);
         read[rank] += from.count() * k;
       }
       xs.add(x);

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.internal.util.JavaObjects;
@@ -10,7 +12,6 @@ import java.util.Iterator;
 import java.util.Map;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** Which rows of which groups a DataFrame of parameters has, and what is wrong with them. */
 final class Census implements Serializable {
@@ -31,10 +32,15 @@ final class Census implements Serializable {
     String role = parameters.role();
     Parameters.Reader reader = parameters.reader();
     Census all = new Census(role);
-    for (byte[] bytes : parameters.rows().mapPartitions(rows -> Iterators.of(JavaObjects.write(take(role, reader, rows)))).collect()) {
+    for (byte[] bytes :
+        parameters
+            .rows()
+            .mapPartitions(rows -> Iterators.of(JavaObjects.write(take(role, reader, rows))))
+            .collect()) {
       Census part = JavaObjects.read(bytes, Census.class);
       require(part.problem == null, "%s", part.problem);
-      part.groups.forEach((group, seen) -> seen.rows().stream().forEach(row -> all.add(group, row, seen.width())));
+      part.groups.forEach(
+          (group, seen) -> seen.rows().stream().forEach(row -> all.add(group, row, seen.width())));
     }
     return all.groups;
   }
@@ -56,11 +62,14 @@ final class Census implements Serializable {
   private void add(String group, int row, int width) {
     Seen seen = groups.computeIfAbsent(group, unused -> new Seen(new BitSet(), width));
     if (seen.rows().get(row)) {
-      throw Checks.badArgument("%s has %sgroup %s twice; expected it once.", role, role.equals("weights") ? "row " + row + " of " : "", group);
+      throw Checks.badArgument(
+          "%s has %sgroup %s twice; expected it once.",
+          role, role.equals("weights") ? "row " + row + " of " : "", group);
     }
     if (seen.width() != width) {
       throw Checks.badArgument(
-          "Column '%s.values' holds %d values in row %d of group %s; expected %d, as in the group's other rows.", role, width, row, group, seen.width());
+          "Column '%s.values' holds %d values in row %d of group %s; expected %d, as in the group's other rows.",
+          role, width, row, group, seen.width());
     }
     seen.rows().set(row);
   }

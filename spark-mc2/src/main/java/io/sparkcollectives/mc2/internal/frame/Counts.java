@@ -15,7 +15,12 @@ final class Counts {
     int[] all = comm.allGather(Tensor.of(mine)).toIntArray();
     byGroup =
         IntStream.range(0, mine.length)
-            .mapToObj(group -> Partition.of(IntStream.range(0, comm.size()).map(rank -> all[rank * mine.length + group]).toArray()))
+            .mapToObj(
+                group ->
+                    Partition.of(
+                        IntStream.range(0, comm.size())
+                            .map(rank -> all[rank * mine.length + group])
+                            .toArray()))
             .toList();
   }
 

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
@@ -10,7 +12,6 @@ import io.sparkcollectives.mc2.internal.pipeline.ExpertPipeline;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * For BatchMatMulReduceScatterAllToAll: group {@code q * L + l} is local expert l of the ranks with
@@ -22,7 +23,12 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       require(
           groups.ks()[g] == groups.ks()[0] && groups.ns()[g] == groups.ns()[0],
           "The weights of group %s are %d x %d; expected %d x %d, as for group %s. Use groupedMatMul for groups of different sizes.",
-          groups.keys().get(g), groups.ks()[g], groups.ns()[g], groups.ks()[0], groups.ns()[0], groups.keys().get(0));
+          groups.keys().get(g),
+          groups.ks()[g],
+          groups.ns()[g],
+          groups.ks()[0],
+          groups.ns()[0],
+          groups.keys().get(0));
     }
   }
 
@@ -67,14 +73,26 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       this.n = layout.groups.ns()[0];
       int tp = layout.tp;
       int padded = layout.shardType == 0 ? ceilDiv(n, tp) * tp : n;
-      this.pipeline = new ExpertPipeline(comm.split(comm.rank() % tp, comm.rank()), comm.split(comm.rank() / tp, comm.rank()), layout.shardType, type, padded);
+      this.pipeline =
+          new ExpertPipeline(
+              comm.split(comm.rank() % tp, comm.rank()),
+              comm.split(comm.rank() / tp, comm.rank()),
+              layout.shardType,
+              type,
+              padded);
       int first = columnsOf(comm.rank()).from();
       for (int l = 0; l < local; l++) {
         int group = ownGroup(l);
         Tensor bias = group < groups ? shard.bias(group) : null;
         pipeline.add(
-            group < groups ? widened(shard.takeWeight(group), padded) : Tensor.zeros(type, 0, padded),
-            bias == null ? null : widened(bias.reshape(1, n), padded).reshape(padded).slice(first, first + pipeline.width()));
+            group < groups
+                ? widened(shard.takeWeight(group), padded)
+                : Tensor.zeros(type, 0, padded),
+            bias == null
+                ? null
+                : widened(bias.reshape(1, n), padded)
+                    .reshape(padded)
+                    .slice(first, first + pipeline.width()));
       }
     }
 
@@ -88,7 +106,8 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
         return matrix;
       }
       Tensor wider = Tensor.zeros(matrix.elementType(), shape[0], columns);
-      Strides.copyRows(Tensors.span(matrix), 0, shape[1], Tensors.span(wider), 0, columns, shape[0], shape[1]);
+      Strides.copyRows(
+          Tensors.span(matrix), 0, shape[1], Tensors.span(wider), 0, columns, shape[0], shape[1]);
       return wider;
     }
 
@@ -98,10 +117,16 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       int[] capacities = new int[local];
       int unit = layout.shardType == 1 ? layout.tp : 1;
       for (int g = 0; g < groups; g++) {
-        capacities[g % local] = Math.max(capacities[g % local], ceilDiv(counts.total(g), layout.ep * unit) * unit);
+        capacities[g % local] =
+            Math.max(capacities[g % local], ceilDiv(counts.total(g), layout.ep * unit) * unit);
       }
       List<Span> blocks =
-          IntStream.range(0, layout.ep * local).mapToObj(g -> Span.allocate(type, pipeline.resultRows(capacities[g % local]) * pipeline.width())).toList();
+          IntStream.range(0, layout.ep * local)
+              .mapToObj(
+                  g ->
+                      Span.allocate(
+                          type, pipeline.resultRows(capacities[g % local]) * pipeline.width()))
+              .toList();
       pipeline.run(
           IntStream.range(0, local)
               .mapToObj(
@@ -109,16 +134,22 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
                       new ExpertPipeline.Batch(
                           ownGroup(l) < groups ? xs.get(ownGroup(l)) : Tensor.zeros(type, 0, 0),
                           capacities[l],
-                          IntStream.range(0, layout.ep).mapToObj(q -> blocks.get(q * local + l)).toList()))
+                          IntStream.range(0, layout.ep)
+                              .mapToObj(q -> blocks.get(q * local + l))
+                              .toList()))
               .toList());
-      List<Tensor> leaving = IntStream.range(0, comm.size()).mapToObj(owner -> pack(blocks, capacities, counts, owner)).toList();
+      List<Tensor> leaving =
+          IntStream.range(0, comm.size())
+              .mapToObj(owner -> pack(blocks, capacities, counts, owner))
+              .toList();
       return unpack(comm.allToAllV(leaving), capacities, counts);
     }
 
     /** The rows of an expert's result that the operator leaves on a rank. */
     private Range rowsOf(int rank, int capacity) {
       int rows = pipeline.resultRows(capacity);
-      int first = rank / layout.tp * capacity + (layout.shardType == 1 ? rank % layout.tp * rows : 0);
+      int first =
+          rank / layout.tp * capacity + (layout.shardType == 1 ? rank % layout.tp * rows : 0);
       return new Range(first, first + rows);
     }
 
@@ -133,11 +164,21 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       int width = columnsOf(comm.rank()).count();
       IntFunction<Range> held = g -> rowsOf(comm.rank(), capacities[g % local]);
       IntFunction<Range> wanted = g -> held.apply(g).within(counts.rows(owner, g));
-      Span message = Span.allocate(type, IntStream.range(0, groups).map(g -> wanted.apply(g).count()).sum() * width);
+      Span message =
+          Span.allocate(
+              type, IntStream.range(0, groups).map(g -> wanted.apply(g).count()).sum() * width);
       for (int g = 0, at = 0; g < groups; g++) {
         Range rows = wanted.apply(g);
         if (rows.count() > 0 && width > 0) {
-          Strides.copyRows(blocks.get(g), (rows.from() - held.apply(g).from()) * pipeline.width(), pipeline.width(), message, at, width, rows.count(), width);
+          Strides.copyRows(
+              blocks.get(g),
+              (rows.from() - held.apply(g).from()) * pipeline.width(),
+              pipeline.width(),
+              message,
+              at,
+              width,
+              rows.count(),
+              width);
           at += rows.count() * width;
         }
       }
@@ -145,7 +186,10 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
     }
 
     private List<Tensor> unpack(List<Tensor> messages, int[] capacities, Counts counts) {
-      List<Tensor> ys = IntStream.range(0, groups).mapToObj(g -> Tensor.zeros(type, counts.rows(comm.rank(), g).count(), n)).toList();
+      List<Tensor> ys =
+          IntStream.range(0, groups)
+              .mapToObj(g -> Tensor.zeros(type, counts.rows(comm.rank(), g).count(), n))
+              .toList();
       for (int holder = 0; holder < comm.size(); holder++) {
         Range columns = columnsOf(holder);
         for (int g = 0, at = 0; g < groups; g++) {
@@ -153,7 +197,15 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
           Range rows = mine.within(rowsOf(holder, capacities[g % local]));
           if (rows.count() > 0 && columns.count() > 0) {
             int to = (rows.from() - mine.from()) * n + columns.from();
-            Strides.copyRows(Tensors.span(messages.get(holder)), at, columns.count(), Tensors.span(ys.get(g)), to, n, rows.count(), columns.count());
+            Strides.copyRows(
+                Tensors.span(messages.get(holder)),
+                at,
+                columns.count(),
+                Tensors.span(ys.get(g)),
+                to,
+                n,
+                rows.count(),
+                columns.count());
             at += rows.count() * columns.count();
           }
         }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
@@ -20,21 +22,29 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import org.apache.spark.util.TaskCompletionListener;
+import org.jspecify.annotations.Nullable;
 
-/** {@code y = x · W[group] + bias[group]} on a DataFrame: what both operators' builders hold and do. */
+/**
+ * {@code y = x · W[group] + bias[group]} on a DataFrame: what both operators' builders hold and do.
+ */
 public record FrameOperator(
-    Dataset<Row> weights, @Nullable Dataset<Row> biases, Request request, String groupCol, String inputCol, String outputCol, @Nullable ElementType type) {
+    Dataset<Row> weights,
+    @Nullable Dataset<Row> biases,
+    Request request,
+    String groupCol,
+    String inputCol,
+    String outputCol,
+    @Nullable ElementType type) {
 
   public static FrameOperator of(Dataset<Row> weights) {
-    return new FrameOperator(Checks.present(weights, "weights"), null, Request.DEFAULT, "group", "x", "y", null);
+    return new FrameOperator(
+        Checks.present(weights, "weights"), null, Request.DEFAULT, "group", "x", "y", null);
   }
 
   public FrameOperator withBiases(Dataset<Row> given) {
-    return new FrameOperator(weights, Checks.present(given, "biases"), request, groupCol, inputCol, outputCol, type);
+    return new FrameOperator(
+        weights, Checks.present(given, "biases"), request, groupCol, inputCol, outputCol, type);
   }
 
   public FrameOperator withRequest(Request given) {
@@ -42,11 +52,13 @@ public record FrameOperator(
   }
 
   public FrameOperator withGroupCol(String name) {
-    return new FrameOperator(weights, biases, request, Checks.present(name, "groupCol"), inputCol, outputCol, type);
+    return new FrameOperator(
+        weights, biases, request, Checks.present(name, "groupCol"), inputCol, outputCol, type);
   }
 
   public FrameOperator withInputCol(String name) {
-    return new FrameOperator(weights, biases, request, groupCol, Checks.present(name, "inputCol"), outputCol, type);
+    return new FrameOperator(
+        weights, biases, request, groupCol, Checks.present(name, "inputCol"), outputCol, type);
   }
 
   public FrameOperator withOutputCol(String name) {
@@ -55,7 +67,14 @@ public record FrameOperator(
   }
 
   public FrameOperator withType(ElementType given) {
-    return new FrameOperator(weights, biases, request, groupCol, inputCol, outputCol, Operands.checkFloating(given, "elementType"));
+    return new FrameOperator(
+        weights,
+        biases,
+        request,
+        groupCol,
+        inputCol,
+        outputCol,
+        Operands.checkFloating(given, "elementType"));
   }
 
   public Dataset<Row> grouped(Dataset<Row> rows) {
@@ -64,18 +83,25 @@ public record FrameOperator(
 
   /** The request's ranks are a multiple of tp. */
   public Dataset<Row> onMesh(Dataset<Row> rows, int tp, int shardType) {
-    return transform("Mc2.batchMatMulReduceScatterAllToAll", rows, (groups, ranks) -> new ExpertLayout(groups, ranks / tp, tp, shardType));
+    return transform(
+        "Mc2.batchMatMulReduceScatterAllToAll",
+        rows,
+        (groups, ranks) -> new ExpertLayout(groups, ranks / tp, tp, shardType));
   }
 
   private Dataset<Row> transform(String label, Dataset<Row> rows, Layout.Factory layouts) {
     InputRows input = InputRows.of(Checks.present(rows, "rows"), groupCol, inputCol, outputCol);
     Parameters matrices = Parameters.weights(weights);
     Parameters vectors = biases == null ? null : Parameters.biases(biases);
-    boolean doubles = matrices.reader().values().type() == ElementType.FLOAT64 && input.reader().inputColumn().type() != ElementType.FLOAT32;
-    ElementType precision = type != null ? type : doubles ? ElementType.FLOAT64 : ElementType.FLOAT32;
+    boolean doubles =
+        matrices.reader().values().type() == ElementType.FLOAT64
+            && input.reader().inputColumn().type() != ElementType.FLOAT32;
+    ElementType precision =
+        type != null ? type : doubles ? ElementType.FLOAT64 : ElementType.FLOAT32;
 
     StructType schema = input.data().schema();
-    RDD<byte[]> chunks = Frames.read(input.data()).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
+    RDD<byte[]> chunks =
+        Frames.read(input.data()).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
     Gang gang = request.gang(label, rows.sparkSession(), chunks.getNumPartitions());
     Groups groups = Groups.of(matrices, vectors);
     Plan plan = new Plan(groups, layouts.create(groups, gang.size()), gang.size(), precision);
@@ -83,20 +109,32 @@ public record FrameOperator(
     JavaRDD<Iterator<byte[]>> both =
         Shard.distribute(matrices, vectors, plan)
             .zipPartitions(
-                Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER).toJavaRDD(), (shard, own) -> List.of(shard, own).iterator());
-    StructType result = schema.add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
+                Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER).toJavaRDD(),
+                (shard, own) -> List.of(shard, own).iterator());
+    StructType result =
+        schema.add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
     JavaRDD<byte[]> output = gang.launch(both.rdd(), body(plan, input.reader(), result));
-    return Frames.write(rows.sparkSession(), output, result).drop(input.added().toArray(String[]::new));
+    return Frames.write(rows.sparkSession(), output, result)
+        .drop(input.added().toArray(String[]::new));
   }
 
   /** A rank's two items are the chunks of its shard and the chunks of its rows. */
-  private static Body<Iterator<byte[]>, byte[]> body(Plan plan, RowReader reader, StructType result) {
+  private static Body<Iterator<byte[]>, byte[]> body(
+      Plan plan, RowReader reader, StructType result) {
     return (comm, items) -> {
       Iterator<Iterator<byte[]>> both = items.iterator();
-      Layout.Multiplier multiplier = plan.layout().prepare(comm, new Shard(both.next(), plan, comm.rank()), plan.type());
-      TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> multiplier.close());
-      Iterator<RowReader.Pending> rows = Iterators.map(RowChunks.unpack(both.next(), result.size() - 1), row -> reader.read(row, plan.groups()));
-      return RowChunks.pack(Iterators.flatMap(Iterators.from(new Batches(comm, plan, multiplier, rows)), batch -> batch), result);
+      Layout.Multiplier multiplier =
+          plan.layout().prepare(comm, new Shard(both.next(), plan, comm.rank()), plan.type());
+      TaskContext.get()
+          .addTaskCompletionListener((TaskCompletionListener) task -> multiplier.close());
+      Iterator<RowReader.Pending> rows =
+          Iterators.map(
+              RowChunks.unpack(both.next(), result.size() - 1),
+              row -> reader.read(row, plan.groups()));
+      return RowChunks.pack(
+          Iterators.flatMap(
+              Iterators.from(new Batches(comm, plan, multiplier, rows)), batch -> batch),
+          result);
     };
   }
 }

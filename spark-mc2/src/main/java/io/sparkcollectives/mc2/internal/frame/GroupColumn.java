@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Comparator;
@@ -10,19 +12,26 @@ import org.apache.spark.sql.types.IntegerType;
 import org.apache.spark.sql.types.LongType;
 import org.apache.spark.sql.types.ShortType;
 import org.apache.spark.sql.types.StringType;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** Reads group keys as text, so that 3, 3L and "3" are one group. */
 record GroupColumn(String name, DataType type) implements Serializable {
   /** Numbers come in their own order. */
-  static final Comparator<String> ORDER = Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
+  static final Comparator<String> ORDER =
+      Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
 
   GroupColumn {
-    require(type instanceof StringType || isInteger(type), "Column '%s' is %s; expected integers or strings.", name, type.catalogString());
+    require(
+        type instanceof StringType || isInteger(type),
+        "Column '%s' is %s; expected integers or strings.",
+        name,
+        type.catalogString());
   }
 
   static boolean isInteger(DataType type) {
-    return type instanceof ByteType || type instanceof ShortType || type instanceof IntegerType || type instanceof LongType;
+    return type instanceof ByteType
+        || type instanceof ShortType
+        || type instanceof IntegerType
+        || type instanceof LongType;
   }
 
   String read(InternalRow row, int ordinal) {

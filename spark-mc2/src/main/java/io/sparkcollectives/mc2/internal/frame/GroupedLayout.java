@@ -29,10 +29,17 @@ record GroupedLayout(Groups groups, int ranks) implements Layout {
     return new Multiplier() {
       @Override
       public List<Tensor> multiply(List<Tensor> xs, Counts counts) {
-        List<Tensor> ys = IntStream.range(0, xs.size()).mapToObj(g -> Tensor.zeros(type, counts.total(g), groups.ns()[g])).toList();
+        List<Tensor> ys =
+            IntStream.range(0, xs.size())
+                .mapToObj(g -> Tensor.zeros(type, counts.total(g), groups.ns()[g]))
+                .toList();
         pipeline.run(xs, ys);
         return IntStream.range(0, ys.size())
-            .mapToObj(g -> ys.get(g).slice(counts.rows(comm.rank(), g).from(), counts.rows(comm.rank(), g).to()))
+            .mapToObj(
+                g ->
+                    ys.get(g)
+                        .slice(
+                            counts.rows(comm.rank(), g).from(), counts.rows(comm.rank(), g).to()))
             .toList();
       }
 

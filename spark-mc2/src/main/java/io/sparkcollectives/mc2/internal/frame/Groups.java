@@ -1,15 +1,19 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
-import static java.util.Objects.requireNonNull;
 
-/** The groups in their order, with each one's K and N. It is all that the driver learns of the weights. */
+/**
+ * The groups in their order, with each one's K and N. It is all that the driver learns of the
+ * weights.
+ */
 record Groups(List<String> keys, int[] ks, int[] ns, boolean biased) implements Serializable {
   private static final int KEYS_LISTED = 20;
 
@@ -26,22 +30,35 @@ record Groups(List<String> keys, int[] ks, int[] ns, boolean biased) implements 
       groups.ns[g] = seen.width();
       require(
           seen.rows().cardinality() == groups.ks[g],
-          "weights lacks row %d of group %s; expected every row from 0 to %d.", seen.rows().nextClearBit(0), keys.get(g), groups.ks[g] - 1);
+          "weights lacks row %d of group %s; expected every row from 0 to %d.",
+          seen.rows().nextClearBit(0),
+          keys.get(g),
+          groups.ks[g] - 1);
       if (biases != null) {
         groups.checkBias(g, vectors.get(keys.get(g)));
       }
     }
     for (String key : vectors.keySet()) {
-      require(matrices.containsKey(key), "biases has group %s, which has no weights; expected one of %s.", key, groups.listed());
+      require(
+          matrices.containsKey(key),
+          "biases has group %s, which has no weights; expected one of %s.",
+          key,
+          groups.listed());
     }
     return groups;
   }
 
   private void checkBias(int g, Census.@Nullable Seen bias) {
     if (bias == null) {
-      throw Checks.badArgument("biases lacks group %s; expected one row for each group of the weights.", keys.get(g));
+      throw Checks.badArgument(
+          "biases lacks group %s; expected one row for each group of the weights.", keys.get(g));
     }
-    require(bias.width() == ns[g], "Column 'biases.values' holds %d values for group %s; expected %d, as in its weights.", bias.width(), keys.get(g), ns[g]);
+    require(
+        bias.width() == ns[g],
+        "Column 'biases.values' holds %d values for group %s; expected %d, as in its weights.",
+        bias.width(),
+        keys.get(g),
+        ns[g]);
   }
 
   int count() {
@@ -54,6 +71,8 @@ record Groups(List<String> keys, int[] ks, int[] ns, boolean biased) implements 
   }
 
   String listed() {
-    return count() <= KEYS_LISTED ? keys.toString() : keys.subList(0, KEYS_LISTED) + " and " + (count() - KEYS_LISTED) + " more";
+    return count() <= KEYS_LISTED
+        ? keys.toString()
+        : keys.subList(0, KEYS_LISTED) + " and " + (count() - KEYS_LISTED) + " more";
   }
 }

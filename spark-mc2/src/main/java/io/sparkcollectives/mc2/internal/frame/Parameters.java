@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
@@ -12,7 +14,6 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /**
  * A DataFrame of weights (group, row, values) or of biases (group, values). A bias counts as a
@@ -27,14 +28,17 @@ record Parameters(String role, JavaRDD<InternalRow> rows, Reader reader) {
   record Entry(String group, int row, RowVector values) {}
 
   /** {@code rowType} is null for biases. */
-  record Reader(GroupColumn groups, VectorColumn values, @Nullable DataType rowType) implements Serializable {
+  record Reader(GroupColumn groups, VectorColumn values, @Nullable DataType rowType)
+      implements Serializable {
     Entry read(InternalRow row) {
       String group = groups.read(row, 0);
       long index = 0;
       if (rowType != null) {
         Number given = row.isNullAt(2) ? null : (Number) row.get(2, rowType);
         if (given == null || given.longValue() < 0 || given.longValue() >= MAX_ROWS) {
-          throw Checks.badArgument("Column 'weights.row' holds %s for group %s; expected 0 to %d.", given, group, MAX_ROWS - 1);
+          throw Checks.badArgument(
+              "Column 'weights.row' holds %s for group %s; expected 0 to %d.",
+              given, group, MAX_ROWS - 1);
         }
         index = given.longValue();
       }
@@ -45,7 +49,10 @@ record Parameters(String role, JavaRDD<InternalRow> rows, Reader reader) {
   static Parameters weights(Dataset<Row> data) {
     Column row = Frames.column(data, "row", "A column of weights");
     DataType type = Frames.typeOf(data, row);
-    require(GroupColumn.isInteger(type), "Column 'weights.row' is %s; expected integers.", type.catalogString());
+    require(
+        GroupColumn.isInteger(type),
+        "Column 'weights.row' is %s; expected integers.",
+        type.catalogString());
     return of("weights", data, row);
   }
 
@@ -61,6 +68,9 @@ record Parameters(String role, JavaRDD<InternalRow> rows, Reader reader) {
             new GroupColumn(role + ".group", Frames.typeOf(data, group)),
             VectorColumn.of(role + ".values", Frames.typeOf(data, values)),
             row == null ? null : Frames.typeOf(data, row));
-    return new Parameters(role, Frames.read(row == null ? data.select(group, values) : data.select(group, values, row)), reader);
+    return new Parameters(
+        role,
+        Frames.read(row == null ? data.select(group, values) : data.select(group, values, row)),
+        reader);
   }
 }

@@ -6,7 +6,8 @@ record Range(int from, int to) {
 
   /** One of {@code parts} blocks that are as equal as can be. */
   static Range share(int total, int parts, int part) {
-    return new Range((int) ((long) total * part / parts), (int) ((long) total * (part + 1) / parts));
+    return new Range(
+        (int) ((long) total * part / parts), (int) ((long) total * (part + 1) / parts));
   }
 
   int count() {

@@ -8,7 +8,9 @@ import java.io.Serializable;
 import org.apache.spark.sql.catalyst.InternalRow;
 
 /** Finds the group and the input vector in the rows of an operator's input. */
-record RowReader(GroupColumn groupColumn, int groupOrdinal, VectorColumn inputColumn, int inputOrdinal) implements Serializable {
+record RowReader(
+    GroupColumn groupColumn, int groupOrdinal, VectorColumn inputColumn, int inputOrdinal)
+    implements Serializable {
   /** A row that waits for its result. */
   record Pending(InternalRow row, int group, Span x) {}
 
@@ -16,7 +18,9 @@ record RowReader(GroupColumn groupColumn, int groupOrdinal, VectorColumn inputCo
     String key = groupColumn.read(row, groupOrdinal);
     int group = groups.indexOf(key);
     if (group < 0) {
-      throw Checks.badArgument("Column '%s' holds %s, a group with no weights; expected one of %s.", groupColumn.name(), key, groups.listed());
+      throw Checks.badArgument(
+          "Column '%s' holds %s, a group with no weights; expected one of %s.",
+          groupColumn.name(), key, groups.listed());
     }
     RowVector x = inputColumn.read(row, inputOrdinal);
     if (x.length() != groups.ks()[group]) {

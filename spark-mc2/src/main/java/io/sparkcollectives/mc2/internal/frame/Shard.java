@@ -1,5 +1,8 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Placement;
@@ -15,8 +18,6 @@ import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
-import static io.sparkcollectives.internal.util.Checks.require;
-import static java.util.Objects.requireNonNull;
 
 /** One rank's part of the weights and biases, and the shuffle that brings it there. */
 final class Shard {
@@ -31,7 +32,9 @@ final class Shard {
   /** Each weight row goes to the one rank that holds it, as (group, row, values). */
   static JavaRDD<byte[]> distribute(Parameters weights, @Nullable Parameters biases, Plan plan) {
     JavaPairRDD<Integer, byte[]> addressed = address(weights, plan);
-    return (biases == null ? addressed : addressed.union(address(biases, plan))).partitionBy(Placement.byRank(plan.ranks())).values();
+    return (biases == null ? addressed : addressed.union(address(biases, plan)))
+        .partitionBy(Placement.byRank(plan.ranks()))
+        .values();
   }
 
   private static JavaPairRDD<Integer, byte[]> address(Parameters parameters, Plan plan) {
@@ -43,11 +46,27 @@ final class Shard {
             row -> {
               Parameters.Entry entry = reader.read(row);
               int group = plan.groups().indexOf(entry.group());
-              require(group >= 0 && entry.values().length() == plan.groups().ns()[group], "%s", changed("group " + entry.group()));
-              byte[] bytes = new byte[HEADER_BYTES + entry.values().length() * typeOf(bias, plan).bytes()];
-              entry.values().copyTo(Storage.view(typeOf(bias, plan), ByteBuffer.wrap(bytes).putInt(group).putInt(bias ? BIAS : entry.row())).whole());
+              require(
+                  group >= 0 && entry.values().length() == plan.groups().ns()[group],
+                  "%s",
+                  changed("group " + entry.group()));
+              byte[] bytes =
+                  new byte[HEADER_BYTES + entry.values().length() * typeOf(bias, plan).bytes()];
+              entry
+                  .values()
+                  .copyTo(
+                      Storage.view(
+                              typeOf(bias, plan),
+                              ByteBuffer.wrap(bytes)
+                                  .putInt(group)
+                                  .putInt(bias ? BIAS : entry.row()))
+                          .whole());
               return IntStream.range(0, plan.ranks())
-                  .filter(rank -> bias ? plan.layout().holdsBias(rank, group) : plan.layout().inputs(rank, group).contains(entry.row()))
+                  .filter(
+                      rank ->
+                          bias
+                              ? plan.layout().holdsBias(rank, group)
+                              : plan.layout().inputs(rank, group).contains(entry.row()))
                   .mapToObj(rank -> new Tuple2<>(rank, bytes))
                   .iterator();
             });
@@ -58,14 +77,18 @@ final class Shard {
   }
 
   private static String changed(String where) {
-    return "The weights or biases differ from when transform checked them, in " + where + "; expected the same rows on every read.";
+    return "The weights or biases differ from when transform checked them, in "
+        + where
+        + "; expected the same rows on every read.";
   }
 
   Shard(Iterator<byte[]> arriving, Plan plan, int rank) {
     Groups groups = plan.groups();
     weights = new Tensor[groups.count()];
     biases = new Tensor[groups.count()];
-    Arrays.setAll(weights, g -> Tensor.zeros(plan.type(), plan.layout().inputs(rank, g).count(), groups.ns()[g]));
+    Arrays.setAll(
+        weights,
+        g -> Tensor.zeros(plan.type(), plan.layout().inputs(rank, g).count(), groups.ns()[g]));
     int[] filled = new int[groups.count()];
     while (arriving.hasNext()) {
       ByteBuffer bytes = ByteBuffer.wrap(arriving.next());
@@ -82,7 +105,10 @@ final class Shard {
     }
     for (int g = 0; g < groups.count(); g++) {
       boolean biased = groups.biased() && plan.layout().holdsBias(rank, g);
-      require(filled[g] == plan.layout().inputs(rank, g).count() && biased == (biases[g] != null), "%s", changed("group " + groups.keys().get(g)));
+      require(
+          filled[g] == plan.layout().inputs(rank, g).count() && biased == (biases[g] != null),
+          "%s",
+          changed("group " + groups.keys().get(g)));
     }
   }
 

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Body;
@@ -15,7 +17,6 @@ import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** Runs a rank-level operator on RDDs that have one shard in each partition. */
 public final class ShardOperator {
@@ -28,28 +29,53 @@ public final class ShardOperator {
 
   /** The number of ranks is that of the request, or else of the weights' partitions. */
   public static JavaRDD<List<Tensor>> transform(
-      String label, Request request, JavaRDD<List<Tensor>> x, JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Call call) {
+      String label,
+      Request request,
+      JavaRDD<List<Tensor>> x,
+      JavaRDD<List<Tensor>> weights,
+      @Nullable JavaRDD<List<Tensor>> biases,
+      Call call) {
     int ranks = request.ranks() > 0 ? request.ranks() : Math.max(1, weights.getNumPartitions());
     JavaRDD<Iterator<List<Tensor>>> inputs =
-        place(x, "x", ranks).zipPartitions(place(weights, "weights", ranks), (a, b) -> List.of(a, b).iterator());
+        place(x, "x", ranks)
+            .zipPartitions(place(weights, "weights", ranks), (a, b) -> List.of(a, b).iterator());
     if (biases != null) {
-      inputs = inputs.zipPartitions(place(biases, "biases", ranks), (others, last) -> Iterators.concat(others, Iterators.of(last)));
+      inputs =
+          inputs.zipPartitions(
+              place(biases, "biases", ranks),
+              (others, last) -> Iterators.concat(others, Iterators.of(last)));
     }
     Body<Iterator<List<Tensor>>, byte[]> body =
         (comm, items) -> {
           Iterator<Iterator<List<Tensor>>> each = items.iterator();
-          return write(call.run(comm, only(each.next(), "x"), only(each.next(), "weights"), each.hasNext() ? only(each.next(), "biases") : List.of()));
+          return write(
+              call.run(
+                  comm,
+                  only(each.next(), "x"),
+                  only(each.next(), "weights"),
+                  each.hasNext() ? only(each.next(), "biases") : List.of()));
         };
-    return request.withRanks(ranks).gang(label, x.rdd()).launch(inputs.rdd(), body).mapPartitions(ShardOperator::read);
+    return request
+        .withRanks(ranks)
+        .gang(label, x.rdd())
+        .launch(inputs.rdd(), body)
+        .mapPartitions(ShardOperator::read);
   }
 
   private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, int ranks) {
-    require(shards.getNumPartitions() == ranks, "%s has %d partitions; expected %d, one for each rank.", name, shards.getNumPartitions(), ranks);
+    require(
+        shards.getNumPartitions() == ranks,
+        "%s has %d partitions; expected %d, one for each rank.",
+        name,
+        shards.getNumPartitions(),
+        ranks);
     if (Placement.fits(shards.rdd(), ranks)) {
       return shards;
     }
     RDD<byte[]> chunks = shards.flatMap(shard -> write(Operands.copyOf(shard, name))).rdd();
-    return Placement.place(chunks, ranks, Placement.Spread.IN_ORDER).toJavaRDD().mapPartitions(ShardOperator::read);
+    return Placement.place(chunks, ranks, Placement.Spread.IN_ORDER)
+        .toJavaRDD()
+        .mapPartitions(ShardOperator::read);
   }
 
   private static List<Tensor> only(Iterator<List<Tensor>> shards, String name) {
@@ -60,7 +86,8 @@ public final class ShardOperator {
   }
 
   private static Iterator<byte[]> write(List<Tensor> shard) {
-    Iterator<Tensor> counted = Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
+    Iterator<Tensor> counted =
+        Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
     return Iterators.flatMap(counted, TensorChunks::write);
   }
 

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Tensors;
@@ -24,8 +26,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -33,13 +37,11 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
-import static io.sparkcollectives.internal.util.Checks.require;
-
-import org.apache.hadoop.conf.Configuration;
-import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.util.SerializableConfiguration;
 
-/** The tensors of a checkpoint as a DataFrame of weights or biases. The driver reads only headers. */
+/**
+ * The tensors of a checkpoint as a DataFrame of weights or biases. The driver reads only headers.
+ */
 public final class WeightReader {
   private static final String GROUP = "{group}";
 
@@ -49,12 +51,17 @@ public final class WeightReader {
   private static final int NAMES_LISTED = 20;
 
   /** Some input indices of one matrix, or all of one vector. */
-  private record Piece(StoredTensor tensor, String group, int from, int to) implements Serializable {}
+  private record Piece(StoredTensor tensor, String group, int from, int to)
+      implements Serializable {}
 
-  private record Form(boolean matrices, boolean numbered, ElementType type) implements Serializable {
+  private record Form(boolean matrices, boolean numbered, ElementType type)
+      implements Serializable {
     StructType schema() {
-      StructType keyed = new StructType().add("group", numbered ? DataTypes.IntegerType : DataTypes.StringType, false);
-      return (matrices ? keyed.add("row", DataTypes.IntegerType, false) : keyed).add("values", VectorColumn.sqlType(type), false);
+      StructType keyed =
+          new StructType()
+              .add("group", numbered ? DataTypes.IntegerType : DataTypes.StringType, false);
+      return (matrices ? keyed.add("row", DataTypes.IntegerType, false) : keyed)
+          .add("values", VectorColumn.sqlType(type), false);
     }
   }
 
@@ -70,23 +77,33 @@ public final class WeightReader {
         new Form(
             dimensions == 2,
             groups.keySet().stream().allMatch(group -> group.matches("0|[1-9]\\d{0,8}")),
-            groups.values().stream().anyMatch(tensor -> tensor.type() == ElementType.FLOAT64) ? ElementType.FLOAT64 : ElementType.FLOAT32);
+            groups.values().stream().anyMatch(tensor -> tensor.type() == ElementType.FLOAT64)
+                ? ElementType.FLOAT64
+                : ElementType.FLOAT32);
     JavaSparkContext context = new JavaSparkContext(spark.sparkContext());
-    Broadcast<SerializableConfiguration> shared = context.broadcast(new SerializableConfiguration(conf));
+    Broadcast<SerializableConfiguration> shared =
+        context.broadcast(new SerializableConfiguration(conf));
     long bytes = groups.values().stream().mapToLong(StoredTensor::bytes).sum();
     int partitions = (int) Math.min(pieces.size(), 1 + bytes / PIECE_ELEMENTS);
     // As bytes, because Kryo may be the serializer of the partitions and cannot take records.
     JavaRDD<byte[]> chunks =
         context
             .parallelize(pieces.stream().map(JavaObjects::write).toList(), partitions)
-            .flatMap(piece -> RowChunks.pack(rows(JavaObjects.read(piece, Piece.class), form, shared.value().value()), form.schema()));
+            .flatMap(
+                piece ->
+                    RowChunks.pack(
+                        rows(JavaObjects.read(piece, Piece.class), form, shared.value().value()),
+                        form.schema()));
     return Frames.write(spark, chunks, form.schema());
   }
 
-  private static Map<String, StoredTensor> matching(List<StoredTensor> tensors, String pattern, String path) {
+  private static Map<String, StoredTensor> matching(
+      List<StoredTensor> tensors, String pattern, String path) {
     String[] parts = pattern.split(Pattern.quote(GROUP), -1);
     require(parts.length <= 2, "pattern is '%s'; expected %s at most once.", pattern, GROUP);
-    Pattern names = Pattern.compile(Stream.of(parts).map(Pattern::quote).collect(Collectors.joining("([^.]+)")));
+    Pattern names =
+        Pattern.compile(
+            Stream.of(parts).map(Pattern::quote).collect(Collectors.joining("([^.]+)")));
     Map<String, StoredTensor> groups = new TreeMap<>(GroupColumn.ORDER);
     for (StoredTensor tensor : tensors) {
       Matcher match = names.matcher(tensor.name());
@@ -95,10 +112,18 @@ public final class WeightReader {
       }
     }
     if (groups.isEmpty()) {
-      List<String> kinds = tensors.stream().map(tensor -> tensor.name().replaceAll("\\.\\d+\\.", ".N.")).distinct().sorted().toList();
+      List<String> kinds =
+          tensors.stream()
+              .map(tensor -> tensor.name().replaceAll("\\.\\d+\\.", ".N."))
+              .distinct()
+              .sorted()
+              .toList();
       throw Checks.badArgument(
           "pattern is '%s', which matches no tensor in %s; expected names like %s%s, where N is a number.",
-          pattern, path, kinds.subList(0, Math.min(NAMES_LISTED, kinds.size())), kinds.size() > NAMES_LISTED ? " and more" : "");
+          pattern,
+          path,
+          kinds.subList(0, Math.min(NAMES_LISTED, kinds.size())),
+          kinds.size() > NAMES_LISTED ? " and more" : "");
     }
     return groups;
   }
@@ -107,9 +132,12 @@ public final class WeightReader {
     long[] shape = tensor.shape();
     tensor.type();
     require(
-        (shape.length == 1 || shape.length == 2) && shape.length == dimensions && tensor.bytes() > 0,
+        (shape.length == 1 || shape.length == 2)
+            && shape.length == dimensions
+            && tensor.bytes() > 0,
         "Tensor '%s' has shape %s; expected the pattern to match only matrices or only vectors, none of them empty.",
-        tensor.name(), Arrays.toString(shape));
+        tensor.name(),
+        Arrays.toString(shape));
     long columns = shape[shape.length - 1];
     long step = dimensions == 1 ? columns : Math.max(1, PIECE_ELEMENTS / shape[0]);
     for (long from = 0; from < columns; from += step) {
@@ -117,15 +145,23 @@ public final class WeightReader {
     }
   }
 
-  private static Iterator<InternalRow> rows(Piece piece, Form form, Configuration conf) throws IOException {
+  private static Iterator<InternalRow> rows(Piece piece, Form form, Configuration conf)
+      throws IOException {
     Tensor block = Checkpoint.readColumns(piece.tensor(), piece.from(), piece.to(), conf);
     Tensor vectors = form.matrices() ? Tensors.transposed(block) : block;
-    Object group = form.numbered() ? (Object) Integer.valueOf(piece.group()) : org.apache.spark.unsafe.types.UTF8String.fromString(piece.group());
+    Object group =
+        form.numbered()
+            ? (Object) Integer.valueOf(piece.group())
+            : org.apache.spark.unsafe.types.UTF8String.fromString(piece.group());
     return Iterators.map(
         IntStream.range(0, Tensors.rows(vectors)).iterator(),
         i -> {
-          Object values = VectorColumn.write(Tensors.span(vectors.slice(i, i + 1)).copyAs(form.type()));
-          return new GenericInternalRow(form.matrices() ? new Object[] {group, piece.from() + i, values} : new Object[] {group, values});
+          Object values =
+              VectorColumn.write(Tensors.span(vectors.slice(i, i + 1)).copyAs(form.type()));
+          return new GenericInternalRow(
+              form.matrices()
+                  ? new Object[] {group, piece.from() + i, values}
+                  : new Object[] {group, values});
         });
   }
 }

@@ -31,10 +31,22 @@ public final class Agreement {
     Member member = GroupCommunicator.contextOf(comm).member();
     List<String> calls = texts(comm, call);
     List<String> callers = texts(comm, member.seat().toString());
-    int other = IntStream.range(1, comm.size()).filter(rank -> !calls.get(rank).equals(calls.get(0))).findFirst().orElseThrow();
+    int other =
+        IntStream.range(1, comm.size())
+            .filter(rank -> !calls.get(rank).equals(calls.get(0)))
+            .findFirst()
+            .orElseThrow();
     throw member.abort(
         Failure.Kind.FATAL,
-        "The ranks disagree: " + callers.get(0) + " called " + calls.get(0) + ", but " + callers.get(other) + " called " + calls.get(other) + ".");
+        "The ranks disagree: "
+            + callers.get(0)
+            + " called "
+            + calls.get(0)
+            + ", but "
+            + callers.get(other)
+            + " called "
+            + calls.get(other)
+            + ".");
   }
 
   private static List<String> texts(Communicator comm, String mine) {

@@ -45,7 +45,8 @@ public final class ExpertPipeline implements AutoCloseable {
   private final List<Expert> local = new ArrayList<>();
 
   /** {@code columns} is H, which tp must divide for shard type 0. */
-  public ExpertPipeline(Communicator experts, Communicator tensors, int shardType, ElementType type, int columns) {
+  public ExpertPipeline(
+      Communicator experts, Communicator tensors, int shardType, ElementType type, int columns) {
     this.experts = experts;
     this.tensors = tensors;
     this.ep = experts.size();
@@ -55,11 +56,21 @@ public final class ExpertPipeline implements AutoCloseable {
     this.space = new Workspace(experts, type);
   }
 
-  /** Copies a weight (M/tp, H) and a bias as wide as the result. Closes the pipeline if that fails. */
+  /**
+   * Copies a weight (M/tp, H) and a bias as wide as the result. Closes the pipeline if that fails.
+   */
   public void add(Tensor weight, @Nullable Tensor bias) {
     List<Device.MatMul> products =
-        space.orClose(() -> IntStream.range(0, scattersRows ? 1 : tp).mapToObj(t -> space.prepare(columnSlice(weight, t))).toList());
-    local.add(new Expert(Tensors.rows(weight), products, bias == null ? null : Tensors.span(bias).copyAs(space.accumulator)));
+        space.orClose(
+            () ->
+                IntStream.range(0, scattersRows ? 1 : tp)
+                    .mapToObj(t -> space.prepare(columnSlice(weight, t)))
+                    .toList());
+    local.add(
+        new Expert(
+            Tensors.rows(weight),
+            products,
+            bias == null ? null : Tensors.span(bias).copyAs(space.accumulator)));
   }
 
   private Tensor columnSlice(Tensor weight, int t) {
@@ -68,7 +79,8 @@ public final class ExpertPipeline implements AutoCloseable {
       return weight;
     }
     Tensor slice = Tensor.zeros(weight.elementType(), shape[0], width);
-    Strides.copyRows(Tensors.span(weight), t * width, shape[1], Tensors.span(slice), 0, width, shape[0], width);
+    Strides.copyRows(
+        Tensors.span(weight), t * width, shape[1], Tensors.span(slice), 0, width, shape[0], width);
     return slice;
   }
 
@@ -117,7 +129,8 @@ public final class ExpertPipeline implements AutoCloseable {
       int from = piece % ep * capacity + piece / ep * resultRows(capacity) + tile.first();
       int present = Math.min(tile.rows(), Tensors.rows(tile.batch().x()) - from);
       if (present > 0) {
-        Tensors.span(tile.batch().x()).copyTo(from * k, x.span(), piece * tile.rows() * k, present * k);
+        Tensors.span(tile.batch().x())
+            .copyTo(from * k, x.span(), piece * tile.rows() * k, present * k);
       }
     }
     int blockRows = ep * tile.rows();
@@ -127,12 +140,15 @@ public final class ExpertPipeline implements AutoCloseable {
       products.get(t).run(x, pieces() * tile.rows(), y, t * blockRows * width);
     }
     Tensor partial = Workspace.view(y, tp * blockRows, width);
-    return tp == 1 ? TileLoop.DONE : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
+    return tp == 1
+        ? TileLoop.DONE
+        : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
   }
 
   private Tensor ownBlock(Tile tile, int slot) {
     int rows = ep * tile.rows();
-    return Workspace.view(space.product(slot, tp * rows, width), tp * rows, width).slice(tensors.rank() * rows, (tensors.rank() + 1) * rows);
+    return Workspace.view(space.product(slot, tp * rows, width), tp * rows, width)
+        .slice(tensors.rank() * rows, (tensors.rank() + 1) * rows);
   }
 
   /** The sums are complete here, so they are rounded now and travel on in their own type. */

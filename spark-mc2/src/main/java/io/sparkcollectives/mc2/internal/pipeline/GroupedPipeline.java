@@ -30,7 +30,14 @@ public final class GroupedPipeline implements AutoCloseable {
   /** Copies a weight (K, N) and a bias of N values. Closes the pipeline if that fails. */
   public void add(Tensor weight, @Nullable Tensor bias) {
     int[] shape = weight.shape();
-    groups.add(space.orClose(() -> new Group(shape[0], shape[1], space.prepare(weight), bias == null ? null : Tensors.span(bias).copyAs(space.accumulator))));
+    groups.add(
+        space.orClose(
+            () ->
+                new Group(
+                    shape[0],
+                    shape[1],
+                    space.prepare(weight),
+                    bias == null ? null : Tensors.span(bias).copyAs(space.accumulator))));
   }
 
   public String engine() {
@@ -51,7 +58,12 @@ public final class GroupedPipeline implements AutoCloseable {
       int rows = group.n() == 0 ? 0 : Tensors.rows(xs.get(g));
       for (int from = 0, to; from < rows; from = to) {
         to = from + Math.min(step, rows - from);
-        tiles.add(new Tile(group, to - from, Tensors.span(xs.get(g).slice(from, to)), Tensors.span(ys.get(g).slice(from, to))));
+        tiles.add(
+            new Tile(
+                group,
+                to - from,
+                Tensors.span(xs.get(g).slice(from, to)),
+                Tensors.span(ys.get(g).slice(from, to))));
       }
     }
     space.run(tiles, List.of(this::multiplyAndReduce, this::store));
@@ -69,7 +81,10 @@ public final class GroupedPipeline implements AutoCloseable {
   }
 
   private CompletableFuture<?> store(Tile tile, int slot) {
-    space.product(slot, tile.rows(), tile.group().n()).span().copyTo(0, tile.y(), 0, tile.y().count());
+    space
+        .product(slot, tile.rows(), tile.group().n())
+        .span()
+        .copyTo(0, tile.y(), 0, tile.y().count());
     return TileLoop.DONE;
   }
 

@@ -1,25 +1,33 @@
 package io.sparkcollectives.mc2.internal.pipeline;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.rendezvous.Terms;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
-import static io.sparkcollectives.internal.util.Checks.require;
 
 /** The checks of arguments that the fused operators share. */
 public final class Operands {
   private Operands() {}
 
   public static ElementType checkFloating(ElementType type, String name) {
-    require(!Checks.present(type, name).isInteger(), "%s is %s; expected FLOAT16, BFLOAT16, FLOAT32 or FLOAT64.", name, type);
+    require(
+        !Checks.present(type, name).isInteger(),
+        "%s is %s; expected FLOAT16, BFLOAT16, FLOAT32 or FLOAT64.",
+        name,
+        type);
     return type;
   }
 
   public static void checkType(Tensor tensor, String name, ElementType weights) {
     require(
         Checks.present(tensor, name).elementType() == weights,
-        "%s is %s; expected %s, the type of the weights.", name, tensor.elementType(), weights);
+        "%s is %s; expected %s, the type of the weights.",
+        name,
+        tensor.elementType(),
+        weights);
   }
 
   /** As on Ascend, bfloat16 takes its bias in float32. */
@@ -30,7 +38,11 @@ public final class Operands {
   public static void checkBiasType(Tensor bias, String name, ElementType weights) {
     require(
         bias.elementType() == biasType(weights),
-        "%s is %s; expected %s, which goes with %s weights.", name, bias.elementType(), biasType(weights), weights);
+        "%s is %s; expected %s, which goes with %s weights.",
+        name,
+        bias.elementType(),
+        biasType(weights),
+        weights);
   }
 
   public static int checkShardType(int shardType) {
@@ -47,7 +59,10 @@ public final class Operands {
   public static int checkMesh(int ep, int tp) {
     require(
         ep >= 1 && tp >= 1 && (long) ep * tp <= Terms.MAX_RANKS,
-        "The mesh is %d x %d; expected ep and tp of 1 or more, and at most %d ranks.", ep, tp, Terms.MAX_RANKS);
+        "The mesh is %d x %d; expected ep and tp of 1 or more, and at most %d ranks.",
+        ep,
+        tp,
+        Terms.MAX_RANKS);
     return ep * tp;
   }
 

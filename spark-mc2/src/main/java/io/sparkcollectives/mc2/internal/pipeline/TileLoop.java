@@ -10,7 +10,8 @@ import java.util.concurrent.CompletionException;
 
 /**
  * The one loop of all fused operators. Every tile passes through the same stages, and in turn t
- * stage s takes tile t - s. So the transfer that a stage starts moves while the next tile is computed.
+ * stage s takes tile t - s. So the transfer that a stage starts moves while the next tile is
+ * computed.
  */
 public final class TileLoop {
   public static final CompletableFuture<?> DONE = CompletableFuture.completedFuture(null);
@@ -29,7 +30,9 @@ public final class TileLoop {
     try {
       for (int turn = 0; turn < tiles.size() + stages.size() - 1; turn++) {
         rank.member().checkAlive();
-        for (int stage = Math.max(0, turn - tiles.size() + 1); stage < stages.size() && stage <= turn; stage++) {
+        for (int stage = Math.max(0, turn - tiles.size() + 1);
+            stage < stages.size() && stage <= turn;
+            stage++) {
           int tile = turn - stage;
           int slot = tile % stages.size();
           running.get(slot).join();

@@ -60,7 +60,8 @@ final class Workspace implements AutoCloseable {
     Device.MatMul product =
         weight.size() > 0
             ? device.prepare(weight, MOST_ROWS)
-            : (x, rows, y, at) -> Span.allocate(accumulator, rows * n).copyTo(0, y.span(), at, rows * n);
+            : (x, rows, y, at) ->
+                Span.allocate(accumulator, rows * n).copyTo(0, y.span(), at, rows * n);
     return (x, rows, y, at) -> {
       long since = System.nanoTime();
       product.run(x, rows, y, at);

@@ -1,5 +1,8 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import io.sparkcollectives.ElementType;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -14,8 +17,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 class SafetensorsTest {
   private static final String HEADER =
@@ -26,11 +27,16 @@ class SafetensorsTest {
 
   private static byte[] file(String header, int dataBytes) {
     byte[] json = header.getBytes(StandardCharsets.UTF_8);
-    return ByteBuffer.allocate(8 + json.length + dataBytes).order(ByteOrder.LITTLE_ENDIAN).putLong(json.length).put(json).array();
+    return ByteBuffer.allocate(8 + json.length + dataBytes)
+        .order(ByteOrder.LITTLE_ENDIAN)
+        .putLong(json.length)
+        .put(json)
+        .array();
   }
 
   private static List<StoredTensor> read(byte[] bytes) throws IOException {
-    List<StoredTensor> tensors = Safetensors.readHeader("model", bytes.length, new ByteArrayInputStream(bytes));
+    List<StoredTensor> tensors =
+        Safetensors.readHeader("model", bytes.length, new ByteArrayInputStream(bytes));
     tensors.forEach(StoredTensor::type);
     return tensors;
   }
@@ -63,7 +69,9 @@ class SafetensorsTest {
   @ParameterizedTest
   @MethodSource("malformed")
   void saysWhatIsWrong(byte[] bytes, String message) {
-    assertThatIllegalArgumentException().isThrownBy(() -> read(bytes)).withMessageContainingAll("model", message);
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(bytes))
+        .withMessageContainingAll("model", message);
   }
 
   @Test
@@ -74,11 +82,15 @@ class SafetensorsTest {
     for (int i = 0; i < 20_000; i++) {
       byte[] bytes = file(HEADER, 32);
       for (int changes = 1 + random.nextInt(3); changes > 0; changes--) {
-        bytes[random.nextInt(bytes.length)] = random.nextBoolean() ? (byte) random.nextInt() : likely[random.nextInt(likely.length)];
+        bytes[random.nextInt(bytes.length)] =
+            random.nextBoolean() ? (byte) random.nextInt() : likely[random.nextInt(likely.length)];
       }
-      byte[] damaged = random.nextInt(10) == 0 ? Arrays.copyOf(bytes, random.nextInt(bytes.length)) : bytes;
+      byte[] damaged =
+          random.nextInt(10) == 0 ? Arrays.copyOf(bytes, random.nextInt(bytes.length)) : bytes;
       try {
-        assertThat(read(damaged)).allMatch(tensor -> tensor.start() >= 8 && tensor.start() + tensor.bytes() <= damaged.length);
+        assertThat(read(damaged))
+            .allMatch(
+                tensor -> tensor.start() >= 8 && tensor.start() + tensor.bytes() <= damaged.length);
       } catch (IllegalArgumentException e) {
         assertThat(e).hasMessageContaining("model");
         refused++;
