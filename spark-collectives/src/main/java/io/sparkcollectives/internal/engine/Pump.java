@@ -69,7 +69,7 @@ final class Pump {
 
   /** Advances every lane, or else sleeps a little. A failure settles all jobs. */
   @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very core.
-void turn(boolean maySpin) {
+  void turn(boolean maySpin) {
     Job<?> current = null;
     try {
       long movesBefore = tracker.moves();

@@ -164,7 +164,7 @@ final class GangState {
             ? "The cluster has "
                 + slots
                 + " slots. Ask for fewer with ranks(...), or add executors or cores."
-            : "The slots are busy, or executors cannot reach the driver. Free them, or raise spark.collectives.startTimeout.");
+            : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.");
   }
 
   private void succeed(long now) {
