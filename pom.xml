@@ -131,7 +131,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Xmx8g</argLine>
+            <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Xmx8g --add-modules=jdk.incubator.vector</argLine>
             <forkedProcessTimeoutInSeconds>900</forkedProcessTimeoutInSeconds>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
@@ -184,6 +184,9 @@
           <version>3.11.0</version>
           <configuration>
             <java>
+              <includes>
+                <include>src/*/java/**/*.java</include>
+              </includes>
               <googleJavaFormat>
                 <version>1.28.0</version>
               </googleJavaFormat>

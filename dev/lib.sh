@@ -43,7 +43,7 @@ use_spark() {
 
 # build_if_stale MODULE JAR: packages the module unless the jar is newer than every source.
 build_if_stale() {
-  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,"$1"}/{pom.xml,src/main} -newer "$2" -print -quit) ]]; then
+  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,"$1"}/{pom.xml,src} -newer "$2" -print -quit) ]]; then
     echo "Building $1 ..." >&2
     maven_quietly package -Dmaven.test.skip --projects "$1" --also-make
     touch "$2"
@@ -54,6 +54,7 @@ build_if_stale() {
 spark_java() {
   local class_path=$1
   shift
+  [[ $SPARK_SCALA_VERSION == 2.12 ]] || set -- --add-modules=jdk.incubator.vector "$@"
   "$JAVA" "@$ROOT/dev/spark/jvm.options" -cp "$class_path:$SPARK_HOME/jars/*" "$@"
 }
 
@@ -62,4 +63,15 @@ run_jar() {
   build_if_stale "$1" "$2"
   use_spark "${SPARK_VERSION:-$OLDEST_SPARK}"
   spark_java "$2" "-Dlog4j2.configurationFile=$LOG_CONFIG" "${@:3}"
+}
+
+# conda_env NAME PACKAGE...: installs them from conda-forge into .cache/NAME, unless that exists.
+conda_env() {
+  [[ -d $CACHE/$1/conda-meta ]] && return
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "micromamba, mamba or conda is needed to install ${*:2}." >&2; return 1; }
+  echo "Installing ${*:2} ..." >&2
+  "$conda" create --quiet --yes --prefix "$CACHE/$1" --override-channels --channel conda-forge "${@:2}" >/dev/null ||
+    { rm -rf "${CACHE:?}/$1"; return 1; }
 }

@@ -127,6 +127,8 @@ class CollectivesPropertyTest {
           .option("internal.socketBufferBytes", "4096")
           .option("internal.encrypt", String.valueOf(seed % 8 == 7))
           .option("transport", seed % 3 == 0 ? "auto" : "tcp")
+          .option("internal.hosts", String.valueOf(seed % 5))
+          .option("reproducible", String.valueOf(seed % 2 == 0))
           .option("timeout", "30s")
           .forEach(action);
     }

@@ -8,30 +8,69 @@ public final class Benchmarks {
     void run(Report report) throws Exception;
   }
 
-  private record Entry(String name, String about, Benchmark benchmark) {}
+  private record Entry(String name, boolean byDefault, String about, Benchmark benchmark) {}
 
   private static final List<Entry> ALL =
       List.of(
           new Entry(
-              "matmul", "the fused operator on one rank, beside bare oneDNN", MatMulBenchmark::run),
+              "collectives",
+              true,
+              "2 ranks, beside Open MPI, MPICH, Gloo and XGBoost4J; draws a plot",
+              CollectivesBenchmark::onTwo),
+          new Entry("crowded", true, "4 ranks, beside Open MPI", CollectivesBenchmark::onFour),
           new Entry(
               "spark",
+              true,
               "allReduce and an empty gang, beside Spark's own ways",
-              SparkBenchmark::run));
+              SparkBenchmark::run),
+          new Entry(
+              "matmul",
+              true,
+              "the fused operator on one rank, beside bare oneDNN",
+              MatMulBenchmark::run),
+          new Entry(
+              "fused", true, "the fused operators, beside PyTorch with Gloo", FusedBenchmark::run),
+          new Entry(
+              "dataframe",
+              true,
+              "groupedMatMul, beside broadcast weights and BlockMatrix",
+              FrameBenchmark::run),
+          new Entry("memory", true, "groupedMatMul on small executors", MemoryBenchmark::run),
+          new Entry(
+              "scale",
+              true,
+              "64 ranks, and the computed costs of up to 1,024",
+              ScaleBenchmark::run),
+          new Entry(
+              "algorithms",
+              false,
+              "every algorithm, for choosing AUTO's thresholds",
+              CollectivesBenchmark::algorithms),
+          new Entry(
+              "links",
+              false,
+              "on hosts with 2 slots each; benchmarks/links sets them up",
+              LinksBenchmark::run));
 
   private Benchmarks() {}
 
   public static void main(String[] args) throws Exception {
     List<String> names = List.of(args);
     if (!ALL.stream().map(Entry::name).toList().containsAll(names)) {
-      System.out.println(
-          "Usage: [SPARK_VERSION=4.3.0] benchmarks/run [NAME ...]\nWithout a name, all run. Run nothing else meanwhile.\n");
+      System.out.print(
+          """
+          Usage: [SPARK_VERSION=3.5.10] benchmarks/run [NAME ...]
+                 spark-submit [Spark's options] benchmarks/target/benchmarks.jar NAME ...
+          Run nothing else meanwhile. Under spark-submit the peers outside Spark are left out.
+          Without a name, all but the last two run.
+
+          """);
       ALL.forEach(entry -> System.out.printf("  %-12s %s%n", entry.name(), entry.about()));
       System.exit(names.contains("--help") ? 0 : 2);
     }
     Report report = new Report();
     for (Entry entry : ALL) {
-      if (names.isEmpty() || names.contains(entry.name())) {
+      if (names.isEmpty() ? entry.byDefault() : names.contains(entry.name())) {
         entry.benchmark().run(report);
       }
     }

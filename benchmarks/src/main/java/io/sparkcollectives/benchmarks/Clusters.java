@@ -13,9 +13,13 @@ final class Clusters {
   private Clusters() {}
 
   static SparkSession start(int executors, int memoryMegabytes) {
+    return start(executors, 1, memoryMegabytes);
+  }
+
+  static SparkSession start(int executors, int slotsEach, int memoryMegabytes) {
     SparkConf conf = new SparkConf().setAppName("Spark Collectives benchmark");
     if (!conf.contains("spark.master")) {
-      conf.setMaster("local-cluster[" + executors + ",1," + memoryMegabytes + "]")
+      conf.setMaster("local-cluster[" + executors + "," + slotsEach + "," + memoryMegabytes + "]")
           .set("spark.executor.memory", memoryMegabytes + "m")
           .set("spark.driver.host", "127.0.0.1")
           .set("spark.ui.enabled", "false")
@@ -23,7 +27,9 @@ final class Clusters {
           .setJars(JavaSparkContext.jarOfClass(Clusters.class));
     }
     SparkSession spark = SparkSession.builder().config(conf).getOrCreate();
-    Collectives.on(ranks(spark, executors)).ranks(executors).run((comm, unused) -> 0);
+    Collectives.on(ranks(spark, executors * slotsEach))
+        .ranks(executors * slotsEach)
+        .run((comm, unused) -> 0);
     return spark;
   }
 

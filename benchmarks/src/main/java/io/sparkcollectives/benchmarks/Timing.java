@@ -1,6 +1,12 @@
 package io.sparkcollectives.benchmarks;
 
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Measures contenders in turns, so that a slow spell of the machine meets them all. */
@@ -25,6 +31,32 @@ final class Timing {
       }
     }
     return Stream.of(seconds).mapToDouble(Timing::median).toArray();
+  }
+
+  /**
+   * For contenders that each measure a list of cases: one round to warm up, and the medians of
+   * three.
+   */
+  static Map<String, double[]> alternate(Map<String, Callable<double[]>> contenders)
+      throws Exception {
+    Map<String, List<double[]>> rounds = new LinkedHashMap<>();
+    for (int round = 0; round < 4; round++) {
+      for (Map.Entry<String, Callable<double[]>> each : contenders.entrySet()) {
+        rounds
+            .computeIfAbsent(each.getKey(), unused -> new ArrayList<>())
+            .add(each.getValue().call());
+      }
+    }
+    Map<String, double[]> medians = new LinkedHashMap<>();
+    rounds.forEach(
+        (name, all) ->
+            medians.put(
+                name,
+                IntStream.range(0, all.get(0).length)
+                    .mapToDouble(
+                        i -> median(all.stream().skip(1).mapToDouble(round -> round[i]).toArray()))
+                    .toArray()));
+    return medians;
   }
 
   static double median(double[] values) {

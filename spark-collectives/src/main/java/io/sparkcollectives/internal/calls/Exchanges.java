@@ -107,7 +107,7 @@ record Exchanges(Planner planner) {
   private <R> Work<R> unevenBlocks(
       Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
     Catalog.Entry entry = planner.select(call, Collective.ALL_TO_ALL, Catalog.UNKNOWN_BYTES, true);
-    Schedule schedule = planner.group().schedule(entry, -1);
+    Schedule schedule = planner.group().schedule(entry, -1, false);
     if (entry.algorithm() == Algorithm.PAIRWISE) {
       return planner.move(call, schedule, blocks(type, block -> 0, leaving, arriving), result);
     }

@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.rendezvous.Activity;
 import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Hosts;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.util.Arrays;
@@ -20,6 +21,8 @@ final class Group {
   final ObjectCodec codec;
   final int rank;
   final Lane collectives;
+  final Repeats repeats = new Repeats();
+  final Hosts hosts;
   private final long id;
   private final int[] members;
   private final Map<Integer, Lane> transfers = new HashMap<>();
@@ -27,7 +30,7 @@ final class Group {
   private int children;
   private @Nullable Group shadow;
 
-  private record Key(Collective collective, Algorithm algorithm, int root) {}
+  private record Key(Collective collective, Algorithm algorithm, int root, boolean byHost) {}
 
   /** {@code members} are ranks of the gang. */
   Group(RankContext context, ObjectCodec codec, long id, int[] members, int rank) {
@@ -36,6 +39,11 @@ final class Group {
     this.id = id;
     this.members = members;
     this.rank = rank;
+    this.hosts =
+        new Hosts(
+            Arrays.stream(members)
+                .mapToLong(member -> context.member().peer(member).machine())
+                .toArray());
     this.collectives = context.engine().newLane(new Activity.Sequence(id, -1, -1), false, members);
   }
 
@@ -66,13 +74,15 @@ final class Group {
         sending ? peer : ~peer, unused -> context.engine().newLane(pair, sending, members));
   }
 
-  synchronized Schedule schedule(Catalog.Entry entry, int root) {
+  /** If {@code byHost}, the entry is for the hosts' leaders. */
+  synchronized Schedule schedule(Catalog.Entry entry, int root, boolean byHost) {
     // Schedules grow with the rank count, and there is one for every root.
     if (schedules.size() > 256) {
       schedules.clear();
     }
     return schedules.computeIfAbsent(
-        new Key(entry.collective(), entry.algorithm(), root),
-        unused -> entry.builder().build(rank, size(), root));
+        new Key(entry.collective(), entry.algorithm(), root, byHost),
+        unused ->
+            byHost ? hosts.build(entry, rank, root) : entry.builder().build(rank, size(), root));
   }
 }

@@ -107,7 +107,11 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
-    run(new Reductions(planner).allReduce(data, op, out));
+    boolean inPlace =
+        Tensors.span(Checks.present(data, "data")).isSame(Tensors.span(Checks.present(out, "out")));
+    if (!inPlace || !planner.group().repeats.allReduce(planner, data, Checks.present(op, "op"))) {
+      run(new Reductions(planner).allReduce(data, op, out));
+    }
   }
 
   @Override

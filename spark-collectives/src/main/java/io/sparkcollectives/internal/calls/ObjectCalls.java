@@ -46,7 +46,8 @@ record ObjectCalls(Planner planner) {
         planner.algorithm() == Algorithm.AUTO || planner.algorithm() == Algorithm.TREE,
         "allReduceObject cannot use %s, which is not one of its algorithms. These serve: AUTO, TREE.",
         planner.algorithm());
-    Schedule tree = labelled.schedule(call, Collective.REDUCE, 0);
+    Schedule tree =
+        planner.group().schedule(planner.select(call, Collective.REDUCE, 0, false), 0, false);
     // Merging a copy leaves the caller's value alone, and finds one that cannot travel.
     T copy = decode(encode(value));
     run(labelled.unforced().agree(call));

@@ -1,9 +1,11 @@
 package io.sparkcollectives.internal.calls;
 
 import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.Blocks;
@@ -15,6 +17,7 @@ import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.internal.util.Partition;
@@ -58,7 +61,34 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
   }
 
   Schedule schedule(Call call, Collective collective, long bytes) {
-    return group.schedule(select(call, collective, bytes, true), call.root());
+    return schedule(call, collective, bytes, true, true);
+  }
+
+  Schedule schedule(Call call, Collective collective, long bytes, ReduceOp op) {
+    boolean builtIn = op.reducer().isEmpty();
+    boolean exact =
+        builtIn
+            && (requireNonNull(call.type()).isInteger()
+                || op.equals(ReduceOp.MIN)
+                || op.equals(ReduceOp.MAX));
+    return schedule(call, collective, bytes, op.isCommutative(), exact);
+  }
+
+  /** The hosts decide the order of a reduction only if that cannot show, or the user allows it. */
+  private Schedule schedule(
+      Call call, Collective collective, long bytes, boolean commutative, boolean exact) {
+    boolean byHost =
+        algorithm == Algorithm.AUTO
+            && commutative
+            && group.hosts.helpWith(collective)
+            && (exact
+                || !Boolean.parseBoolean(group.context.settings().get(Settings.REPRODUCIBLE)));
+    Catalog.Entry entry =
+        byHost
+            ? group.hosts.select(collective, bytes)
+            : select(call, collective, bytes, commutative);
+    boolean rooted = collective != Collective.ALL_GATHER && collective != Collective.BARRIER;
+    return group.schedule(entry, rooted ? call.root() : -1, byHost);
   }
 
   /** One schedule that reduces nothing. */

@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.calls;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
@@ -14,7 +13,6 @@ import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Topologies;
@@ -30,12 +28,10 @@ record Reductions(Planner planner) {
     Span input = Tensors.span(data);
     Span span = Tensors.span(Planner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
     Planner.checkApart(input, span, span);
-    Catalog.Entry entry =
-        planner.select(call, Collective.ALL_REDUCE, span.bytes(), op.isCommutative());
-    Schedule schedule = planner.group().schedule(entry, -1);
+    Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
     input.copyTo(span);
     Blocks blocks;
-    if (entry.algorithm() == Algorithm.ALL_GATHER) {
+    if (schedule.foldsBlocks()) {
       Blocks.Locator own = block -> block == planner.rank() ? span : null;
       blocks = Blocks.of(span.type(), block -> span.count(), own, own);
     } else {
@@ -59,8 +55,7 @@ record Reductions(Planner planner) {
     Tensor result = Planner.output(out, data, rows.count(planner.rank()));
     Span home = Tensors.span(result);
     Planner.checkApart(home, input, own);
-    Catalog.Entry entry =
-        planner.select(call, Collective.REDUCE_SCATTER, input.bytes(), op.isCommutative());
+    Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
     if (planner.size() == 1) {
       own.copyTo(home);
     }
@@ -72,7 +67,7 @@ record Reductions(Planner planner) {
             block -> block == planner.rank() ? home : null);
     return phase(
         call.agreeingOn(rows.fingerprint()),
-        planner.group().schedule(entry, -1),
+        schedule,
         blocks,
         combiner,
         op,
@@ -82,9 +77,8 @@ record Reductions(Planner planner) {
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
     Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkRank(root, "root"));
-    Catalog.Entry entry =
-        planner.select(call, Collective.REDUCE, Tensors.span(data).bytes(), op.isCommutative());
-    return reduceTo(call, planner.group().schedule(entry, root), data, op);
+    return reduceTo(
+        call, planner.schedule(call, Collective.REDUCE, Tensors.span(data).bytes(), op), data, op);
   }
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, Topology topology) {
@@ -132,7 +126,7 @@ record Reductions(Planner planner) {
 
   private static Blocks.Locator cutEvenly(
       Tensor data, Span span, Combiner combiner, Schedule schedule) {
-    int unit = combiner.isElementwise() ? 1 : Math.max(1, Tensors.rowSize(data));
+    int unit = combiner instanceof Arithmetic ? 1 : Math.max(1, Tensors.rowSize(data));
     return Planner.cut(span, Partition.even(span.count() / unit, schedule.blocks()), unit);
   }
 
@@ -144,6 +138,7 @@ record Reductions(Planner planner) {
       ReduceOp op,
       int inputs,
       Tensor result) {
+    Work<Tensor> done = new Work.Done<>(result);
     return new Work.Phase<>(
         call,
         schedule,
@@ -153,7 +148,7 @@ record Reductions(Planner planner) {
           if (op.equals(ReduceOp.AVG) && inputs > 1) {
             Arithmetic.divide(Tensors.span(result), inputs);
           }
-          return new Work.Done<>(result);
+          return done;
         });
   }
 }

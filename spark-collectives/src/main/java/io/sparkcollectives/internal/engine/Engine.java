@@ -57,9 +57,17 @@ public final class Engine implements Activity.Source {
   }
 
   public <R> R run(Lane lane, Work<R> work) {
-    Job<R> job = newJob(lane, work);
-    pump.add(job);
-    await(job::isSettled);
+    return run(new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, false));
+  }
+
+  /** A job that can be run any number of times. The work must have one phase. */
+  public <R> Job<R> repeatable(Lane lane, Work<R> work) {
+    return new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, true);
+  }
+
+  public <R> R run(Job<R> job) {
+    pump.add(begin(job));
+    await(job);
     return job.result();
   }
 
@@ -71,7 +79,7 @@ public final class Engine implements Activity.Source {
       pump.add(jobs.get(i));
     }
     for (Job<?> job : jobs) {
-      await(job::isSettled);
+      await(job);
       job.result();
     }
   }
@@ -103,11 +111,15 @@ public final class Engine implements Activity.Source {
   }
 
   private void finish(Job<?> job) {
-    await(job::isSettled);
+    await(job);
     job.publish();
   }
 
   private <R> Job<R> newJob(Lane lane, Work<R> work) {
+    return begin(new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, false));
+  }
+
+  private <R> Job<R> begin(Job<R> job) {
     if (closed) {
       throw new CollectiveException(
           "The gang has ended. A communicator works only inside the function that was given it.");
@@ -116,7 +128,8 @@ public final class Engine implements Activity.Source {
       otherThreadsCall = true;
     }
     unsettled.incrementAndGet();
-    return new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work);
+    job.begin();
+    return job;
   }
 
   private void settled(Job<?> job) {

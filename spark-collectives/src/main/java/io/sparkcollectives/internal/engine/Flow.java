@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
 import io.sparkcollectives.internal.rendezvous.Activity;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.Segment;
@@ -10,32 +11,27 @@ import org.jspecify.annotations.Nullable;
 
 /** One message on its way, in either direction, and the place reached in its blocks. */
 abstract class Flow {
+  final Job<?> job;
   final int peer;
   final Header header;
   final ElementType type;
-  private final Lane lane;
-  private final int segmentElements;
   private final Span[] blocks;
   private final long total;
+
   @Nullable Link link;
 
   /** Elements that have been copied to or from segments. */
   long done;
 
   boolean headerDone;
+  private int segmentElements;
   private int block;
   private int offset;
 
-  /** Handles the part of one block that lies in the current segment. */
-  interface Visitor {
-    void visit(int block, int offset, Span inSegment);
-  }
-
   Flow(Job<?> job, int peer, boolean sending, Span[] blocks) {
-    this.lane = job.lane;
-    this.peer = lane.inGang(peer);
+    this.job = job;
+    this.peer = job.lane.inGang(peer);
     this.type = job.phase().blocks().type();
-    this.segmentElements = job.segmentBytes / type.bytes();
     this.blocks = blocks;
     long elements = 0;
     for (Span span : blocks) {
@@ -44,16 +40,27 @@ abstract class Flow {
     this.total = elements;
     this.header =
         new Header(
-            lane.sequence().group(),
-            job.number,
-            sending ? lane.self() : this.peer,
+            job.lane.sequence().group(),
+            sending ? job.lane.self() : this.peer,
             total * type.bytes(),
             job.phase().call());
   }
 
+  /** Handles {@code count} elements of one block, which lie in the segment from {@code at} on. */
+  abstract void visit(int block, int offset, Storage segment, int at, int count);
+
+  void rewind() {
+    done = 0;
+    headerDone = false;
+    block = 0;
+    offset = 0;
+  }
+
   @Nullable Link open() throws IOException {
     if (link == null) {
-      link = lane.link(peer);
+      link = job.lane.link(peer);
+      segmentElements =
+          link == null ? 0 : Math.min(job.segmentBytes, link.segmentBytes()) / type.bytes();
     }
     return link;
   }
@@ -71,12 +78,13 @@ abstract class Flow {
   }
 
   /** Walks the next segment's elements, block by block. */
-  void walk(Segment segment, Visitor visitor) {
+  void walk(Segment segment) {
     int count = nextElements();
-    Span elements = segment.elements(type, headerDone ? 0 : Header.BYTES, count);
+    Storage elements = segment.elements(type);
+    int first = (segment.start() + (headerDone ? 0 : Header.BYTES)) / type.bytes();
     for (int at = 0; at < count; ) {
       int n = Math.min(count - at, blocks[block].count() - offset);
-      visitor.visit(block, offset, elements.slice(at, n));
+      visit(block, offset, elements, first + at, n);
       at += n;
       offset += n;
       if (offset == blocks[block].count()) {
@@ -91,6 +99,6 @@ abstract class Flow {
   Activity.Need need(boolean reading) {
     // Until the peer has opened the link, there is nothing to do but hear from it.
     return new Activity.Need(
-        lane.channel(peer), peer, reading || link == null, link == null ? 0 : link.bytesRead());
+        job.lane.channel(peer), peer, reading || link == null, link == null ? 0 : link.bytesRead());
   }
 }

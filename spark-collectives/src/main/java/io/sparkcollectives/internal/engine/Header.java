@@ -7,42 +7,48 @@ import java.nio.charset.StandardCharsets;
 import java.util.Optional;
 
 /**
- * The start of every message. The receiver knows what it must say, and only compares: no length
- * from the wire is ever acted on. The rest is there to show the other side of a disagreement.
+ * The start of every message, with the call's number. The receiver knows what it must say, and only
+ * compares: no length from the wire is ever acted on. The rest is there to show the other side of a
+ * disagreement.
  *
  * @param payload the bytes that follow, in this and further segments
  */
-record Header(long group, long number, int sender, long payload, Call call) {
+record Header(long group, int sender, long payload, Call call) {
   static final int BYTES = 96;
   private static final int NAME_AT = 56;
 
-  void write(ByteBuffer out) {
-    out.putLong(0, group).putLong(8, number).putLong(16, payload);
-    out.putLong(24, call.length()).putLong(32, call.detail()).putLong(40, call.codes());
-    out.putInt(48, sender).putInt(52, call.root());
-    for (int at = NAME_AT; at < BYTES; at += Long.BYTES) {
-      out.putLong(at, 0);
+  record Numbered(Header header, long number) {}
+
+  void write(ByteBuffer out, int at, long number) {
+    out.putLong(at, group).putLong(at + 8, number).putLong(at + 16, payload);
+    out.putLong(at + 24, call.length())
+        .putLong(at + 32, call.detail())
+        .putLong(at + 40, call.codes());
+    out.putInt(at + 48, sender).putInt(at + 52, call.root());
+    for (int i = NAME_AT; i < BYTES; i += Long.BYTES) {
+      out.putLong(at + i, 0);
     }
     String name = call.reducer();
     for (int i = 0; i < Math.min(name.length(), BYTES - NAME_AT); i++) {
-      out.put(NAME_AT + i, (byte) (name.charAt(i) < 128 ? name.charAt(i) : '?'));
+      out.put(at + NAME_AT + i, (byte) (name.charAt(i) < 128 ? name.charAt(i) : '?'));
     }
   }
 
   /** The reducer's name counts through the detail. */
-  boolean matches(ByteBuffer in) {
-    return in.getLong(0) == group
-        && in.getLong(8) == number
-        && in.getLong(16) == payload
-        && in.getLong(24) == call.length()
-        && in.getLong(32) == call.detail()
-        && in.getLong(40) == call.codes()
-        && in.getInt(48) == sender
-        && in.getInt(52) == call.root();
+  boolean matches(ByteBuffer in, int at, long number) {
+    return in.getLong(at) == group
+        && in.getLong(at + 8) == number
+        && in.getLong(at + 16) == payload
+        && in.getLong(at + 24) == call.length()
+        && in.getLong(at + 32) == call.detail()
+        && in.getLong(at + 40) == call.codes()
+        && in.getInt(at + 48) == sender
+        && in.getInt(at + 52) == call.root();
   }
 
   /** Empty if the bytes are no header at all. */
-  static Optional<Header> read(ByteBuffer in) {
+  static Optional<Numbered> read(ByteBuffer bytes, int at) {
+    ByteBuffer in = bytes.slice(at, BYTES).order(bytes.order());
     int operation = in.get(40) & 0xFF;
     int algorithm = in.get(41) & 0xFF;
     int type = in.get(42) & 0xFF;
@@ -63,6 +69,7 @@ record Header(long group, long number, int sender, long payload, Call call) {
             in.getLong(24),
             in.getLong(32));
     return Optional.of(
-        new Header(in.getLong(0), in.getLong(8), in.getInt(48), in.getLong(16), call));
+        new Numbered(
+            new Header(in.getLong(0), in.getInt(48), in.getLong(16), call), in.getLong(8)));
   }
 }

@@ -1,17 +1,17 @@
 package io.sparkcollectives.internal.engine;
 
+import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
 import io.sparkcollectives.internal.schedule.Step;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.Segment;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Receives one message, and reduces each segment while the next one is on its way. */
 final class Inflow extends Flow {
-  private final Job<?> job;
   private final Step.Merge merge;
   private final Span[] held;
   private final Span[] targets;
@@ -23,11 +23,10 @@ final class Inflow extends Flow {
 
   Inflow(Job<?> job, Step.Receive receive, Span[] held, Span[] targets) {
     super(job, receive.peer(), false, targets);
-    this.job = job;
     this.merge = receive.merge();
     this.held = held;
     this.targets = targets;
-    boolean streams = merge == Step.Merge.OVERWRITE || job.combiner().isElementwise();
+    boolean streams = merge == Step.Merge.OVERWRITE || job.combiner() instanceof Arithmetic;
     this.collected =
         streams
             ? null
@@ -48,35 +47,43 @@ final class Inflow extends Flow {
       return;
     }
     long before = in.bytesRead();
-    Segment segment = in.receive(nextBytes());
+    int bytes = nextBytes();
+    Segment segment = in.receive(bytes);
     if (in.bytesRead() != before) {
       job.tracker.moved();
     }
-    ByteBuffer bytes = segment.bytes();
-    if (!headerDone && bytes.position() >= Header.BYTES && !header.matches(bytes)) {
-      throw job.disagreement(header, Header.read(bytes));
+    if (!headerDone
+        && segment.filled() >= Header.BYTES
+        && !header.matches(segment.bytes(), segment.start(), job.number)) {
+      throw job.disagreement(header, Header.read(segment.bytes(), segment.start()));
     }
-    heldBack = !bytes.hasRemaining() && done + nextElements() > limit;
-    if (bytes.hasRemaining() || heldBack) {
+    heldBack = segment.filled() == bytes && done + nextElements() > limit;
+    if (segment.filled() < bytes || heldBack) {
       return;
     }
     job.tracker.moved();
-    walk(segment, this::take);
+    walk(segment);
     in.release();
     if (!hasSegments()) {
       job.tracker.received(header.payload());
     }
   }
 
-  private void take(int block, int offset, Span arrived) {
-    int count = arrived.count();
-    if (collected != null) {
-      arrived.copyTo(0, collected[block], offset, count);
-    } else if (merge == Step.Merge.OVERWRITE) {
-      arrived.copyTo(0, targets[block], offset, count);
+  @Override
+  void visit(int block, int offset, Storage segment, int at, int count) {
+    Span target = collected != null ? collected[block] : targets[block];
+    int to = target.offset() + offset;
+    if (collected != null || merge == Step.Merge.OVERWRITE) {
+      segment.copyTo(at, target.storage(), to, count);
+      return;
+    }
+    Arithmetic arithmetic = (Arithmetic) job.combiner();
+    Storage own = held[block].storage();
+    int from = held[block].offset() + offset;
+    if (merge == Step.Merge.ON_LEFT) {
+      arithmetic.combine(segment, at, own, from, target.storage(), to, count);
     } else {
-      job.merge(
-          merge, arrived, held[block].slice(offset, count), targets[block].slice(offset, count));
+      arithmetic.combine(own, from, segment, at, target.storage(), to, count);
     }
   }
 

@@ -4,8 +4,6 @@ import io.sparkcollectives.internal.rendezvous.Activity;
 import io.sparkcollectives.internal.rendezvous.ChannelId;
 import io.sparkcollectives.internal.rendezvous.Member;
 import io.sparkcollectives.internal.transport.Link;
-import io.sparkcollectives.internal.transport.TcpLink;
-import io.sparkcollectives.internal.transport.Wire;
 import java.io.IOException;
 import java.net.StandardSocketOptions;
 import java.util.ArrayDeque;
@@ -80,15 +78,14 @@ public final class Lane {
   @Nullable Link link(int peer) throws IOException {
     Link link = links.get(peer);
     if (link == null) {
-      Wire wire = member.connect(channel(peer), sequence.isCollective() ? self() < peer : sending);
-      if (wire == null) {
+      link = member.connect(channel(peer), sequence.isCollective() ? self() < peer : sending);
+      if (link == null) {
         return null;
       }
-      link = new TcpLink(wire);
       links.put(peer, link);
       if (socketBufferBytes > 0) {
-        wire.channel().setOption(StandardSocketOptions.SO_SNDBUF, socketBufferBytes);
-        wire.channel().setOption(StandardSocketOptions.SO_RCVBUF, socketBufferBytes);
+        link.socket().setOption(StandardSocketOptions.SO_SNDBUF, socketBufferBytes);
+        link.socket().setOption(StandardSocketOptions.SO_RCVBUF, socketBufferBytes);
       }
     }
     return link;

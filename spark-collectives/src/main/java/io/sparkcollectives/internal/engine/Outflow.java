@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.Segment;
 import java.io.IOException;
@@ -8,13 +9,11 @@ import java.io.IOException;
 /** Sends one message, a segment at a time. */
 final class Outflow extends Flow {
   private final Span[] sources;
-  private final Tracker tracker;
   private boolean flushed = true;
 
   Outflow(Job<?> job, int peer, Span[] sources) {
     super(job, peer, true, sources);
     this.sources = sources;
-    this.tracker = job.tracker;
   }
 
   boolean isFinished() {
@@ -29,18 +28,26 @@ final class Outflow extends Flow {
     long before = out.bytesWritten();
     if (flushed) {
       Segment segment = out.claim(nextBytes());
-      if (!headerDone) {
-        header.write(segment.bytes());
+      if (segment == null) {
+        return;
       }
-      walk(segment, (block, offset, into) -> sources[block].copyTo(offset, into, 0, into.count()));
-      tracker.moved();
+      if (!headerDone) {
+        header.write(segment.bytes(), segment.start(), job.number);
+      }
+      walk(segment);
+      before = -1;
     }
     flushed = out.flush();
     if (flushed || out.bytesWritten() != before) {
-      tracker.moved();
+      job.tracker.moved();
     }
     if (isFinished()) {
-      tracker.sent(header.payload());
+      job.tracker.sent(header.payload());
     }
+  }
+
+  @Override
+  void visit(int block, int offset, Storage segment, int at, int count) {
+    sources[block].storage().copyTo(sources[block].offset() + offset, segment, at, count);
   }
 }

@@ -4,15 +4,15 @@ import io.sparkcollectives.internal.rendezvous.Activity;
 import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Member;
 import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.io.IOException;
-import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -22,8 +22,14 @@ import org.jspecify.annotations.Nullable;
 final class Pump {
   private static final long SLEEP_MILLIS = 50;
 
-  /** A reply within this time costs less than going to sleep and waking. */
-  private static final long SPIN_NANOS = 50_000;
+  /** A peer on another core answers within this time; after it, the peer may need this core. */
+  private static final long SPIN_NANOS = 2_000;
+
+  /** A reply within this time is not worth going to sleep and being woken for. */
+  private static final long YIELD_NANOS = 300_000;
+
+  /** Only a wait as long as this is described for the driver. */
+  private static final long STALL_NANOS = 20_000_000;
 
   /** What the jobs were waiting for when the rank had made this many moves. */
   private record Waits(long moves, List<Activity.Need> needs) {}
@@ -34,7 +40,9 @@ final class Pump {
   private final long timeoutNanos;
   private final Consumer<Job<?>> onSettled;
   private final Selector selector;
-  private final Queue<Job<?>> arrivals = new ConcurrentLinkedQueue<>();
+  private final Queue<Job<?>> arrivals = new ArrayDeque<>();
+  private final List<Link> watched = new ArrayList<>();
+  private volatile boolean hasArrivals;
   private final List<Lane> busy = new ArrayList<>();
   private volatile boolean sleeping;
   private volatile Waits waits = new Waits(-1, List.of());
@@ -51,7 +59,10 @@ final class Pump {
 
   /** Any thread may add. */
   void add(Job<?> job) {
-    arrivals.add(job);
+    synchronized (arrivals) {
+      arrivals.add(job);
+      hasArrivals = true;
+    }
     if (sleeping) {
       wake();
     }
@@ -91,11 +102,13 @@ final class Pump {
         }
       }
       if (tracker.moves() != movesBefore) {
-        movedAt = System.nanoTime();
+        movedAt = now;
       } else if (maySpin && now - movedAt < SPIN_NANOS) {
+        Thread.onSpinWait();
+      } else if (maySpin && now - movedAt < YIELD_NANOS) {
         Thread.yield();
       } else if (!busy.isEmpty()) {
-        sleep(movesBefore);
+        sleep(movesBefore, now - movedAt);
       }
     } catch (Throwable e) {
       // Ours have been reported already, so this is a user's reducer, or memory.
@@ -105,11 +118,17 @@ final class Pump {
   }
 
   private void admit() {
-    for (Job<?> job = arrivals.poll(); job != null; job = arrivals.poll()) {
-      if (job.lane.jobs.isEmpty()) {
-        busy.add(job.lane);
+    if (!hasArrivals) {
+      return;
+    }
+    synchronized (arrivals) {
+      for (Job<?> job = arrivals.poll(); job != null; job = arrivals.poll()) {
+        if (job.lane.jobs.isEmpty()) {
+          busy.add(job.lane);
+        }
+        job.lane.jobs.add(job);
       }
-      job.lane.jobs.add(job);
+      hasArrivals = false;
     }
   }
 
@@ -121,30 +140,36 @@ final class Pump {
     if (job.advance()) {
       return true;
     }
-    if (tracker.moves() != before || job.activeAt == 0) {
-      job.activeAt = System.nanoTime();
+    if (tracker.moves() != before) {
+      // Counted from the next turn, because a reducer may have taken long in this one.
+      job.activeAt = 0;
+    } else if (job.activeAt == 0) {
+      job.activeAt = now;
     } else if (now - job.activeAt > timeoutNanos) {
       throw job.timedOut(settings.describe(Settings.TIMEOUT));
     }
     return false;
   }
 
-  private void sleep(long moves) throws IOException {
+  private void sleep(long moves, long idleNanos) throws IOException {
     member.checkAlive();
-    for (SelectionKey key : selector.keys()) {
-      key.interestOps(0);
+    if (idleNanos > STALL_NANOS) {
+      waits =
+          new Waits(
+              moves, busy.stream().flatMap(lane -> lane.jobs.element().move().needs()).toList());
     }
-    List<Activity.Need> needs = new ArrayList<>();
-    for (Lane lane : busy) {
-      lane.jobs.element().watch(selector, needs);
+    boolean ready = false;
+    for (int i = 0; i < busy.size(); i++) {
+      ready |= busy.get(i).jobs.element().move().watch(selector, watched);
     }
-    waits = new Waits(moves, needs);
     sleeping = true;
-    if (arrivals.isEmpty()) {
-      selector.select(SLEEP_MILLIS);
+    if (!ready && !hasArrivals) {
+      selector.select(key -> {}, SLEEP_MILLIS);
     }
     sleeping = false;
-    selector.selectedKeys().clear();
+    while (!watched.isEmpty()) {
+      watched.remove(watched.size() - 1).unwatch(selector);
+    }
   }
 
   private void settle(Job<?> job, @Nullable Failure failure) {

@@ -19,7 +19,17 @@ public final class Tracker {
   private static final int RECENT_CALLS = 8;
   private static final int MAX_EVENTS = 200_000;
 
-  private record Logged(Lane lane, long number, Call call) {}
+  /** Reused, so that a call allocates nothing. */
+  private static final class Logged {
+    Lane lane;
+    long number;
+    Call call;
+
+    Logged(Lane lane, Call call) {
+      this.lane = lane;
+      this.call = call;
+    }
+  }
 
   private final List<Lane> lanes = new ArrayList<>();
   private final Queue<Logged> recent = new ArrayDeque<>();
@@ -54,10 +64,11 @@ public final class Tracker {
   synchronized long log(Lane lane, Call call) {
     calls++;
     lane.digest = Fingerprint.mix(lane.digest, call.fingerprint());
-    if (recent.size() == RECENT_CALLS) {
-      recent.remove();
-    }
-    recent.add(new Logged(lane, ++lane.count, call));
+    Logged entry = recent.size() == RECENT_CALLS ? recent.remove() : new Logged(lane, call);
+    entry.lane = lane;
+    entry.call = call;
+    entry.number = ++lane.count;
+    recent.add(entry);
     moved();
     return lane.count;
   }
@@ -113,11 +124,10 @@ public final class Tracker {
             .map(
                 each ->
                     new Activity.Entry(
-                        each.lane().sequence(),
-                        each.number(),
-                        each.call().fingerprint(),
-                        each.lane().name(each.call(), each.number(), true)
-                            + each.call().arguments()))
+                        each.lane.sequence(),
+                        each.number,
+                        each.call.fingerprint(),
+                        each.lane.name(each.call, each.number, true) + each.call.arguments()))
             .toArray(Activity.Entry[]::new),
         stall);
   }

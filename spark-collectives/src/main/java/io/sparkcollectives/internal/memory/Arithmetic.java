@@ -24,30 +24,87 @@ public enum Arithmetic implements Combiner {
   }
 
   @Override
-  public boolean isElementwise() {
-    return true;
+  public void combine(Span left, Span right, Span into) {
+    combine(
+        left.storage(),
+        left.offset(),
+        right.storage(),
+        right.offset(),
+        into.storage(),
+        into.offset(),
+        into.count());
   }
 
-  @Override
-  public void combine(Span left, Span right, Span into) {
+  /** As for spans, but with nothing to allocate. Any range of elements can be combined. */
+  public void combine(
+      Storage left, int atLeft, Storage right, int atRight, Storage into, int atInto, int count) {
     Chunks chunks = Chunks.own();
     ElementType type = into.type();
     Storage a = chunks.left(type);
     Storage b = chunks.right(type);
-    for (int done = 0; done < into.count(); ) {
-      int n = Math.min(Chunks.LENGTH, into.count() - done);
-      left.storage().copyTo(left.offset() + done, a, 0, n);
-      right.storage().copyTo(right.offset() + done, b, 0, n);
-      switch (type) {
-        case INT8 -> Loops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
-        case INT32 -> Loops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
-        case INT64 -> Loops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
-        case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
-        case FLOAT32 -> Loops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
-        case FLOAT64 -> Loops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
+    boolean inPlace =
+        this == SUM
+            && Kernels.BEST.addsInPlace()
+            && (type == ElementType.FLOAT32 || type == ElementType.FLOAT64);
+    for (int done = 0, n; done < count; done += n) {
+      n = Math.min(Chunks.LENGTH, count - done);
+      boolean copiesLeft = !inPlace || !left.isArray();
+      boolean copiesRight = !inPlace || !right.isArray();
+      boolean copiesResult = !inPlace || !into.isArray();
+      if (copiesLeft) {
+        left.copyTo(atLeft + done, a, 0, n);
       }
-      a.copyTo(0, into.storage(), into.offset() + done, n);
-      done += n;
+      if (copiesRight) {
+        right.copyTo(atRight + done, b, 0, n);
+      }
+      if (inPlace) {
+        add(
+            copiesLeft ? a : left,
+            copiesLeft ? 0 : atLeft + done,
+            copiesRight ? b : right,
+            copiesRight ? 0 : atRight + done,
+            copiesResult ? a : into,
+            copiesResult ? 0 : atInto + done,
+            n);
+      } else {
+        combineChunks(a, b, n, chunks);
+      }
+      if (copiesResult) {
+        a.copyTo(0, into, atInto + done, n);
+      }
+    }
+  }
+
+  private static void add(Storage a, int atA, Storage b, int atB, Storage sum, int atSum, int n) {
+    if (sum.array() instanceof float[] floats) {
+      Kernels.BEST.add(
+          (float[]) a.array(),
+          a.index(atA),
+          (float[]) b.array(),
+          b.index(atB),
+          floats,
+          sum.index(atSum),
+          n);
+    } else {
+      Kernels.BEST.add(
+          (double[]) a.array(),
+          a.index(atA),
+          (double[]) b.array(),
+          b.index(atB),
+          (double[]) sum.array(),
+          sum.index(atSum),
+          n);
+    }
+  }
+
+  private void combineChunks(Storage a, Storage b, int n, Chunks chunks) {
+    switch (a.type()) {
+      case INT8 -> Loops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
+      case INT32 -> Loops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
+      case INT64 -> Loops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
+      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
+      case FLOAT32 -> Loops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
+      case FLOAT64 -> Loops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
     }
   }
 
@@ -58,18 +115,6 @@ public enum Arithmetic implements Combiner {
     Conversions.widenHalves(b, right, n);
     Loops.apply(this, left, right, n);
     Conversions.narrowToHalves(left, a, n);
-  }
-
-  public long apply(long a, long b) {
-    return switch (this) {
-      case SUM -> a + b;
-      case PROD -> a * b;
-      case MIN -> Math.min(a, b);
-      case MAX -> Math.max(a, b);
-      case BAND -> a & b;
-      case BOR -> a | b;
-      case BXOR -> a ^ b;
-    };
   }
 
   public double applyToDoubles(double a, double b) {
@@ -85,8 +130,8 @@ public enum Arithmetic implements Combiner {
   /** Divides in place; integers round towards zero. */
   public static void divide(Span values, long divisor) {
     boolean integers = values.type().isInteger();
-    int length = Math.min(Chunks.LENGTH, values.count());
-    Span wide = Span.allocate(integers ? ElementType.INT64 : ElementType.FLOAT64, length);
+    int length = Chunks.LENGTH;
+    Span wide = Chunks.own().wide(integers);
     Object array = wide.storage().array();
     for (int done = 0; done < values.count(); ) {
       int n = Math.min(length, values.count() - done);

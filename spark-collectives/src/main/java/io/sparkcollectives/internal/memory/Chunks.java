@@ -12,6 +12,14 @@ final class Chunks {
 
   private final Storage[] chunks = new Storage[2 * ElementType.values().length];
 
+  private final Span longs = Span.allocate(ElementType.INT64, LENGTH);
+  private final Span doubles = Span.allocate(ElementType.FLOAT64, LENGTH);
+
+  /** For a caller of the conversions, which themselves use the other chunks. */
+  Span wide(boolean integers) {
+    return integers ? longs : doubles;
+  }
+
   static Chunks own() {
     return OWN.get();
   }

@@ -10,9 +10,6 @@ public interface Combiner {
   /** Sets {@code into} to {@code left ⊕ right}. It may be the same span as either operand. */
   void combine(Span left, Span right, Span into);
 
-  /** Whether any range of elements can be combined, or only whole rows. */
-  boolean isElementwise();
-
   static Combiner of(ReduceOp op, ElementType type, int[] shape) {
     Optional<ReduceOp.Reducer> reducer = Checks.present(op, "op").reducer();
     return reducer.isPresent() ? new UserCombiner(reducer.get(), shape) : Arithmetic.of(op, type);

@@ -42,28 +42,18 @@ final class Conversions {
   }
 
   static void widenHalves(Storage in, float[] out, int n) {
-    short[] bits = (short[]) in.array();
     if (in.type() == ElementType.FLOAT16) {
-      for (int i = 0; i < n; i++) {
-        out[i] = Halves.fromFloat16(bits[i]);
-      }
+      Kernels.BEST.fromFloat16((short[]) in.array(), out, 0, n);
     } else {
-      for (int i = 0; i < n; i++) {
-        out[i] = Halves.fromBfloat16(bits[i]);
-      }
+      Kernels.BEST.fromBfloat16((short[]) in.array(), out, 0, n);
     }
   }
 
   static void narrowToHalves(float[] in, Storage out, int n) {
-    short[] bits = (short[]) out.array();
     if (out.type() == ElementType.FLOAT16) {
-      for (int i = 0; i < n; i++) {
-        bits[i] = Halves.toFloat16(in[i]);
-      }
+      Kernels.BEST.toFloat16(in, (short[]) out.array(), 0, n);
     } else {
-      for (int i = 0; i < n; i++) {
-        bits[i] = Halves.toBfloat16(in[i]);
-      }
+      Kernels.BEST.toBfloat16(in, (short[]) out.array(), 0, n);
     }
   }
 

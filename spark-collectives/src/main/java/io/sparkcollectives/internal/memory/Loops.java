@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.memory;
 
-/** {@code a[i] = a[i] ⊕ b[i]}. The common reducers have a loop each, which the JIT vectorises. */
+/** {@code a[i] = a[i] ⊕ b[i]}. Each reducer has a loop of its own, which the JIT vectorises. */
 final class Loops {
   private Loops() {}
 
@@ -11,11 +11,22 @@ final class Loops {
           a[i] += b[i];
         }
       }
-      default -> {
+      case PROD -> {
         for (int i = 0; i < n; i++) {
-          a[i] = (float) op.applyToDoubles(a[i], b[i]);
+          a[i] *= b[i];
         }
       }
+      case MIN -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.min(a[i], b[i]);
+        }
+      }
+      case MAX -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.max(a[i], b[i]);
+        }
+      }
+      default -> throw new IllegalStateException(op + " needs integers");
     }
   }
 
@@ -26,11 +37,22 @@ final class Loops {
           a[i] += b[i];
         }
       }
-      default -> {
+      case PROD -> {
         for (int i = 0; i < n; i++) {
-          a[i] = op.applyToDoubles(a[i], b[i]);
+          a[i] *= b[i];
         }
       }
+      case MIN -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.min(a[i], b[i]);
+        }
+      }
+      case MAX -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.max(a[i], b[i]);
+        }
+      }
+      default -> throw new IllegalStateException(op + " needs integers");
     }
   }
 
@@ -41,14 +63,34 @@ final class Loops {
           a[i] += b[i];
         }
       }
+      case PROD -> {
+        for (int i = 0; i < n; i++) {
+          a[i] *= b[i];
+        }
+      }
+      case MIN -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.min(a[i], b[i]);
+        }
+      }
+      case MAX -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.max(a[i], b[i]);
+        }
+      }
+      case BAND -> {
+        for (int i = 0; i < n; i++) {
+          a[i] &= b[i];
+        }
+      }
       case BOR -> {
         for (int i = 0; i < n; i++) {
           a[i] |= b[i];
         }
       }
-      default -> {
+      case BXOR -> {
         for (int i = 0; i < n; i++) {
-          a[i] = (int) op.apply(a[i], b[i]);
+          a[i] ^= b[i];
         }
       }
     }
@@ -61,14 +103,34 @@ final class Loops {
           a[i] += b[i];
         }
       }
+      case PROD -> {
+        for (int i = 0; i < n; i++) {
+          a[i] *= b[i];
+        }
+      }
+      case MIN -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.min(a[i], b[i]);
+        }
+      }
+      case MAX -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = Math.max(a[i], b[i]);
+        }
+      }
+      case BAND -> {
+        for (int i = 0; i < n; i++) {
+          a[i] &= b[i];
+        }
+      }
       case BOR -> {
         for (int i = 0; i < n; i++) {
           a[i] |= b[i];
         }
       }
-      default -> {
+      case BXOR -> {
         for (int i = 0; i < n; i++) {
-          a[i] = op.apply(a[i], b[i]);
+          a[i] ^= b[i];
         }
       }
     }
@@ -81,14 +143,34 @@ final class Loops {
           a[i] = (byte) (a[i] + b[i]);
         }
       }
+      case PROD -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = (byte) (a[i] * b[i]);
+        }
+      }
+      case MIN -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = (byte) Math.min(a[i], b[i]);
+        }
+      }
+      case MAX -> {
+        for (int i = 0; i < n; i++) {
+          a[i] = (byte) Math.max(a[i], b[i]);
+        }
+      }
+      case BAND -> {
+        for (int i = 0; i < n; i++) {
+          a[i] &= b[i];
+        }
+      }
       case BOR -> {
         for (int i = 0; i < n; i++) {
           a[i] |= b[i];
         }
       }
-      default -> {
+      case BXOR -> {
         for (int i = 0; i < n; i++) {
-          a[i] = (byte) op.apply(a[i], b[i]);
+          a[i] ^= b[i];
         }
       }
     }

@@ -16,11 +16,16 @@ import org.jspecify.annotations.Nullable;
 /** Elements of one type, in a Java array or in native memory. Positions count elements. */
 public final class Storage {
   private final ElementType type;
-  private final Buffer buffer;
-  private final @Nullable ByteBuffer bytes;
+  private final Buffer own;
+
+  // These change only in a stand-in.
+  private Buffer buffer;
+  private @Nullable ByteBuffer bytes;
+  private int base;
 
   private Storage(ElementType type, Buffer buffer, @Nullable ByteBuffer bytes) {
     this.type = type;
+    this.own = buffer;
     this.buffer = buffer;
     this.bytes = bytes;
   }
@@ -66,6 +71,21 @@ public final class Storage {
     return new Storage(type, buffer, bytes);
   }
 
+  /**
+   * Makes an empty array's storage stand in for a span, or for nothing again, so that a plan over
+   * it can run on any tensor. Only copying and combining follow it.
+   */
+  public void standFor(@Nullable Span span) {
+    buffer = span == null ? own : span.storage().buffer;
+    bytes = span == null ? null : span.storage().bytes;
+    base = span == null ? 0 : span.offset();
+  }
+
+  /** Where an element lies in {@link #array}. */
+  int index(int position) {
+    return base + position;
+  }
+
   public ElementType type() {
     return type;
   }
@@ -98,7 +118,9 @@ public final class Storage {
     return this == other || (isArray() && other.isArray() && array() == other.array());
   }
 
-  public void copyTo(int from, Storage target, int to, int count) {
+  public void copyTo(int position, Storage target, int targetPosition, int count) {
+    int from = index(position);
+    int to = target.index(targetPosition);
     if (isArray() && target.isArray()) {
       System.arraycopy(array(), from, target.array(), to, count);
       return;

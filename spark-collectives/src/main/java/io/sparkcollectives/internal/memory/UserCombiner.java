@@ -20,9 +20,4 @@ record UserCombiner(ReduceOp.Reducer reducer, int[] shape) implements Combiner {
     }
     result.copyTo(into);
   }
-
-  @Override
-  public boolean isElementwise() {
-    return false;
-  }
 }

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.rendezvous;
 
 import io.sparkcollectives.internal.transport.PlainWire;
+import io.sparkcollectives.internal.transport.SharedFile;
 import io.sparkcollectives.internal.transport.SocketWaiter;
 import io.sparkcollectives.internal.transport.TlsWire;
 import io.sparkcollectives.internal.transport.Wire;
@@ -41,15 +42,23 @@ final class Dialer {
     this.connectLimit = Duration.ofMillis(Math.min(terms.startMillis(), answerLimit.toMillis()));
   }
 
+  /** {@code sharing} says that the peer has mapped the memory that it was offered. */
+  record Answered(Wire wire, boolean sharing) {}
+
   /** Tries each address of the host; the exception lists them, each with its reason. */
-  Wire dial(String host, int port, ChannelId channel, Runnable checkAbandoned) throws IOException {
+  Answered dial(
+      String host, int port, ChannelId channel, SharedFile.Offer offer, Runnable checkAbandoned)
+      throws IOException {
     Map<String, String> tried = new LinkedHashMap<>();
     long started = System.nanoTime();
     do {
       try {
         for (InetAddress address : InetAddress.getAllByName(host)) {
           try {
-            return connect(new InetSocketAddress(address, port), channel, checkAbandoned);
+            return connect(
+                new InetSocketAddress(address, port),
+                new Hello(attempt, channel, tls != null, offer),
+                checkAbandoned);
           } catch (IOException e) {
             tried.put(
                 Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
@@ -67,7 +76,7 @@ final class Dialer {
             .collect(Collectors.joining(", ", "tried ", "")));
   }
 
-  private Wire connect(InetSocketAddress address, ChannelId id, Runnable checkAbandoned)
+  private Answered connect(InetSocketAddress address, Hello hello, Runnable checkAbandoned)
       throws IOException {
     SocketChannel channel = SocketChannel.open();
     try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
@@ -78,13 +87,17 @@ final class Dialer {
       waiter.restart(answerLimit);
       Wire plain = new PlainWire(channel);
       byte[] challenge = waiter.read(plain, Hello.NONCE_BYTES);
-      byte[] signed = new Hello(attempt, id, tls != null).sign(secret, challenge);
+      byte[] signed = hello.sign(secret, challenge);
       waiter.write(plain, ByteBuffer.wrap(signed));
-      if (!MessageDigest.isEqual(
-          waiter.read(plain, Hello.PROOF_BYTES), Hello.answer(secret, challenge, signed))) {
+      byte[] answer = waiter.read(plain, Hello.PROOF_BYTES);
+      boolean sharing =
+          MessageDigest.isEqual(answer, Hello.answer(secret, challenge, signed, true));
+      if (!sharing
+          && !MessageDigest.isEqual(answer, Hello.answer(secret, challenge, signed, false))) {
         throw new IOException("what answers there is not of this gang");
       }
-      return tls == null ? plain : TlsWire.handshake(channel, tls, true, waiter);
+      return new Answered(
+          tls == null || sharing ? plain : TlsWire.handshake(channel, tls, true, waiter), sharing);
     } catch (IOException | RuntimeException e) {
       Resources.closeQuietly(channel);
       throw e;

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.rendezvous;
 
+import io.sparkcollectives.internal.transport.SharedFile;
 import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -14,10 +15,10 @@ import javax.crypto.spec.SecretKeySpec;
  * hello of fixed size, its own nonce and an HMAC over all that; the listener answers with another
  * HMAC. Each side so proves that it has the secret without sending it.
  */
-record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
+record Hello(Attempt attempt, ChannelId channel, boolean encrypted, SharedFile.Offer offer) {
   static final int NONCE_BYTES = 16;
   static final int PROOF_BYTES = 32;
-  private static final int BODY_BYTES = 8 + 16 + 18 + NONCE_BYTES;
+  private static final int BODY_BYTES = 8 + 16 + 18 + 16 + NONCE_BYTES;
   static final int BYTES = BODY_BYTES + PROOF_BYTES;
 
   /** "SPKCOLL" and the protocol's version. */
@@ -36,6 +37,7 @@ record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
     out.putLong(attempt.operation()).putInt(attempt.stage()).putInt(attempt.number());
     out.put((byte) channel.kind().ordinal()).put((byte) (encrypted ? 1 : 0));
     out.putLong(channel.group()).putInt(channel.dialer()).putInt(channel.acceptor());
+    out.putInt(offer.pid()).putInt(offer.descriptor()).putLong(offer.name());
     out.put(random(NONCE_BYTES));
     return out.put(proof(secret, 'D', challenge, out.array())).array();
   }
@@ -54,7 +56,12 @@ record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
     }
     ChannelId channel =
         new ChannelId(ChannelId.Kind.values()[kind], in.getLong(), in.getInt(), in.getInt());
-    return Optional.of(new Hello(attempt, channel, encrypted));
+    return Optional.of(
+        new Hello(
+            attempt,
+            channel,
+            encrypted,
+            new SharedFile.Offer(in.getInt(), in.getInt(), in.getLong())));
   }
 
   static boolean verify(byte[] secret, byte[] challenge, byte[] signed) {
@@ -62,8 +69,9 @@ record Hello(Attempt attempt, ChannelId channel, boolean encrypted) {
         proof(secret, 'D', challenge, signed), Arrays.copyOfRange(signed, BODY_BYTES, BYTES));
   }
 
-  static byte[] answer(byte[] secret, byte[] challenge, byte[] signed) {
-    return proof(secret, 'L', challenge, signed);
+  /** It also tells whether the listener has taken the offer of shared memory. */
+  static byte[] answer(byte[] secret, byte[] challenge, byte[] signed, boolean sharing) {
+    return proof(secret, sharing ? 'M' : 'L', challenge, signed);
   }
 
   private static byte[] proof(byte[] secret, char role, byte[] challenge, byte[] hello) {

@@ -2,6 +2,8 @@ package io.sparkcollectives.internal.rendezvous;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.transport.TcpLink;
 import io.sparkcollectives.internal.transport.Wire;
 import io.sparkcollectives.internal.util.Resources;
 import java.io.Closeable;
@@ -18,7 +20,7 @@ final class Inbox implements Route, Closeable {
   private final byte[] secret;
   private final @Nullable SSLContext tls;
   private final Runnable onArrival;
-  private final Map<ChannelId, Wire> arrived = new HashMap<>();
+  private final Map<ChannelId, Link> arrived = new HashMap<>();
   private boolean closed;
 
   Inbox(Attempt attempt, int rank, byte[] secret, @Nullable SSLContext tls, Runnable onArrival) {
@@ -45,12 +47,17 @@ final class Inbox implements Route, Closeable {
   }
 
   @Override
-  public synchronized void accept(Hello hello, Wire wire) {
-    Resources.closeQuietly(closed ? wire : arrived.put(hello.channel(), wire));
+  public void accept(Hello hello, Wire wire) {
+    accept(hello, new TcpLink(wire));
+  }
+
+  @Override
+  public synchronized void accept(Hello hello, Link link) {
+    Resources.closeQuietly(closed ? link : arrived.put(hello.channel(), link));
     onArrival.run();
   }
 
-  synchronized @Nullable Wire take(ChannelId channel) {
+  synchronized @Nullable Link take(ChannelId channel) {
     return arrived.remove(channel);
   }
 

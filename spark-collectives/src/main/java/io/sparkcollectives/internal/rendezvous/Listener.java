@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.rendezvous;
 
 import io.sparkcollectives.internal.settings.PortRange;
 import io.sparkcollectives.internal.transport.PlainWire;
+import io.sparkcollectives.internal.transport.SharedLink;
 import io.sparkcollectives.internal.transport.SocketWaiter;
 import io.sparkcollectives.internal.transport.TlsWire;
 import io.sparkcollectives.internal.util.Resources;
@@ -195,8 +196,13 @@ final class Listener {
       Optional<byte[]> secret = hello.flatMap(route::secretFor);
       if (secret.isPresent() && Hello.verify(secret.get(), connection.challenge(), signed)) {
         SocketChannel channel = connection.channel();
-        channel.write(ByteBuffer.wrap(Hello.answer(secret.get(), connection.challenge(), signed)));
-        if (hello.get().encrypted()) {
+        ByteBuffer shared = hello.get().offer().map();
+        channel.write(
+            ByteBuffer.wrap(
+                Hello.answer(secret.get(), connection.challenge(), signed, shared != null)));
+        if (shared != null) {
+          route.accept(hello.get(), new SharedLink(channel, shared, false));
+        } else if (hello.get().encrypted()) {
           Resources.startDaemon("tls", () -> encrypt(route, hello.get(), channel));
         } else {
           route.accept(hello.get(), new PlainWire(channel));

@@ -1,10 +1,18 @@
 package io.sparkcollectives.internal.rendezvous;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.transport.SharedFile;
+import io.sparkcollectives.internal.transport.SharedLink;
+import io.sparkcollectives.internal.transport.TcpLink;
 import io.sparkcollectives.internal.transport.Wire;
 import java.io.Closeable;
 import java.io.IOException;
+import java.nio.file.Path;
+import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +24,8 @@ public final class Member implements Closeable {
   private final Heartbeat heartbeat;
   private @Nullable Listener listener;
   private Peer[] peers = new Peer[0];
+  private @Nullable Path sharedFolder;
+  private int sharedSegmentBytes;
 
   /** The calling thread is the rank's own. */
   public Member(Seat seat) {
@@ -34,7 +44,10 @@ public final class Member implements Closeable {
     Wire control;
     try {
       ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, seat.rank(), -1);
-      control = dialer.dial(ticket.host(), ticket.port(), id, this::checkAlive);
+      control =
+          dialer
+              .dial(ticket.host(), ticket.port(), id, SharedFile.Offer.NONE, this::checkAlive)
+              .wire();
     } catch (IOException e) {
       throw abort(
           Failure.Kind.LOST,
@@ -56,13 +69,31 @@ public final class Member implements Closeable {
     }
     Message.Join join =
         new Message.Join(
-            new Peer(seat.rank(), seat.host(), seat.executor(), address, port), seat.terms());
+            new Peer(
+                seat.rank(),
+                seat.host(),
+                Machine.of(seat, settings),
+                seat.executor(),
+                address,
+                port),
+            seat.terms());
     heartbeat.start(control, join, source);
     if (deaf != null) {
       throw abort(
           Failure.Kind.FATAL, seat + " has no address to listen on: " + deaf.getMessage() + ".");
     }
     peers = heartbeat.awaitRoster();
+    sharedFolder =
+        settings.get(Settings.TRANSPORT).equals("auto")
+            ? Path.of(settings.get(Settings.SHARED_FOLDER))
+            : null;
+    // Every pair on a host may need a link, so links shrink where there are many.
+    sharedSegmentBytes =
+        Stream.of(peers).filter(this::isNeighbour).count() <= 16 ? 64 * 1024 : 16 * 1024;
+  }
+
+  private boolean isNeighbour(Peer peer) {
+    return peer.machine() == peers[seat.rank()].machine();
   }
 
   public Seat seat() {
@@ -74,13 +105,25 @@ public final class Member implements Closeable {
   }
 
   /** Dials if that is this end's part. Otherwise gives the peer's connection, once it is there. */
-  public @Nullable Wire connect(ChannelId channel, boolean dialing) {
+  public @Nullable Link connect(ChannelId channel, boolean dialing) {
     if (!dialing) {
       return inbox.take(channel);
     }
     Peer peer = peers[channel.acceptor()];
-    try {
-      return dialer.dial(peer.address(), peer.port(), channel, this::checkAlive);
+    try (SharedFile shared =
+        sharedFolder != null && isNeighbour(peer)
+            ? SharedFile.create(sharedFolder, sharedSegmentBytes)
+            : null) {
+      Dialer.Answered answered =
+          dialer.dial(
+              peer.address(),
+              peer.port(),
+              channel,
+              shared == null ? SharedFile.Offer.NONE : shared.offer(),
+              this::checkAlive);
+      return answered.sharing()
+          ? new SharedLink(answered.wire().channel(), requireNonNull(shared).map(), true)
+          : new TcpLink(answered.wire());
     } catch (IOException e) {
       throw abort(
           Failure.Kind.FATAL,

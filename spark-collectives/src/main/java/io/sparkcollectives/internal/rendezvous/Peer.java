@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.rendezvous;
 import java.io.Serializable;
 
 /** Where a rank runs, and where it listens. */
-public record Peer(int rank, String host, String executor, String address, int port)
+public record Peer(int rank, String host, long machine, String executor, String address, int port)
     implements Serializable {
   @Override
   public String toString() {

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.rendezvous;
 
+import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.Wire;
 import java.util.Optional;
 import javax.net.ssl.SSLContext;
@@ -14,4 +15,9 @@ interface Route {
 
   /** Takes over the wire. Must not block. */
   void accept(Hello hello, Wire wire);
+
+  /** Likewise a link, which only a rank has a use for. */
+  default void accept(Hello hello, Link link) {
+    link.close();
+  }
 }

@@ -8,6 +8,14 @@ import java.util.stream.Stream;
 
 /** One rank's steps in one algorithm, which cuts the data into {@code blocks} blocks. */
 public record Schedule(int blocks, List<Step> steps) {
+  /**
+   * Whether block r is all of rank r's data, and the blocks are combined with each other at the
+   * end.
+   */
+  public boolean foldsBlocks() {
+    return !steps.isEmpty() && !steps.get(steps.size() - 1).locals().isEmpty();
+  }
+
   Schedule then(Schedule next) {
     return new Schedule(blocks, Stream.concat(steps.stream(), next.steps.stream()).toList());
   }

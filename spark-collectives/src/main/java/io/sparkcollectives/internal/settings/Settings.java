@@ -5,6 +5,7 @@ import java.io.Serializable;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 
 /** An immutable set of settings, each checked as it is given. */
@@ -35,6 +36,9 @@ public final class Settings implements Serializable {
       Setting.integer("internal.segmentBytes", 256 * 1024, 8);
   public static final Setting<Integer> SOCKET_BUFFER_BYTES =
       Setting.integer("internal.socketBufferBytes", 0, 0);
+  public static final Setting<Integer> HOSTS = Setting.integer("internal.hosts", 0, 0);
+  public static final Setting<String> SHARED_FOLDER =
+      new Setting<>("internal.sharedFolder", "/dev/shm", "a folder", Optional::of);
   public static final Setting<String> ENCRYPT = Setting.choice("internal.encrypt", "false", "true");
   public static final Setting<String> MATMUL =
       Setting.choice("internal.matmul", "native", "breeze");
@@ -56,6 +60,8 @@ public final class Settings implements Serializable {
           TRACE,
           SEGMENT_BYTES,
           SOCKET_BUFFER_BYTES,
+          HOSTS,
+          SHARED_FOLDER,
           ENCRYPT,
           MATMUL,
           TILE_ROWS,

@@ -3,14 +3,25 @@ package io.sparkcollectives.internal.transport;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Segments between two ranks, in order. Both ends cut a message alike, so the receiver knows each
- * segment's size. Nothing here blocks, and only one thread at a time may call it.
+ * segment's size. Nothing here blocks or allocates, and only one thread at a time may call it.
  */
 public interface Link extends Closeable {
-  /** Memory for the next segment, to fill and then {@link #flush}. The last one must have left. */
-  Segment claim(int bytes);
+  /** What a segment may hold beyond {@link #segmentBytes}, for a header. */
+  int HEADROOM = 128;
+
+  /** The most that one segment should hold. Both ends give the same. */
+  int segmentBytes();
+
+  /**
+   * Memory for the next segment, to fill and then {@link #flush}; null if there is no room yet. The
+   * last one must have left.
+   */
+  @Nullable Segment claim(int bytes) throws IOException;
 
   /** Sends what it can; true once the claimed segment has left. */
   boolean flush() throws IOException;
@@ -21,13 +32,18 @@ public interface Link extends Closeable {
   /** Ends the use of a segment that has arrived whole. */
   void release();
 
-  /** Makes the selector wake when reading or writing can go on. */
-  void watch(Selector selector, boolean reading, boolean writing) throws IOException;
+  /** Makes the selector wake when reading or writing can go on; true if that is so already. */
+  boolean watch(Selector selector, boolean reading, boolean writing) throws IOException;
+
+  /** Undoes {@link #watch}. */
+  void unwatch(Selector selector) throws IOException;
 
   /** Any thread may ask. */
   long bytesWritten();
 
   long bytesRead();
+
+  SocketChannel socket();
 
   @Override
   void close();

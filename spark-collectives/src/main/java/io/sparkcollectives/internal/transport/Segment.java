@@ -1,7 +1,6 @@
 package io.sparkcollectives.internal.transport;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Storage;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -10,21 +9,39 @@ import java.nio.ByteOrder;
 public final class Segment {
   private final ByteBuffer bytes;
   private final Storage[] views = new Storage[ElementType.values().length];
+  private int start;
+  private int filled;
 
-  Segment(int capacity) {
-    bytes = ByteBuffer.allocateDirect(capacity).order(ByteOrder.LITTLE_ENDIAN);
+  Segment(ByteBuffer memory) {
+    bytes = memory.order(ByteOrder.LITTLE_ENDIAN);
   }
 
-  /** While a segment arrives, the position is the number of bytes that are there. */
+  Segment at(int newStart, int newFilled) {
+    start = newStart;
+    filled = newFilled;
+    return this;
+  }
+
+  /** The memory that it lies in, from {@link #start} on. */
   public ByteBuffer bytes() {
     return bytes;
   }
 
-  /** The elements from a byte offset on, which must be a multiple of their size. */
-  public Span elements(ElementType type, int byteOffset, int count) {
+  /** A multiple of every element's size. */
+  public int start() {
+    return start;
+  }
+
+  /** How many of its bytes have arrived. */
+  public int filled() {
+    return filled;
+  }
+
+  /** All of {@link #bytes}, as elements. */
+  public Storage elements(ElementType type) {
     if (views[type.ordinal()] == null) {
       views[type.ordinal()] = Storage.view(type, bytes.duplicate().clear());
     }
-    return new Span(views[type.ordinal()], byteOffset / type.bytes(), count);
+    return views[type.ordinal()];
   }
 }

@@ -1,9 +1,10 @@
 package io.sparkcollectives.internal.transport;
 
-import java.util.Map;
+import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,29 +12,35 @@ import org.jspecify.annotations.Nullable;
  * reused, and a connection holds one only while a message is on its way.
  */
 final class SegmentPool {
-  private static final int SMALLEST = 8 * 1024;
-  private static final int HEADROOM = 128;
+  private static final int SMALLEST_LOG = 13;
   private static final int KEPT_PER_SIZE = 64;
-  private static final Map<Integer, BlockingQueue<Segment>> SPARE = new ConcurrentHashMap<>();
+
+  /** By the logarithm of their size, which does not count the room for a header. */
+  private static final List<BlockingQueue<Segment>> SPARE =
+      Stream.<BlockingQueue<Segment>>generate(() -> new ArrayBlockingQueue<>(KEPT_PER_SIZE))
+          .limit(Integer.SIZE)
+          .toList();
 
   private SegmentPool() {}
 
   static Segment take(int bytes) {
-    int capacity =
-        HEADROOM + Math.max(SMALLEST, Integer.highestOneBit(Math.max(1, bytes - HEADROOM - 1)) * 2);
-    Segment spare = spares(capacity).poll();
-    Segment segment = spare == null ? new Segment(capacity) : spare;
+    int log = logOf(bytes);
+    Segment spare = SPARE.get(log).poll();
+    Segment segment =
+        spare == null ? new Segment(ByteBuffer.allocateDirect(Link.HEADROOM + (1 << log))) : spare;
     segment.bytes().clear().limit(bytes);
     return segment;
   }
 
   static void give(@Nullable Segment segment) {
     if (segment != null) {
-      spares(segment.bytes().capacity()).offer(segment);
+      SPARE.get(logOf(segment.bytes().capacity())).offer(segment);
     }
   }
 
-  private static BlockingQueue<Segment> spares(int capacity) {
-    return SPARE.computeIfAbsent(capacity, unused -> new ArrayBlockingQueue<>(KEPT_PER_SIZE));
+  private static int logOf(int bytes) {
+    return Math.max(
+        SMALLEST_LOG,
+        Integer.SIZE - Integer.numberOfLeadingZeros(Math.max(1, bytes - Link.HEADROOM - 1)));
   }
 }

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,11 @@ public final class TcpLink implements Link {
 
   public TcpLink(Wire wire) {
     this.wire = wire;
+  }
+
+  @Override
+  public int segmentBytes() {
+    return Integer.MAX_VALUE;
   }
 
   @Override
@@ -50,7 +56,7 @@ public final class TcpLink implements Link {
     if (incoming.bytes().hasRemaining()) {
       read += wire.read(incoming.bytes());
     }
-    return incoming;
+    return incoming.at(0, incoming.bytes().position());
   }
 
   @Override
@@ -60,10 +66,22 @@ public final class TcpLink implements Link {
   }
 
   @Override
-  public void watch(Selector selector, boolean reading, boolean writing) throws IOException {
+  public boolean watch(Selector selector, boolean reading, boolean writing) throws IOException {
     wire.channel()
         .register(
             selector, (reading ? SelectionKey.OP_READ : 0) | (writing ? SelectionKey.OP_WRITE : 0));
+    // TLS may hold bytes that it has read ahead, but receive takes those before anyone sleeps.
+    return false;
+  }
+
+  @Override
+  public void unwatch(Selector selector) throws IOException {
+    wire.channel().register(selector, 0);
+  }
+
+  @Override
+  public SocketChannel socket() {
+    return wire.channel();
   }
 
   @Override

@@ -13,7 +13,6 @@ class HeaderTest {
   private static final Header HEADER =
       new Header(
           7,
-          12,
           3,
           4000,
           Call.of(Operation.REDUCE)
@@ -23,14 +22,14 @@ class HeaderTest {
 
   private static ByteBuffer written() {
     ByteBuffer bytes = ByteBuffer.allocate(Header.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-    HEADER.write(bytes);
+    HEADER.write(bytes, 0, 12);
     return bytes;
   }
 
   @Test
   void readsBackWhatWasWritten() {
-    assertThat(HEADER.matches(written())).isTrue();
-    assertThat(Header.read(written())).contains(HEADER);
+    assertThat(HEADER.matches(written(), 0, 12)).isTrue();
+    assertThat(Header.read(written(), 0)).contains(new Header.Numbered(HEADER, 12));
   }
 
   @Test
@@ -42,9 +41,9 @@ class HeaderTest {
         bytes.put(random.nextInt(Header.BYTES), (byte) random.nextInt());
       }
       // The rest is the reducer's name, which is only for show.
-      assertThat(HEADER.matches(bytes))
+      assertThat(HEADER.matches(bytes, 0, 12))
           .isEqualTo(bytes.slice(0, 56).equals(written().slice(0, 56)));
-      assertThat(Header.read(bytes).map(header -> header.call().arguments()).orElse(""))
+      assertThat(Header.read(bytes, 0).map(found -> found.header().call().arguments()).orElse(""))
           .hasSizeLessThan(200);
     }
   }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.transport.PlainWire;
+import io.sparkcollectives.internal.transport.SharedFile;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.local.LocalGroup;
@@ -62,7 +63,11 @@ class StrangersTest {
             byte[] secret = member.seat().ticket().secret();
             for (ChannelId.Kind kind : ChannelId.Kind.values()) {
               Hello hello =
-                  new Hello(member.seat().attempt(), new ChannelId(kind, 77, 0, 1), false);
+                  new Hello(
+                      member.seat().attempt(),
+                      new ChannelId(kind, 77, 0, 1),
+                      false,
+                      SharedFile.Offer.NONE);
               assertThat(isRefused(port, challenge -> hello.sign(secret, challenge)))
                   .as("with the secret")
                   .isFalse();

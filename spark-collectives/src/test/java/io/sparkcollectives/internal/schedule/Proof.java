@@ -16,7 +16,7 @@ final class Proof {
         collective == Collective.ALL_TO_ALL
             ? new int[0]
             : IntStream.range(0, schedules.get(0).blocks()).toArray();
-    boolean byGather = schedules.get(0).steps().stream().anyMatch(step -> !step.locals().isEmpty());
+    boolean byGather = schedules.get(0).foldsBlocks();
     Simulation.Inputs inputs =
         rank ->
             switch (collective) {

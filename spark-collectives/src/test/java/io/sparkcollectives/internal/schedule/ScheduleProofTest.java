@@ -6,13 +6,18 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Topology;
+import io.sparkcollectives.internal.util.Unchecked;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Random;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -21,12 +26,13 @@ import org.codehaus.janino.ExpressionEvaluator;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class ScheduleProofTest {
+  private static final Map<String, ExpressionEvaluator> COMPILED = new HashMap<>();
   private static final int[] SIZES =
-      IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 257, 1000, 1024))
-          .toArray();
+      IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 513, 1024)).toArray();
 
   static List<Named<Catalog.Entry>> entries() {
     return Catalog.entries().stream()
@@ -69,6 +75,47 @@ class ScheduleProofTest {
         assertThat((double) run.rounds())
             .as("p = %d, root %d", p, root)
             .isLessThanOrEqualTo(rounds);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"ALL_REDUCE", "REDUCE_SCATTER", "ALL_GATHER", "BROADCAST", "REDUCE"})
+  void hostAwareSchedulesCrossTheNetworkOnlyAsOneRankPerHostWould(Collective collective) {
+    Random random = new Random(1);
+    for (int p = 3; p <= 64; p++) {
+      for (long bytes : new long[] {8, 1 << 17, 1 << 30}) {
+        long[] machines = random.longs(p, 0, 2 + random.nextInt(p - 2)).toArray();
+        Hosts hosts = new Hosts(machines);
+        int root =
+            collective == Collective.BROADCAST || collective == Collective.REDUCE
+                ? random.nextInt(p)
+                : -1;
+        Catalog.Entry entry = hosts.select(collective, bytes);
+        List<Schedule> schedules =
+            IntStream.range(0, p).mapToObj(rank -> hosts.build(entry, rank, root)).toList();
+        Proof.of(collective, schedules, root, false);
+        long crossing =
+            IntStream.range(0, p)
+                .mapToLong(
+                    rank ->
+                        schedules.get(rank).steps().stream()
+                            .filter(
+                                step ->
+                                    step.send() != null
+                                        && machines[step.send().peer()] != machines[rank])
+                            .count())
+                .sum();
+        int rootHost =
+            root < 0
+                ? -1
+                : Arrays.stream(machines).boxed().distinct().toList().indexOf(machines[root]);
+        assertThat(crossing)
+            .isEqualTo(
+                build(entry, hosts.count(), rootHost).stream()
+                    .flatMap(each -> each.steps().stream())
+                    .filter(step -> step.send() != null)
+                    .count());
       }
     }
   }
@@ -192,12 +239,20 @@ class ScheduleProofTest {
     double q = Integer.highestOneBit(p);
     double e = p > q ? 1 : 0;
     double ones = IntStream.range(0, p).map(Integer::bitCount).sum();
+    Object[] values = {(double) p, 1.0, f + e, f, q, p - q, e, ones};
+    return (Double)
+        COMPILED
+            .computeIfAbsent(formula, unused -> Unchecked.call(() -> compile(formula)))
+            .evaluate(values);
+  }
+
+  private static ExpressionEvaluator compile(String formula) throws Exception {
     ExpressionEvaluator evaluator = new ExpressionEvaluator();
     String[] names = {"p", "n", "L", "f", "q", "r", "e", "S"};
     evaluator.setParameters(
         names, Collections.nCopies(names.length, double.class).toArray(Class<?>[]::new));
     evaluator.setExpressionType(double.class);
     evaluator.cook(formula.replace("`", ""));
-    return (Double) evaluator.evaluate(new Object[] {(double) p, 1.0, f + e, f, q, p - q, e, ones});
+    return evaluator;
   }
 }

@@ -1,0 +1,122 @@
+"""PyTorch's side of the benchmarks, on Gloo over loopback, with one thread for each rank.
+
+Usage: torch_peer.py RANKS CASE...; it prints a median for each case. The cases are those of
+Sweep.java and FusedCase.java.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+import torch
+import torch.distributed as dist
+
+WIDTH = 2048
+GROUPS = 4
+
+
+def median_seconds(
+    samples: int,
+    work: Callable[[], object],
+    before: Callable[[], object],
+    is_right: Callable[[], bool],
+) -> float:
+    seconds = []
+    for _ in range(samples + samples // 2):
+        before()
+        dist.barrier()
+        started = time.perf_counter()
+        work()
+        took = torch.tensor([time.perf_counter() - started], dtype=torch.float64)
+        dist.all_reduce(took, dist.ReduceOp.MAX)
+        seconds.append(float(took))
+        if not is_right():
+            raise RuntimeError("PyTorch gave a wrong result.")
+    return statistics.median(seconds[-samples:])
+
+
+def all_reduce(size_in_bytes: int, samples: int, calls: int) -> float:
+    size = dist.get_world_size()
+    pattern = (torch.arange(size_in_bytes // 4) % 7).float()
+    expected = (size * pattern + size * (size - 1) // 2) * size ** (calls - 1)
+    data = torch.empty_like(pattern)
+    seconds = median_seconds(
+        samples,
+        lambda: [dist.all_reduce(data) for _ in range(calls)],
+        lambda: torch.add(pattern, dist.get_rank(), out=data),
+        lambda: torch.equal(data, expected),
+    )
+    return seconds / calls
+
+
+def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
+    """The faster of two ways: all groups at once, or each one's transfer behind the next matmul."""
+    x = torch.ones(GROUPS, rows, WIDTH, dtype=dtype)
+    w = torch.ones(GROUPS, WIDTH, WIDTH, dtype=dtype)
+    product = torch.empty_like(x)
+    y = product
+
+    def at_once() -> None:
+        torch.bmm(x, w, out=product)
+        dist.all_reduce(product)
+
+    def overlapped() -> None:
+        pending = [
+            dist.all_reduce(torch.mm(x[g], w[g], out=product[g]), async_op=True)
+            for g in range(GROUPS)
+        ]
+        for transfer in pending:
+            transfer.wait()
+
+    ways = [at_once, overlapped]
+    if operator == "batched":
+        tensors, _ = dist.new_subgroups_by_enumeration([[0, 1], [2, 3]])
+        experts, _ = dist.new_subgroups_by_enumeration([[0, 2], [1, 3]])
+        # The rows are taken to be in the order that the collectives want, which saves two copies.
+        sums = torch.empty(GROUPS, rows // 2, WIDTH, dtype=dtype)
+        y = torch.empty_like(sums)
+
+        def scatter_at_once() -> None:
+            torch.bmm(x, w, out=product)
+            dist.reduce_scatter_tensor(sums.view(-1), product.view(-1), group=tensors)
+            dist.all_to_all_single(y, sums, group=experts)
+
+        def scatter_overlapped() -> None:
+            pending = [
+                dist.reduce_scatter_tensor(
+                    sums[g], torch.mm(x[g], w[g], out=product[g]), group=tensors, async_op=True
+                )
+                for g in range(GROUPS)
+            ]
+            for g, transfer in enumerate(pending):
+                transfer.wait()
+                dist.all_to_all_single(y[g], sums[g], group=experts)
+
+        ways = [scatter_at_once, scatter_overlapped]
+    return min(
+        median_seconds(samples, way, y.zero_, lambda: bool((y == 2 * WIDTH).all())) for way in ways
+    )
+
+
+def run_rank(rank: int, size: int, folder: str, cases: list[str]) -> None:
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=size)
+    for case in cases:
+        name, first, second, third = case.split(":")
+        if name == "allReduce":
+            seconds = all_reduce(int(first), int(second), int(third))
+        else:
+            seconds = fused(name, getattr(torch, first.lower()), int(second), int(third))
+        if rank == 0:
+            print(f"seconds {seconds:.9f}", flush=True)
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    ranks = int(sys.argv[1])
+    with tempfile.TemporaryDirectory() as meeting:
+        torch.multiprocessing.spawn(run_rank, (ranks, meeting, sys.argv[2:]), ranks)

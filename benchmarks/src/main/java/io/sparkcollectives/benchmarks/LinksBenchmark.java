@@ -1,0 +1,152 @@
+package io.sparkcollectives.benchmarks;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.distributed.Collectives;
+import java.io.Serializable;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.FutureTask;
+import java.util.function.IntFunction;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.SparkSession;
+
+/** Across a network. It needs four hosts with two slots each, and picks its ranks among them. */
+final class LinksBenchmark {
+  private static final int BYTES = 64 << 20;
+  private static final Sweep SUM = new Sweep("allReduce", BYTES, 1, 1);
+  private static final int ROWS = 4096;
+
+  private interface Measurement extends Serializable {
+    double[] run(Communicator comm) throws Exception;
+  }
+
+  private LinksBenchmark() {}
+
+  static void run(Report report) {
+    try (SparkSession spark = Clusters.start(8, 2048)) {
+      Collectives<Integer> gang = Collectives.on(Clusters.ranks(spark, 8)).ranks(8);
+      for (int hosts = 2; hosts <= 4; hosts++) {
+        double[] seconds =
+            on(
+                gang.option("transport", "tcp"),
+                hosts,
+                1,
+                comm -> Timing.alternate(1, 5, () -> SUM.measure(comm), () -> twoWayTcp(comm)));
+        double bus = 2.0 * (hosts - 1) / hosts * BYTES / seconds[0];
+        report.row(
+            List.of("work", "bus bandwidth", "two-way TCP, each way", "share"),
+            List.of(
+                SUM.label() + ", " + hosts + " hosts",
+                megabytes(bus),
+                megabytes(BYTES / seconds[1]),
+                Math.round(100 * bus * seconds[1] / BYTES) + "%"));
+      }
+      double[] seconds =
+          on(
+              gang.option("reproducible", "false"),
+              2,
+              2,
+              comm ->
+                  Timing.alternate(
+                      1,
+                      3,
+                      () -> SUM.measure(comm),
+                      () -> SUM.measure(comm, comm.using(Algorithm.RING), null)));
+      report.add(
+          SUM.label() + ", 2 hosts of 2 ranks, host-aware",
+          seconds[0],
+          "a flat ring that alternates hosts",
+          seconds[1]);
+      overlap(report, gang, "grouped", 2);
+      overlap(report, gang, "batched", 4);
+    }
+  }
+
+  private static String megabytes(double bytesPerSecond) {
+    return String.format(Locale.ROOT, "%.1f MB/s", bytesPerSecond / 1e6);
+  }
+
+  /**
+   * Rank 0's figures from a group with that many ranks on each of that many hosts, in alternation.
+   */
+  private static double[] on(
+      Collectives<Integer> gang, int hosts, int perHost, Measurement measurement) {
+    return gang.run(
+        (comm, unused) -> {
+          List<String> all =
+              comm.allGatherObjects(SparkEnv.get().blockManager().blockManagerId().host());
+          int host = all.stream().distinct().toList().indexOf(all.get(comm.rank()));
+          int place = Collections.frequency(all.subList(0, comm.rank()), all.get(comm.rank()));
+          boolean chosen = host < hosts && place < perHost;
+          Communicator group = comm.split(chosen ? 1 : 0, place * hosts + host);
+          require(
+              !chosen || group.size() == hosts * perHost,
+              "The ranks are on %s; expected four hosts with two each.",
+              all);
+          return chosen ? measurement.run(group) : new double[0];
+        });
+  }
+
+  /** K is chosen so that the matmul takes about as long as the transfers. */
+  private static void overlap(
+      Report report, Collectives<Integer> gang, String operator, int hosts) {
+    IntFunction<FusedCase> withK =
+        (IntFunction<FusedCase> & Serializable)
+            k -> new FusedCase(operator, ElementType.FLOAT32, 1, ROWS, k, 3);
+    double[] found =
+        on(
+            gang,
+            hosts,
+            1,
+            comm -> {
+              double compute = withK.apply(1024).measureUnfused(comm, false);
+              double transfer = withK.apply(1024).measureUnfused(comm, true) - compute;
+              FusedCase even =
+                  withK.apply(64 * (int) Math.max(1, Math.round(16 * transfer / compute)));
+              double[] seconds =
+                  Timing.alternate(
+                      0, 3, () -> even.measure(comm), () -> even.measureUnfused(comm, true));
+              return new double[] {seconds[0], seconds[1], even.k()};
+            });
+    report.add(
+        withK.apply(0).label() + ", K = " + (int) found[2],
+        found[0],
+        "matmul, then the collectives",
+        found[1]);
+  }
+
+  /** Plain sockets between ranks 0 and 1, sending both ways at once. */
+  private static double twoWayTcp(Communicator comm) throws Exception {
+    InetAddress own = InetAddress.getByName(SparkEnv.get().blockManager().blockManagerId().host());
+    try (ServerSocket server = new ServerSocket(0, 1, own)) {
+      SocketAddress first = comm.broadcastObject(server.getLocalSocketAddress(), 0);
+      if (comm.rank() > 1) {
+        return comm.max(0.0);
+      }
+      try (Socket socket = comm.rank() == 0 ? server.accept() : new Socket()) {
+        if (comm.rank() == 1) {
+          socket.connect(first);
+        }
+        byte[] bytes = new byte[BYTES];
+        FutureTask<Integer> reading =
+            new FutureTask<>(() -> socket.getInputStream().readNBytes(bytes, 0, BYTES));
+        return comm.max(
+            Timing.seconds(
+                () -> {
+                  new Thread(reading).start();
+                  socket.getOutputStream().write(bytes);
+                  Timing.check(reading.get() == BYTES, "TCP");
+                }));
+      }
+    }
+  }
+}

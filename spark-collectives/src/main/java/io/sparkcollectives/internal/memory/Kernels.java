@@ -1,0 +1,66 @@
+package io.sparkcollectives.internal.memory;
+
+import org.slf4j.LoggerFactory;
+
+/**
+ * The loops that the Vector API does better than the JIT alone. These are their plain twins, which
+ * give the same bits and run where the JVM was started without it, as Spark 3.5 starts them.
+ */
+class Kernels {
+  static final Kernels PLAIN = new Kernels();
+  static final Kernels BEST = load();
+
+  private static Kernels load() {
+    try {
+      return (Kernels)
+          Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
+              .getDeclaredConstructor()
+              .newInstance();
+    } catch (ReflectiveOperationException | LinkageError e) {
+      LoggerFactory.getLogger(Kernels.class)
+          .debug("Reductions use plain loops, for want of jdk.incubator.vector: {}", e.toString());
+      return PLAIN;
+    }
+  }
+
+  /** Whether {@link #add} beats copying its operands to arrays that share one index. */
+  boolean addsInPlace() {
+    return false;
+  }
+
+  void add(float[] a, int atA, float[] b, int atB, float[] sum, int atSum, int n) {
+    for (int i = 0; i < n; i++) {
+      sum[atSum + i] = a[atA + i] + b[atB + i];
+    }
+  }
+
+  void add(double[] a, int atA, double[] b, int atB, double[] sum, int atSum, int n) {
+    for (int i = 0; i < n; i++) {
+      sum[atSum + i] = a[atA + i] + b[atB + i];
+    }
+  }
+
+  void fromFloat16(short[] in, float[] out, int from, int to) {
+    for (int i = from; i < to; i++) {
+      out[i] = Halves.fromFloat16(in[i]);
+    }
+  }
+
+  void fromBfloat16(short[] in, float[] out, int from, int to) {
+    for (int i = from; i < to; i++) {
+      out[i] = Halves.fromBfloat16(in[i]);
+    }
+  }
+
+  void toFloat16(float[] in, short[] out, int from, int to) {
+    for (int i = from; i < to; i++) {
+      out[i] = Halves.toFloat16(in[i]);
+    }
+  }
+
+  void toBfloat16(float[] in, short[] out, int from, int to) {
+    for (int i = from; i < to; i++) {
+      out[i] = Halves.toBfloat16(in[i]);
+    }
+  }
+}

@@ -1,0 +1,128 @@
+package io.sparkcollectives.internal.schedule;
+
+import io.sparkcollectives.Algorithm;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.IntFunction;
+import java.util.function.IntUnaryOperator;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+
+/**
+ * Schedules that cross the network once per host: a host's ranks bring their data to one leader,
+ * the leaders run an ordinary schedule, and each hands out the result at home. Reduces out of rank
+ * order.
+ */
+public final class Hosts {
+  private static final Set<Collective> SERVED =
+      EnumSet.of(
+          Collective.ALL_REDUCE,
+          Collective.REDUCE_SCATTER,
+          Collective.ALL_GATHER,
+          Collective.BROADCAST,
+          Collective.REDUCE);
+
+  private final int size;
+  private final int[] hostOf;
+  private final int[][] ranksOn;
+
+  /** Ranks with equal {@code machines} share a host. */
+  public Hosts(long[] machines) {
+    List<Long> distinct = Arrays.stream(machines).boxed().distinct().toList();
+    size = machines.length;
+    hostOf = Arrays.stream(machines).mapToInt(distinct::indexOf).toArray();
+    ranksOn =
+        IntStream.range(0, distinct.size())
+            .mapToObj(
+                host -> IntStream.range(0, size).filter(rank -> hostOf[rank] == host).toArray())
+            .toArray(int[][]::new);
+  }
+
+  public int count() {
+    return ranksOn.length;
+  }
+
+  /** Only where there are several hosts, and some have several ranks. */
+  public boolean helpWith(Collective collective) {
+    return 1 < count() && count() < size && SERVED.contains(collective);
+  }
+
+  /** {@code amongLeaders} is chosen for {@link #count} ranks. The root, if any, leads its host. */
+  public Schedule build(Catalog.Entry amongLeaders, int rank, int root) {
+    Collective collective = amongLeaders.collective();
+    int[] home = ranksOn[hostOf[rank]];
+    int local = Arrays.binarySearch(home, rank);
+    int leader = Arrays.binarySearch(home, leaderOf(hostOf[rank], root));
+    Schedule inner =
+        amongLeaders.builder().build(hostOf[rank], count(), root < 0 ? -1 : hostOf[root]);
+    boolean byRank = collective == Collective.REDUCE_SCATTER || collective == Collective.ALL_GATHER;
+    int blocks = byRank ? size : inner.blocks();
+    int[] all = Schedule.around(0, blocks, blocks);
+    Schedule reduce =
+        renamed(Tree.reduce(local, home.length, leader), blocks, peer -> home[peer], block -> all);
+    Schedule gather =
+        renamed(
+            Tree.gather(local, home.length, leader),
+            blocks,
+            peer -> home[peer],
+            block -> new int[] {home[block]});
+    Schedule across =
+        local == leader
+            ? renamed(
+                inner,
+                blocks,
+                host -> leaderOf(host, root),
+                block -> byRank ? ranksOn[block] : new int[] {block})
+            : new Schedule(blocks, List.of());
+    return switch (collective) {
+      case ALL_REDUCE -> reduce.then(across).then(reduce.reversed());
+      case REDUCE_SCATTER -> reduce.then(across).then(gather.reversed());
+      case ALL_GATHER -> gather.then(across).then(reduce.reversed());
+      case BROADCAST -> across.then(reduce.reversed());
+      default -> reduce.then(across);
+    };
+  }
+
+  private int leaderOf(int host, int root) {
+    return root >= 0 && hostOf[root] == host ? root : ranksOn[host][0];
+  }
+
+  private static Schedule renamed(
+      Schedule schedule, int blocks, IntUnaryOperator peers, IntFunction<int[]> parts) {
+    UnaryOperator<int[]> expand =
+        numbers ->
+            Arrays.stream(numbers).flatMap(block -> Arrays.stream(parts.apply(block))).toArray();
+    List<Step> steps = new ArrayList<>();
+    for (Step step : schedule.steps()) {
+      Step.Send send = step.send();
+      Step.Receive receive = step.receive();
+      steps.add(
+          new Step(
+              send == null
+                  ? null
+                  : new Step.Send(peers.applyAsInt(send.peer()), expand.apply(send.blocks())),
+              receive == null
+                  ? null
+                  : new Step.Receive(
+                      peers.applyAsInt(receive.peer()),
+                      expand.apply(receive.blocks()),
+                      receive.merge()),
+              List.of()));
+    }
+    return new Schedule(blocks, steps);
+  }
+
+  /**
+   * The leaders' row of the table. Gathering all inputs numbers its blocks otherwise, so is left
+   * out.
+   */
+  public Catalog.Entry select(Collective collective, long bytes) {
+    Catalog.Entry entry = Catalog.select("", collective, Algorithm.AUTO, count(), bytes, true);
+    return entry.algorithm() == Algorithm.ALL_GATHER
+        ? Catalog.select("", collective, Algorithm.RECURSIVE_DOUBLING, count(), bytes, true)
+        : entry;
+  }
+}
