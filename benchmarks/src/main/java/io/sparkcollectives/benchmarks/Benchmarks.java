@@ -13,10 +13,15 @@ public final class Benchmarks {
   private static final List<Entry> ALL =
       List.of(
           new Entry(
-              "collectives",
+              "shared",
               true,
-              "2 ranks, beside Open MPI, MPICH, Gloo and XGBoost4J; draws a plot",
-              CollectivesBenchmark::onTwo),
+              "2 ranks on one host, beside Open MPI and MPICH",
+              CollectivesBenchmark::onOneHost),
+          new Entry(
+              "tcp",
+              true,
+              "2 ranks over TCP, beside Open MPI, Gloo and XGBoost4J",
+              CollectivesBenchmark::overTcp),
           new Entry("crowded", true, "4 ranks, beside Open MPI", CollectivesBenchmark::onFour),
           new Entry(
               "spark",
@@ -33,8 +38,10 @@ public final class Benchmarks {
           new Entry(
               "dataframe",
               true,
-              "groupedMatMul, beside broadcast weights and BlockMatrix",
-              FrameBenchmark::run),
+              "groupedMatMul, beside broadcast weights",
+              FrameBenchmark::besideBroadcast),
+          new Entry(
+              "blocks", true, "groupedMatMul, beside BlockMatrix", FrameBenchmark::besideBlocks),
           new Entry("memory", true, "groupedMatMul on small executors", MemoryBenchmark::run),
           new Entry(
               "scale",

@@ -42,33 +42,39 @@ final class CollectivesBenchmark {
             .option("transport", transport)
             .run(
                 (comm, unused) -> {
-                  warmUp(comm);
+                  Sweep.warmUp(comm);
                   return sweeps.stream()
                       .mapToDouble(sweep -> Unchecked.call(() -> sweep.measure(comm)))
                       .toArray();
                 });
   }
 
-  /** The JIT compiles again what the last gang's start and end made it drop. */
-  private static void warmUp(Communicator comm) throws Exception {
-    new Sweep("allReduce", 4 * KIB, 2001, 10).measure(comm);
-  }
-
   private static List<String> arguments(List<Sweep> sweeps) {
     return sweeps.stream().map(Sweep::argument).toList();
   }
 
-  static void onTwo(Report report) throws Exception {
+  static void onOneHost(Report report) throws Exception {
     try (SparkSession spark = Clusters.start(2, 2048)) {
-      Map<String, Callable<double[]>> contenders = new LinkedHashMap<>();
-      contenders.put("ours", ours(spark, 2, "auto", ALL));
-      contenders.put("ours, TCP", ours(spark, 2, "tcp", ALL));
+      Map<String, Callable<double[]>> contenders =
+          new LinkedHashMap<>(Map.of("ours", ours(spark, 2, "auto", ALL)));
+      Peers.find()
+          .ifPresent(
+              peers -> {
+                contenders.put("Open MPI", () -> peers.openMpi(2, "sm", arguments(ALL)));
+                contenders.put("MPICH", () -> peers.mpich(2, arguments(SUMS)));
+              });
+      compareAndPlot(report, contenders, "allreduce-shared.svg");
+    }
+  }
+
+  static void overTcp(Report report) throws Exception {
+    try (SparkSession spark = Clusters.start(2, 2048)) {
+      Map<String, Callable<double[]>> contenders =
+          new LinkedHashMap<>(Map.of("ours, TCP", ours(spark, 2, "tcp", ALL)));
       Peers.find()
           .ifPresent(
               peers -> {
                 spark.sparkContext().addJar(peers.xgboost().toString());
-                contenders.put("Open MPI", () -> peers.openMpi(2, "sm", arguments(ALL)));
-                contenders.put("MPICH", () -> peers.mpich(2, arguments(SUMS)));
                 contenders.put("Open MPI, TCP", () -> peers.openMpi(2, "tcp", arguments(ALL)));
                 contenders.put("Gloo", () -> peers.torch(2, arguments(SUMS)));
                 contenders.put(
@@ -77,18 +83,24 @@ final class CollectivesBenchmark {
                         Collectives.on(Clusters.ranks(spark, 2))
                             .run((comm, unused) -> Xgboost.measure(comm, SUMS)));
               });
-      Map<String, double[]> seconds = Timing.alternate(contenders);
-      List<String> labels = ALL.stream().map(Sweep::label).toList();
-      report.compare(labels, seconds, "ours", "Open MPI", "MPICH");
-      report.compare(labels, seconds, "ours, TCP", "Open MPI, TCP", "Gloo", "XGBoost4J");
-      Path plot =
-          Peers.find()
-              .map(peers -> peers.root().resolve("benchmarks/target"))
-              .orElse(Path.of(""))
-              .resolve("allreduce.svg");
-      Files.writeString(plot, Plot.of(SUMS, seconds));
-      System.out.println("\nThe plot is " + plot.toAbsolutePath());
+      compareAndPlot(report, contenders, "allreduce-tcp.svg");
     }
+  }
+
+  private static void compareAndPlot(
+      Report report, Map<String, Callable<double[]>> contenders, String file) throws Exception {
+    Map<String, double[]> seconds = Timing.alternate(contenders);
+    report.compare(
+        ALL.stream().map(Sweep::label).toList(),
+        seconds,
+        contenders.keySet().toArray(String[]::new));
+    Path plot =
+        Peers.find()
+            .map(peers -> peers.root().resolve("benchmarks/target"))
+            .orElse(Path.of(""))
+            .resolve(file);
+    Files.writeString(plot, Plot.of(SUMS, seconds));
+    System.out.println("\nThe plot is " + plot.toAbsolutePath());
   }
 
   static void onFour(Report report) throws Exception {

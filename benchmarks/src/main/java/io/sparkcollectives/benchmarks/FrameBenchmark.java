@@ -36,7 +36,7 @@ final class FrameBenchmark {
 
   private FrameBenchmark() {}
 
-  static void run(Report report) throws Exception {
+  static void besideBroadcast(Report report) throws Exception {
     try (SparkSession spark = Clusters.start(2, 6144)) {
       Tables floats = new Tables(spark, ElementType.FLOAT32, 8, WIDTH);
       Dataset<Row> rows = floats.rows(ROWS, 2).cache();
@@ -55,16 +55,22 @@ final class FrameBenchmark {
           seconds[0],
           "broadcast weights, batched Breeze",
           seconds[1]);
+    }
+  }
 
-      spark.catalog().clearCache();
+  static void besideBlocks(Report report) throws Exception {
+    try (SparkSession spark = Clusters.start(2, 6144)) {
       Tables doubles = new Tables(spark, ElementType.FLOAT64, 1, WIDTH);
       BlockMatrix left = blocks(spark, ROWS, i -> Tables.vector(i, WIDTH));
       BlockMatrix right = blocks(spark, WIDTH, i -> Tables.weightRow(0, i, WIDTH));
-      seconds =
+      double[] seconds =
           compare(
               doubles, doubles.rows(ROWS, 2).cache(), () -> sumOfLastColumn(left.multiply(right)));
       report.add(
-          "the same with one group, float64", seconds[0], "BlockMatrix.multiply", seconds[1]);
+          "groupedMatMul, float64, 1 group of 2,048 x 2,048, 50,000 rows",
+          seconds[0],
+          "BlockMatrix.multiply",
+          seconds[1]);
     }
   }
 

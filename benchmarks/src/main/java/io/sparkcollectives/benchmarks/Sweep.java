@@ -4,6 +4,8 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import java.io.Serializable;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -23,8 +25,23 @@ record Sweep(String call, int bytes, int samples, int calls) implements Serializ
     return new Sweep(
         call,
         bytes,
-        Math.max(5, Math.min(61, (256 << 20) / bytes)) | 1,
+        Math.max(3, Math.min(101, (128 << 20) / bytes)) | 1,
         bytes <= 64 << 10 && call.equals("allReduce") ? 10 : 1);
+  }
+
+  /** Calls until the JIT rests, which on two cores would otherwise take one from the ranks. */
+  static void warmUp(Communicator comm) throws Exception {
+    CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+    for (long round = 0, quiet = 0; round < 60 && quiet < 3; round++) {
+      long before = jit.getTotalCompilationTime();
+      long started = System.nanoTime();
+      while (comm.max(System.nanoTime() - started) < 100_000_000) {
+        new Sweep("allReduce", 8, 101, 10).measure(comm);
+        new Sweep("allReduce", 4 << 10, 101, 10).measure(comm);
+        new Sweep("allReduce", 1 << 20, 3, 1).measure(comm);
+      }
+      quiet = comm.max(jit.getTotalCompilationTime() - before) == 0 ? quiet + 1 : 0;
+    }
   }
 
   String label() {

@@ -22,12 +22,6 @@ import org.jspecify.annotations.Nullable;
 final class Pump {
   private static final long SLEEP_MILLIS = 50;
 
-  /** A peer on another core answers within this time; after it, the peer may need this core. */
-  private static final long SPIN_NANOS = 2_000;
-
-  /** A reply within this time is not worth going to sleep and being woken for. */
-  private static final long YIELD_NANOS = 300_000;
-
   /** Only a wait as long as this is described for the driver. */
   private static final long STALL_NANOS = 20_000_000;
 
@@ -46,6 +40,7 @@ final class Pump {
   private final List<Lane> busy = new ArrayList<>();
   private volatile boolean sleeping;
   private volatile Waits waits = new Waits(-1, List.of());
+  private final Patience patience = new Patience();
   private long movedAt;
 
   Pump(Member member, Tracker tracker, Settings settings, Consumer<Job<?>> onSettled) {
@@ -79,7 +74,6 @@ final class Pump {
   }
 
   /** Advances every lane, or else sleeps a little. A failure settles all jobs. */
-  @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very core.
   void turn(boolean maySpin) {
     Job<?> current = null;
     try {
@@ -103,11 +97,8 @@ final class Pump {
       }
       if (tracker.moves() != movesBefore) {
         movedAt = now;
-      } else if (maySpin && now - movedAt < SPIN_NANOS) {
-        Thread.onSpinWait();
-      } else if (maySpin && now - movedAt < YIELD_NANOS) {
-        Thread.yield();
-      } else if (!busy.isEmpty()) {
+      } else if (!busy.isEmpty()
+          && !(maySpin && patience.pause(now, now - movedAt, member.hasCoreForEachRank()))) {
         sleep(movesBefore, now - movedAt);
       }
     } catch (Throwable e) {

@@ -26,6 +26,7 @@ public final class Member implements Closeable {
   private Peer[] peers = new Peer[0];
   private @Nullable Path sharedFolder;
   private int sharedSegmentBytes;
+  private boolean coreForEachRank;
 
   /** The calling thread is the rank's own. */
   public Member(Seat seat) {
@@ -87,9 +88,14 @@ public final class Member implements Closeable {
         settings.get(Settings.TRANSPORT).equals("auto")
             ? Path.of(settings.get(Settings.SHARED_FOLDER))
             : null;
-    // Every pair on a host may need a link, so links shrink where there are many.
-    sharedSegmentBytes =
-        Stream.of(peers).filter(this::isNeighbour).count() <= 16 ? 64 * 1024 : 16 * 1024;
+    long onThisHost = Stream.of(peers).filter(this::isNeighbour).count();
+    coreForEachRank = onThisHost <= Runtime.getRuntime().availableProcessors();
+    // Large segments are fastest, but every pair on a host may need a link.
+    sharedSegmentBytes = 1024 * (onThisHost <= 8 ? 256 : onThisHost <= 16 ? 64 : 16);
+  }
+
+  public boolean hasCoreForEachRank() {
+    return coreForEachRank;
   }
 
   private boolean isNeighbour(Peer peer) {

@@ -2,15 +2,19 @@ package io.sparkcollectives.internal.rows;
 
 import io.sparkcollectives.internal.util.Iterators;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Iterator;
-import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
 
-/** Many rows in one byte array, so that a shuffle handles few and plain records. */
+/**
+ * Many rows in one byte array, so that a shuffle handles few and plain records. Each row follows
+ * its length plus one, as a long to keep the row aligned. A 0 there ends the chunk early.
+ */
 public final class RowChunks {
   private static final int CHUNK_BYTES = 256 * 1024;
 
@@ -20,25 +24,40 @@ public final class RowChunks {
     return pack(rows, schema, CHUNK_BYTES);
   }
 
-  /** A chunk ends with the row that takes it beyond {@code bytes}. */
+  /** A chunk has one row, or as many as fit in {@code bytes}. */
   static Iterator<byte[]> pack(Iterator<InternalRow> rows, StructType schema, int bytes) {
     UnsafeProjection projection = UnsafeProjection.create(schema);
     return Iterators.from(
-        () -> {
-          List<byte[]> taken = new ArrayList<>();
-          int size = 0;
-          while (size <= bytes && rows.hasNext()) {
-            InternalRow row = rows.next();
-            byte[] encoded =
-                (row instanceof UnsafeRow unsafe ? unsafe : projection.apply(row))
-                    .copy()
-                    .getBytes();
-            taken.add(encoded);
-            size = Math.addExact(size, Integer.BYTES + encoded.length);
+        new Iterators.Source<>() {
+          /** Read but not yet written. Its memory is valid until the next is read. */
+          private @Nullable UnsafeRow row;
+
+          @Override
+          public byte @Nullable [] next() {
+            UnsafeRow first = peek();
+            if (first == null) {
+              return null;
+            }
+            ByteBuffer chunk =
+                ByteBuffer.allocate(Math.max(bytes, Long.BYTES + first.getSizeInBytes()));
+            for (UnsafeRow next = first;
+                next != null && Long.BYTES + next.getSizeInBytes() <= chunk.remaining();
+                next = peek()) {
+              next.writeTo(chunk.putLong(1L + next.getSizeInBytes()));
+              row = null;
+            }
+            return chunk.remaining() < chunk.capacity() / 8
+                ? chunk.array()
+                : Arrays.copyOf(chunk.array(), chunk.position());
           }
-          ByteBuffer chunk = ByteBuffer.allocate(size);
-          taken.forEach(encoded -> chunk.putInt(encoded.length).put(encoded));
-          return taken.isEmpty() ? null : chunk.array();
+
+          private @Nullable UnsafeRow peek() {
+            if (row == null && rows.hasNext()) {
+              InternalRow next = rows.next();
+              row = next instanceof UnsafeRow unsafe ? unsafe : projection.apply(next);
+            }
+            return row;
+          }
         });
   }
 
@@ -48,15 +67,18 @@ public final class RowChunks {
         chunks,
         chunk -> {
           ByteBuffer rest = ByteBuffer.wrap(chunk);
-          return Iterators.from(() -> rest.hasRemaining() ? take(rest, fields) : null);
+          return Iterators.from(() -> take(rest, fields));
         });
   }
 
-  private static InternalRow take(ByteBuffer rest, int fields) {
-    byte[] bytes = new byte[rest.getInt()];
-    rest.get(bytes);
+  private static @Nullable InternalRow take(ByteBuffer rest, int fields) {
+    int bytes = rest.remaining() < Long.BYTES ? -1 : (int) (rest.getLong() - 1);
+    if (bytes < 0) {
+      return null;
+    }
     UnsafeRow row = new UnsafeRow(fields);
-    row.pointTo(bytes, bytes.length);
+    row.pointTo(rest.array(), (long) Platform.BYTE_ARRAY_OFFSET + rest.position(), bytes);
+    rest.position(rest.position() + bytes);
     return row;
   }
 }

@@ -104,7 +104,9 @@ public final class ExpertPipeline implements AutoCloseable {
 
   public void run(List<Batch> batches) {
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
-    int step = Math.max(1, space.tileRows(allRows, scattersRows ? width : tp * width) / pieces());
+    int step =
+        Math.max(
+            1, space.tileRows(allRows, scattersRows ? width : tp * width, ep * tp == 1) / pieces());
     List<Tile> tiles = new ArrayList<>();
     for (int l = 0; l < local.size() && width > 0; l++) {
       int rows = resultRows(batches.get(l).capacity());

@@ -54,7 +54,7 @@ public final class GroupedPipeline implements AutoCloseable {
     List<Tile> tiles = new ArrayList<>();
     for (int g = 0; g < groups.size(); g++) {
       Group group = groups.get(g);
-      int step = space.tileRows(allRows, group.n());
+      int step = space.tileRows(allRows, group.n(), comm.size() == 1);
       int rows = group.n() == 0 ? 0 : Tensors.rows(xs.get(g));
       for (int from = 0, to; from < rows; from = to) {
         to = from + Math.min(step, rows - from);

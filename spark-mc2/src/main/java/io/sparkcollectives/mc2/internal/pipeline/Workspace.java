@@ -24,6 +24,7 @@ final class Workspace implements AutoCloseable {
 
   private static final int FEWEST_ROWS = 32;
   private static final int MOST_ROWS = 256;
+  private static final int ROWS_ALONE = 1024;
   private static final int MOST_ELEMENTS = 1 << 23;
 
   final RankContext rank;
@@ -47,10 +48,11 @@ final class Workspace implements AutoCloseable {
   }
 
   /** Rows for each tile. It depends only on what all ranks share, so they cut alike. */
-  int tileRows(long allRows, int width) {
+  int tileRows(long allRows, int width, boolean alone) {
     int forced = rank.settings().get(Settings.TILE_ROWS);
     long rounded = (allRows / TILES_WANTED + FEWEST_ROWS - 1) / FEWEST_ROWS * FEWEST_ROWS;
-    int rows = (int) Math.max(FEWEST_ROWS, Math.min(MOST_ROWS, rounded));
+    // With nothing to overlap, few tiles are best: each one reads the whole weight.
+    int rows = alone ? ROWS_ALONE : (int) Math.max(FEWEST_ROWS, Math.min(MOST_ROWS, rounded));
     return forced > 0 ? forced : Math.max(1, Math.min(rows, MOST_ELEMENTS / Math.max(1, width)));
   }
 
