@@ -245,6 +245,16 @@
                 </configuration>
               </execution>
               <execution>
+                <id>vector</id>
+                <configuration>
+                  <compilerArgs>
+                    <arg>-XDcompilePolicy=simple</arg>
+                    <arg>--should-stop=ifError=FLOW</arg>
+                    <arg>${errorprone.flags} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.sparkcollectives</arg>
+                  </compilerArgs>
+                </configuration>
+              </execution>
+              <execution>
                 <id>default-testCompile</id>
                 <configuration>
                   <compilerArgs>

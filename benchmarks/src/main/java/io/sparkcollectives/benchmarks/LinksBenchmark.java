@@ -108,6 +108,7 @@ final class LinksBenchmark {
             hosts,
             1,
             comm -> {
+              withK.apply(1024).measureUnfused(comm, true); // Warms the JVMs up.
               double compute = withK.apply(1024).measureUnfused(comm, false);
               double transfer = withK.apply(1024).measureUnfused(comm, true) - compute;
               FusedCase even =

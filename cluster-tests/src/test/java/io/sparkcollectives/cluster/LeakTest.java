@@ -33,7 +33,10 @@ class LeakTest {
             descriptors.filter(LeakTest::isSocketOrSelector).count(),
             Pointer.totalCount(),
             Pointer.totalBytes(),
-            shared.count());
+            shared.count()
+                + Files.readAllLines(Path.of("/proc/self/maps")).stream()
+                    .filter(line -> line.contains("/dev/shm/"))
+                    .count());
       }
     }
   }

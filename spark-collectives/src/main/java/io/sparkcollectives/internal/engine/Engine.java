@@ -257,10 +257,9 @@ public final class Engine implements Activity.Source {
     }
     driving.lock();
     try {
-      pump.settleAll(
+      pump.close(
           Objects.requireNonNullElse(
               member.failure(), Failure.of(Failure.Kind.FATAL, "The gang has ended.")));
-      pump.close();
       tracker.lanes().forEach(Lane::close);
     } finally {
       driving.unlock();

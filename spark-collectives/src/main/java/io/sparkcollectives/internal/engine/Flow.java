@@ -11,6 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One message on its way, in either direction, and the place reached in its blocks. */
 abstract class Flow {
+  private static final int SMALL_SEGMENT_BYTES = 256 * 1024;
+
   final Job<?> job;
   final int peer;
   final Header header;
@@ -59,8 +61,10 @@ abstract class Flow {
   @Nullable Link open() throws IOException {
     if (link == null) {
       link = job.lane.link(peer);
-      segmentElements =
-          link == null ? 0 : Math.min(job.segmentBytes, link.segmentBytes()) / type.bytes();
+      // A message needs several segments for its copying to overlap with its travel.
+      int wanted =
+          (int) Math.min(job.segmentBytes, Math.max(SMALL_SEGMENT_BYTES, header.payload() / 8));
+      segmentElements = link == null ? 0 : Math.min(wanted, link.segmentBytes()) / type.bytes();
     }
     return link;
   }

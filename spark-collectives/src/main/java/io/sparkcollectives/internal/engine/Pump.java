@@ -42,6 +42,7 @@ final class Pump {
   private volatile Waits waits = new Waits(-1, List.of());
   private final Patience patience = new Patience();
   private long movedAt;
+  private @Nullable Failure ended;
 
   Pump(Member member, Tracker tracker, Settings settings, Consumer<Job<?>> onSettled) {
     this.member = member;
@@ -80,7 +81,8 @@ final class Pump {
       long movesBefore = tracker.moves();
       long now = System.nanoTime();
       admit();
-      Failure failure = member.failure();
+      // A call that another thread began as the gang ended must not touch the links' memory.
+      Failure failure = ended != null ? ended : member.failure();
       if (failure != null) {
         settleAll(failure);
         return;
@@ -172,7 +174,7 @@ final class Pump {
     onSettled.accept(job);
   }
 
-  void settleAll(Failure failure) {
+  private void settleAll(Failure failure) {
     admit();
     for (Lane lane : busy) {
       lane.jobs.forEach(job -> settle(job, failure));
@@ -181,7 +183,9 @@ final class Pump {
     busy.clear();
   }
 
-  void close() {
+  void close(Failure reason) {
+    ended = reason;
+    settleAll(reason);
     Resources.closeQuietly(selector);
   }
 }

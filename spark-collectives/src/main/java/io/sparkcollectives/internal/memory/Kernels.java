@@ -12,10 +12,10 @@ class Kernels {
 
   private static Kernels load() {
     try {
-      return (Kernels)
-          Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
-              .getDeclaredConstructor()
-              .newInstance();
+      return Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
+          .asSubclass(Kernels.class)
+          .getDeclaredConstructor()
+          .newInstance();
     } catch (ReflectiveOperationException | LinkageError e) {
       LoggerFactory.getLogger(Kernels.class)
           .debug("Reductions use plain loops, for want of jdk.incubator.vector: {}", e.toString());

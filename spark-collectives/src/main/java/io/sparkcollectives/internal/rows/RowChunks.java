@@ -67,17 +67,17 @@ public final class RowChunks {
         chunks,
         chunk -> {
           ByteBuffer rest = ByteBuffer.wrap(chunk);
-          return Iterators.from(() -> take(rest, fields));
+          return Iterators.from(() -> take(chunk, rest, fields));
         });
   }
 
-  private static @Nullable InternalRow take(ByteBuffer rest, int fields) {
+  private static @Nullable InternalRow take(byte[] chunk, ByteBuffer rest, int fields) {
     int bytes = rest.remaining() < Long.BYTES ? -1 : (int) (rest.getLong() - 1);
     if (bytes < 0) {
       return null;
     }
     UnsafeRow row = new UnsafeRow(fields);
-    row.pointTo(rest.array(), (long) Platform.BYTE_ARRAY_OFFSET + rest.position(), bytes);
+    row.pointTo(chunk, (long) Platform.BYTE_ARRAY_OFFSET + rest.position(), bytes);
     rest.position(rest.position() + bytes);
     return row;
   }

@@ -31,7 +31,7 @@ public final class Catalog {
               Collective.ALL_REDUCE,
               Algorithm.ALL_GATHER,
               KEEPS_ORDER,
-              (p, bytes) -> !isPowerOfTwo(p) && bytes * p <= 16 * KIB,
+              (p, bytes) -> p > 4 && !isPowerOfTwo(p) && bytes * p <= 16 * KIB,
               (r, p, root) -> Bruck.allReduce(r, p)),
           new Entry(
               Collective.ALL_REDUCE,
@@ -91,7 +91,7 @@ public final class Catalog {
               Collective.ALL_TO_ALL,
               BRUCK,
               KEEPS_ORDER,
-              (p, bytes) -> p > 3 && bytes / p <= KIB,
+              (p, bytes) -> p > 4 && bytes / p <= KIB,
               (r, p, root) -> Bruck.allToAll(r, p)),
           new Entry(
               Collective.ALL_TO_ALL,

@@ -56,7 +56,7 @@ class KernelsTest {
   void floatsNarrowAsInThePlainTwins() {
     float[] floats = new float[(3 << 20) + 5];
     IntStream.range(0, floats.length)
-        .forEach(i -> floats[i] = Float.intBitsToFloat((i / 3 << 12) + i % 3 - 1));
+        .forEach(i -> floats[i] = Float.intBitsToFloat(((i / 3) << 12) + i % 3 - 1));
     short[][] narrow = new short[4][floats.length];
     VECTOR.toFloat16(floats, narrow[0], 0, floats.length);
     Kernels.PLAIN.toFloat16(floats, narrow[1], 0, floats.length);

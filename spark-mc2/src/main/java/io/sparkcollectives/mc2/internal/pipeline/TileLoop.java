@@ -9,9 +9,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
 /**
- * The one loop of all fused operators. Every tile passes through the same stages, and in turn t
- * stage s takes tile t - s. So the transfer that a stage starts moves while the next tile is
- * computed.
+ * The one loop of all fused operators. Every tile passes through the same stages, each a few turns
+ * after the one before. So the transfer that a stage starts moves while later tiles are computed.
  */
 public final class TileLoop {
   public static final CompletableFuture<?> DONE = CompletableFuture.completedFuture(null);
@@ -22,21 +21,25 @@ public final class TileLoop {
     CompletableFuture<?> start(T tile, int slot);
   }
 
+  /** With one turn between stages, any delay of a peer or of the link would stop the matmuls. */
+  private static final int LAG = 3;
+
   private TileLoop() {}
 
   /** When it returns or throws, no transfer is running, so the buffers may be freed. */
   public static <T> void run(RankContext rank, List<T> tiles, List<Stage<T>> stages) {
-    List<CompletableFuture<?>> running = new ArrayList<>(Collections.nCopies(stages.size(), DONE));
+    int slots = (stages.size() - 1) * LAG + 1;
+    List<CompletableFuture<?>> running = new ArrayList<>(Collections.nCopies(slots, DONE));
     try {
-      for (int turn = 0; turn < tiles.size() + stages.size() - 1; turn++) {
+      for (int turn = 0; turn < tiles.size() + slots - 1; turn++) {
         rank.member().checkAlive();
-        for (int stage = Math.max(0, turn - tiles.size() + 1);
-            stage < stages.size() && stage <= turn;
-            stage++) {
-          int tile = turn - stage;
-          int slot = tile % stages.size();
-          running.get(slot).join();
-          running.set(slot, stages.get(stage).start(tiles.get(tile), slot));
+        for (int stage = 0; stage < stages.size(); stage++) {
+          int tile = turn - stage * LAG;
+          if (0 <= tile && tile < tiles.size()) {
+            int slot = tile % slots;
+            running.get(slot).join();
+            running.set(slot, stages.get(stage).start(tiles.get(tile), slot));
+          }
         }
       }
       running.forEach(CompletableFuture::join);
