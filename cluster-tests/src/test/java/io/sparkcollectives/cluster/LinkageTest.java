@@ -37,7 +37,8 @@ class LinkageTest {
       }
     }
     calls.removeIf(
-        call -> call.owner().matches("(\\[|java|io/sparkcollectives|org/bytedeco|com/sun/jna).*"));
+        call ->
+            call.owner().matches("(\\[|java|jdk|io/sparkcollectives|org/bytedeco|com/sun/jna).*"));
     assertThat(calls).hasSizeGreaterThan(100);
     assertThat(calls.stream().filter(call -> !resolves(call))).isEmpty();
   }

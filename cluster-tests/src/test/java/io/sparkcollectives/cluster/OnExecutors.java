@@ -234,6 +234,36 @@ abstract class OnExecutors {
     assertThat(job.get()).isEqualTo(WHOLE);
   }
 
+  @Test
+  void whatSparksKillInterruptsIsNotTakenForTheUsersError() throws Exception {
+    WatchedGang watched = WatchedGang.of(2);
+    ReduceOp stuckOnce =
+        ReduceOp.of(
+            "stuck once",
+            true,
+            (left, right) -> {
+              if (TaskContext.get().stageAttemptNumber() == 0) {
+                watched.write("task", String.valueOf(TaskContext.get().taskAttemptId()));
+                Thread.sleep(600_000);
+              }
+            });
+    Future<List<Integer>> job =
+        watched
+            .on(spark)
+            .mapPartitions(
+                (comm, items) -> {
+                  comm.reduce(Tensor.of(new int[1]), stuckOnce, 0);
+                  return List.of(comm.rank()).iterator();
+                })
+            .collectAsync();
+    Sparks.await("the reducer runs", () -> watched.has("task"));
+    spark
+        .sparkContext()
+        .killTaskAttempt(
+            Long.parseLong(Files.readString(Path.of(watched.folder(), "task"))), true, "test");
+    assertThat(job.get()).containsExactly(0, 1);
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {-300, 0, 100, 800})
   void theUsersExceptionEndsTheJobUnretried(int peersFinishAfter) throws IOException {

@@ -163,7 +163,8 @@ public final class Member implements Closeable {
 
   /** Reports a failure and gives the gang's first one, which may be another rank's. */
   public Failure fail(Failure failure) {
-    return heartbeat.report(failure);
+    // Spark's kill may interrupt anything, and what breaks then is no reason to end the job.
+    return heartbeat.report(seat.cancelled().getAsBoolean() ? heartbeat.cancellation() : failure);
   }
 
   public CollectiveException abort(Failure.Kind kind, String text) {
