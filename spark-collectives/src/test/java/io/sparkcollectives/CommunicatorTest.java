@@ -112,6 +112,57 @@ class CommunicatorTest {
         });
   }
 
+  private static Tensor ints(int... values) {
+    return Tensor.of(values);
+  }
+
+  @Test
+  void nonBlockingCallsCanAllBeUnderWayAtOnce() {
+    LocalGroup.forEach(
+        2,
+        comm -> {
+          int r = comm.rank();
+          AsyncCommunicator async = comm.async();
+          Tensor received = ints(0);
+          Map<CompletableFuture<?>, Object> expected = new LinkedHashMap<>();
+          expected.put(async.allGather(ints(r)), ints(0, 1));
+          expected.put(async.allGatherInto(ints(r + 5), ints(0, 0)), ints(5, 6));
+          expected.put(
+              async.allGatherV(r == 0 ? ints(1) : ints(2, 3)), List.of(ints(1), ints(2, 3)));
+          expected.put(async.allToAll(ints(10 * r, 10 * r + 1)), ints(r, 10 + r));
+          expected.put(
+              async.allToAllV(List.of(ints(r), ints(r + 2))),
+              List.of(ints(2 * r), ints(2 * r + 1)));
+          expected.put(async.broadcast(ints(r), 1), ints(1));
+          expected.put(async.broadcast(ints(r), Topology.chain(2, 0)), ints(0));
+          expected.put(async.reduce(ints(r + 1), ReduceOp.SUM, 0), ints(r == 0 ? 3 : 2));
+          expected.put(
+              async.reduce(ints(r + 1), ReduceOp.SUM, Topology.star(2, 1)), ints(r == 0 ? 1 : 3));
+          expected.put(async.gather(ints(r), 1), r == 1 ? ints(0, 1) : ints());
+          expected.put(async.scatter(ints(7, 8), 0), ints(7 + r));
+          expected.put(async.scan(ints(r + 1), ReduceOp.SUM), ints(r == 0 ? 1 : 3));
+          expected.put(async.barrier(), null);
+          expected.put(async.receive(received, 1 - r), null);
+          expected.put(async.send(ints(r + 4), 1 - r), null);
+          expected.forEach((future, value) -> assertThat((Object) future.join()).isEqualTo(value));
+          assertThat(received).isEqualTo(ints(5 - r));
+        });
+  }
+
+  @Test
+  void gatherAndScatterWriteIntoTheCallersTensor() {
+    LocalGroup.forEach(
+        3,
+        comm -> {
+          Tensor all = comm.rank() == 1 ? ints(0, 0, 0) : null;
+          Tensor back = ints(0);
+          comm.gatherInto(ints(comm.rank() + 4), 1, all);
+          comm.scatterInto(all, 1, back);
+          assertThat(all).isEqualTo(comm.rank() == 1 ? ints(4, 5, 6) : null);
+          assertThat(back).isEqualTo(ints(comm.rank() + 4));
+        });
+  }
+
   @Test
   void noRankLeavesABarrierBeforeAllHaveCome() {
     AtomicInteger arrived = new AtomicInteger();
