@@ -36,6 +36,9 @@ public interface AsyncCommunicator {
 
   CompletableFuture<List<Tensor>> allToAllV(List<Tensor> parts);
 
+  CompletableFuture<Tensor> allToAllVInto(
+      Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts);
+
   CompletableFuture<Tensor> broadcast(Tensor data, int root);
 
   CompletableFuture<Tensor> broadcast(Tensor data, Topology topology);

@@ -133,6 +133,10 @@ class CommunicatorTest {
           expected.put(
               async.allToAllV(List.of(ints(r), ints(r + 2))),
               List.of(ints(2 * r), ints(2 * r + 1)));
+          expected.put(
+              async.allToAllVInto(
+                  ints(r), new int[] {0, 1}, r == 0 ? ints() : ints(9, 9), new int[] {r, r}),
+              r == 0 ? ints() : ints(0, 1));
           expected.put(async.broadcast(ints(r), 1), ints(1));
           expected.put(async.broadcast(ints(r), Topology.chain(2, 0)), ints(0));
           expected.put(async.reduce(ints(r + 1), ReduceOp.SUM, 0), ints(r == 0 ? 3 : 2));

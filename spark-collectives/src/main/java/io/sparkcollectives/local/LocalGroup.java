@@ -1,5 +1,7 @@
 package io.sparkcollectives.local;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.rendezvous.Terms;
@@ -7,7 +9,9 @@ import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.internal.threads.ThreadGang;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /**
  * Runs a function on several ranks, each a thread, with no Spark context. They talk over loopback
@@ -29,18 +33,31 @@ public final class LocalGroup {
   private final int ranks;
   private final Settings settings;
 
-  private LocalGroup(int ranks, Settings settings) {
+  private final Map<String, List<String>> resources;
+
+  private LocalGroup(int ranks, Settings settings, Map<String, List<String>> resources) {
+    this.resources = resources;
     this.ranks = ranks;
     this.settings = settings;
   }
 
   /** A group to give options to. */
   public static LocalGroup of(int ranks) {
-    return new LocalGroup(Terms.checkRanks(ranks), Settings.DEFAULTS);
+    return new LocalGroup(Terms.checkRanks(ranks), Settings.DEFAULTS, Map.of());
   }
 
   public LocalGroup option(String name, String value) {
-    return new LocalGroup(ranks, settings.with(name, value));
+    return new LocalGroup(ranks, settings.with(name, value), resources);
+  }
+
+  /** Deals out devices to the ranks in turn, as Spark's resources: {@code ("gpu", "0", "1")}. */
+  public LocalGroup resource(String name, String... addresses) {
+    require(
+        Checks.present(addresses, "addresses").length > 0,
+        "addresses is empty; expected one or more.");
+    Map<String, List<String>> more = new HashMap<>(resources);
+    more.put(Checks.present(name, "name"), List.of(addresses));
+    return new LocalGroup(ranks, settings, more);
   }
 
   /**
@@ -54,7 +71,7 @@ public final class LocalGroup {
 
   /** Like {@link #run(int, RankFunction)}, with this group's size and options. */
   public <R> List<R> run(RankFunction<R> function) {
-    return new ThreadGang<>(ranks, settings, Checks.present(function, "function")).run();
+    return new ThreadGang<>(ranks, settings, resources, Checks.present(function, "function")).run();
   }
 
   /** Like {@link #run(int, RankFunction)}, for no result. */

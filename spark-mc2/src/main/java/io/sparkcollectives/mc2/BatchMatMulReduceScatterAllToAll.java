@@ -4,12 +4,13 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.calls.Agreement;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.Agreement;
 import io.sparkcollectives.mc2.internal.pipeline.ExpertPipeline;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -18,14 +19,12 @@ import org.jspecify.annotations.Nullable;
 /**
  * The second half of a mixture-of-experts layer on a {@link Mesh}: each rank multiplies its
  * experts' tokens by its slice of their weights, the tp ranks sum and scatter the products, and the
- * ep ranks send each token's result home. The three overlap, tile by tile. Prepare it once, run it
- * many times, and close it.
+ * ep ranks send each token's result home. The three overlap, tile by tile.
  *
  * <p>With L = E/ep experts on each rank, x is (L, ep·C, M/tp) and the weight (L, M/tp, H). y has
- * their type, and is (E, C, H/tp) for shard type 0 or (E, C/tp, H) for type 1. 16-bit products are
- * summed in float32 and rounded once.
+ * their type, and is (E, C, H/tp) for shard type 0 or (E, C/tp, H) for type 1.
  */
-public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
+public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
   private final Mesh mesh;
   private final int shardType;
   private final ElementType type;
@@ -69,7 +68,7 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
       return new Builder(mesh, weight, bias, Operands.checkShardType(shardType));
     }
 
-    /** Copies the weight and bias into the engine's layout, outside the heap. Sends nothing. */
+    /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public BatchMatMulReduceScatterAllToAll prepare() {
       return new BatchMatMulReduceScatterAllToAll(
           mesh, Checks.present(weight, "weight"), bias, shardType);
@@ -91,28 +90,8 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
     this.experts = shape[0];
     this.k = shape[1];
     int width = shardType == 0 ? h / mesh.tp() : h;
-    if (bias != null) {
-      Operands.checkBiasType(bias, "bias", type);
-      require(
-          Arrays.equals(bias.shape(), new int[] {experts, width})
-              || Arrays.equals(bias.shape(), new int[] {experts, 1, width}),
-          "bias has shape %s; expected [%d, %d] or [%d, 1, %d].",
-          Arrays.toString(bias.shape()),
-          experts,
-          width,
-          experts,
-          width);
-    }
-    this.pipeline = new ExpertPipeline(mesh.expertGroup(), mesh.tensorGroup(), shardType, type, h);
-    for (int l = 0; l < experts; l++) {
-      pipeline.add(
-          weight.slice(l, l + 1).reshape(k, h), bias == null ? null : bias.slice(l, l + 1));
-    }
-  }
-
-  /** The library that multiplies, such as "oneDNN". */
-  public String engine() {
-    return pipeline.engine();
+    this.pipeline =
+        new ExpertPipeline(mesh, shardType, type, h, Operands.experts(weight, bias, width));
   }
 
   public Tensor run(Tensor x) {
@@ -152,9 +131,8 @@ public final class BatchMatMulReduceScatterAllToAll implements AutoCloseable {
     return y;
   }
 
-  /** Frees the native memory. */
   @Override
-  public void close() {
-    pipeline.close();
+  Pipeline pipeline() {
+    return pipeline;
   }
 }

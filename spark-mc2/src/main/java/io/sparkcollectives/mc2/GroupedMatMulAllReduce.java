@@ -5,12 +5,14 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.calls.Agreement;
 import io.sparkcollectives.internal.memory.Shapes;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.Agreement;
+import io.sparkcollectives.mc2.internal.device.Affine;
 import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -19,15 +21,14 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * For each group g, gives every rank {@code y_g = Σ over ranks of (x_g · W_g + b_g)}. One tile of
- * rows is reduced while the next is multiplied. Prepare it once, run it many times, and close it.
+ * rows is reduced while the next is multiplied.
  *
  * <p>Each rank's bias is added before the sum, as on Ascend: <b>a bias given on all n ranks counts
  * n times</b>. Give it on one rank to add it once.
  *
- * <p>Groups may differ in rows, K and N, and ranks in K. x and y have the weights' type. 16-bit
- * products are summed in float32 and rounded once.
+ * <p>Groups may differ in rows, K and N, and ranks in K. x and y have the weights' type.
  */
-public final class GroupedMatMulAllReduce implements AutoCloseable {
+public final class GroupedMatMulAllReduce extends FusedOperator {
   private static final int MAX_DIMENSIONS = 6;
 
   private final Builder given;
@@ -103,7 +104,7 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
       return new Builder(comm, weights, biases, splitItem, transposeWeight, transposed);
     }
 
-    /** Copies the weights and biases into the engine's layout, outside the heap. Sends nothing. */
+    /** Copies the weights and biases into the engine's layout. All ranks must call it. */
     public GroupedMatMulAllReduce prepare() {
       return new GroupedMatMulAllReduce(this);
     }
@@ -126,12 +127,18 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     for (int g = 0; g < weights.size(); g++) {
       measure(g, weights.get(g), biases.isEmpty() ? null : biases.get(g));
     }
-    pipeline = new GroupedPipeline(given.comm, type);
-    for (int g = 0; g < weights.size(); g++) {
-      pipeline.add(
-          given.transposeWeight ? Tensors.transposed(weights.get(g)) : weights.get(g),
-          biases.isEmpty() ? null : biases.get(g));
-    }
+    pipeline =
+        GroupedPipeline.of(
+            given.comm,
+            IntStream.range(0, weights.size())
+                .mapToObj(
+                    g ->
+                        new Affine(
+                            given.transposeWeight
+                                ? Tensors.transposed(weights.get(g))
+                                : weights.get(g),
+                            biases.isEmpty() ? null : biases.get(g)))
+                .toList());
   }
 
   private void measure(int g, Tensor weight, @Nullable Tensor bias) {
@@ -170,11 +177,6 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
 
   private boolean packsY() {
     return given.splitItem >= 2;
-  }
-
-  /** The library that multiplies, such as "oneDNN". */
-  public String engine() {
-    return pipeline.engine();
   }
 
   /** For splitItem 0 and 2: one x of 2 to 6 dimensions for each group, with K last. */
@@ -291,9 +293,8 @@ public final class GroupedMatMulAllReduce implements AutoCloseable {
     return result;
   }
 
-  /** Frees the native memory. */
   @Override
-  public void close() {
-    pipeline.close();
+  Pipeline pipeline() {
+    return pipeline;
   }
 }

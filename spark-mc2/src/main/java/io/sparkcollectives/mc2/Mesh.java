@@ -3,8 +3,8 @@ package io.sparkcollectives.mc2;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.calls.Agreement;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.Agreement;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
 
 /**

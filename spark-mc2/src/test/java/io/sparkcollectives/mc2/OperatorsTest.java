@@ -1,5 +1,11 @@
 package io.sparkcollectives.mc2;
 
+import static io.sparkcollectives.mc2.Cases.TYPES;
+import static io.sparkcollectives.mc2.Cases.biasType;
+import static io.sparkcollectives.mc2.Cases.filled;
+import static io.sparkcollectives.mc2.Cases.floats;
+import static io.sparkcollectives.mc2.Cases.group;
+import static io.sparkcollectives.mc2.Cases.value;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -9,16 +15,13 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.internal.pipeline.TileLoop;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.SplittableRandom;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.ToDoubleFunction;
@@ -31,36 +34,6 @@ import org.junit.jupiter.api.Test;
 
 /** Against the operators' definitions, written out as loops over doubles. */
 class OperatorsTest {
-  private static final List<ElementType> TYPES =
-      List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
-
-  /** Integers whose sums float32 holds exactly, but 16 bits do not. */
-  private static double value(long seed, int... at) {
-    return new SplittableRandom(seed * 31 + Fingerprint.of(at)).nextInt(-30, 31);
-  }
-
-  private static Tensor filled(ElementType type, ToDoubleFunction<int[]> element, int... shape) {
-    double[] values = new double[Arrays.stream(shape).reduce(1, Math::multiplyExact)];
-    for (int i = 0; i < values.length; i++) {
-      int[] at = new int[shape.length];
-      for (int axis = shape.length - 1, rest = i; axis >= 0; rest /= shape[axis--]) {
-        at[axis] = rest % shape[axis];
-      }
-      values[i] = element.applyAsDouble(at);
-    }
-    return Tensor.of(values, shape).to(type);
-  }
-
-  private static ElementType biasType(ElementType type) {
-    return type == ElementType.BFLOAT16 ? ElementType.FLOAT32 : type;
-  }
-
-  private static LocalGroup group(int ranks, Random random) {
-    return LocalGroup.of(ranks)
-        .option("internal.tileRows", String.valueOf(random.nextInt(4) * 3))
-        .option("internal.matmul", random.nextInt(4) == 0 ? "breeze" : "native");
-  }
-
   @Property(tries = 120, seed = "1", shrinking = ShrinkingMode.OFF)
   void groupsOfUnequalSizes(@ForAll long seed) {
     Random random = new Random(seed);
@@ -237,7 +210,8 @@ class OperatorsTest {
             TileLoop.run(
                 GroupCommunicator.contextOf(comm),
                 List.of(0, 1, 2, 3),
-                List.of(send, (tile, slot) -> TileLoop.DONE));
+                List.of(send, (tile, slot) -> TileLoop.DONE),
+                0);
           } else {
             for (int i = 0; i < 4; i++) {
               assertThat(computed.get(Math.min(i + 1, 3)).await(20, TimeUnit.SECONDS)).isTrue();
@@ -246,10 +220,6 @@ class OperatorsTest {
           }
           assertThat(tiles.stream().map(tile -> tile.toIntArray()[0])).containsExactly(0, 2, 4, 6);
         });
-  }
-
-  private static Tensor floats(int... shape) {
-    return Tensor.zeros(ElementType.FLOAT32, shape);
   }
 
   @Test

@@ -90,6 +90,12 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
   }
 
   @Override
+  public CompletableFuture<Tensor> allToAllVInto(
+      Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
+    return start(new Exchanges(planner).allToAllV(data, sendCounts, out, receiveCounts));
+  }
+
+  @Override
   public CompletableFuture<Tensor> broadcast(Tensor data, int root) {
     return start(new Scatters(planner).broadcast(data, root));
   }

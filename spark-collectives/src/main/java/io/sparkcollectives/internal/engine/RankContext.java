@@ -4,7 +4,12 @@ import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Member;
 import io.sparkcollectives.internal.rendezvous.Seat;
 import io.sparkcollectives.internal.settings.Settings;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** One rank, from joining its gang to leaving it: what all its communicators share. */
 public final class RankContext implements AutoCloseable {
@@ -14,8 +19,16 @@ public final class RankContext implements AutoCloseable {
   private final Tracker tracker;
   private final Engine engine;
 
-  /** Must be made on the rank's own thread. */
-  public RankContext(Seat seat, Settings settings, int cores) {
+  private final Map<String, String> resources;
+  private final Set<Runnable> cleanUps = ConcurrentHashMap.newKeySet();
+
+  /**
+   * Must be made on the rank's own thread.
+   *
+   * @param resources the address of this rank's device, for each name such as "gpu"
+   */
+  public RankContext(Seat seat, Settings settings, int cores, Map<String, String> resources) {
+    this.resources = resources;
     this.settings = settings;
     this.cores = cores;
     this.member = new Member(seat);
@@ -36,6 +49,16 @@ public final class RankContext implements AutoCloseable {
   /** How many threads this rank may compute with. */
   public int cores() {
     return cores;
+  }
+
+  public Optional<String> resource(String name) {
+    return Optional.ofNullable(resources.get(name));
+  }
+
+  /** Runs a clean-up when the rank ends, unless the action that this gives is run before. */
+  public Runnable atEnd(Runnable cleanUp) {
+    cleanUps.add(cleanUp);
+    return () -> cleanUps.remove(cleanUp);
   }
 
   public Member member() {
@@ -80,5 +103,6 @@ public final class RankContext implements AutoCloseable {
     // The heartbeat goes first, so that it cannot interrupt a thread that has left.
     member.close();
     engine.close();
+    List.copyOf(cleanUps).forEach(Runnable::run);
   }
 }

@@ -8,7 +8,10 @@ import io.sparkcollectives.internal.rendezvous.Attempt;
 import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Seat;
 import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.MetadataFetchFailedException;
@@ -36,7 +39,14 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
             SparkEnv.get().blockManager().blockManagerId().host(),
             SparkEnv.get().executorId(),
             task::isInterrupted);
-    this.rank = new RankContext(seat, orders.settings(), Math.max(1, task.cpus()));
+    Map<String, String> resources = new HashMap<>();
+    task.resourcesJMap()
+        .forEach(
+            (name, given) ->
+                Stream.of(given.addresses())
+                    .findFirst()
+                    .ifPresent(address -> resources.put(name, address)));
+    this.rank = new RankContext(seat, orders.settings(), Math.max(1, task.cpus()), resources);
   }
 
   static Communicator join(Orders orders, TaskContext task) {

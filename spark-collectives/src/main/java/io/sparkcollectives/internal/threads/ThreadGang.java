@@ -22,7 +22,9 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
 import java.util.UUID;
@@ -40,13 +42,19 @@ public final class ThreadGang<R> {
 
   private final int size;
   private final Settings settings;
+  private final Map<String, List<String>> resources;
   private final LocalGroup.RankFunction<R> function;
   private final List<R> results;
   private final AtomicReference<@Nullable CollectiveException> error = new AtomicReference<>();
   private final CountDownLatch running;
   private volatile boolean cancelled;
 
-  public ThreadGang(int size, Settings settings, LocalGroup.RankFunction<R> function) {
+  public ThreadGang(
+      int size,
+      Settings settings,
+      Map<String, List<String>> resources,
+      LocalGroup.RankFunction<R> function) {
+    this.resources = resources;
     this.size = size;
     this.settings = settings;
     this.function = function;
@@ -100,7 +108,10 @@ public final class ThreadGang<R> {
 
   private void runRank(Seat seat) {
     int cores = Math.max(1, Runtime.getRuntime().availableProcessors() / size);
-    try (RankContext context = new RankContext(seat, settings, cores)) {
+    Map<String, String> own = new HashMap<>();
+    resources.forEach(
+        (name, addresses) -> own.put(name, addresses.get(seat.rank() % addresses.size())));
+    try (RankContext context = new RankContext(seat, settings, cores, own)) {
       try {
         context.join();
         R result =

@@ -2,7 +2,9 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.internal.frame.FrameOperator;
 import io.sparkcollectives.mc2.internal.frame.WeightReader;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
@@ -15,11 +17,11 @@ import org.apache.spark.sql.SparkSession;
 /**
  * The fused operators on Spark. Builders are immutable.
  *
- * <p>On DataFrames they compute {@code y = x · W[group] + bias[group]} and give the input's rows,
- * once each and in their order, with one more column. {@code weights} has the columns (group, row,
- * values), where row is the 0-based input index; {@code biases} has (group, values). Groups are
- * integers or strings. {@code transform} runs a job that checks the weights; the result is lazy,
- * and shuffles the weights to their ranks. No matrix passes through the driver.
+ * <p>Given a DataFrame of weights, they compute {@code y = x · W[group] + bias[group]} and give the
+ * input's rows, once each and in their order, with one more column. {@code weights} has the columns
+ * (group, row, values), where row is the 0-based input index; {@code biases} has (group, values).
+ * Groups are integers or strings. {@code transform} runs a job that checks the weights; the result
+ * is lazy, and shuffles the weights to their ranks. No matrix passes through the driver.
  *
  * <p>On RDDs, partition r holds rank r's one shard, shaped as for the operator on one rank's
  * tensors.
@@ -46,7 +48,54 @@ public final class Mc2 {
 
   /** {@link BatchMatMulReduceScatterAllToAll} on shards. */
   public static BatchedShards batchMatMulReduceScatterAllToAll(JavaRDD<Tensor> weights) {
-    return new BatchedShards(Checks.present(weights, "weights"));
+    return new BatchedShards(Shards.of(weights), new BatchedShards.Form(1, 0));
+  }
+
+  /** {@link AllToAllAllGatherBatchMatMul} on shards. */
+  public static MirrorShards allToAllAllGatherBatchMatMul(JavaRDD<Tensor> weights) {
+    return new MirrorShards(
+        Shards.of(weights), new MirrorShards.Form(1, 0, Activation.NONE, List.of()));
+  }
+
+  /** {@link MatMulAllReduce} on shards. */
+  public static PlainShards matMulAllReduce(JavaRDD<Tensor> weights) {
+    return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_REDUCE);
+  }
+
+  /** {@link MatMulReduceScatter} on shards. */
+  public static PlainShards matMulReduceScatter(JavaRDD<Tensor> weights) {
+    return new PlainShards(Shards.of(weights), PlainShards.Form.REDUCE_SCATTER);
+  }
+
+  /** {@link AllGatherMatMul} on shards. */
+  public static PlainShards allGatherMatMul(JavaRDD<Tensor> weights) {
+    return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_GATHER);
+  }
+
+  /** {@link AllToAllVGroupedMatMul} on shards. */
+  public static RoutedShards allToAllVGroupedMatMul(JavaRDD<Tensor> weights) {
+    return new RoutedShards(Shards.of(weights), RoutedShards.Form.THERE);
+  }
+
+  /** {@link GroupedMatMulAllToAllV} on shards. */
+  public static RoutedShards groupedMatMulAllToAllV(JavaRDD<Tensor> weights) {
+    return new RoutedShards(Shards.of(weights), RoutedShards.Form.BACK);
+  }
+
+  /**
+   * One mixture-of-experts block of a Hugging Face checkpoint.
+   *
+   * @param path as for {@link #readWeights}
+   * @param prefix what stands before {@code .gate.weight} and {@code .experts} in the tensors'
+   *     names
+   */
+  public static Moe moe(String path, String prefix) {
+    return new Moe(Checks.present(path, "path"), Checks.present(prefix, "prefix"));
+  }
+
+  /** XᵀX, where the rows of X are the vectors of a column. */
+  public static Gramian gramian(String column) {
+    return new Gramian(Checks.present(column, "column"), Request.DEFAULT, ElementType.FLOAT64);
   }
 
   /**

@@ -90,6 +90,22 @@ public final class Checkpoint {
     }
   }
 
+  /** Rows {@code from} to {@code to} of a matrix. */
+  public static Tensor readRows(StoredTensor tensor, int from, int to, Configuration conf)
+      throws IOException {
+    long columns = tensor.shape()[1];
+    long rowBytes = columns * tensor.type().bytes();
+    StoredTensor rows =
+        new StoredTensor(
+            tensor.file(),
+            tensor.name(),
+            tensor.dtype(),
+            new long[] {to - from, columns},
+            tensor.start() + from * rowBytes,
+            (to - from) * rowBytes);
+    return readColumns(rows, 0, (int) columns, conf);
+  }
+
   /** Columns {@code from} to {@code to} of a matrix, or of a vector taken as one row. */
   public static Tensor readColumns(StoredTensor tensor, int from, int to, Configuration conf)
       throws IOException {

@@ -3,6 +3,7 @@ package io.sparkcollectives.mc2.internal.device;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
+import java.util.Optional;
 
 /**
  * Buffers and prepared matmuls for one element type, used by one thread at a time. Closing it frees
@@ -11,7 +12,7 @@ import io.sparkcollectives.internal.memory.Span;
 public interface Device extends AutoCloseable {
   /** Memory that matmuls can use. */
   interface Buffer extends AutoCloseable {
-    /** A view, valid until the buffer is closed. */
+    /** A view, valid until the buffer is closed. Waits for the matmuls that use the buffer. */
     Span span();
 
     @Override
@@ -19,12 +20,16 @@ public interface Device extends AutoCloseable {
   }
 
   /** The product with one weight of shape (K, N). */
-  interface MatMul {
+  interface MatMul extends AutoCloseable {
     /**
      * Multiplies the first {@code rows} rows of x, which is of {@link #inputType}. Writes them to
      * y, which is of the accumulator type, from element {@code yOffset} on.
      */
     void run(Buffer x, int rows, Buffer y, int yOffset);
+
+    /** Frees the weight before the device is closed. */
+    @Override
+    default void close() {}
   }
 
   /** For people: the library, and how it computes. */
@@ -32,6 +37,16 @@ public interface Device extends AutoCloseable {
 
   /** The type itself, or float32 where 16-bit values must be widened. */
   ElementType inputType();
+
+  /** How many later matmuls should be started before one's product is read. 0 on a CPU. */
+  default int lag() {
+    return 0;
+  }
+
+  /** A collective call. The vendor's own form of an operator, if all ranks can use it. */
+  default Optional<Fusion> fuse(Blueprint operator) {
+    return Optional.empty();
+  }
 
   /** Filled with zeros. */
   Buffer allocate(ElementType type, int count);

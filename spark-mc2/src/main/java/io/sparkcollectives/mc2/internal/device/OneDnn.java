@@ -7,10 +7,11 @@ import com.sun.jna.NativeLibrary;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Tensors;
-import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.bytedeco.dnnl.IntMemoryMap;
 import org.bytedeco.dnnl.engine;
@@ -34,7 +35,7 @@ final class OneDnn implements Device {
   private static @Nullable Function setThreads;
 
   private final NativeMemory buffers = new NativeMemory();
-  private final List<Prepared> prepared = new ArrayList<>();
+  private final Set<Prepared> prepared = new HashSet<>();
   private final engine cpu = new engine(engine.kind.cpu, 0);
   private final stream queue = new stream(cpu);
   private final ElementType type;
@@ -121,8 +122,7 @@ final class OneDnn implements Device {
 
   @Override
   public void close() {
-    prepared.forEach(Prepared::close);
-    prepared.clear();
+    List.copyOf(prepared).forEach(Prepared::close);
     buffers.close();
     queue.close();
     cpu.close();
@@ -185,7 +185,9 @@ final class OneDnn implements Device {
       }
     }
 
-    void close() {
+    @Override
+    public void close() {
+      prepared.remove(this);
       primitives.values().forEach(Primitive::close);
       weight.close();
     }

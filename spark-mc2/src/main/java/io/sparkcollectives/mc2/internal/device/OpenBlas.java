@@ -41,7 +41,14 @@ final class OpenBlas implements Device {
     int k = weight.shape()[0];
     int n = weight.shape()[1];
     Buffer copy = buffers.copyOf(Tensors.span(weight), ElementType.FLOAT64);
-    return (x, rows, y, yOffset) ->
+    return new MatMul() {
+      @Override
+      public void close() {
+        copy.close();
+      }
+
+      @Override
+      public void run(Buffer x, int rows, Buffer y, int yOffset) {
         openblas_nolapack.cblas_dgemm(
             openblas_nolapack.CblasRowMajor,
             openblas_nolapack.CblasNoTrans,
@@ -57,6 +64,8 @@ final class OpenBlas implements Device {
             0,
             doubles(y, yOffset),
             n);
+      }
+    };
   }
 
   /** A cast keeps the position as a number, though it then counts doubles and not bytes. */

@@ -2,22 +2,18 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.pipeline.Counts;
+import io.sparkcollectives.mc2.internal.pipeline.Range;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
-import org.apache.spark.sql.catalyst.expressions.JoinedRow;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,7 +26,6 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
   private final Plan plan;
   private final Layout.Multiplier multiplier;
   private final Iterator<RowReader.Pending> rows;
-  private final long budget;
 
   Batches(
       Communicator comm,
@@ -41,19 +36,20 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
     this.plan = plan;
     this.multiplier = multiplier;
     this.rows = rows;
-    this.budget =
-        Math.max(
-            1,
-            GroupCommunicator.contextOf(comm).settings().get(Settings.BATCH_ELEMENTS)
-                / comm.size());
   }
 
   @Override
   public @Nullable Iterator<InternalRow> next() {
-    List<RowReader.Pending> batch = take();
+    List<RowReader.Pending> batch =
+        RowBatch.take(
+            comm,
+            rows,
+            row ->
+                RowBatch.cost(
+                    row.row(), Math.max(row.x().count(), plan.groups().ns()[row.group()])));
     int[] mine = new int[plan.groups().count()];
     batch.forEach(row -> mine[row.group()]++);
-    Counts counts = new Counts(comm, mine);
+    Counts counts = Counts.exchange(comm, mine);
     if (counts.isEmpty()) {
       return null;
     }
@@ -71,21 +67,8 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
           Span y =
               Tensors.span(ys.get(pending.group()).slice(at, at + 1))
                   .copyAs(Device.accumulatorOf(plan.type()));
-          return new JoinedRow(
-              pending.row(), new GenericInternalRow(new Object[] {VectorColumn.write(y)}));
+          return RowBatch.withResult(pending.row(), y);
         });
-  }
-
-  private List<RowReader.Pending> take() {
-    List<RowReader.Pending> batch = new ArrayList<>();
-    for (long elements = 0; elements < budget && rows.hasNext(); ) {
-      RowReader.Pending next = rows.next();
-      batch.add(next);
-      // The other columns wait in memory too.
-      long waiting = ((UnsafeRow) next.row()).getSizeInBytes() / Long.BYTES + 32L;
-      elements += Math.max(waiting, Math.max(next.x().count(), plan.groups().ns()[next.group()]));
-    }
-    return batch;
   }
 
   private Tensor inputsFor(int rank, List<RowReader.Pending> byGroup) {

@@ -8,7 +8,13 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Strides;
 import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.mc2.Mesh;
+import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.mc2.internal.pipeline.Counts;
 import io.sparkcollectives.mc2.internal.pipeline.ExpertPipeline;
+import io.sparkcollectives.mc2.internal.pipeline.Range;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
@@ -73,27 +79,25 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       this.n = layout.groups.ns()[0];
       int tp = layout.tp;
       int padded = layout.shardType == 0 ? ceilDiv(n, tp) * tp : n;
-      this.pipeline =
-          new ExpertPipeline(
-              comm.split(comm.rank() % tp, comm.rank()),
-              comm.split(comm.rank() / tp, comm.rank()),
-              layout.shardType,
-              type,
-              padded);
-      int first = columnsOf(comm.rank()).from();
+      int width = layout.shardType == 0 ? padded / tp : n;
+      int first = layout.shardType == 0 ? comm.rank() % tp * width : 0;
+      List<Affine> experts = new ArrayList<>();
       for (int l = 0; l < local; l++) {
         int group = ownGroup(l);
         Tensor bias = group < groups ? shard.bias(group) : null;
-        pipeline.add(
-            group < groups
-                ? widened(shard.takeWeight(group), padded)
-                : Tensor.zeros(type, 0, padded),
-            bias == null
-                ? null
-                : widened(bias.reshape(1, n), padded)
-                    .reshape(padded)
-                    .slice(first, first + pipeline.width()));
+        experts.add(
+            new Affine(
+                group < groups
+                    ? widened(shard.takeWeight(group), padded)
+                    : Tensor.zeros(type, 0, padded),
+                bias == null
+                    ? null
+                    : widened(bias.reshape(1, n), padded)
+                        .reshape(padded)
+                        .slice(first, first + width)));
       }
+      this.pipeline =
+          new ExpertPipeline(Mesh.of(comm, layout.ep, tp), layout.shardType, type, padded, experts);
     }
 
     private int ownGroup(int l) {
@@ -119,6 +123,9 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       for (int g = 0; g < groups; g++) {
         capacities[g % local] =
             Math.max(capacities[g % local], ceilDiv(counts.total(g), layout.ep * unit) * unit);
+      }
+      if (pipeline.needsOneCapacity()) {
+        Arrays.fill(capacities, Arrays.stream(capacities).max().orElse(0));
       }
       List<Span> blocks =
           IntStream.range(0, layout.ep * local)
@@ -211,11 +218,6 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
         }
       }
       return ys;
-    }
-
-    @Override
-    public void close() {
-      pipeline.close();
     }
   }
 }

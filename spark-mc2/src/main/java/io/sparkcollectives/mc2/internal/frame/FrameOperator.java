@@ -7,22 +7,18 @@ import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -90,18 +86,20 @@ public record FrameOperator(
   }
 
   private Dataset<Row> transform(String label, Dataset<Row> rows, Layout.Factory layouts) {
-    InputRows input = InputRows.of(Checks.present(rows, "rows"), groupCol, inputCol, outputCol);
+    InputRows input =
+        InputRows.of(rows, outputCol).with("groupCol", groupCol).with("inputCol", inputCol);
+    RowReader reader =
+        new RowReader(
+            new GroupColumn(groupCol, input.typeOf(0)),
+            input.ordinals().get(0),
+            VectorColumn.of(inputCol, input.typeOf(1)),
+            input.ordinals().get(1));
     Parameters matrices = Parameters.weights(weights);
     Parameters vectors = biases == null ? null : Parameters.biases(biases);
-    boolean doubles =
-        matrices.reader().values().type() == ElementType.FLOAT64
-            && input.reader().inputColumn().type() != ElementType.FLOAT32;
     ElementType precision =
-        type != null ? type : doubles ? ElementType.FLOAT64 : ElementType.FLOAT32;
+        Operands.precision(type, matrices.reader().values().type(), reader.inputColumn().type());
 
-    StructType schema = input.data().schema();
-    RDD<byte[]> chunks =
-        Frames.read(input.data()).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
+    RDD<byte[]> chunks = input.chunks();
     Gang gang = request.gang(label, rows.sparkSession(), chunks.getNumPartitions());
     Groups groups = Groups.of(matrices, vectors);
     Plan plan = new Plan(groups, layouts.create(groups, gang.size()), gang.size(), precision);
@@ -111,11 +109,8 @@ public record FrameOperator(
             .zipPartitions(
                 Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER).toJavaRDD(),
                 (shard, own) -> List.of(shard, own).iterator());
-    StructType result =
-        schema.add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
-    JavaRDD<byte[]> output = gang.launch(both.rdd(), body(plan, input.reader(), result));
-    return Frames.write(rows.sparkSession(), output, result)
-        .drop(input.added().toArray(String[]::new));
+    StructType result = input.resultSchema(precision);
+    return input.result(gang.launch(both.rdd(), body(plan, reader, result)), result);
   }
 
   /** A rank's two items are the chunks of its shard and the chunks of its rows. */
@@ -125,8 +120,7 @@ public record FrameOperator(
       Iterator<Iterator<byte[]>> both = items.iterator();
       Layout.Multiplier multiplier =
           plan.layout().prepare(comm, new Shard(both.next(), plan, comm.rank()), plan.type());
-      TaskContext.get()
-          .addTaskCompletionListener((TaskCompletionListener) task -> multiplier.close());
+
       Iterator<RowReader.Pending> rows =
           Iterators.map(
               RowChunks.unpack(both.next(), result.size() - 1),

@@ -3,7 +3,9 @@ package io.sparkcollectives.mc2.internal.frame;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.mc2.internal.device.Affine;
 import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
+import io.sparkcollectives.mc2.internal.pipeline.Range;
 import java.util.List;
 import java.util.stream.IntStream;
 
@@ -22,31 +24,24 @@ record GroupedLayout(Groups groups, int ranks) implements Layout {
 
   @Override
   public Multiplier prepare(Communicator comm, Shard shard, ElementType type) {
-    GroupedPipeline pipeline = new GroupedPipeline(comm, type);
-    for (int g = 0; g < groups.count(); g++) {
-      pipeline.add(shard.takeWeight(g), shard.bias(g));
-    }
-    return new Multiplier() {
-      @Override
-      public List<Tensor> multiply(List<Tensor> xs, Counts counts) {
-        List<Tensor> ys =
-            IntStream.range(0, xs.size())
-                .mapToObj(g -> Tensor.zeros(type, counts.total(g), groups.ns()[g]))
-                .toList();
-        pipeline.run(xs, ys);
-        return IntStream.range(0, ys.size())
-            .mapToObj(
-                g ->
-                    ys.get(g)
-                        .slice(
-                            counts.rows(comm.rank(), g).from(), counts.rows(comm.rank(), g).to()))
-            .toList();
-      }
-
-      @Override
-      public void close() {
-        pipeline.close();
-      }
+    GroupedPipeline pipeline =
+        GroupedPipeline.of(
+            comm,
+            IntStream.range(0, groups.count())
+                .mapToObj(g -> new Affine(shard.takeWeight(g), shard.bias(g)))
+                .toList());
+    return (xs, counts) -> {
+      List<Tensor> ys =
+          IntStream.range(0, xs.size())
+              .mapToObj(g -> Tensor.zeros(type, counts.total(g), groups.ns()[g]))
+              .toList();
+      pipeline.run(xs, ys);
+      return IntStream.range(0, ys.size())
+          .mapToObj(
+              g ->
+                  ys.get(g)
+                      .slice(counts.rows(comm.rank(), g).from(), counts.rows(comm.rank(), g).to()))
+          .toList();
     };
   }
 }

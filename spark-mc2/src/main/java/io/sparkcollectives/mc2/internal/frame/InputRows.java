@@ -2,27 +2,36 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
+import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.Scala;
 import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.rows.VectorColumn;
-import java.util.ArrayList;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.device.Device;
 import java.util.List;
 import java.util.UUID;
+import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
 
 /**
- * An operator's input, with its group and its vector as columns of their own.
+ * An operator's input, with what it reads as columns of their own.
  *
+ * @param ordinals where those columns stand, in the order in which they were asked for
  * @param added helper columns, for those that are fields of structs
  */
-record InputRows(Dataset<Row> data, RowReader reader, List<String> added) {
-  static InputRows of(Dataset<Row> given, String groupCol, String inputCol, String outputCol) {
+record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, List<String> added) {
+  static InputRows of(Dataset<Row> given, String outputCol) {
     boolean caseSensitive =
-        Boolean.parseBoolean(given.sparkSession().conf().get("spark.sql.caseSensitive"));
+        Boolean.parseBoolean(
+            Checks.present(given, "rows").sparkSession().conf().get("spark.sql.caseSensitive"));
     for (String name : given.columns()) {
       require(
           !(caseSensitive ? name.equals(outputCol) : name.equalsIgnoreCase(outputCol)),
@@ -30,34 +39,48 @@ record InputRows(Dataset<Row> data, RowReader reader, List<String> added) {
           outputCol,
           name);
     }
-    List<Column> wanted =
-        List.of(
-            Frames.column(given, groupCol, "groupCol"), Frames.column(given, inputCol, "inputCol"));
-    Dataset<Row> data = given;
-    List<String> added = new ArrayList<>();
-    int[] ordinals = new int[wanted.size()];
-    for (int i = 0; i < wanted.size(); i++) {
-      ordinals[i] = ids(given).indexOf(ids(given.select(wanted.get(i))).get(0));
-      if (ordinals[i] < 0) {
-        String name = "mc2_" + UUID.randomUUID().toString().replace('-', '_');
-        ordinals[i] = data.schema().size();
-        data = data.withColumn(name, wanted.get(i));
-        added.add(name);
-      }
+    return new InputRows(given, outputCol, List.of(), List.of());
+  }
+
+  InputRows with(String argument, String name) {
+    Column wanted = Frames.column(data, name, argument);
+    int ordinal = ids(data).indexOf(ids(data.select(wanted)).get(0));
+    if (ordinal >= 0) {
+      return new InputRows(data, outputCol, plus(ordinals, ordinal), added);
     }
-    StructField[] fields = data.schema().fields();
-    RowReader reader =
-        new RowReader(
-            new GroupColumn(groupCol, fields[ordinals[0]].dataType()),
-            ordinals[0],
-            VectorColumn.of(inputCol, fields[ordinals[1]].dataType()),
-            ordinals[1]);
-    return new InputRows(data, reader, added);
+    String helper = "mc2_" + UUID.randomUUID().toString().replace('-', '_');
+    return new InputRows(
+        data.withColumn(helper, wanted),
+        outputCol,
+        plus(ordinals, data.schema().size()),
+        plus(added, helper));
+  }
+
+  private static <T> List<T> plus(List<T> list, T last) {
+    return Stream.concat(list.stream(), Stream.of(last)).toList();
   }
 
   private static List<?> ids(Dataset<Row> data) {
     return Scala.list(data.queryExecution().analyzed(), "output", Attribute.class).stream()
         .map(Attribute::exprId)
         .toList();
+  }
+
+  DataType typeOf(int asked) {
+    return data.schema().fields()[ordinals.get(asked)].dataType();
+  }
+
+  RDD<byte[]> chunks() {
+    StructType schema = data.schema();
+    return Frames.read(data).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
+  }
+
+  StructType resultSchema(ElementType precision) {
+    return data.schema()
+        .add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
+  }
+
+  Dataset<Row> result(JavaRDD<byte[]> chunks, StructType schema) {
+    return Frames.write(data.sparkSession(), chunks, schema).drop(added.toArray(String[]::new));
   }
 }

@@ -3,6 +3,8 @@ package io.sparkcollectives.mc2.internal.frame;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.mc2.internal.pipeline.Counts;
+import io.sparkcollectives.mc2.internal.pipeline.Range;
 import java.io.Serializable;
 import java.util.List;
 
@@ -13,17 +15,14 @@ interface Layout extends Serializable {
 
   boolean holdsBias(int rank, int group);
 
-  /** One rank's prepared operator. */
-  interface Multiplier extends AutoCloseable {
+  /** One rank's prepared operator, which is freed when the rank ends. */
+  interface Multiplier {
     /**
      * A collective call. Gives, for each group, the results of the rows that this rank brought.
      *
      * @param xs for each group, this rank's inputs of all ranks' rows
      */
     List<Tensor> multiply(List<Tensor> xs, Counts counts);
-
-    @Override
-    void close();
   }
 
   Multiplier prepare(Communicator comm, Shard shard, ElementType type);

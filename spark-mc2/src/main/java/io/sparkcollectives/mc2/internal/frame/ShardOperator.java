@@ -8,10 +8,12 @@ import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.objects.TensorChunks;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -62,13 +64,46 @@ public final class ShardOperator {
         .mapPartitions(ShardOperator::read);
   }
 
-  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, int ranks) {
+  /** Each shard as a list of one. */
+  public static JavaRDD<List<Tensor>> listed(JavaRDD<Tensor> shards, String name) {
+    return Checks.present(shards, name).map(Collections::singletonList);
+  }
+
+  /** Each shard of x, followed by its rank's counts. */
+  public static JavaRDD<List<Tensor>> withCounts(JavaRDD<Tensor> x, JavaRDD<int[]> counts) {
+    checkPartitions(
+        Checks.present(counts, "counts"), "counts", Checks.present(x, "x").getNumPartitions());
+    // An item without its partner gives an empty list, for the rank to report: Spark would retry
+    // here.
+    return x.zipPartitions(
+        counts,
+        (shards, numbers) ->
+            Iterators.from(
+                () -> {
+                  List<Tensor> both = new ArrayList<>();
+                  if (shards.hasNext() && numbers.hasNext()) {
+                    both.add(shards.next());
+                    both.add(Tensor.of(numbers.next()));
+                  } else if (shards.hasNext() || numbers.hasNext()) {
+                    (shards.hasNext() ? shards : numbers).next();
+                  } else {
+                    return null;
+                  }
+                  return both;
+                }));
+  }
+
+  private static void checkPartitions(JavaRDD<?> shards, String name, int ranks) {
     require(
         shards.getNumPartitions() == ranks,
         "%s has %d partitions; expected %d, one for each rank.",
         name,
         shards.getNumPartitions(),
         ranks);
+  }
+
+  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, int ranks) {
+    checkPartitions(shards, name, ranks);
     if (Placement.fits(shards.rdd(), ranks)) {
       return shards;
     }

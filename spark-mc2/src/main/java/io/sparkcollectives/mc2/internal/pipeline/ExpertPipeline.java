@@ -7,6 +7,10 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Strides;
 import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.mc2.Activation;
+import io.sparkcollectives.mc2.Mesh;
+import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.mc2.internal.device.Blueprint;
 import io.sparkcollectives.mc2.internal.device.Device;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A tile is the same few result rows of one local expert, for every destination p. Its product
  * is laid out [t][p][row][column], so that each collective finds its blocks side by side.
  */
-public final class ExpertPipeline implements AutoCloseable {
+public final class ExpertPipeline extends Pipeline {
   /** {@code products} has one column slice for each t if columns are scattered, else the whole. */
   private record Expert(int k, List<Device.MatMul> products, @Nullable Span bias) {}
 
@@ -41,36 +45,41 @@ public final class ExpertPipeline implements AutoCloseable {
   private final int tp;
   private final boolean scattersRows;
   private final int width;
-  private final Workspace space;
+
   private final List<Expert> local = new ArrayList<>();
 
-  /** {@code columns} is H, which tp must divide for shard type 0. */
+  /**
+   * @param columns H, which tp must divide for shard type 0
+   * @param given for each local expert a weight (M/tp, H) and a bias as wide as the result
+   */
   public ExpertPipeline(
-      Communicator experts, Communicator tensors, int shardType, ElementType type, int columns) {
-    this.experts = experts;
-    this.tensors = tensors;
+      Mesh mesh, int shardType, ElementType type, int columns, List<Affine> given) {
+    super(mesh.communicator(), type);
+    this.experts = mesh.expertGroup();
+    this.tensors = mesh.tensorGroup();
     this.ep = experts.size();
     this.tp = tensors.size();
     this.scattersRows = shardType == 1;
     this.width = scattersRows ? columns : columns / tp;
-    this.space = new Workspace(experts, type);
+    if (!space.offer(
+        new Blueprint(
+            Blueprint.Kind.BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL,
+            List.of(experts, tensors),
+            given,
+            shardType,
+            Activation.NONE))) {
+      given.forEach(this::add);
+    }
   }
 
-  /**
-   * Copies a weight (M/tp, H) and a bias as wide as the result. Closes the pipeline if that fails.
-   */
-  public void add(Tensor weight, @Nullable Tensor bias) {
-    List<Device.MatMul> products =
-        space.orClose(
-            () ->
-                IntStream.range(0, scattersRows ? 1 : tp)
-                    .mapToObj(t -> space.prepare(columnSlice(weight, t)))
-                    .toList());
+  private void add(Affine expert) {
     local.add(
         new Expert(
-            Tensors.rows(weight),
-            products,
-            bias == null ? null : Tensors.span(bias).copyAs(space.accumulator)));
+            expert.k(),
+            IntStream.range(0, scattersRows ? 1 : tp)
+                .mapToObj(t -> space.prepare(columnSlice(expert.weight(), t)))
+                .toList(),
+            space.widened(expert.bias())));
   }
 
   private Tensor columnSlice(Tensor weight, int t) {
@@ -84,12 +93,9 @@ public final class ExpertPipeline implements AutoCloseable {
     return slice;
   }
 
-  public String engine() {
-    return space.engine();
-  }
-
-  public void checkOpen() {
-    space.checkOpen();
+  /** Whether all batches of a run must have the same capacity, as a vendor's operator asks. */
+  public boolean needsOneCapacity() {
+    return space.isTakenOver();
   }
 
   /** The columns of a result. */
@@ -103,6 +109,10 @@ public final class ExpertPipeline implements AutoCloseable {
   }
 
   public void run(List<Batch> batches) {
+    if (space.isTakenOver()) {
+      runWhole(batches);
+      return;
+    }
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
     int step =
         Math.max(
@@ -115,7 +125,23 @@ public final class ExpertPipeline implements AutoCloseable {
         tiles.add(new Tile(local.get(l), batches.get(l), first, count));
       }
     }
-    space.run(tiles, List.of(this::multiplyAndScatter, this::exchange, this::store));
+    space.run(
+        tiles,
+        List.of(this::multiply, TileLoop.afterMatMul(this::scatter), this::exchange, this::store));
+  }
+
+  private void runWhole(List<Batch> batches) {
+    int count = batches.size();
+    int capacity = batches.get(0).capacity();
+    Tensor x = Tensor.zeros(space.type, count, ep * capacity, Tensors.rowSize(batches.get(0).x()));
+    Tensor y = Tensor.zeros(space.type, ep * count, resultRows(capacity), width);
+    for (int l = 0; l < count; l++) {
+      Tensors.span(batches.get(l).x()).copyTo(Tensors.span(x.slice(l, l + 1)));
+    }
+    space.runWhole(List.of(x), List.of(y));
+    for (int e = 0; e < ep * count; e++) {
+      Tensors.span(y.slice(e, e + 1)).copyTo(batches.get(e % count).ys().get(e / count));
+    }
   }
 
   /** How many runs of x's rows make a tile. */
@@ -123,10 +149,10 @@ public final class ExpertPipeline implements AutoCloseable {
     return scattersRows ? tp * ep : ep;
   }
 
-  private CompletableFuture<?> multiplyAndScatter(Tile tile, int slot) {
+  private CompletableFuture<?> multiply(Tile tile, int slot) {
     int k = tile.expert().k();
     int capacity = tile.batch().capacity();
-    Device.Buffer x = space.input(pieces() * tile.rows(), k);
+    Device.Buffer x = space.input(slot, pieces() * tile.rows(), k);
     for (int piece = 0; piece < pieces(); piece++) {
       int from = piece % ep * capacity + piece / ep * resultRows(capacity) + tile.first();
       int present = Math.min(tile.rows(), Tensors.rows(tile.batch().x()) - from);
@@ -141,7 +167,12 @@ public final class ExpertPipeline implements AutoCloseable {
     for (int t = 0; t < products.size(); t++) {
       products.get(t).run(x, pieces() * tile.rows(), y, t * blockRows * width);
     }
-    Tensor partial = Workspace.view(y, tp * blockRows, width);
+    return TileLoop.DONE;
+  }
+
+  private CompletableFuture<?> scatter(Tile tile, int slot) {
+    int rows = tp * ep * tile.rows();
+    Tensor partial = Workspace.view(space.product(slot, rows, width), rows, width);
     return tp == 1
         ? TileLoop.DONE
         : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
@@ -185,10 +216,5 @@ public final class ExpertPipeline implements AutoCloseable {
     for (int q = 0; q < ep; q++) {
       Tensors.span(blocks).copyTo(q * count, tile.batch().ys().get(q), tile.first() * width, count);
     }
-  }
-
-  @Override
-  public void close() {
-    space.close();
   }
 }

@@ -4,9 +4,14 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.rendezvous.Terms;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.device.Affine;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The checks of arguments that the fused operators share. */
 public final class Operands {
@@ -30,6 +35,13 @@ public final class Operands {
         weights);
   }
 
+  /** What a DataFrame operator computes in, unless the user has {@code chosen}. */
+  public static ElementType precision(
+      @Nullable ElementType chosen, ElementType weights, ElementType input) {
+    boolean doubles = weights == ElementType.FLOAT64 && input != ElementType.FLOAT32;
+    return chosen != null ? chosen : doubles ? ElementType.FLOAT64 : ElementType.FLOAT32;
+  }
+
   /** As on Ascend, bfloat16 takes its bias in float32. */
   public static ElementType biasType(ElementType weights) {
     return weights == ElementType.BFLOAT16 ? ElementType.FLOAT32 : weights;
@@ -43,6 +55,60 @@ public final class Operands {
         bias.elementType(),
         biasType(weights),
         weights);
+  }
+
+  /** Checks a weight (K, N) and a bias of N values. */
+  public static Affine matrix(Tensor weight, @Nullable Tensor bias) {
+    int n = Tensors.shapeWith(2, weight, "weight")[1];
+    ElementType type = checkFloating(weight.elementType(), "weight");
+    if (bias != null) {
+      checkBiasType(bias, "bias", type);
+      require(
+          Arrays.equals(bias.shape(), new int[] {n}),
+          "bias has shape %s; expected [%d].",
+          Arrays.toString(bias.shape()),
+          n);
+    }
+    return new Affine(weight, bias);
+  }
+
+  /** Checks and splits a weight (L, K, N) and a bias (L, width) or (L, 1, width). */
+  public static List<Affine> experts(Tensor weight, @Nullable Tensor bias, int width) {
+    int[] shape = Tensors.shapeWith(3, weight, "weight");
+    int experts = shape[0];
+    ElementType type = checkFloating(weight.elementType(), "weight");
+    if (bias != null) {
+      checkBiasType(bias, "bias", type);
+      require(
+          Arrays.equals(bias.shape(), new int[] {experts, width})
+              || Arrays.equals(bias.shape(), new int[] {experts, 1, width}),
+          "bias has shape %s; expected [%d, %d] or [%d, 1, %d].",
+          Arrays.toString(bias.shape()),
+          experts,
+          width,
+          experts,
+          width);
+    }
+    return IntStream.range(0, experts)
+        .mapToObj(
+            l ->
+                new Affine(
+                    weight.slice(l, l + 1).reshape(shape[1], shape[2]),
+                    bias == null ? null : bias.slice(l, l + 1).reshape(width)))
+        .toList();
+  }
+
+  /** Checks an x of (rows, k), and gives its rows. */
+  public static int checkMatrix(Tensor x, ElementType type, int k) {
+    int[] shape = Tensors.shapeWith(2, x, "x");
+    checkType(x, "x", type);
+    require(
+        shape[1] == k,
+        "x has shape %s, so K = %d; expected %d, as in the weight.",
+        Arrays.toString(shape),
+        shape[1],
+        k);
+    return shape[0];
   }
 
   public static int checkShardType(int shardType) {

@@ -21,20 +21,42 @@ public final class TileLoop {
     CompletableFuture<?> start(T tile, int slot);
   }
 
+  /** A stage that reads the product which the stage before it began, and follows no transfer. */
+  private record AfterMatMul<T>(Stage<T> stage) implements Stage<T> {
+    @Override
+    public CompletableFuture<?> start(T tile, int slot) {
+      return stage.start(tile, slot);
+    }
+  }
+
   /** With one turn between stages, any delay of a peer or of the link would stop the matmuls. */
   private static final int LAG = 3;
 
   private TileLoop() {}
 
-  /** When it returns or throws, no transfer is running, so the buffers may be freed. */
-  public static <T> void run(RankContext rank, List<T> tiles, List<Stage<T>> stages) {
-    int slots = (stages.size() - 1) * LAG + 1;
+  static <T> Stage<T> afterMatMul(Stage<T> stage) {
+    return new AfterMatMul<>(stage);
+  }
+
+  /**
+   * When it returns or throws, no transfer is running, so the buffers may be freed.
+   *
+   * @param matMulLag the turns that the device is given for a product
+   */
+  public static <T> void run(
+      RankContext rank, List<T> tiles, List<Stage<T>> stages, int matMulLag) {
+    int[] delays = new int[stages.size()];
+    for (int stage = 1; stage < delays.length; stage++) {
+      delays[stage] =
+          delays[stage - 1] + (stages.get(stage) instanceof AfterMatMul ? matMulLag : LAG);
+    }
+    int slots = delays[delays.length - 1] + 1;
     List<CompletableFuture<?>> running = new ArrayList<>(Collections.nCopies(slots, DONE));
     try {
       for (int turn = 0; turn < tiles.size() + slots - 1; turn++) {
         rank.member().checkAlive();
         for (int stage = 0; stage < stages.size(); stage++) {
-          int tile = turn - stage * LAG;
+          int tile = turn - delays[stage];
           if (0 <= tile && tile < tiles.size()) {
             int slot = tile % slots;
             running.get(slot).join();

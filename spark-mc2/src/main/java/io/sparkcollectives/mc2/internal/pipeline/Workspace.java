@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2.internal.pipeline;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
@@ -9,11 +11,15 @@ import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.mc2.internal.device.Blueprint;
 import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.device.Devices;
+import io.sparkcollectives.mc2.internal.device.Fusion;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executors;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -31,7 +37,9 @@ final class Workspace implements AutoCloseable {
   final ElementType type;
   final ElementType accumulator;
   private final Device device;
+  private final Runnable withdraw;
   private final Map<Key, Device.Buffer> buffers = new HashMap<>();
+  private @Nullable Fusion fusion;
   private boolean closed;
 
   private record Key(String role, int slot) {}
@@ -40,11 +48,22 @@ final class Workspace implements AutoCloseable {
     this.rank = GroupCommunicator.contextOf(comm);
     this.type = type;
     this.accumulator = Device.accumulatorOf(type);
-    this.device = Devices.open(rank.settings(), rank.cores(), type);
+    this.device = Devices.open(comm, type);
+    this.withdraw = rank.atEnd(this::close);
   }
 
   String engine() {
-    return device.engine();
+    return fusion == null ? device.engine() : fusion.engine();
+  }
+
+  /** Whether the device takes over the whole operator. All ranks get the same answer. */
+  boolean offer(Blueprint operator) {
+    fusion = orClose(() -> device.fuse(operator)).orElse(null);
+    return isTakenOver();
+  }
+
+  boolean isTakenOver() {
+    return fusion != null;
   }
 
   /** Rows for each tile. It depends only on what all ranks share, so they cut alike. */
@@ -56,28 +75,73 @@ final class Workspace implements AutoCloseable {
     return forced > 0 ? forced : Math.max(1, Math.min(rows, MOST_ELEMENTS / Math.max(1, width)));
   }
 
+  Layer prepare(Affine given) {
+    return new Layer(given.k(), given.n(), prepare(given.weight()), widened(given.bias()));
+  }
+
+  @Nullable Span widened(@Nullable Tensor bias) {
+    return bias == null ? null : Tensors.span(bias).copyAs(accumulator);
+  }
+
   /** A rank's share of a small weight may be empty, and then its product is zero. */
   Device.MatMul prepare(Tensor weight) {
     int n = weight.shape()[1];
-    Device.MatMul product =
-        weight.size() > 0
-            ? device.prepare(weight, MOST_ROWS)
-            : (x, rows, y, at) ->
-                Span.allocate(accumulator, rows * n).copyTo(0, y.span(), at, rows * n);
-    return (x, rows, y, at) -> {
-      long since = System.nanoTime();
-      product.run(x, rows, y, at);
-      rank.tracker().trace("matmul", "matmul", since);
+    if (weight.size() == 0) {
+      return (x, rows, y, at) ->
+          Span.allocate(accumulator, rows * n).copyTo(0, y.span(), at, rows * n);
+    }
+    Device.MatMul product = orClose(() -> device.prepare(weight, MOST_ROWS));
+    return new Device.MatMul() {
+      @Override
+      public void run(Device.Buffer x, int rows, Device.Buffer y, int at) {
+        long since = System.nanoTime();
+        if (rows > 0) {
+          product.run(x, rows, y, at);
+        }
+        rank.tracker().trace("matmul", "matmul", since);
+      }
+
+      @Override
+      public void close() {
+        product.close();
+      }
     };
   }
 
-  /** One is enough, because a matmul has finished with it when it returns. */
-  Device.Buffer input(int rows, int width) {
-    return buffer(new Key("input", 0), device.inputType(), rows, width);
+  Device.Buffer input(int slot, int rows, int width) {
+    return input("input", slot, rows, width);
+  }
+
+  Device.Buffer input(String role, int slot, int rows, int width) {
+    return buffer(brief(role, slot), device.inputType(), rows, width);
+  }
+
+  /** A product that the stage after its matmul uses up. */
+  Device.Buffer briefProduct(int slot, int rows, int width) {
+    return buffer(brief("brief product", slot), accumulator, rows, width);
+  }
+
+  /** Where a matmul has finished when it returns, one such buffer serves all slots. */
+  private Key brief(String role, int slot) {
+    return new Key(role, device.lag() == 0 ? 0 : slot);
   }
 
   Device.Buffer product(int slot, int rows, int width) {
     return buffer(new Key("product", slot), accumulator, rows, width);
+  }
+
+  /** The slot's product, once it is there, with the layer's bias. */
+  Tensor finishProduct(int slot, int rows, Layer layer) {
+    Tensor product = view(product(slot, rows, layer.n()), rows, layer.n());
+    addToEachRow(product, layer.bias());
+    return product;
+  }
+
+  /** Starts the slot's product of the rows of x. */
+  void multiply(int slot, Span x, int rows, Layer layer) {
+    Device.Buffer input = input(slot, rows, layer.k());
+    x.copyTo(input.span());
+    layer.product().run(input, rows, product(slot, rows, layer.n()), 0);
   }
 
   Tensor scratch(String role, int slot, ElementType elements, int rows, int width) {
@@ -105,15 +169,23 @@ final class Workspace implements AutoCloseable {
   static void addToEachRow(Tensor rows, @Nullable Span bias) {
     Span all = Tensors.span(rows);
     for (int at = 0; bias != null && at < all.count(); at += bias.count()) {
-      Span row = all.slice(at, bias.count());
-      Arithmetic.SUM.combine(row, bias, row);
+      add(bias, all.slice(at, bias.count()));
     }
+  }
+
+  static void add(Span values, Span sums) {
+    Arithmetic.SUM.combine(sums, values, sums);
   }
 
   /** Holds the lock, so that another thread's close cannot free memory that is in use. */
   synchronized <T> void run(List<T> tiles, List<TileLoop.Stage<T>> stages) {
     checkOpen();
-    TileLoop.run(rank, tiles, stages);
+    TileLoop.run(rank, tiles, stages, device.lag());
+  }
+
+  synchronized void runWhole(List<Tensor> xs, List<? extends @Nullable Tensor> outputs) {
+    checkOpen();
+    rank.orFailGang(Executors.callable(() -> requireNonNull(fusion).run(xs, outputs)));
   }
 
   synchronized void checkOpen() {
@@ -123,7 +195,7 @@ final class Workspace implements AutoCloseable {
   }
 
   /** Runs a part of an operator's set-up, and frees everything if that fails. */
-  <R> R orClose(Supplier<R> setUp) {
+  private <R> R orClose(Supplier<R> setUp) {
     try {
       return setUp.get();
     } catch (RuntimeException | Error e) {
@@ -136,6 +208,7 @@ final class Workspace implements AutoCloseable {
   public synchronized void close() {
     if (!closed) {
       closed = true;
+      withdraw.run();
       device.close();
     }
   }

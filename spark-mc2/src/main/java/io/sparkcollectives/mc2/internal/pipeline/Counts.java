@@ -1,19 +1,24 @@
-package io.sparkcollectives.mc2.internal.frame;
+package io.sparkcollectives.mc2.internal.pipeline;
 
+import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Partition;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** How many rows of each group each rank has in one batch. A group's rows stand in rank order. */
-final class Counts {
+/** How many rows of each group each rank has. A group's rows stand in rank order. */
+public final class Counts {
   private final List<Partition> byGroup;
 
+  Counts(List<Partition> byGroup) {
+    this.byGroup = byGroup;
+  }
+
   /** A collective call. */
-  Counts(Communicator comm, int[] mine) {
-    int[] all = comm.allGather(Tensor.of(mine)).toIntArray();
-    byGroup =
+  public static Counts exchange(Communicator comm, int[] mine) {
+    int[] all = comm.using(Algorithm.AUTO).allGather(Tensor.of(mine)).toIntArray();
+    return new Counts(
         IntStream.range(0, mine.length)
             .mapToObj(
                 group ->
@@ -21,18 +26,22 @@ final class Counts {
                         IntStream.range(0, comm.size())
                             .map(rank -> all[rank * mine.length + group])
                             .toArray()))
-            .toList();
+            .toList());
   }
 
-  boolean isEmpty() {
+  public int groups() {
+    return byGroup.size();
+  }
+
+  public boolean isEmpty() {
     return byGroup.stream().allMatch(rows -> rows.total() == 0);
   }
 
-  int total(int group) {
+  public int total(int group) {
     return byGroup.get(group).total();
   }
 
-  Range rows(int rank, int group) {
+  public Range rows(int rank, int group) {
     return new Range(byGroup.get(group).start(rank), byGroup.get(group).end(rank));
   }
 }

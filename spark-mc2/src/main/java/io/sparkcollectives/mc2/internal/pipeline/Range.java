@@ -1,24 +1,28 @@
-package io.sparkcollectives.mc2.internal.frame;
+package io.sparkcollectives.mc2.internal.pipeline;
 
 /** The positions from {@code from} up to but not including {@code to}; empty if there are none. */
-record Range(int from, int to) {
-  static final Range EMPTY = new Range(0, 0);
+public record Range(int from, int to) {
+  public static final Range EMPTY = new Range(0, 0);
 
   /** One of {@code parts} blocks that are as equal as can be. */
-  static Range share(int total, int parts, int part) {
+  public static Range share(int total, int parts, int part) {
     return new Range(
         (int) ((long) total * part / parts), (int) ((long) total * (part + 1) / parts));
   }
 
-  int count() {
+  public int count() {
     return Math.max(0, to - from);
   }
 
-  boolean contains(int position) {
+  public boolean contains(int position) {
     return from <= position && position < to;
   }
 
-  Range within(Range other) {
+  public Range within(Range other) {
     return new Range(Math.max(from, other.from), Math.min(to, other.to));
+  }
+
+  Range shifted(int by) {
+    return new Range(from + by, to + by);
   }
 }

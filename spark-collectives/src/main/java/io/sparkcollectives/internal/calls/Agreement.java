@@ -1,10 +1,9 @@
-package io.sparkcollectives.mc2.internal.pipeline;
+package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Member;
 import io.sparkcollectives.internal.util.Fingerprint;
@@ -49,7 +48,8 @@ public final class Agreement {
             + ".");
   }
 
-  private static List<String> texts(Communicator comm, String mine) {
+  /** Every rank's text, in rank order. */
+  public static List<String> texts(Communicator comm, String mine) {
     return comm.allGatherV(Tensor.of(mine.getBytes(StandardCharsets.UTF_8))).stream()
         .map(bytes -> new String(bytes.toByteArray(), StandardCharsets.UTF_8))
         .toList();

@@ -1,0 +1,13 @@
+package io.sparkcollectives.mc2;
+
+/** What {@link AllToAllAllGatherBatchMatMul} applies to each value v of its product. */
+public enum Activation {
+  NONE,
+  /** The tanh form: {@code v / 2 · (1 + tanh(sqrt(2 / π) · (v + 0.044715 v³)))}. */
+  GELU,
+  /** {@code v / (1 + exp(-v))}. */
+  SILU,
+  RELU,
+  /** {@code v / (1 + exp(-1.702 v))}. */
+  FAST_GELU
+}

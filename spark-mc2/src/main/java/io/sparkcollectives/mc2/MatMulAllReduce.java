@@ -1,0 +1,51 @@
+package io.sparkcollectives.mc2;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.calls.Agreement;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import java.util.List;
+
+/**
+ * Gives every rank {@code Σ over ranks of (x · W + bias)}. The weight is (K, N) and the bias has N
+ * values; ranks may differ in K. <b>A bias given on all n ranks counts n times.</b>
+ */
+public final class MatMulAllReduce extends FusedOperator {
+  private final Communicator comm;
+  private final ElementType type;
+  private final int k;
+  private final int n;
+  private final GroupedPipeline pipeline;
+
+  public static OperatorBuilder<MatMulAllReduce> on(Communicator comm) {
+    return new OperatorBuilder<>(
+        (group, weight, bias) -> new MatMulAllReduce(group, Operands.matrix(weight, bias)), comm);
+  }
+
+  private MatMulAllReduce(Communicator comm, Affine layer) {
+    this.comm = comm;
+    this.type = layer.type();
+    this.k = layer.k();
+    this.n = layer.n();
+    this.pipeline = GroupedPipeline.single(comm, layer);
+  }
+
+  /** x is (M, K), and the result (M, N). */
+  public Tensor run(Tensor x) {
+    pipeline.checkOpen();
+    Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, k), n);
+    Agreement.check(comm, "MatMulAllReduce for the result " + Tensors.describe(y));
+    pipeline.run(List.of(x), List.of(y));
+    return y;
+  }
+
+  @Override
+  Pipeline pipeline() {
+    return pipeline;
+  }
+}

@@ -1,0 +1,64 @@
+package io.sparkcollectives.mc2;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.calls.Agreement;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.pipeline.Counts;
+import io.sparkcollectives.mc2.internal.pipeline.Routes;
+
+/**
+ * How many rows each rank has for each expert, for {@link AllToAllVGroupedMatMul} and {@link
+ * GroupedMatMulAllToAllV}. The ranks hold the E experts in order, and the first {@code E % size}
+ * hold one more than the others.
+ */
+public final class Routing {
+  private final Communicator comm;
+  final Routes routes;
+
+  private Routing(Communicator comm, Routes routes) {
+    this.comm = comm;
+    this.routes = routes;
+  }
+
+  /** A collective call. This rank has {@code counts[e]} rows for expert e. */
+  public static Routing of(Communicator comm, int[] counts) {
+    for (int e = 0; e < Checks.present(counts, "counts").length; e++) {
+      require(counts[e] >= 0, "counts[%d] is %d; expected 0 or more.", e, counts[e]);
+    }
+    Agreement.check(Checks.present(comm, "comm"), "Routing.of with " + counts.length + " experts");
+    return new Routing(comm, new Routes(comm, Counts.exchange(comm, counts), 1));
+  }
+
+  /** The number of this rank's first expert. */
+  public int firstExpert() {
+    return routes.firstExpert();
+  }
+
+  /** For each of this rank's experts, the rows that all ranks together have for it. */
+  public int[] expertRows() {
+    return routes.guests().counts();
+  }
+
+  /** Checks a call of an operator on {@code group} with a weight for {@code experts}. */
+  void check(Communicator group, int experts, int rows, int expectedRows, String call) {
+    require(
+        group.rank() == comm.rank() && group.size() == comm.size(),
+        "routing was made on %s; expected %s, as the operator was.",
+        comm,
+        group);
+    require(
+        experts == routes.guests().blocks(),
+        "weight has %d experts; expected %d, this rank's share of the routing's %d.",
+        experts,
+        routes.guests().blocks(),
+        routes.home().blocks());
+    require(
+        rows == expectedRows,
+        "x has %d rows; expected %d, as the routing says.",
+        rows,
+        expectedRows);
+    Agreement.check(group, call + " with routing " + Long.toHexString(routes.fingerprint()));
+  }
+}

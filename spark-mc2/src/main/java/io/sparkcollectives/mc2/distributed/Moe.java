@@ -1,0 +1,135 @@
+package io.sparkcollectives.mc2.distributed;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
+import io.sparkcollectives.mc2.internal.checkpoint.ModelConfig;
+import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
+import io.sparkcollectives.mc2.internal.checkpoint.StoredTensor;
+import io.sparkcollectives.mc2.internal.frame.MoeOperator;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One Mixtral-style block on a DataFrame, in a single gang: each token goes to the experts with the
+ * k highest scores, ties going to the lower index, and their results are added with the softmax of
+ * those scores. No token is dropped. Gives the input's rows, once each and in their order, with one
+ * more column.
+ *
+ * <p>A config.json beside the checkpoint gives k and says whether to normalise. Other routers,
+ * other activations and shared experts are refused.
+ */
+public final class Moe {
+  private final String path;
+  private final String prefix;
+
+  // Only a fresh copy's are changed.
+  private Request request = Request.DEFAULT;
+  private int tp = 1;
+  private String inputCol = "x";
+  private String outputCol = "y";
+  private @Nullable Integer topK;
+  private @Nullable Boolean normalize;
+  private @Nullable ElementType type;
+
+  Moe(String path, String prefix) {
+    this.path = path;
+    this.prefix = prefix;
+  }
+
+  private Moe with(Consumer<Moe> change) {
+    Moe copy = new Moe(path, prefix);
+    copy.request = request;
+    copy.tp = tp;
+    copy.inputCol = inputCol;
+    copy.outputCol = outputCol;
+    copy.topK = topK;
+    copy.normalize = normalize;
+    copy.type = type;
+    change.accept(copy);
+    return copy;
+  }
+
+  /** The experts for each token. It overrides config.json, and is required without one. */
+  public Moe topK(int k) {
+    require(k >= 1, "topK is %d; expected 1 or more.", k);
+    return with(copy -> copy.topK = k);
+  }
+
+  /**
+   * Whether a token's shares add up to 1, or are taken from a softmax over all experts. It
+   * overrides config.json, and is true without one.
+   */
+  public Moe normalizeTopK(boolean normalized) {
+    return with(copy -> copy.normalize = normalized);
+  }
+
+  /**
+   * Spreads the experts over ep sets of tp ranks, which share their inner units. By default tp is
+   * 1, and ep the partitions of the rows, up to the cluster's slots.
+   */
+  public Moe mesh(int ep, int tp) {
+    return with(
+        copy -> {
+          copy.request = request.withRanks(Operands.checkMesh(ep, tp));
+          copy.tp = tp;
+        });
+  }
+
+  /** A numeric array or an MLlib vector; "x" by default. */
+  public Moe inputCol(String name) {
+    return with(copy -> copy.inputCol = Checks.present(name, "inputCol"));
+  }
+
+  /** A new column of doubles for FLOAT64, else of floats; "y" by default. */
+  public Moe outputCol(String name) {
+    require(!Checks.present(name, "outputCol").isEmpty(), "outputCol is empty; expected a name.");
+    return with(copy -> copy.outputCol = name);
+  }
+
+  /**
+   * The experts' precision: by default FLOAT32, or FLOAT64 for an F64 checkpoint unless the input
+   * is floats. BFLOAT16 halves the memory. Scores never have less than FLOAT32.
+   */
+  public Moe elementType(ElementType precision) {
+    return with(copy -> copy.type = Operands.checkFloating(precision, "elementType"));
+  }
+
+  /** Overrides the setting {@code spark.collectives.<name>}. */
+  public Moe option(String name, String value) {
+    return with(copy -> copy.request = request.withOption(name, value));
+  }
+
+  /** Checks the checkpoint's headers now. The result is lazy. */
+  public Dataset<Row> transform(Dataset<Row> rows) {
+    Configuration conf = Checks.present(rows, "rows").sparkSession().sessionState().newHadoopConf();
+    List<StoredTensor> tensors = Checkpoint.list(path, conf);
+    ModelConfig config = ModelConfig.beside(path, conf);
+    MoeBlock block = MoeBlock.find(tensors, prefix, path);
+    int k =
+        Optional.ofNullable(topK)
+            .or(config::topK)
+            .orElseThrow(
+                () ->
+                    Checks.badArgument(
+                        "topK is not given, and no config.json beside %s has num_experts_per_tok; expected one of the two.",
+                        path));
+    require(
+        1 <= k && k <= block.experts().size(),
+        "topK is %d; expected 1 to %d, the block's experts.",
+        k,
+        block.experts().size());
+    return new MoeOperator(
+            block, k, normalize == null ? config.normalizeTopK() : normalize, tp, type)
+        .transform(rows, request, inputCol, outputCol);
+  }
+}

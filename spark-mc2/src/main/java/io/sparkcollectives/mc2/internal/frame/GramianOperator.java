@@ -1,0 +1,101 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.pipeline.GramianPipeline;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+
+/** XᵀX of a vector column, as the rows (row, values). */
+public record GramianOperator(VectorColumn column, ElementType type) implements Serializable {
+  /** A batch costs one reduction of the whole matrix, so it needs enough rows to outweigh that. */
+  private static final int FEWEST_ROWS = 2048;
+
+  public static Dataset<Row> transform(
+      Dataset<?> data, String name, Request request, ElementType type) {
+    Column resolved = Frames.column(data, name, "column");
+    GramianOperator operator =
+        new GramianOperator(VectorColumn.of(name, Frames.typeOf(data, resolved)), type);
+    Dataset<Row> selected = data.select(resolved);
+    StructType schema = selected.schema();
+    RDD<byte[]> chunks =
+        Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema)).rdd();
+    Gang gang =
+        request.gang("Mc2.gramian(" + name + ")", data.sparkSession(), chunks.getNumPartitions());
+    Body<byte[], byte[]> body = operator::run;
+    return Frames.write(
+        data.sparkSession(),
+        gang.launch(Placement.place(chunks, gang.size(), Placement.Spread.EVENLY), body),
+        operator.schema());
+  }
+
+  private StructType schema() {
+    return new StructType()
+        .add("row", DataTypes.IntegerType, false)
+        .add("values", VectorColumn.sqlType(Device.accumulatorOf(type)), false);
+  }
+
+  private Iterator<byte[]> run(Communicator comm, Iterable<byte[]> chunks) {
+    Iterator<RowVector> all =
+        Iterators.map(RowChunks.unpack(chunks.iterator(), 1), row -> column.read(row, 0));
+    RowVector first = all.hasNext() ? all.next() : null;
+    int width = (int) comm.max(first == null ? 0L : first.length());
+    Iterator<RowVector> rows = first == null ? all : Iterators.concat(Iterators.of(first), all);
+    Settings settings = GroupCommunicator.contextOf(comm).settings();
+    int batchRows =
+        Math.max(
+            settings.get(Settings.TILE_ROWS) > 0 ? 1 : FEWEST_ROWS,
+            settings.get(Settings.BATCH_ELEMENTS) / (width + 32));
+    try (GramianPipeline sum = new GramianPipeline(comm, type, width)) {
+      while (comm.max(rows.hasNext() ? 1L : 0L) == 1) {
+        List<Span> batch = new ArrayList<>();
+        while (batch.size() < batchRows && rows.hasNext()) {
+          batch.add(dense(rows.next(), width));
+        }
+        sum.add(batch);
+      }
+      List<Span> band = sum.band();
+      int firstRow = sum.firstRow();
+      return RowChunks.pack(
+          Iterators.map(
+              IntStream.range(0, band.size()).iterator(),
+              i ->
+                  new GenericInternalRow(
+                      new Object[] {firstRow + i, VectorColumn.write(band.get(i))})),
+          schema());
+    }
+  }
+
+  private Span dense(RowVector vector, int width) {
+    if (vector.length() != width) {
+      throw Checks.badArgument(
+          "Column '%s' holds a vector of length %d; expected %d, as in other rows.",
+          column.name(), vector.length(), width);
+    }
+    return vector.dense();
+  }
+}

@@ -1,0 +1,119 @@
+package io.sparkcollectives.mc2.internal.frame;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Request;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.pipeline.MoePipeline;
+import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.pipeline.Range;
+import io.sparkcollectives.mc2.internal.pipeline.Router;
+import java.io.IOException;
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.util.SerializableConfiguration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A mixture-of-experts block on a DataFrame. The driver reads headers, and each rank its own
+ * slices.
+ *
+ * @param type null for the default
+ */
+public record MoeOperator(
+    MoeBlock block, int topK, boolean normalize, int tp, @Nullable ElementType type)
+    implements Serializable {
+  /** The request's ranks are a multiple of tp. */
+  public Dataset<Row> transform(
+      Dataset<Row> rows, Request request, String inputCol, String outputCol) {
+    InputRows input = InputRows.of(rows, outputCol).with("inputCol", inputCol);
+    VectorColumn column = VectorColumn.of(inputCol, input.typeOf(0));
+    int ordinal = input.ordinals().get(0);
+    ElementType precision =
+        Operands.precision(type, block.experts().get(0).gate().type(), column.type());
+    StructType result = input.resultSchema(precision);
+    RDD<byte[]> chunks = input.chunks();
+    SparkSession spark = rows.sparkSession();
+    Gang gang = request.gang("Mc2.moe", spark, chunks.getNumPartitions());
+    Broadcast<SerializableConfiguration> conf =
+        new JavaSparkContext(spark.sparkContext())
+            .broadcast(new SerializableConfiguration(spark.sessionState().newHadoopConf()));
+    Body<byte[], byte[]> body =
+        (comm, own) -> {
+          Iterator<InternalRow> each = RowChunks.unpack(own.iterator(), result.size() - 1);
+          return RowChunks.pack(
+              apply(
+                  comm, each, row -> token(column, row, ordinal), precision, conf.value().value()),
+              result);
+        };
+    return input.result(
+        gang.launch(Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER), body), result);
+  }
+
+  private Span token(VectorColumn column, InternalRow row, int ordinal) {
+    RowVector x = column.read(row, ordinal);
+    if (x.length() != block.hidden()) {
+      throw Checks.badArgument(
+          "Column '%s' holds a vector of length %d; expected %d, the block's hidden size.",
+          column.name(), x.length(), block.hidden());
+    }
+    return x.dense();
+  }
+
+  /** In each round every rank brings a bounded batch, perhaps an empty one. */
+  private Iterator<InternalRow> apply(
+      Communicator comm,
+      Iterator<InternalRow> rows,
+      Function<InternalRow, Span> token,
+      ElementType precision,
+      Configuration conf)
+      throws IOException {
+    Router router =
+        new Router(
+            comm, block.readRouter(conf).to(Device.accumulatorOf(precision)), topK, normalize);
+    MoePipeline experts =
+        new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
+    for (int e : experts.ownExperts().toArray()) {
+      MoeBlock.Expert expert = block.experts().get(e);
+      Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
+      experts.add(
+          expert.readUp(band.from(), band.to(), conf),
+          expert.readDown(band.from(), band.to(), conf));
+    }
+    Iterators.Source<Iterator<InternalRow>> rounds =
+        () -> {
+          List<InternalRow> batch =
+              RowBatch.take(comm, rows, row -> RowBatch.cost(row, block.hidden()));
+          List<Span> tokens = batch.stream().map(token).toList();
+          List<Span> ys = experts.run(tokens, router.route(tokens));
+          return ys == null
+              ? null
+              : Iterators.map(
+                  IntStream.range(0, batch.size()).iterator(),
+                  i -> RowBatch.withResult(batch.get(i), ys.get(i)));
+        };
+    return Iterators.flatMap(Iterators.from(rounds), round -> round);
+  }
+}
