@@ -14,6 +14,7 @@
     <module>examples</module>
     <module>benchmarks</module>
     <module>cluster-tests</module>
+    <module>scala-tests</module>
   </modules>
 
   <properties>
@@ -148,6 +149,34 @@
           <version>3.4.2</version>
         </plugin>
         <plugin>
+          <artifactId>maven-source-plugin</artifactId>
+          <version>3.4.0</version>
+          <executions>
+            <execution>
+              <goals>
+                <goal>jar-no-fork</goal>
+              </goals>
+            </execution>
+          </executions>
+        </plugin>
+        <plugin>
+          <artifactId>maven-javadoc-plugin</artifactId>
+          <version>3.12.0</version>
+          <configuration>
+            <excludePackageNames>*.internal.*</excludePackageNames>
+            <doclint>all,-missing</doclint>
+            <quiet>true</quiet>
+            <detectOfflineLinks>false</detectOfflineLinks>
+          </configuration>
+          <executions>
+            <execution>
+              <goals>
+                <goal>jar</goal>
+              </goals>
+            </execution>
+          </executions>
+        </plugin>
+        <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.1.4</version>
         </plugin>
@@ -186,6 +215,7 @@
             <java>
               <includes>
                 <include>src/*/java/**/*.java</include>
+                <include>consumer/src/**/*.java</include>
               </includes>
               <googleJavaFormat>
                 <version>1.28.0</version>
@@ -198,6 +228,15 @@
   </build>
 
   <profiles>
+    <!-- Only the jars that run, for scripts that build on demand. -->
+    <profile>
+      <id>quick</id>
+      <properties>
+        <maven.test.skip>true</maven.test.skip>
+        <maven.javadoc.skip>true</maven.javadoc.skip>
+        <maven.source.skip>true</maven.source.skip>
+      </properties>
+    </profile>
     <!-- dev/test turns this on; a plain build stays quick. -->
     <profile>
       <id>lint</id>

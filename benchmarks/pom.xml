@@ -12,7 +12,7 @@
   <dependencies>
     <dependency>
       <groupId>io.sparkcollectives</groupId>
-      <artifactId>spark-mc2</artifactId>
+      <artifactId>spark-collectives-examples</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -8,13 +8,18 @@ OLDEST_SPARK=3.5.10
 MIDDLE_SPARK=4.0.5
 NEWEST_SPARK=4.3.0
 LOG_CONFIG=$ROOT/dev/spark/log4j2.properties
+DRIVER_OPTIONS=()
 JUNIT_OPTIONS=(--disable-banner --disable-ansi-colors --details=testfeed --fail-if-no-tests
   --config=junit.jupiter.execution.timeout.default=4m)
 UNSHARE=(unshare --net --mount --pid --mount-proc --fork --kill-child)
 [[ $EUID == 0 ]] || UNSHARE+=(--map-root-user)
 
+version() {
+  sed -n 's#^  <version>\(.*\)</version>#\1#p' "$ROOT/pom.xml"
+}
+
 users_jar() {
-  echo "$ROOT"/spark-mc2/target/spark-mc2-*-all.jar
+  echo "$ROOT/spark-mc2/target/spark-mc2-$(version)-all.jar"
 }
 
 maven() {
@@ -43,9 +48,9 @@ use_spark() {
 
 # build_if_stale MODULE JAR: packages the module unless the jar is newer than every source.
 build_if_stale() {
-  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,"$1"}/{pom.xml,src} -newer "$2" -print -quit) ]]; then
+  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,examples,"$1"}/{pom.xml,src} -newer "$2" -print -quit) ]]; then
     echo "Building $1 ..." >&2
-    maven_quietly package -Dmaven.test.skip --projects "$1" --also-make
+    maven_quietly package -Pquick --projects "$1" --also-make
     touch "$2"
   fi
 }
@@ -62,7 +67,7 @@ spark_java() {
 run_jar() {
   build_if_stale "$1" "$2"
   use_spark "${SPARK_VERSION:-$OLDEST_SPARK}"
-  spark_java "$2" "-Dlog4j2.configurationFile=$LOG_CONFIG" "${@:3}"
+  spark_java "$2" ${DRIVER_OPTIONS[@]+"${DRIVER_OPTIONS[@]}"} "-Dlog4j2.configurationFile=$LOG_CONFIG" "${@:3}"
 }
 
 # conda_env NAME PACKAGE...: installs them from conda-forge into .cache/NAME, unless that exists.
@@ -74,4 +79,24 @@ conda_env() {
   echo "Installing ${*:2} ..." >&2
   "$conda" create --quiet --yes --prefix "$CACHE/$1" --override-channels --channel conda-forge "${@:2}" >/dev/null ||
     { rm -rf "${CACHE:?}/$1"; return 1; }
+}
+
+# use_python: puts a Python with PySpark, Jupyter and the linters first on the PATH. On first use it
+# is installed into .cache/python, from conda-forge where a conda is at hand and else with pip.
+use_python() {
+  local home=$CACHE/python
+  if [[ ! -x $home/bin/pytest ]]; then
+    rm -rf "$home"
+    if command -v micromamba mamba conda >/dev/null; then
+      conda_env python python=3.12 pyspark=4.1 grpcio grpcio-status zstandard jupyterlab matplotlib-base \
+        hatchling mypy pip pytest ruff
+    else
+      python3 -m venv "$home"
+      "$home/bin/pip" install --quiet 'pyspark[connect]==4.1.*' jupyterlab matplotlib hatchling mypy pytest ruff
+    fi
+  fi
+  export PATH=$home/bin:$PATH PYSPARK_PYTHON=$home/bin/python PYTHONDONTWRITEBYTECODE=1
+  # PySpark brings its own Spark.
+  unset SPARK_HOME
+  export SPARK_SCALA_VERSION=2.13
 }

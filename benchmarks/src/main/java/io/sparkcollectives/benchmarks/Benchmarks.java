@@ -42,6 +42,18 @@ public final class Benchmarks {
               FrameBenchmark::besideBroadcast),
           new Entry(
               "blocks", true, "groupedMatMul, beside BlockMatrix", FrameBenchmark::besideBlocks),
+          new Entry(
+              "moe", false, "Mc2.moe, beside Hugging Face's block in a pandas UDF", Peers::moe),
+          new Entry(
+              "gramian",
+              true,
+              "Mc2.gramian, beside RowMatrix, and at 20,000 columns",
+              GramianBenchmark::run),
+          new Entry(
+              "logistic",
+              true,
+              "the wide logistic regression, beside MLlib, and at 20 million features",
+              LogisticBenchmark::run),
           new Entry("memory", true, "groupedMatMul on small executors", MemoryBenchmark::run),
           new Entry(
               "scale",
@@ -69,7 +81,7 @@ public final class Benchmarks {
           Usage: [SPARK_VERSION=3.5.10] benchmarks/run [NAME ...]
                  spark-submit [Spark's options] benchmarks/target/benchmarks.jar NAME ...
           Run nothing else meanwhile. Under spark-submit the peers outside Spark are left out.
-          Without a name, all but the last two run.
+          Without a name, all run but moe, algorithms and links.
 
           """);
       ALL.forEach(entry -> System.out.printf("  %-12s %s%n", entry.name(), entry.about()));

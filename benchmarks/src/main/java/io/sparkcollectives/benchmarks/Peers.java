@@ -79,11 +79,47 @@ record Peers(Path root) {
         cases);
   }
 
+  /** Both sides run in PySpark, where the peer must. */
+  static void moe(Report report) throws IOException, InterruptedException {
+    Peers peers =
+        find()
+            .orElseThrow(
+                () ->
+                    new IllegalStateException(
+                        "moe needs the peers; start it with benchmarks/run."));
+    String python = peers.file("transformers/bin/python");
+    ProcessBuilder builder =
+        new ProcessBuilder(python, peers.root.resolve("benchmarks/peers/moe.py").toString());
+    builder.environment().remove("SPARK_HOME");
+    builder
+        .environment()
+        .putAll(
+            Map.of(
+                "PYSPARK_PYTHON",
+                python,
+                "SPARK_SCALA_VERSION",
+                "2.13",
+                "HF_HUB_OFFLINE",
+                "1",
+                "PYTHONPATH",
+                peers.root.resolve("python/src").toString()));
+    double[] seconds = run(builder, 2);
+    report.add(
+        "moe, bfloat16, hidden 1,024, inner 3,584, top 2 of 8, 50,000 rows, PySpark 4.1",
+        seconds[0],
+        "Hugging Face's block in a pandas UDF",
+        seconds[1]);
+  }
+
   private static double[] run(List<String> command, List<String> cases)
       throws IOException, InterruptedException {
-    ProcessBuilder builder =
-        new ProcessBuilder(Stream.concat(command.stream(), cases.stream()).toList())
-            .redirectErrorStream(true);
+    return run(
+        new ProcessBuilder(Stream.concat(command.stream(), cases.stream()).toList()), cases.size());
+  }
+
+  private static double[] run(ProcessBuilder builder, int figures)
+      throws IOException, InterruptedException {
+    builder.redirectErrorStream(true);
     // Settings that would hold a peer's BLAS back; and no network but loopback.
     builder.environment().keySet().removeAll(Set.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
     builder.environment().putAll(Map.of("UCX_TLS", "self,sm", "FI_TCP_IFACE", "lo"));
@@ -95,8 +131,8 @@ record Peers(Path root) {
             .results()
             .mapToDouble(match -> Double.parseDouble(match.group(1)))
             .toArray();
-    if (process.waitFor() != 0 || seconds.length != cases.size()) {
-      throw new IllegalStateException(command + " failed:\n" + output);
+    if (process.waitFor() != 0 || seconds.length != figures) {
+      throw new IllegalStateException(builder.command() + " failed:\n" + output);
     }
     return seconds;
   }

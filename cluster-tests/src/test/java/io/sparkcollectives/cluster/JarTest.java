@@ -43,10 +43,15 @@ class JarTest {
   private static void assertTheMainJobWorked(String output) {
     assertThat(output).contains("matmul engine: oneDNN", "right: 1,771 of 1,797", "held out: 334");
     Matcher trained = Pattern.compile("right: ([\\d,]+) of").matcher(output);
-    Matcher difference = Pattern.compile("logits: (\\S+)").matcher(output);
-    assertThat(trained.find() && difference.find()).isTrue();
+    assertThat(trained.find()).isTrue();
     assertThat(Integer.parseInt(trained.group(1).replace(",", ""))).isGreaterThan(1700);
-    assertThat(Double.parseDouble(difference.group(1))).isLessThan(1e-3);
+    assertThat(
+            Pattern.compile("logits: (\\S+)")
+                .matcher(output)
+                .results()
+                .map(match -> Double.parseDouble(match.group(1))))
+        .hasSize(2)
+        .allMatch(difference -> difference < 1e-3);
   }
 
   @Test

@@ -2,7 +2,6 @@ package io.sparkcollectives.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.Tensor;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -27,8 +26,9 @@ class LinkageTest {
 
   @Test
   void everyCallIntoSparkAndItsLibrariesResolves() throws IOException {
+    // The examples' jar has the users' jar inside.
     Set<Call> calls = new HashSet<>();
-    try (ZipFile jar = new ZipFile(Sparks.jarOf(Tensor.class))) {
+    try (ZipFile jar = new ZipFile(Sparks.ROOT.resolve("examples/target/examples.jar").toFile())) {
       for (ZipEntry entry :
           jar.stream()
               .filter(each -> each.getName().matches("io/sparkcollectives/.*\\.class"))
@@ -38,7 +38,8 @@ class LinkageTest {
     }
     calls.removeIf(
         call ->
-            call.owner().matches("(\\[|java|jdk|io/sparkcollectives|org/bytedeco|com/sun/jna).*"));
+            call.owner()
+                .matches("(\\[|java|jdk|io/sparkcollectives|org/bytedeco|com/sun/jna|picocli).*"));
     assertThat(calls).hasSizeGreaterThan(100);
     assertThat(calls.stream().filter(call -> !resolves(call))).isEmpty();
   }

@@ -3,6 +3,8 @@ package io.sparkcollectives.examples;
 import static java.util.Objects.requireNonNull;
 
 import com.google.errorprone.annotations.FormatMethod;
+import io.sparkcollectives.examples.input.Sample;
+import io.sparkcollectives.examples.input.Samples;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
@@ -12,8 +14,10 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -56,13 +60,29 @@ final class Digits {
         "%n2. Scoring with a mixture of 8 experts: w1 and w3 on %d ranks, w2 on a 2 x 2 mesh",
         RANKS);
     say("   matmul engine: %s", MixtureOfExperts.engine(spark));
-    started = System.nanoTime();
-    List<double[]> logits = new MixtureOfExperts(spark, checkpoint(spark)).score(digits);
+    MixtureOfExperts experts = new MixtureOfExperts(spark, checkpoint(spark));
+    score(rows, () -> experts.byHand(digits));
+    say("%n3. The same block in one call, Mc2.moe, on a 2 x 2 mesh");
+    score(rows, () -> experts.inOneCall(digits));
+  }
+
+  private static void score(List<Row> rows, Supplier<List<double[]>> model) throws IOException {
+    long started = System.nanoTime();
+    List<double[]> logits = model.get();
     report(rows, logits);
     say(
         "   largest difference from Hugging Face's logits: %.1e",
         largestDifference(logits, table("digits-moe-logits.csv", 0)));
     say("   %.1f s in all", secondsSince(started));
+  }
+
+  /** The digits as a job's input, with pixels from 0 to 16. */
+  static Samples samples(SparkSession spark) throws IOException {
+    List<Sample> all =
+        table("digits.csv", 1).stream()
+            .map(line -> Sample.dense(line[0], Arrays.copyOfRange(line, 1, line.length)))
+            .toList();
+    return Samples.of(new JavaSparkContext(spark.sparkContext()).parallelize(all, RANKS));
   }
 
   private static void report(List<Row> rows, List<double[]> scores) {

@@ -1,105 +1,131 @@
 package io.sparkcollectives.examples;
 
-import io.sparkcollectives.CollectiveException;
 import java.io.IOException;
-import java.util.Iterator;
-import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.spark.SparkConf;
-import org.apache.spark.SparkException;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ScopeType;
 
-/** The command line of the examples. */
-public final class Examples {
-  private static final String USAGE =
-      """
-      Usage: examples/run [digits | ring] [--master URL] [--verbose]
-             spark-submit [Spark's options] examples/target/examples.jar [digits | ring] [--verbose]
+/** The command line of the examples, and the Spark that they run on. */
+@Command(
+    name = "examples/run",
+    description = {
+      "Runs a job, by default digits. On a cluster of your own:",
+      "  spark-submit [Spark's options] examples/target/examples.jar [COMMAND] ..."
+    },
+    subcommands = {
+      Commands.OfLogistic.class,
+      Commands.OfKMeans.class,
+      Commands.OfPca.class,
+      Commands.OfSplit.class,
+      Commands.OfBloom.class
+    },
+    usageHelpAutoWidth = true)
+public final class Examples implements Callable<Integer> {
+  /** What a command does with its Spark. */
+  interface Job {
+    void run(SparkSession spark) throws IOException;
+  }
 
-        digits        The default. On 4 ranks, trains a softmax classifier on handwritten digits with
-                      one allReduce per iteration, then scores them with a mixture-of-experts model
-                      through the fused operators.
-        ring          8 ranks each send their number to the next.
-        --master URL  Where to run, such as 'local-cluster[4,1,1024]' or spark://host:7077. It needs a
-                      slot for each rank. By default spark-submit's, or else an embedded Spark.
-                      examples/run brings Spark 3.5; for a cluster of another version use spark-submit.
-        --verbose     Shows Spark's log.
-        --help        Shows this text.
-      """;
+  @Option(
+      names = "--master",
+      scope = ScopeType.INHERIT,
+      paramLabel = "URL",
+      description =
+          "Such as 'local-cluster[4,1,1024]' or spark://host:7077. By default spark-submit's, or else an embedded Spark 3.5.")
+  @Nullable String master;
 
-  private Examples() {}
+  @Option(names = "--verbose", scope = ScopeType.INHERIT, description = "Shows Spark's log.")
+  boolean verbose;
 
-  public static void main(String[] args) throws IOException {
-    boolean ring = false;
-    boolean verbose = false;
-    String master = null;
-    for (Iterator<String> rest = List.of(args).iterator(); rest.hasNext(); ) {
-      String argument = rest.next();
-      switch (argument) {
-        case "digits", "ring" -> ring = argument.equals("ring");
-        case "--verbose" -> verbose = true;
-        case "--master" -> master = rest.hasNext() ? rest.next() : refuse("--master needs a URL.");
-        case "--help", "-h" -> {
-          System.out.print(USAGE);
-          return;
-        }
-        default ->
-            master =
-                argument.startsWith("--master=")
-                    ? argument.substring("--master=".length())
-                    : refuse("Unknown argument '" + argument + "'.");
-      }
+  @Option(
+      names = {"-h", "--help"},
+      scope = ScopeType.INHERIT,
+      usageHelp = true,
+      description = "Shows this text.")
+  boolean help;
+
+  Examples() {}
+
+  public static void main(String[] args) {
+    int status = new CommandLine(new Examples()).execute(args);
+    // In cluster mode, YARN takes even exit(0) for a failure.
+    if (status != 0) {
+      System.exit(status);
     }
+  }
+
+  @Override
+  public Integer call() throws IOException {
+    return digits();
+  }
+
+  @Command(
+      description =
+          "Trains a softmax classifier on handwritten digits, and scores them with a mixture of experts. Needs 4 slots.")
+  int digits() throws IOException {
+    return run(Digits.RANKS, Digits::run);
+  }
+
+  @Command(description = "8 ranks each send their number to the next.")
+  int ring() throws IOException {
+    return run(Ring.RANKS, Ring::run);
+  }
+
+  /** Gives the exit status. {@code slots} is for an embedded Spark. */
+  int run(int slots, Job job) throws IOException {
     Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
     Configurator.setLevel("io.sparkcollectives", verbose ? Level.INFO : Level.WARN);
-    if (!run(ring, configuration(master, ring ? Ring.RANKS : Digits.RANKS), verbose)) {
-      System.exit(1);
+    SparkConf conf = configuration(slots);
+    System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
+    try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
+      job.run(spark);
+      return 0;
+    } catch (Exception e) {
+      if (verbose) {
+        throw e;
+      }
+      System.err.println("Failed: " + cause(e));
+      return 1;
     }
   }
 
-  private static String refuse(String reason) {
-    System.err.print(reason + "\n\n" + USAGE);
-    System.exit(2);
-    return reason;
+  /** Without the stack that a gang's failure quotes. */
+  private static String cause(Exception error) {
+    String text = Objects.requireNonNullElse(error.getMessage(), error.toString());
+    return text.lines()
+        .takeWhile(line -> !line.startsWith("\tat "))
+        .collect(Collectors.joining("\n"))
+        .replaceFirst("(?s).*java.lang.IllegalArgumentException: ", "");
   }
 
-  private static SparkConf configuration(@Nullable String master, int ranks) {
+  private SparkConf configuration(int slots) {
     SparkConf conf =
         new SparkConf()
             .setAppName("Spark Collectives example")
-            .setIfMissing("spark.sql.shuffle.partitions", "4");
+            .setIfMissing("spark.sql.shuffle.partitions", "4")
+            // Progress travels with the heartbeats.
+            .setIfMissing("spark.executor.heartbeatInterval", "1s");
     // spark-submit's own default, local[*], has too few slots on a small machine.
     String submitted = conf.get("spark.master", "local[*]");
     conf.setMaster(
         master != null
             ? master
-            : submitted.equals("local[*]") ? "local[" + ranks + "]" : submitted);
+            : submitted.equals("local[*]") ? "local[" + slots + "]" : submitted);
     if (conf.get("spark.master").startsWith("local")) {
       conf.setIfMissing("spark.driver.host", "localhost").setIfMissing("spark.ui.enabled", "false");
     }
     return conf.contains("spark.submit.deployMode")
         ? conf
         : conf.setJars(JavaSparkContext.jarOfClass(Examples.class));
-  }
-
-  private static boolean run(boolean ring, SparkConf conf, boolean verbose) throws IOException {
-    System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
-    try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
-      if (ring) {
-        Ring.run(spark);
-      } else {
-        Digits.run(spark);
-      }
-      return true;
-    } catch (Exception e) {
-      if (verbose || !(e instanceof CollectiveException || e instanceof SparkException)) {
-        throw e;
-      }
-      System.err.println("Failed: " + e.getMessage());
-      return false;
-    }
   }
 }

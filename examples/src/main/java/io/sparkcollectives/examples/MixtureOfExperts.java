@@ -12,13 +12,20 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 
-/**
- * A Mixtral block and a linear head: the matmuls are fused operators, and the rest is Spark SQL.
- */
+/** A Mixtral block and a linear head. Both ways give the logits of the rows (id, x), by id. */
 record MixtureOfExperts(SparkSession spark, String checkpoint) {
 
-  /** The logits of the rows (id, x), in the order of their ids. */
-  List<double[]> score(Dataset<Row> digits) {
+  List<double[]> inOneCall(Dataset<Row> digits) {
+    return head(
+        Mc2.moe(checkpoint, "moe")
+            .topK(2)
+            .mesh(2, 2)
+            .transform(digits)
+            .selectExpr("id", "0 AS group", "y AS x"));
+  }
+
+  /** The matmuls are fused operators, and the rest is Spark SQL. */
+  List<double[]> byHand(Dataset<Row> digits) {
     // Each row goes to its two best experts, with a softmax over their scores.
     Dataset<Row> routed =
         dense("moe.gate.weight")
@@ -58,6 +65,10 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
             .selectExpr(
                 "id", "0 AS group", "zip_with(parts[0], parts[1], (a, b) -> float(a + b)) AS x");
 
+    return head(mixed);
+  }
+
+  private List<double[]> head(Dataset<Row> mixed) {
     return dense("head.weight")
         .bias(weights("head.bias"))
         .inputCol("x")

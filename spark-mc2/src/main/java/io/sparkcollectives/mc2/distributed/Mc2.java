@@ -34,7 +34,10 @@ public final class Mc2 {
     return new Grouped(FrameOperator.of(weights));
   }
 
-  /** {@link GroupedMatMulAllReduce} on shards, with one rank for each partition of the weights. */
+  /**
+   * {@link io.sparkcollectives.mc2.GroupedMatMulAllReduce} on shards, with one rank for each
+   * partition of the weights.
+   */
   public static GroupedShards groupedMatMul(JavaRDD<List<Tensor>> weights) {
     return new GroupedShards(Checks.present(weights, "weights"));
   }
@@ -46,38 +49,38 @@ public final class Mc2 {
     return new Batched(FrameOperator.of(weights), 1, 0);
   }
 
-  /** {@link BatchMatMulReduceScatterAllToAll} on shards. */
+  /** {@link io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll} on shards. */
   public static BatchedShards batchMatMulReduceScatterAllToAll(JavaRDD<Tensor> weights) {
     return new BatchedShards(Shards.of(weights), new BatchedShards.Form(1, 0));
   }
 
-  /** {@link AllToAllAllGatherBatchMatMul} on shards. */
+  /** {@link io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul} on shards. */
   public static MirrorShards allToAllAllGatherBatchMatMul(JavaRDD<Tensor> weights) {
     return new MirrorShards(
         Shards.of(weights), new MirrorShards.Form(1, 0, Activation.NONE, List.of()));
   }
 
-  /** {@link MatMulAllReduce} on shards. */
+  /** {@link io.sparkcollectives.mc2.MatMulAllReduce} on shards. */
   public static PlainShards matMulAllReduce(JavaRDD<Tensor> weights) {
     return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_REDUCE);
   }
 
-  /** {@link MatMulReduceScatter} on shards. */
+  /** {@link io.sparkcollectives.mc2.MatMulReduceScatter} on shards. */
   public static PlainShards matMulReduceScatter(JavaRDD<Tensor> weights) {
     return new PlainShards(Shards.of(weights), PlainShards.Form.REDUCE_SCATTER);
   }
 
-  /** {@link AllGatherMatMul} on shards. */
+  /** {@link io.sparkcollectives.mc2.AllGatherMatMul} on shards. */
   public static PlainShards allGatherMatMul(JavaRDD<Tensor> weights) {
     return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_GATHER);
   }
 
-  /** {@link AllToAllVGroupedMatMul} on shards. */
+  /** {@link io.sparkcollectives.mc2.AllToAllVGroupedMatMul} on shards. */
   public static RoutedShards allToAllVGroupedMatMul(JavaRDD<Tensor> weights) {
     return new RoutedShards(Shards.of(weights), RoutedShards.Form.THERE);
   }
 
-  /** {@link GroupedMatMulAllToAllV} on shards. */
+  /** {@link io.sparkcollectives.mc2.GroupedMatMulAllToAllV} on shards. */
   public static RoutedShards groupedMatMulAllToAllV(JavaRDD<Tensor> weights) {
     return new RoutedShards(Shards.of(weights), RoutedShards.Form.BACK);
   }

@@ -1,0 +1,64 @@
+package io.sparkcollectives.examples.input;
+
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.storage.StorageLevel;
+
+/** A job's input: at least one row, all checked. */
+public record Samples(JavaRDD<Sample> rows, long count, int width) {
+  /**
+   * What one partition holds. A problem travels as text, because Spark would retry an exception.
+   */
+  private record Census(long count, int width, int shortestDense, String problem)
+      implements Serializable {}
+
+  /** Reads all rows once, and keeps them. */
+  public static Samples of(JavaRDD<Sample> rows) {
+    return checked(rows.map(row -> row));
+  }
+
+  /** Each item is a sample, or the text of a problem. */
+  static Samples checked(JavaRDD<Serializable> items) {
+    JavaRDD<Serializable> kept = items.persist(StorageLevel.MEMORY_AND_DISK());
+    List<Census> parts = kept.mapPartitions(each -> List.of(census(each)).iterator()).collect();
+    for (Census part : parts) {
+      if (!part.problem().isEmpty()) {
+        throw new IllegalArgumentException(part.problem());
+      }
+    }
+    long count = parts.stream().mapToLong(Census::count).sum();
+    if (count == 0) {
+      throw new IllegalArgumentException("The input has no rows of data.");
+    }
+    int width = parts.stream().mapToInt(Census::width).max().orElseThrow();
+    int shortest = parts.stream().mapToInt(Census::shortestDense).min().orElseThrow();
+    if (shortest < width) {
+      throw new IllegalArgumentException(
+          "The input has vectors of "
+              + shortest
+              + " and of "
+              + width
+              + " values; expected one length.");
+    }
+    return new Samples(kept.map(item -> (Sample) item), count, width);
+  }
+
+  private static Census census(Iterator<Serializable> items) {
+    long count = 0;
+    int width = 0;
+    int shortestDense = Integer.MAX_VALUE;
+    for (; items.hasNext(); count++) {
+      Serializable item = items.next();
+      if (!(item instanceof Sample sample)) {
+        return new Census(count, width, shortestDense, item.toString());
+      }
+      if (sample.indices() == null) {
+        shortestDense = Math.min(shortestDense, sample.width());
+      }
+      width = Math.max(width, sample.width());
+    }
+    return new Census(count, width, shortestDense, "");
+  }
+}

@@ -1,0 +1,31 @@
+package io.sparkcollectives.examples.jobs;
+
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.distributed.Collectives;
+import io.sparkcollectives.examples.input.Samples;
+import java.io.ByteArrayOutputStream;
+import java.io.Serializable;
+import org.apache.spark.util.sketch.BloomFilter;
+
+/** Spark's own Bloom filter of all keys, merged with BOR and not on the driver. */
+public record Bloom(double falsePositiveRate) implements Serializable {
+  /** The bytes that {@link BloomFilter#readFrom} takes. */
+  public byte[] build(Samples samples, int ranks, Progress progress) {
+    long count = samples.count();
+    return Collectives.on(samples.rows())
+        .ranks(ranks)
+        .run(
+            (comm, rows) -> {
+              BloomFilter own = BloomFilter.create(count, falsePositiveRate);
+              rows.forEach(row -> own.putString(row.key()));
+              ByteArrayOutputStream out = new ByteArrayOutputStream();
+              own.writeTo(out);
+              // The header is the same on all ranks, so BOR leaves it as it is.
+              byte[] bytes = out.toByteArray();
+              comm.allReduce(Tensor.of(bytes), ReduceOp.BOR);
+              progress.report(comm, "merged %d filters of %,d bytes", comm.size(), bytes.length);
+              return bytes;
+            });
+  }
+}

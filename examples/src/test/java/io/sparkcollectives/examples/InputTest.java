@@ -1,0 +1,159 @@
+package io.sparkcollectives.examples;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
+import io.sparkcollectives.examples.input.InputFiles;
+import io.sparkcollectives.examples.input.Sample;
+import io.sparkcollectives.examples.input.Samples;
+import io.sparkcollectives.examples.input.Wanted;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.DoubleStream;
+import org.apache.spark.ml.feature.VectorAssembler;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class InputTest extends OnSpark {
+  private static final Wanted LABELLED = new Wanted(Wanted.Role.CLASS, "label", List.of(), "");
+  private static final List<List<Double>> CLEAN =
+      List.of(List.of(1.0, 1.5, 0.0), List.of(0.0, -2.0, 1200.25));
+  @TempDir Path folder;
+
+  private static List<List<Double>> read(Path path, Wanted wanted) throws IOException {
+    Samples samples = InputFiles.read(spark, path.toString(), wanted);
+    return samples.rows().collect().stream()
+        .map(
+            row ->
+                DoubleStream.concat(
+                        DoubleStream.of(row.label()), DoubleStream.of(row.toDense(samples.width())))
+                    .boxed()
+                    .toList())
+        .toList();
+  }
+
+  private Path file(String text) throws IOException {
+    return Files.writeString(folder.resolve("data.txt"), text);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "label,a,b\n1,1.5,0\n0,-2,1200.25",
+        "\ufeffLABEL;A;B\r\n1;1,5;0\r\n0;-2;1.200,25\r\n",
+        "Results, March\n\nLabel\ta\tb\n\n1\t1,5\t0\n\t\t\n0\t-2\t1200,25\n\n",
+        "sep=;\nThe label; and more\n;;\na;label;b;\n1.5;true;0;\n-2;FALSE;1.20025e3;\n",
+        "\"label\", \"a\", \"b\"\r\"1\", \"1,5\", \"0\"\r\"-1\", \"-2\", \"1200,25\"\r",
+        ",label,a,b\n0,1,1.5,0\n1,0,-2,\"1,200.25\"\n",
+        "\ufeff# two rows\r\n+1 1:1.5\r\n\r\n-1 qid:3 2:1200.25 1:-2 # last\r\n"
+      })
+  void filesAsPeopleSaveThem(String text) throws IOException {
+    assertThat(read(file(text), LABELLED)).isEqualTo(CLEAN);
+  }
+
+  @Test
+  void aFolderOfCompressedAndUtf16Files() throws IOException {
+    try (OutputStream out =
+        new java.util.zip.GZIPOutputStream(Files.newOutputStream(folder.resolve("1.csv.gz")))) {
+      out.write("label,id,a,b\n1,x,1.5,0\n".getBytes(StandardCharsets.UTF_8));
+    }
+    Files.writeString(
+        folder.resolve("2.csv"), "label\tid\ta\tb\n0\ty\t-2\t1200.25\n", StandardCharsets.UTF_16);
+    Files.createFile(folder.resolve("3.csv"));
+    Files.writeString(folder.resolve("_SUCCESS"), "done");
+    Wanted wanted = new Wanted(Wanted.Role.CLASS, "label", List.of("ID"), "");
+    assertThat(read(folder, wanted)).isEqualTo(CLEAN);
+    Files.writeString(folder.resolve("3.csv"), "label,id,b,a\n1,z,1,1\n");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(folder, wanted))
+        .withMessageContaining("3.csv have different columns");
+  }
+
+  @Test
+  void parquetWithColumnsArraysOrVectors() throws IOException {
+    Dataset<Row> table =
+        spark
+            .sql("SELECT * FROM VALUES (true, 1.5, 0D), (false, -2.0, 1200.25D) AS t(Label, a, b)")
+            .coalesce(1);
+    List<Dataset<Row>> forms =
+        List.of(
+            table,
+            table.selectExpr("label", "array(a, b) AS x"),
+            new VectorAssembler()
+                .setInputCols(new String[] {"a", "b"})
+                .setOutputCol("features")
+                .transform(table));
+    for (Dataset<Row> form : forms) {
+      form.write().mode("overwrite").parquet(folder.toString());
+      assertThat(read(folder, LABELLED)).isEqualTo(CLEAN);
+    }
+    table
+        .selectExpr("label", "if(label, a, null) AS a")
+        .write()
+        .mode("overwrite")
+        .parquet(folder.toString());
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(folder, LABELLED))
+        .withMessageContaining("row 2: column 'a' holds 'null'");
+    table
+        .selectExpr("label", "if(label, array(a), array(a, b)) AS x")
+        .write()
+        .mode("overwrite")
+        .parquet(folder.toString());
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(folder, LABELLED))
+        .withMessageContaining("vectors of 1 and of 2 values");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      value = {
+        "Title//label,a/1,2/0,x | line 5: column 'a' holds 'x'; expected a number",
+        "label,a/1,x/0,2/1,3 | line 2: column 'a' holds 'x'",
+        "label,a,b/1,2,3/0,2 | line 3: column 'b' is empty",
+        "label,a/1,2/0,2,5 | line 3: it has 3 cells; expected 2",
+        "label;a/1;1,234/0;2 | line 2: column 'a' holds '1,234', which may be 1234.0 or 1.234",
+        "label;a/1;1,5/0;2.5 | line 3: column 'a' holds '2.5'; expected a number with the decimal mark ','",
+        "label,a/1,NaN | line 2: column 'a' holds 'NaN'",
+        "label,a/2,1 | line 2: column 'label' holds '2'; expected the class",
+        "label,a/1,\"2/0,3 | line 2: a quote is not closed",
+        "class,a/1,2 | line 1: there is no column 'label'; expected --label to name one of [class, a]",
+        "1,2/0,3 | line 1: it holds only numbers; expected a header",
+        "label,a | no rows of data",
+        "1 1:2/0 0:1 | line 2: it has '0:1'; expected index:value",
+        "1 1:2 1:3 | line 1: it has index 1 twice"
+      })
+  void badLinesAreNamed(String text, String message) {
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(file(text.replace('/', '\n')), LABELLED))
+        .withMessageContaining(message);
+  }
+
+  @Test
+  void theUserSettlesAnAmbiguousMark() throws IOException {
+    assertThat(
+            read(file("a;b\n1,234;2\n"), new Wanted(Wanted.Role.UNUSED, "label", List.of(), ",")))
+        .containsExactly(List.of(0.0, 1.234, 2.0));
+  }
+
+  @Test
+  void keysAreTexts() throws IOException {
+    Samples keys =
+        InputFiles.read(
+            spark,
+            file("Our users\nname,Mail\n\"Lee, A\",a@example.org\n,007\n").toString(),
+            new Wanted(Wanted.Role.KEY, "mail", List.of(), ""));
+    assertThat(keys.rows().map(Sample::key).collect()).containsExactly("a@example.org", "007");
+  }
+}

@@ -1,0 +1,84 @@
+"""Turns the JVM's errors into short Python ones that lead with the cause."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_GANG = re.compile(r"(?:Collectives|Mc2)\.\w+(?:\(.*?\))? on \d+ ranks? failed\. (.*)", re.DOTALL)
+_THROWN = re.compile(r"(rank \d+ \(.*?\)) failed: (?:[\w$]+\.)*([\w$]+): (.*)", re.DOTALL)
+_STACK = re.compile(r"\n\s*(?:at \S+\(.*|\.\.\. \d+ more)")
+
+
+class CollectiveError(RuntimeError):
+    """A gang has failed. ``java_trace`` has the JVM's whole message, with its stack."""
+
+    def __init__(self, java_trace: str) -> None:
+        super().__init__(java_trace)
+        self.java_trace = java_trace
+
+    def __str__(self) -> str:
+        text = _STACK.sub("", self.java_trace).strip()
+        thrown = _THROWN.match(text)
+        if not thrown:
+            return text
+        rank, kind, cause = thrown.groups()
+        return f"{cause} [{kind} on {rank}]"
+
+
+class SetupError(RuntimeError):
+    """This Spark cannot run Spark Collectives. The message says what to change."""
+
+
+def _gang_failure(java_error: Any) -> CollectiveError | None:
+    for _ in range(10):
+        if java_error is None:
+            break
+        message = java_error.getMessage() or ""
+        if java_error.getClass().getName() == "io.sparkcollectives.CollectiveException":
+            return CollectiveError(message)
+        quoted = _GANG.search(message)
+        if quoted:
+            return CollectiveError(quoted.group(1))
+        java_error = java_error.getCause()
+    return None
+
+
+def watch_actions() -> None:
+    """Shortens a gang's failure in any later action, such as ``collect`` on a lazy result.
+
+    PySpark converts its own errors at this same point, and resets it for each new session.
+    Errors that do not come from a gang pass unchanged.
+    """
+    from py4j import java_gateway
+
+    inner = java_gateway.get_return_value
+    if getattr(inner, "watches_gangs", False):
+        return
+
+    def get_return_value(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return inner(*args, **kwargs)
+        except Exception as error:
+            # Py4J's own error, or one that PySpark has converted.
+            fields = vars(error)
+            failure = _gang_failure(fields.get("java_exception", fields.get("_origin")))
+            if failure is None:
+                raise
+        raise failure
+
+    vars(get_return_value)["watches_gangs"] = True
+    java_gateway.get_return_value = get_return_value
+
+
+@contextmanager
+def bad_arguments() -> Iterator[None]:
+    """Gives the JVM's IllegalArgumentException as a ValueError."""
+    from pyspark.errors import IllegalArgumentException
+
+    try:
+        yield
+    except IllegalArgumentException as error:
+        raise ValueError(str(error).split("\n\nJVM stacktrace")[0]) from None

@@ -1,0 +1,87 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.sparkcollectives</groupId>
+    <artifactId>spark-collectives-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>spark-collectives-scala-tests</artifactId>
+  <description>The API as Scala programs use it.</description>
+
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>spark-mc2</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.scalatest</groupId>
+      <artifactId>scalatest-funsuite_2.12</artifactId>
+      <version>3.2.19</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <groupId>net.alchim31.maven</groupId>
+        <artifactId>scala-maven-plugin</artifactId>
+        <version>4.9.10</version>
+        <configuration>
+          <scalaVersion>2.12.18</scalaVersion>
+          <checkMultipleScalaVersions>false</checkMultipleScalaVersions>
+          <recompileMode>all</recompileMode>
+          <args>
+            <arg>-Xlint</arg>
+            <arg>-Xfatal-warnings</arg>
+          </args>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>testCompile</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <groupId>org.scalatest</groupId>
+        <artifactId>scalatest-maven-plugin</artifactId>
+        <version>2.2.0</version>
+        <configuration>
+          <suites>usage.ScalaSuite</suites>
+          <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Dlog4j2.configurationFile=${maven.multiModuleProjectDirectory}/dev/spark/log4j2.properties</argLine>
+          <environmentVariables>
+            <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
+          </environmentVariables>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>test</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <skip>true</skip>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <skipIfEmpty>true</skipIfEmpty>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
