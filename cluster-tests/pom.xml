@@ -21,6 +21,13 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>spark-mc2</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-mllib_2.12</artifactId>
       <version>${spark.version}</version>

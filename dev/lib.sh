@@ -22,6 +22,10 @@ users_jar() {
   echo "$ROOT/spark-mc2/target/spark-mc2-$(version)-all.jar"
 }
 
+tests_jar() {
+  echo "$ROOT/spark-mc2/target/spark-mc2-$(version)-tests.jar"
+}
+
 maven() {
   command -v mvn >/dev/null || { echo "Maven is needed: mvn is not on the PATH." >&2; return 1; }
   (cd "$ROOT" && mvn --batch-mode --no-transfer-progress "$@")

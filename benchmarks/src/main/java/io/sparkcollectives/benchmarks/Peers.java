@@ -79,6 +79,17 @@ record Peers(Path root) {
         cases);
   }
 
+  /** With the machine's own PyTorch, as only that matches its driver. */
+  double torchOnGpu(int side, int runs) throws IOException, InterruptedException {
+    return run(
+        new ProcessBuilder(
+            "python3",
+            root.resolve("benchmarks/peers/torch_gpu.py").toString(),
+            String.valueOf(side),
+            String.valueOf(runs)),
+        1)[0];
+  }
+
   /** Both sides run in PySpark, where the peer must. */
   static void moe(Report report) throws IOException, InterruptedException {
     Peers peers =

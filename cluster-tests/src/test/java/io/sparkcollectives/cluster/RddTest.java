@@ -1,5 +1,7 @@
 package io.sparkcollectives.cluster;
 
+import scala.reflect.ClassTag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

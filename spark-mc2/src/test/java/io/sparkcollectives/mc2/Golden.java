@@ -17,24 +17,25 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Runs the operator of a file of expected results, on any engine, and compares exactly. */
-final class Golden {
+public final class Golden {
   private static final ObjectMapper JSON = new ObjectMapper();
 
   private Golden() {}
 
-  static List<Path> files() throws IOException {
+  public static List<Path> files() throws IOException {
     try (Stream<Path> files =
-        Files.list(Path.of(System.getProperty("golden", "src/test/resources/golden")))) {
+        Files.list(
+            Path.of(System.getProperty("root", ".."), "spark-mc2/src/test/resources/golden"))) {
       return files.filter(file -> file.toString().endsWith(".json")).sorted().toList();
     }
   }
 
-  static int ranks(Path file) throws IOException {
+  public static int ranks(Path file) throws IOException {
     return JSON.readTree(file.toFile()).size();
   }
 
   /** Gives the engine that ran. */
-  static String check(Communicator comm, Path file, ElementType type) throws IOException {
+  public static String check(Communicator comm, Path file, ElementType type) throws IOException {
     JsonNode mine = JSON.readTree(file.toFile()).get(comm.rank());
     String name = file.getFileName().toString();
     if (name.startsWith("grouped")) {

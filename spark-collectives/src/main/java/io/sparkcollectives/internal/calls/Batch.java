@@ -19,7 +19,8 @@ import java.util.List;
 
 /** Sends and receives, each a job in the lane of its peer and direction. */
 record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
-  static Batch of(Planner planner, List<Transfer> transfers) {
+  /** Gives the spans that receive. */
+  static List<Span> check(Planner planner, List<Transfer> transfers) {
     List<Span> receiving = new ArrayList<>();
     for (Transfer transfer : Checks.present(transfers, "transfers")) {
       planner.checkRank(Checks.present(transfer, "One of the transfers").peer(), "peer");
@@ -31,6 +32,11 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
         receiving.add(span);
       }
     }
+    return receiving;
+  }
+
+  static Batch of(Planner planner, List<Transfer> transfers) {
+    List<Span> receiving = check(planner, transfers);
     Batch batch = new Batch(new ArrayList<>(), new ArrayList<>());
     for (Transfer transfer : transfers) {
       Span given = Tensors.span(transfer.tensor());

@@ -24,15 +24,20 @@ import org.jspecify.annotations.Nullable;
 
 /** Plans the calls in which each rank has other values for each peer. */
 record Exchanges(Planner planner) {
-  Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
-    Call call = planner.call(Operation.ALL_TO_ALL, data).agreeingOn(Planner.shapeOf(data));
+  /** Gives the rows. */
+  int checkEqualBlocks(Tensor data) {
     int rows = Tensors.rows(data);
     require(
         rows % planner.size() == 0,
         "data has %d rows; allToAll needs a multiple of %d, the number of ranks. Use allToAllV for uneven blocks.",
         rows,
         planner.size());
-    Tensor result = Planner.output(out, data, rows);
+    return rows;
+  }
+
+  Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
+    Call call = planner.call(Operation.ALL_TO_ALL, data).agreeingOn(Planner.shapeOf(data));
+    Tensor result = Planner.output(out, data, checkEqualBlocks(data));
     Planner.checkApart(Tensors.span(data), Tensors.span(result), null);
     return equalBlocks(planner, call, Tensors.span(data), Tensors.span(result))
         .map(unused -> result);

@@ -29,6 +29,12 @@ public final class Settings implements Serializable {
   public static final Setting<String> ADVERTISED_HOST = Setting.text("advertisedHost");
   public static final Setting<String> DEVICE =
       Setting.choice("device", "auto", "cpu", "ascend", "cuda");
+  public static final Setting<String> NPU_RESOURCE =
+      new Setting<>(
+          "npuResource",
+          "npu",
+          "the name of a Spark resource",
+          text -> Optional.of(text).filter(name -> name.matches("[^.\\s]+")));
   public static final Setting<String> TRACE = Setting.text("trace");
 
   // For tests and benchmarks: not listed to users, and free to change.
@@ -42,6 +48,7 @@ public final class Settings implements Serializable {
   public static final Setting<String> ENCRYPT = Setting.choice("internal.encrypt", "false", "true");
   public static final Setting<String> MATMUL =
       Setting.choice("internal.matmul", "native", "breeze");
+  public static final Setting<String> LIBRARY_FOLDER = Setting.text("internal.libraryFolder");
   public static final Setting<Integer> TILE_ROWS = Setting.integer("internal.tileRows", 0, 0);
   public static final Setting<Integer> BATCH_ELEMENTS =
       Setting.integer("internal.batchElements", 8 << 20, 1);
@@ -57,6 +64,7 @@ public final class Settings implements Serializable {
           BIND_ADDRESS,
           ADVERTISED_HOST,
           DEVICE,
+          NPU_RESOURCE,
           TRACE,
           SEGMENT_BYTES,
           SOCKET_BUFFER_BYTES,
@@ -64,6 +72,7 @@ public final class Settings implements Serializable {
           SHARED_FOLDER,
           ENCRYPT,
           MATMUL,
+          LIBRARY_FOLDER,
           TILE_ROWS,
           BATCH_ELEMENTS);
 

@@ -26,6 +26,10 @@ public record Blueprint(
     ALL_TO_ALL_ALL_GATHER_BATCH_MATMUL
   }
 
+  public boolean isBiased() {
+    return layers.stream().anyMatch(layer -> layer.bias() != null);
+  }
+
   public Blueprint(Kind kind, Communicator comm, List<Affine> layers) {
     this(kind, List.of(comm), layers, 0, Activation.NONE);
   }

@@ -3,13 +3,14 @@ package io.sparkcollectives.mc2.internal.device;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Span;
+import java.io.Closeable;
 import java.util.Optional;
 
 /**
  * Buffers and prepared matmuls for one element type, used by one thread at a time. Closing it frees
  * all that it has made.
  */
-public interface Device extends AutoCloseable {
+public interface Device extends Closeable {
   /** Memory that matmuls can use. */
   interface Buffer extends AutoCloseable {
     /** A view, valid until the buffer is closed. Waits for the matmuls that use the buffer. */

@@ -68,6 +68,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
     private final int groups;
     private final int local;
     private final int n;
+    private final int bandRows;
     private final ExpertPipeline pipeline;
 
     OnMesh(ExpertLayout layout, Communicator comm, Shard shard, ElementType type) {
@@ -81,6 +82,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       int padded = layout.shardType == 0 ? ceilDiv(n, tp) * tp : n;
       int width = layout.shardType == 0 ? padded / tp : n;
       int first = layout.shardType == 0 ? comm.rank() % tp * width : 0;
+      this.bandRows = Range.share(layout.groups.ks()[0], tp, comm.rank() % tp).count();
       List<Affine> experts = new ArrayList<>();
       for (int l = 0; l < local; l++) {
         int group = ownGroup(l);
@@ -89,7 +91,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
             new Affine(
                 group < groups
                     ? widened(shard.takeWeight(group), padded)
-                    : Tensor.zeros(type, 0, padded),
+                    : Tensor.zeros(type, bandRows, padded),
                 bias == null
                     ? null
                     : widened(bias.reshape(1, n), padded)
@@ -139,7 +141,9 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
               .mapToObj(
                   l ->
                       new ExpertPipeline.Batch(
-                          ownGroup(l) < groups ? xs.get(ownGroup(l)) : Tensor.zeros(type, 0, 0),
+                          ownGroup(l) < groups
+                              ? xs.get(ownGroup(l))
+                              : Tensor.zeros(type, 0, bandRows),
                           capacities[l],
                           IntStream.range(0, layout.ep)
                               .mapToObj(q -> blocks.get(q * local + l))

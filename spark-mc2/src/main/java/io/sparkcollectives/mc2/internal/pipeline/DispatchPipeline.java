@@ -3,6 +3,7 @@ package io.sparkcollectives.mc2.internal.pipeline;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.EqualBlocks;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Partition;
 import io.sparkcollectives.mc2.internal.device.Affine;

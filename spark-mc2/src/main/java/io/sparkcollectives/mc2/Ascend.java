@@ -1,0 +1,23 @@
+package io.sparkcollectives.mc2;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.mc2.internal.device.ascend.Hccl;
+
+/**
+ * HCCL's own collectives, on the Ascend devices that the ranks were given. Not yet run on an NPU.
+ */
+public final class Ascend {
+  private Ascend() {}
+
+  /**
+   * A collective call. Gives a view whose blocking allReduce, reduceScatter, allGather, allToAll
+   * and batchSendRecv copy their tensors to the device and call HCCL. Its other calls, and the
+   * views and groups made from it, use our own transports. It holds an HCCL communicator until the
+   * gang ends, so make it once.
+   *
+   * @throws IllegalArgumentException if a rank lacks a device of its own, or CANN
+   */
+  public static Communicator hccl(Communicator comm) {
+    return Hccl.view(comm);
+  }
+}

@@ -1,0 +1,35 @@
+package io.sparkcollectives.mc2.distributed;
+
+import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.mc2.internal.device.ascend.NpuCount;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.api.resource.ResourceDiscoveryPlugin;
+import org.apache.spark.resource.ResourceInformation;
+import org.apache.spark.resource.ResourceRequest;
+
+/**
+ * For {@code spark.resources.discoveryPlugin}: finds the Ascend devices for the resource that
+ * {@code spark.collectives.npuResource} names, and leaves other resources to their scripts.
+ */
+public final class AscendDiscovery implements ResourceDiscoveryPlugin {
+  @Override
+  public Optional<ResourceInformation> discoverResource(ResourceRequest request, SparkConf conf) {
+    String key = Settings.PREFIX + Settings.NPU_RESOURCE.name();
+    String name =
+        Settings.DEFAULTS
+            .with(key, conf.get(key, Settings.NPU_RESOURCE.fallback()))
+            .get(Settings.NPU_RESOURCE);
+    if (!request.id().resourceName().equals(name)) {
+      return Optional.empty();
+    }
+    // aclrtSetDevice counts the visible devices from 0, whatever their physical ids.
+    return Optional.of(
+        new ResourceInformation(
+            name,
+            IntStream.range(0, NpuCount.onThisHost())
+                .mapToObj(String::valueOf)
+                .toArray(String[]::new)));
+  }
+}

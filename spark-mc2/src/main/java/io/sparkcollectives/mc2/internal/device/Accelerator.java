@@ -1,0 +1,156 @@
+package io.sparkcollectives.mc2.internal.device;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import com.sun.jna.Pointer;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Tensors;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+
+/**
+ * A device with memory of its own, where the weights stay. Buffers are on the host. A matmul
+ * returns at once, and the next stream in turn copies x in, multiplies, and copies the product out.
+ */
+public class Accelerator<D extends Driver> implements Device {
+  protected final Worker<D> owner;
+  protected final ElementType type;
+  private final List<Worker<D>> workers = new ArrayList<>();
+  private final String engine;
+  private int turn;
+
+  public Accelerator(RankContext rank, ElementType type, int streams, Supplier<D> drivers) {
+    this.type = type;
+    this.owner = Worker.start(rank, drivers.get());
+    workers.add(owner);
+    while (workers.size() < streams) {
+      workers.add(owner.startHelper(drivers.get()));
+    }
+    this.engine = owner.call(Driver::engine);
+  }
+
+  @Override
+  public String engine() {
+    return engine;
+  }
+
+  @Override
+  public final ElementType inputType() {
+    return type;
+  }
+
+  @Override
+  public final int lag() {
+    return Math.max(1, workers.size() - 1);
+  }
+
+  @Override
+  public final Buffer allocate(ElementType elements, int count) {
+    long bytes = (long) count * elements.bytes();
+    require(
+        bytes <= Integer.MAX_VALUE,
+        "A tile of %d %s values is too large; the limit is 2 GiB.",
+        count,
+        elements);
+    Pointer memory = owner.call(driver -> driver.allocateOnHost(bytes));
+    memory.clear(bytes);
+    return new Staged(memory, Driver.view(memory, elements, count));
+  }
+
+  @Override
+  public final MatMul prepare(Tensor weight, int typicalRows) {
+    Pointer memory =
+        owner.call(
+            driver -> {
+              Pointer room = driver.allocate(weight.size() * type.bytes());
+              driver.put(Tensors.span(weight), type, room);
+              return room;
+            });
+    return new Resident(memory, weight.shape()[0], weight.shape()[1]);
+  }
+
+  @Override
+  public final void close() {
+    owner.close();
+  }
+
+  private final class Staged implements Buffer {
+    private final Pointer memory;
+    private final Span span;
+    private final Queue<CompletableFuture<?>> uses = new ArrayDeque<>();
+
+    Staged(Pointer memory, Span span) {
+      this.memory = memory;
+      this.span = span;
+    }
+
+    @Override
+    public Span span() {
+      while (!uses.isEmpty()) {
+        owner.await(uses.remove());
+      }
+      return span;
+    }
+
+    @Override
+    public void close() {
+      span();
+      owner.run(driver -> driver.release(memory));
+    }
+  }
+
+  private final class Resident implements MatMul {
+    private final Pointer weight;
+    private final int k;
+    private final int n;
+
+    Resident(Pointer weight, int k, int n) {
+      this.weight = weight;
+      this.k = k;
+      this.n = n;
+    }
+
+    @Override
+    @SuppressWarnings("unchecked")
+    public void run(Buffer x, int rows, Buffer y, int yOffset) {
+      Staged in = (Staged) x;
+      Staged out = (Staged) y;
+      turn = (turn + 1) % workers.size();
+      CompletableFuture<?> work =
+          workers.get(turn).submit(driver -> multiply(driver, in, rows, out, yOffset));
+      in.uses.add(work);
+      out.uses.add(work);
+    }
+
+    private boolean multiply(D driver, Staged x, int rows, Staged y, int yOffset) {
+      ElementType product = driver.productType(type);
+      long xBytes = (long) rows * k * type.bytes();
+      long yBytes = (long) rows * n * product.bytes();
+      Pointer in = driver.scratch("x", xBytes);
+      Pointer out = driver.scratch("y", yBytes);
+      driver.markBusy();
+      driver.copy(x.memory, in, xBytes, true);
+      driver.multiply(type, in, weight, out, rows, k, n);
+      if (product == y.span.type()) {
+        driver.copy(out, y.memory.share((long) yOffset * product.bytes()), yBytes, false);
+        driver.finish();
+      } else {
+        driver.get(out, product, y.span.slice(yOffset, rows * n));
+      }
+      return true;
+    }
+
+    /** Its products must have been read. */
+    @Override
+    public void close() {
+      owner.run(driver -> driver.release(weight));
+    }
+  }
+}

@@ -1,0 +1,88 @@
+package io.sparkcollectives.mc2.internal.device.ascend;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.calls.Agreement;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.mc2.internal.device.Accelerator;
+import io.sparkcollectives.mc2.internal.device.Blueprint;
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.device.DeviceException;
+import io.sparkcollectives.mc2.internal.device.Fusion;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Multiplies with aclnnMatmul in our tile loop, or hands CANN a whole operator. */
+public final class AscendDevice extends Accelerator<AscendDriver> {
+  private static final Logger LOG = LoggerFactory.getLogger(AscendDevice.class);
+
+  private final Communicator comm;
+  private String unfused = "";
+
+  private AscendDevice(Communicator comm, RankContext rank, ElementType type, int address) {
+    super(rank, type, 1, () -> new AscendDriver(rank.settings(), address));
+    this.comm = comm.using(Algorithm.AUTO);
+  }
+
+  public static Device open(Communicator comm, ElementType type, int address) {
+    require(
+        type != ElementType.FLOAT64,
+        "the operator is FLOAT64; Ascend devices multiply FLOAT16, BFLOAT16 or FLOAT32.");
+    return new AscendDevice(comm, GroupCommunicator.contextOf(comm), type, address);
+  }
+
+  @Override
+  public String engine() {
+    return super.engine() + unfused;
+  }
+
+  @Override
+  public Optional<Fusion> fuse(Blueprint operator) {
+    String function = Limits.function(operator.kind());
+    List<String> obstacles =
+        new ArrayList<>(
+            Agreement.texts(comm, owner.call(driver -> obstacle(driver, operator, function))));
+    Hccl.sharedDevice(comm, owner.call(AscendDriver::address)).ifPresent(obstacles::add);
+    String shapes =
+        operator.layers().stream()
+            .map(layer -> layer.k() + "x" + layer.n())
+            .collect(Collectors.joining(" "));
+    if (new HashSet<>(Agreement.texts(comm, shapes)).size() > 1) {
+      obstacles.add("it needs weights of one shape on all ranks");
+    }
+    obstacles.removeIf(String::isEmpty);
+    if (!obstacles.isEmpty()) {
+      unfused = " (not " + function + ": " + obstacles.get(0) + ")";
+      LOG.info("The operator uses {}", engine());
+      return Optional.empty();
+    }
+    return Optional.of(
+        GroupCommunicator.contextOf(comm)
+            .orFailGang(() -> new VendorOperator(owner, operator, type)));
+  }
+
+  /** Empty if this rank could run it. */
+  private String obstacle(AscendDriver driver, Blueprint operator, String function) {
+    Optional<String> limit = Limits.broken(operator, type, driver.chip());
+    if (limit.isPresent()) {
+      return limit.get();
+    }
+    try {
+      driver.loadHccl();
+    } catch (DeviceException | IllegalArgumentException e) {
+      return String.valueOf(e.getMessage());
+    }
+    return driver.has(function) && driver.has(function + "GetWorkspaceSize")
+        ? ""
+        : "this CANN lacks it";
+  }
+}

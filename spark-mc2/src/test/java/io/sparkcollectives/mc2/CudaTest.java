@@ -1,0 +1,140 @@
+package io.sparkcollectives.mc2;
+
+import static io.sparkcollectives.mc2.Cases.floats;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.local.LocalGroup;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.FieldSource;
+
+/** The real bindings, against the double. */
+class CudaTest {
+  private final DeviceDouble cuda = DeviceDouble.cuda();
+
+  @AfterEach
+  void nothingIsLeft() {
+    cuda.assertClean();
+  }
+
+  @ParameterizedTest
+  @FieldSource("io.sparkcollectives.mc2.Cases#TYPES")
+  void everyOperatorAgreesWithRanksSharingOneGpu(ElementType type) throws IOException {
+    for (Path file : Golden.files()) {
+      assertThat(
+              cuda.group(Golden.ranks(file))
+                  .resource("gpu", "3")
+                  .run(comm -> Golden.check(comm, file, type)))
+          .containsOnly("cuBLAS");
+    }
+    for (int seed = 0; seed < 4; seed++) {
+      assertThat(
+              EveryOperator.compareWithCpu(
+                      cuda.group(1 + seed).resource("gpu", "3").option("internal.tileRows", "3"),
+                      type,
+                      seed)
+                  .values())
+          .hasSize(10)
+          .containsOnly("cuBLAS");
+    }
+  }
+
+  private static Tensor multiply(Communicator comm, int rows, int width) {
+    return MatMulAllReduce.on(comm).weight(floats(width, width)).prepare().run(floats(rows, width));
+  }
+
+  /** With one tile at a time on the device, this would wait for ever. */
+  @Test
+  void threeTilesAreUnderWayAtOnceAndTheWeightIsCopiedOnce() {
+    cuda.group(1)
+        .option("internal.tileRows", "1")
+        .option("timeout", "20s")
+        .forEach(
+            comm -> {
+              try (var op = MatMulAllReduce.on(comm).weight(floats(4, 4)).prepare()) {
+                // The first runs make the buffers.
+                op.run(floats(6, 4));
+                cuda.stall("cublasGemmEx", 6 + 3);
+                assertThat(op.run(floats(6, 4))).isEqualTo(floats(6, 4));
+              }
+            });
+    assertThat(cuda.calls("cudaMemcpyAsync")).isEqualTo(1 + 2 * 12);
+  }
+
+  @Test
+  void aWeightOfSeveralCopiesArrivesWhole() {
+    Tensor weight = Cases.filled(ElementType.FLOAT32, at -> at[0] % 7 + at[1] % 5, 1500, 1500);
+    Tensor lastRow = Cases.filled(ElementType.FLOAT32, at -> at[1] == 1499 ? 1 : 0, 1, 1500);
+    assertThat(
+            cuda.group(1)
+                .run(comm -> MatMulAllReduce.on(comm).weight(weight).prepare().run(lastRow)))
+        .containsExactly(weight.slice(1499, 1500));
+  }
+
+  @Test
+  void runningOutOfMemoryGivesTheSizes() {
+    assertThatThrownBy(
+            () -> cuda.withMemory(50_000).group(1).forEach(comm -> multiply(comm, 50, 100)))
+        .hasMessageContainingAll(
+            "Cannot allocate 20,000 bytes", "out of memory", "10,000 of its 50,000 bytes are free");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "cudaStreamCreateWithFlags,2",
+    "cublasCreate_v2,6",
+    "cudaMalloc,4",
+    "cudaHostAlloc,5",
+    "cudaMemcpyAsync,9",
+    "cublasGemmEx,7",
+    "cudaStreamSynchronize,5"
+  })
+  void aFaultAnywhereReachesTheUserAndFreesAll(String function, long call) {
+    cuda.fail(function, call, 719);
+    assertThatThrownBy(
+            () ->
+                cuda.group(2)
+                    .option("device", "cuda")
+                    .option("internal.tileRows", "2")
+                    .forEach(comm -> multiply(comm, 20, 4)))
+        .isInstanceOf(CollectiveException.class)
+        .hasMessageContainingAll(function + " failed on GPU", "code 719: a planted fault");
+  }
+
+  @Test
+  void aDeviceThatHangsTimesOutAndIsFreedWhenItReturns() {
+    cuda.stall("nothing", 1);
+    assertThatThrownBy(
+            () -> cuda.group(1).option("timeout", "500ms").forEach(comm -> multiply(comm, 2, 2)))
+        .hasMessageContaining("timed out (timeout = 500ms) waiting for its device");
+    assertThat(cuda.liveObjects()).isPositive();
+    cuda.stall("nothing", 0);
+  }
+
+  @Test
+  void whatIsMissingIsNamed(@TempDir Path empty) {
+    Map<String, LocalGroup> groups =
+        Map.of(
+            "has no resource 'gpu'", LocalGroup.of(1),
+            "libcublas.so.12|libcudart.so.12",
+                cuda.group(1).option("internal.libraryFolder", empty.toString()),
+            "invalid device ordinal", cuda.group(2).resource("gpu", "0", "9"),
+            "its address is 'GPU-1f'", cuda.group(1).resource("gpu", "GPU-1f"));
+    groups.forEach(
+        (message, group) ->
+            assertThatThrownBy(
+                    () -> group.option("device", "cuda").forEach(comm -> multiply(comm, 1, 1)))
+                .hasMessageFindingMatch(message));
+  }
+}

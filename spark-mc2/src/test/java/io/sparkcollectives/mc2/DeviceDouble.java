@@ -1,0 +1,139 @@
+package io.sparkcollectives.mc2;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.sun.jna.NativeLibrary;
+import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.local.LocalGroup;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
+
+/** A C library that stands in for CANN or CUDA under their names. It is built on first use. */
+public final class DeviceDouble {
+  public static final String A2 = "Ascend910B4";
+  public static final String A3 = "Ascend910_9391";
+  public static final String[] ADDRESSES =
+      IntStream.range(0, 8).mapToObj(String::valueOf).toArray(String[]::new);
+  private static final String CANN_SOURCES = "acl.c hccl.c aclnn.c";
+  private static final Map<String, DeviceDouble> BUILT = new HashMap<>();
+
+  private final Path folder;
+  private final String resource;
+  private final NativeLibrary library;
+
+  private DeviceDouble(String variant, String resource, String sources, String names)
+      throws IOException, InterruptedException {
+    Path module = Path.of(System.getProperty("root", ".."), "spark-mc2").toAbsolutePath();
+    this.folder = Files.createTempDirectory(module.resolve("target"), variant);
+    this.resource = resource;
+    Path file = folder.resolve("double.so");
+    List<String> command = new ArrayList<>(List.of("cc", "-o", file.toString()));
+    command.addAll(
+        List.of(
+            ("-O1 -Wall -Wextra -Werror -D_GNU_SOURCE -shared -fPIC -fvisibility=hidden -Wl,-Bsymbolic -pthread double.c "
+                    + sources
+                    + " -lm")
+                .split(" ")));
+    Process compiler =
+        new ProcessBuilder(command)
+            .directory(module.resolve("src/test/c").toFile())
+            .redirectErrorStream(true)
+            .start();
+    String output = new String(compiler.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    assertThat(compiler.waitFor()).as(output).isZero();
+    for (String name : List.of(names.split(" "))) {
+      Files.createSymbolicLink(folder.resolve("lib" + name), file);
+    }
+    this.library = NativeLibrary.getInstance(file.toString());
+  }
+
+  private static synchronized DeviceDouble fresh(
+      String variant, String resource, String sources, String names) {
+    return BUILT
+        .computeIfAbsent(
+            variant,
+            unused -> Unchecked.call(() -> new DeviceDouble(variant, resource, sources, names)))
+        .withMemory(1 << 30);
+  }
+
+  public static DeviceDouble cann(String chip) {
+    return fresh(
+            "cann",
+            "npu",
+            CANN_SOURCES,
+            "acl_rt.so nnopbase.so opapi_nn.so opapi_transformer.so hccl.so hcomm.so")
+        .control("chip", chip);
+  }
+
+  /** Under the older libraries' names, and without the fused operators. */
+  public static DeviceDouble otherCann(String chip) {
+    return fresh(
+            "other-cann",
+            "npu",
+            "-DWITHOUT_FUSED " + CANN_SOURCES,
+            "ascendcl.so nnopbase.so opapi.so hccl.so")
+        .control("chip", chip);
+  }
+
+  public static DeviceDouble cuda() {
+    return fresh("cuda", "gpu", "cuda.c", "cudart.so.12 cublas.so.12");
+  }
+
+  public String folder() {
+    return folder.toString();
+  }
+
+  /** Each rank has a device of its own. */
+  LocalGroup group(int ranks) {
+    return LocalGroup.of(ranks)
+        .resource(resource, ADDRESSES)
+        .option("internal.libraryFolder", folder());
+  }
+
+  private DeviceDouble control(String name, Object... arguments) {
+    library.getFunction("double_" + name).invokeVoid(arguments);
+    return this;
+  }
+
+  /** Also forgets all calls and faults. */
+  DeviceDouble withMemory(long bytes) {
+    return control("reset", bytes);
+  }
+
+  /** The call with that number, from 1, returns the code. */
+  void fail(String function, long call, int code) {
+    control("fail", function, call, code);
+  }
+
+  /** No stream moves until the function has had so many calls. */
+  void stall(String function, long calls) {
+    control("stall", function, calls);
+  }
+
+  public long calls(String function) {
+    return library.getFunction("double_calls").invokeLong(new Object[] {function});
+  }
+
+  long liveObjects() {
+    return library.getFunction("double_live").invokeLong(new Object[0]);
+  }
+
+  /** Nothing is left, and nothing was called that a real library might punish. */
+  public void assertClean() {
+    // After a failure, ranks free their devices in their own time.
+    for (int waits = 0; waits < 1000 && liveObjects() > 0; waits++) {
+      LockSupport.parkNanos(20_000_000);
+    }
+    assertThat(library.getFunction("double_violation").invokeString(new Object[0], false))
+        .isEmpty();
+    assertThat(liveObjects()).as("objects that were not freed").isZero();
+  }
+}

@@ -1,0 +1,110 @@
+package io.sparkcollectives.mc2;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.local.LocalGroup;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The HCCL view, against the double. */
+class HcclTest {
+  private final DeviceDouble cann = DeviceDouble.cann(DeviceDouble.A2);
+
+  @AfterEach
+  void nothingIsLeft() {
+    cann.assertClean();
+  }
+
+  static void compareWithOurs(Communicator ours, Communicator hccl, ElementType type) {
+    for (int rows : new int[] {0, 1, 2 * ours.size(), 2 * ours.size() + 1}) {
+      Tensor data =
+          Cases.filled(type, at -> (ours.rank() * 3 + at[0] * 5 + at[1]) % 4 - 1, rows, 3);
+      for (ReduceOp op :
+          type == ElementType.FLOAT64
+              ? List.<ReduceOp>of()
+              : List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX, ReduceOp.AVG)) {
+        Tensor found = data.to(type);
+        Tensor expected = data.to(type);
+        hccl.allReduce(found, op);
+        ours.allReduce(expected, op);
+        assertClose(found, expected);
+        assertClose(hccl.reduceScatter(data, op), ours.reduceScatter(data, op));
+      }
+      assertThat(hccl.allGather(data)).isEqualTo(ours.allGather(data));
+      Tensor even = data.slice(0, rows / ours.size() * ours.size());
+      assertThat(hccl.allToAll(even)).isEqualTo(ours.allToAll(even));
+    }
+  }
+
+  /** Equal but for the sign of a zero. */
+  private static void assertClose(Tensor found, Tensor expected) {
+    assertThat(found.shape()).isEqualTo(expected.shape());
+    assertThat(found.toDoubleArray()).containsExactly(expected.toDoubleArray(), within(0.0));
+  }
+
+  @ParameterizedTest
+  @EnumSource(ElementType.class)
+  void itsCollectivesGiveWhatOursDo(ElementType type) {
+    cann.group(3).forEach(comm -> compareWithOurs(comm, Ascend.hccl(comm), type));
+    assertThat(
+            Stream.of("HcclAllReduce", "HcclReduceScatter", "HcclAllGather", "HcclAlltoAll")
+                .map(cann::calls))
+        .containsExactly(
+            type == ElementType.FLOAT64 ? 0L : 45L, type == ElementType.FLOAT64 ? 0L : 45L, 9L, 6L);
+  }
+
+  @Test
+  void whatHcclLacksIsABadArgument() {
+    cann.group(2)
+        .forEach(
+            comm -> {
+              Communicator hccl = Ascend.hccl(comm);
+              assertThatIllegalArgumentException()
+                  .isThrownBy(() -> hccl.sum(1.0))
+                  .withMessageContaining("FLOAT64, which HCCL cannot reduce");
+              assertThatIllegalArgumentException()
+                  .isThrownBy(() -> hccl.allReduce(Tensor.of(new int[1]), ReduceOp.BOR))
+                  .withMessageContaining("op is BOR");
+              assertThat(hccl.sum(1L)).isEqualTo(2);
+            });
+    assertThatThrownBy(() -> cann.group(2).resource("npu", "1").forEach(Ascend::hccl))
+        .hasMessageContaining("several share device 1");
+    assertThatThrownBy(() -> LocalGroup.forEach(2, Ascend::hccl))
+        .hasMessageContaining("has no resource 'npu'");
+  }
+
+  @Test
+  void ranksThatDisagreeFailBeforeHcclIsCalled() {
+    assertThatThrownBy(
+            () ->
+                cann.group(2)
+                    .forEach(
+                        comm -> Ascend.hccl(comm).allGather(Tensor.of(new int[1 + comm.rank()]))))
+        .hasMessageContainingAll("INT32[1]", "INT32[2]");
+    assertThatThrownBy(
+            () ->
+                cann.group(2)
+                    .forEach(
+                        comm -> {
+                          Communicator hccl = Ascend.hccl(comm);
+                          if (comm.rank() == 0) {
+                            hccl.send(Tensor.of(new int[3]), 1);
+                          } else {
+                            hccl.receive(Tensor.of(new float[4]), 0);
+                          }
+                        }))
+        .hasMessageContaining("sends 3 INT32 values, but the receive expects FLOAT32[4]");
+    assertThat(cann.calls("HcclAllGather")).isZero();
+  }
+}
