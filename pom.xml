@@ -133,6 +133,7 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Xmx8g --add-modules=jdk.incubator.vector</argLine>
+            <forkCount>2</forkCount>
             <forkedProcessTimeoutInSeconds>900</forkedProcessTimeoutInSeconds>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>

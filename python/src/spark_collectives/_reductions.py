@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,7 @@ def reduce(
         result = np.empty(tensor.size(), dtype)
         for start in range(0, result.size, _ELEMENTS_PER_CALL):
             part = result[start : start + _ELEMENTS_PER_CALL]
-            part[:] = np.frombuffer(jvm.bytes(tensor, start, part.size), dtype)
+            part[:] = np.frombuffer(b64decode(jvm.bytes(tensor, start, part.size)), dtype)
         return result
 
 

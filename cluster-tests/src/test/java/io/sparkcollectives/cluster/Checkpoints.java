@@ -20,7 +20,7 @@ final class Checkpoints {
   /** A matrix of multiples of 1/16, which every floating type holds exactly. */
   static Tensor matrix(long seed, int rows, int columns) {
     return Tensor.of(
-        new Random(seed).ints(rows * columns, -16, 17).mapToDouble(i -> i / 16.0).toArray(),
+        new Random(seed).ints((long) rows * columns, -16, 17).mapToDouble(i -> i / 16.0).toArray(),
         rows,
         columns);
   }

@@ -30,6 +30,8 @@ final class Sparks {
           "spark.dynamicAllocation.shuffleTracking.enabled=true",
           "spark.executor.cores=2");
 
+  static final Duration FIVE_SECONDS = Duration.ofSeconds(5);
+
   private Sparks() {}
 
   static SparkSession start(String master, String... settings) {

@@ -127,7 +127,7 @@ abstract class JobCommand implements Callable<Integer> {
   }
 
   static <R> R withProgress(SparkSession spark, Function<Progress, R> work) {
-    try (Progress progress = new Progress(spark.sparkContext(), System.out::println)) {
+    try (Progress progress = new Progress(spark.sparkContext(), line -> say("%s", line))) {
       return work.apply(progress);
     }
   }

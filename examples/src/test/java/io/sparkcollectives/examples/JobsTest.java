@@ -20,7 +20,6 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
@@ -183,7 +182,7 @@ class JobsTest extends OnSpark {
   void theBestSplitIsThatOfAnExhaustiveSearch(boolean sparse) throws IOException {
     Samples samples = sparse ? Generated.wide(spark, 400, 100, 2) : Digits.samples(spark);
     List<Sample> rows = samples.rows().collect();
-    Map<Sample, double[]> dense = new IdentityHashMap<>();
+    IdentityHashMap<Sample, double[]> dense = new IdentityHashMap<>();
     rows.forEach(row -> dense.put(row, row.toDense(samples.width())));
     ToDoubleBiFunction<Integer, Double> gain =
         (feature, threshold) ->

@@ -127,14 +127,13 @@ class CudaTest {
     Map<String, LocalGroup> groups =
         Map.of(
             "has no resource 'gpu'", LocalGroup.of(1),
-            "libcublas.so.12|libcudart.so.12",
-                cuda.group(1).option("internal.libraryFolder", empty.toString()),
+            "libcublas.so.12", cuda.group(1).option("internal.libraryFolder", empty.toString()),
             "invalid device ordinal", cuda.group(2).resource("gpu", "0", "9"),
             "its address is 'GPU-1f'", cuda.group(1).resource("gpu", "GPU-1f"));
     groups.forEach(
         (message, group) ->
             assertThatThrownBy(
                     () -> group.option("device", "cuda").forEach(comm -> multiply(comm, 1, 1)))
-                .hasMessageFindingMatch(message));
+                .hasMessageContaining(message));
   }
 }

@@ -84,7 +84,7 @@ public final class DeviceDouble {
   }
 
   public static DeviceDouble cuda() {
-    return fresh("cuda", "gpu", "cuda.c", "cudart.so.12 cublas.so.12");
+    return fresh("cuda", "gpu", "cuda.c", "cudart.so.13 cublas.so.13");
   }
 
   public String folder() {

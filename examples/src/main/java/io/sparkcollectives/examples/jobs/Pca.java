@@ -32,9 +32,7 @@ public record Pca(int k, int iterations) implements Serializable {
 
   private static final double TOLERANCE = 1e-9;
 
-  /**
-   * @param residual the largest |C v - λ v|, relative to the first λ
-   */
+  /** The residual is the largest |C v - λ v|, relative to the first λ. */
   public record Model(
       double[][] components, double[] variances, double totalVariance, double residual)
       implements Serializable {

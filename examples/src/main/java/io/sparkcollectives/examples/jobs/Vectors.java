@@ -7,17 +7,17 @@ import java.util.List;
 
 /** Arithmetic on plain arrays, by the BLAS that Spark ships. */
 final class Vectors {
-  private static final dev.ludovic.netlib.blas.BLAS BLAS =
+  private static final dev.ludovic.netlib.blas.BLAS NETLIB =
       dev.ludovic.netlib.blas.JavaBLAS.getInstance();
 
   private Vectors() {}
 
   static double dot(double[] a, double[] b) {
-    return BLAS.ddot(a.length, a, 1, b, 1);
+    return NETLIB.ddot(a.length, a, 1, b, 1);
   }
 
   static void addScaled(double factor, double[] values, double[] sums) {
-    BLAS.daxpy(values.length, factor, values, 1, sums, 1);
+    NETLIB.daxpy(values.length, factor, values, 1, sums, 1);
   }
 
   static double dot(Sample sample, double[] dense) {

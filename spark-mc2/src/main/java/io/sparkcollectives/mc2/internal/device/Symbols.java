@@ -47,13 +47,13 @@ public final class Symbols {
     return problems;
   }
 
-  /** Opens the first that exists. */
-  public void openOne(String... names) {
+  /** Opens the first that exists, and gives its name. */
+  public String openOne(String... names) {
     List<String> problems = new ArrayList<>();
     for (String name : names) {
       Optional<String> problem = open(name);
       if (problem.isEmpty()) {
-        return;
+        return name;
       }
       problems.add(problem.get());
     }

@@ -27,7 +27,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Worker<D extends Driver> implements Closeable {
   private static final Duration POLL = Duration.ofMillis(50);
-  private static final Runnable END = () -> {};
 
   private final RankContext rank;
   private final D driver;
@@ -35,6 +34,7 @@ public final class Worker<D extends Driver> implements Closeable {
   private final List<Worker<D>> helpers = new CopyOnWriteArrayList<>();
   private final CompletableFuture<@Nullable Void> ended = new CompletableFuture<>();
   private final Thread thread;
+  private boolean serving = true;
 
   private Worker(RankContext rank, D driver) {
     this.rank = rank;
@@ -65,12 +65,9 @@ public final class Worker<D extends Driver> implements Closeable {
     }
   }
 
-  @SuppressWarnings("ReferenceEquality")
   private void serve() {
-    for (Runnable task = Unchecked.call(tasks::take);
-        task != END;
-        task = Unchecked.call(tasks::take)) {
-      task.run();
+    while (serving) {
+      Unchecked.call(tasks::take).run();
     }
     helpers.forEach(helper -> helper.ended.join());
     driver.close();
@@ -135,6 +132,6 @@ public final class Worker<D extends Driver> implements Closeable {
 
   private void dismiss() {
     driver.abandon();
-    tasks.add(END);
+    tasks.add(() -> serving = false);
   }
 }

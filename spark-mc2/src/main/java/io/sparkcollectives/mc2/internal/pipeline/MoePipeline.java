@@ -47,6 +47,8 @@ public final class MoePipeline extends Pipeline {
   }
 
   /**
+   * Copies the next expert's band.
+   *
    * @param up (H, 2 · band): the gate's columns, and then those that it multiplies
    * @param down (band, H)
    */

@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.Base64;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -64,12 +65,12 @@ public final class Bridge {
                     "dtype is '%s'; expected float16, bfloat16, float32 or float64.", name));
   }
 
-  /** Some elements, little-endian. */
-  public static byte[] bytes(Tensor tensor, int from, int count) {
+  /** Some elements, little-endian and in Base64: Py4J would decode an array byte by byte. */
+  public static String bytes(Tensor tensor, int from, int count) {
     byte[] bytes = new byte[count * tensor.elementType().bytes()];
     Tensors.span(tensor)
         .copyTo(from, Storage.view(tensor.elementType(), ByteBuffer.wrap(bytes)).whole(), 0, count);
-    return bytes;
+    return Base64.getEncoder().encodeToString(bytes);
   }
 
   public static Mc2.Grouped groupedMatMul(Dataset<Row> weights) {

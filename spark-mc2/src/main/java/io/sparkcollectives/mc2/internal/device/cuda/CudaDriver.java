@@ -40,8 +40,9 @@ public final class CudaDriver extends Driver {
 
   public static Device openDevice(RankContext rank, ElementType type, int address) {
     Symbols symbols = new Symbols(rank.settings(), "CUDA_HOME", "/usr/local/cuda");
-    symbols.openOne("libcudart.so", "libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0");
-    symbols.openOne("libcublas.so", "libcublas.so.13", "libcublas.so.12", "libcublas.so.11");
+    String blas = symbols.openOne("libcublas.so.13", "libcublas.so.12", "libcublas.so.11");
+    // The runtime of the same release, where a machine has several.
+    symbols.openOne(blas.replace("cublas", "cudart").replace(".11", ".11.0"));
     return new Accelerator<>(rank, type, STREAMS, () -> new CudaDriver(symbols, address));
   }
 

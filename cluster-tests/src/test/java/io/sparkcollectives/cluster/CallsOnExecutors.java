@@ -1,0 +1,82 @@
+package io.sparkcollectives.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.distributed.Collectives;
+import io.sparkcollectives.mc2.distributed.Mc2;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Test;
+
+/** The plain calls; see {@link OnExecutors}. */
+interface CallsOnExecutors {
+  SparkSession spark();
+
+  @Test
+  default void ranksRunInDifferentJvms() {
+    Tensor pids =
+        Collectives.on(Sparks.numbers(spark(), 4, 4))
+            .run(
+                (comm, items) ->
+                    comm.allGather(Tensor.of(new long[] {ProcessHandle.current().pid()})));
+    assertThat(Arrays.stream(pids.toLongArray()).distinct())
+        .hasSize(2)
+        .doesNotContain(ProcessHandle.current().pid());
+  }
+
+  record Unregistered(List<Integer> ranks) {}
+
+  @Test
+  default void objectsNeedNoKryoRegistration() {
+    Unregistered merged =
+        Collectives.on(Sparks.numbers(spark(), 4, 4))
+            .run(
+                (comm, items) ->
+                    comm.allReduceObject(
+                        new Unregistered(List.of(comm.rank())),
+                        (a, b) ->
+                            new Unregistered(
+                                Stream.concat(a.ranks().stream(), b.ranks().stream()).toList())));
+    assertThat(merged.ranks()).containsExactly(0, 1, 2, 3);
+  }
+
+  /** The partial results are 128 MB, and the driver accepts 12. */
+  @Test
+  default void onlyTheResultReachesTheDriver() {
+    double[] total =
+        Collectives.on(Sparks.numbers(spark(), 16, 16))
+            .aggregate(
+                1_000_000,
+                (acc, i) -> Arrays.setAll(acc, j -> acc[j] + Math.sqrt(j) + i),
+                ReduceOp.SUM);
+    assertThat(total).hasSize(1_000_000);
+    assertThat(total[810_000]).isEqualTo(16 * 900 + 120);
+  }
+
+  @Test
+  default void dataFramesAndFusedOperators() {
+    Dataset<Row> rows = Mc2Test.rows(spark(), 3, "id % 3", "5");
+    Dataset<Row> weights = Mc2Test.weights(spark(), "5", "7");
+    assertThat(
+            Collectives.on(rows.selectExpr("array(id) AS v"))
+                .reduceScatter("v", ReduceOp.SUM)
+                .first()
+                .getList(2))
+        .containsExactly(1770L);
+    Mc2Test.assertProducts(Mc2.groupedMatMul(weights).ranks(4).transform(rows), false, g -> 7);
+    Mc2Test.assertProducts(
+        Mc2.batchMatMulReduceScatterAllToAll(weights)
+            .mesh(2, 2)
+            .elementType(ElementType.FLOAT32)
+            .transform(rows),
+        false,
+        g -> 7);
+  }
+}
