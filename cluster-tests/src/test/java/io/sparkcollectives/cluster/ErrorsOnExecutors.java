@@ -80,7 +80,7 @@ interface ErrorsOnExecutors {
                             comm.barrier();
                             return 0L;
                           } catch (CollectiveException e) {
-                            watched.write("failed-" + comm.rank(), e.getMessage());
+                            watched.write("told-0-" + comm.rank(), e.getMessage());
                             throw e;
                           }
                         }));
