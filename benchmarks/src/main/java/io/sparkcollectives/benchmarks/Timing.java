@@ -35,12 +35,12 @@ final class Timing {
 
   /**
    * For contenders that each measure a list of cases: one round to warm up, and the medians of
-   * three.
+   * seven, as the machine's speed changes from one to the next.
    */
   static Map<String, double[]> alternate(Map<String, Callable<double[]>> contenders)
       throws Exception {
     Map<String, List<double[]>> rounds = new LinkedHashMap<>();
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0; round < 8; round++) {
       for (Map.Entry<String, Callable<double[]>> each : contenders.entrySet()) {
         rounds
             .computeIfAbsent(each.getKey(), unused -> new ArrayList<>())

@@ -29,8 +29,11 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.Metadata;
+import org.apache.spark.sql.types.MetadataBuilder;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -161,6 +164,44 @@ class Mc2Test {
     assertThat(doubles.schema().apply("y").dataType().catalogString()).isEqualTo("array<double>");
     assertThat(floats.schema().apply("y").dataType().catalogString()).isEqualTo("array<float>");
     assertThat(floats.columns()).containsExactly("id", "the.key", "x", "s", "y");
+  }
+
+  @Test
+  void anyColumnsOfAResultCanBeRead() {
+    Metadata note = new MetadataBuilder().putString("unit", "m").build();
+    Dataset<Row> input =
+        rows(spark, 2, "id % 3", "3")
+            .select(
+                functions.col("*"),
+                functions.expr("if(id = 1, null, 'a')").as("twice", note),
+                functions.expr("map(id, struct(id / 2, 1.5BD))").as("twice"),
+                org.apache.spark.ml.functions.array_to_vector(functions.col("x")).as("v"));
+    Dataset<Row> result = Mc2.groupedMatMul(weights(spark, "3", "2")).transform(input);
+    assertThat(result.drop("y").schema()).isEqualTo(input.schema());
+    assertThat(result.drop("y").collectAsList()).isEqualTo(input.collectAsList());
+    assertProducts(result, false, g -> 2);
+    assertThat(result.count()).isEqualTo(ROWS);
+    assertThat(result.where("id = 4").select("y", "id").first())
+        .isEqualTo(RowFactory.create(result.collectAsList().get(4).get(6), 4L));
+    assertThat(result.select("id", "y").join(result.selectExpr("id", "x"), "id").count())
+        .isEqualTo(ROWS);
+  }
+
+  @Test
+  void aSecondActionOnTheSameColumnsDoesNotRunTheGangAgain() {
+    var read = spark.sparkContext().longAccumulator();
+    Dataset<Row> input =
+        rows(spark, 2, "0", "3")
+            .filter(
+                (org.apache.spark.api.java.function.FilterFunction<Row>)
+                    row -> {
+                      read.add(1);
+                      return true;
+                    });
+    Dataset<Row> result = Mc2.groupedMatMul(weights(spark, "3", "2")).ranks(2).transform(input);
+    assertThat(result.select("y").collectAsList()).hasSize(ROWS);
+    assertThat(result.selectExpr("count(y[0])").first().getLong(0)).isEqualTo(ROWS);
+    assertThat(read.value()).isEqualTo(ROWS);
   }
 
   @Test

@@ -1,7 +1,5 @@
 package io.sparkcollectives.cluster;
 
-import scala.reflect.ClassTag;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

@@ -119,7 +119,7 @@ class InputTest extends OnSpark {
       delimiter = '|',
       quoteCharacter = '`',
       value = {
-        "Title//label,a/1,2/0,x | line 5: column 'a' holds 'x'; expected a number",
+        "Title//label,a/1,2/0,x | line 5: column 'a' holds 'x'; expected a number, or the column in --ignore",
         "label,a/1,x/0,2/1,3 | line 2: column 'a' holds 'x'",
         "label,a,b/1,2,3/0,2 | line 3: column 'b' is empty",
         "label,a/1,2/0,2,5 | line 3: it has 3 cells; expected 2",

@@ -151,9 +151,19 @@ final class Csv implements TextFormat {
     IntFunction<String> cell = i -> 0 <= i && i < cells.size() ? cells.get(i) : "";
     double[] values =
         IntStream.of(columns.features())
-            .mapToDouble(i -> numbers.parse(cell.apply(i), names.get(i)))
+            .mapToDouble(i -> feature(cell.apply(i), names.get(i)))
             .toArray();
     return wanted.sample(cell.apply(columns.named()), numbers, null, values);
+  }
+
+  private double feature(String cell, String column) {
+    try {
+      return numbers.parse(cell, column);
+    } catch (IllegalArgumentException e) {
+      throw Numbers.isNumber(cell)
+          ? e
+          : new IllegalArgumentException(e.getMessage() + ", or the column in --ignore", e);
+    }
   }
 
   @Override

@@ -43,6 +43,11 @@ public final class Gang {
     return size;
   }
 
+  @Override
+  public String toString() {
+    return launch.label();
+  }
+
   public Settings settings() {
     return settings;
   }

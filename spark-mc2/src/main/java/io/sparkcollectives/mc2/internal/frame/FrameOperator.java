@@ -18,7 +18,7 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -109,13 +109,11 @@ public record FrameOperator(
             .zipPartitions(
                 Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER).toJavaRDD(),
                 (shard, own) -> List.of(shard, own).iterator());
-    StructType result = input.resultSchema(precision);
-    return input.result(gang.launch(both.rdd(), body(plan, reader, result)), result);
+    return input.result(gang, both.rdd(), body(plan, reader, input.fields()), precision);
   }
 
   /** A rank's two items are the chunks of its shard and the chunks of its rows. */
-  private static Body<Iterator<byte[]>, byte[]> body(
-      Plan plan, RowReader reader, StructType result) {
+  private static Body<Iterator<byte[]>, InternalRow> body(Plan plan, RowReader reader, int fields) {
     return (comm, items) -> {
       Iterator<Iterator<byte[]>> both = items.iterator();
       Layout.Multiplier multiplier =
@@ -123,12 +121,9 @@ public record FrameOperator(
 
       Iterator<RowReader.Pending> rows =
           Iterators.map(
-              RowChunks.unpack(both.next(), result.size() - 1),
-              row -> reader.read(row, plan.groups()));
-      return RowChunks.pack(
-          Iterators.flatMap(
-              Iterators.from(new Batches(comm, plan, multiplier, rows)), batch -> batch),
-          result);
+              RowChunks.unpack(both.next(), fields), row -> reader.read(row, plan.groups()));
+      return Iterators.flatMap(
+          Iterators.from(new Batches(comm, plan, multiplier, rows)), batch -> batch);
     };
   }
 }

@@ -3,6 +3,8 @@ package io.sparkcollectives.mc2.internal.frame;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.Body;
+import io.sparkcollectives.internal.gang.Gang;
 import io.sparkcollectives.internal.gang.Scala;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowChunks;
@@ -12,11 +14,11 @@ import io.sparkcollectives.mc2.internal.device.Device;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
-import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
@@ -75,12 +77,16 @@ record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, Li
     return Frames.read(data).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
   }
 
-  StructType resultSchema(ElementType precision) {
-    return data.schema()
-        .add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
+  int fields() {
+    return data.schema().size();
   }
 
-  Dataset<Row> result(JavaRDD<byte[]> chunks, StructType schema) {
-    return Frames.write(data.sparkSession(), chunks, schema).drop(added.toArray(String[]::new));
+  /** The body gives each row followed by its result. */
+  <T> Dataset<Row> result(
+      Gang gang, RDD<T> placed, Body<T, InternalRow> body, ElementType precision) {
+    StructType schema =
+        data.schema().add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
+    return LazyResult.of(data.sparkSession(), gang, placed, body, schema)
+        .drop(added.toArray(String[]::new));
   }
 }

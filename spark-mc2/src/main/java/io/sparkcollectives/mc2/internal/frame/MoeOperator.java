@@ -32,7 +32,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.util.SerializableConfiguration;
 import org.jspecify.annotations.Nullable;
 
@@ -53,23 +52,21 @@ public record MoeOperator(
     int ordinal = input.ordinals().get(0);
     ElementType precision =
         Operands.precision(type, block.experts().get(0).gate().type(), column.type());
-    StructType result = input.resultSchema(precision);
+    int fields = input.fields();
     RDD<byte[]> chunks = input.chunks();
     SparkSession spark = rows.sparkSession();
     Gang gang = request.gang("Mc2.moe", spark, chunks.getNumPartitions());
     Broadcast<SerializableConfiguration> conf =
         new JavaSparkContext(spark.sparkContext())
             .broadcast(new SerializableConfiguration(spark.sessionState().newHadoopConf()));
-    Body<byte[], byte[]> body =
+    Body<byte[], InternalRow> body =
         (comm, own) -> {
-          Iterator<InternalRow> each = RowChunks.unpack(own.iterator(), result.size() - 1);
-          return RowChunks.pack(
-              apply(
-                  comm, each, row -> token(column, row, ordinal), precision, conf.value().value()),
-              result);
+          Iterator<InternalRow> each = RowChunks.unpack(own.iterator(), fields);
+          return apply(
+              comm, each, row -> token(column, row, ordinal), precision, conf.value().value());
         };
     return input.result(
-        gang.launch(Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER), body), result);
+        gang, Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER), body, precision);
   }
 
   private Span token(VectorColumn column, InternalRow row, int ordinal) {

@@ -62,18 +62,25 @@ final class VendorOperator implements Fusion {
     for (List<Affine> part : parts) {
       weights.add(upload(part.stream().map(Affine::weight).toList(), type, stacked));
       if (operator.isBiased()) {
-        biases.add(
-            upload(
-                part.stream()
-                    .map(
-                        layer ->
-                            Objects.requireNonNullElseGet(
-                                layer.bias(), () -> Tensor.zeros(biasType, layer.n())))
-                    .toList(),
-                biasType,
-                stacked));
+        biases.add(upload(biasesOf(part, biasType), biasType, stacked));
       }
     }
+  }
+
+  /**
+   * Zeros stand in for those that are missing. On a mesh a bias may be narrower than its weight.
+   */
+  private static List<Tensor> biasesOf(List<Affine> part, ElementType type) {
+    int width =
+        part.stream()
+            .map(Affine::bias)
+            .filter(Objects::nonNull)
+            .findAny()
+            .map(Tensors::rows)
+            .orElse(part.get(0).n());
+    return part.stream()
+        .map(layer -> Objects.requireNonNullElseGet(layer.bias(), () -> Tensor.zeros(type, width)))
+        .toList();
   }
 
   /** Tensors of one shape, end to end; along a new first axis if {@code stacked}. */
