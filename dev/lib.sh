@@ -9,6 +9,8 @@ MIDDLE_SPARK=4.0.5
 NEWEST_SPARK=4.3.0
 LOG_CONFIG=$ROOT/dev/spark/log4j2.properties
 DRIVER_OPTIONS=()
+# On few cores, the optimising compiler and G1 cost a test more than they gain.
+SHORT_LIVED=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
 JUNIT_OPTIONS=(--disable-banner --disable-ansi-colors --details=testfeed --fail-if-no-tests
   --config=junit.jupiter.execution.timeout.default=4m)
 UNSHARE=(unshare --net --mount --pid --mount-proc --fork --kill-child)
