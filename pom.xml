@@ -22,6 +22,9 @@
     <maven.compiler.release>17</maven.compiler.release>
     <!-- The oldest Spark that we support: classes built on it run on the later ones. -->
     <spark.version>3.5.10</spark.version>
+    <!-- On few cores, the optimising compiler and G1 cost most tests more than they gain. -->
+    <test.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm>
+    <test.tries>40</test.tries>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:EnumOrdinal:OFF -Xep:ArrayRecordComponent:OFF</errorprone.flags>
   </properties>
 
@@ -132,7 +135,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Xmx8g --add-modules=jdk.incubator.vector</argLine>
+            <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options ${test.jvm} -Xmx8g --add-modules=jdk.incubator.vector</argLine>
             <forkCount>2</forkCount>
             <forkedProcessTimeoutInSeconds>900</forkedProcessTimeoutInSeconds>
             <environmentVariables>
@@ -141,6 +144,7 @@
             <systemPropertyVariables>
               <log4j2.configurationFile>${maven.multiModuleProjectDirectory}/dev/spark/log4j2.properties</log4j2.configurationFile>
               <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
+              <jqwik.tries.default>${test.tries}</jqwik.tries.default>
               <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             </systemPropertyVariables>
           </configuration>

@@ -29,6 +29,7 @@ EOF
 # on_host N CLASS ARGUMENT...
 on_host() {
   local options=(-Xmx1g "-Droot=$ROOT" "-Dlog4j2.configurationFile=$LOG_CONFIG")
+  options+=(${DRIVER_OPTIONS[@]+"${DRIVER_OPTIONS[@]}"})
   [[ ${FAMILY:-} == ipv6 ]] && options+=(-Djava.net.preferIPv6Addresses=true)
   SPARK_LOCAL_IP=$(address "$1") SPARK_LOCAL_HOSTNAME=$(address "$1") ip netns exec "host$1" \
     "$JAVA" "@$ROOT/dev/spark/jvm.options" "${options[@]}" -cp "$SPARK_HOME/jars/*:$ROOT/cluster-tests/target/lib/*" "${@:2}"

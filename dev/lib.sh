@@ -95,10 +95,11 @@ use_python() {
     rm -rf "$home"
     if command -v micromamba mamba conda >/dev/null; then
       conda_env python python=3.12 pyspark=4.1 grpcio grpcio-status zstandard jupyterlab matplotlib-base \
-        hatchling mypy pip pytest ruff
+        hatchling mypy=1.20 pip pytest ruff=0.16
     else
       python3 -m venv "$home"
-      "$home/bin/pip" install --quiet 'pyspark[connect]==4.1.*' jupyterlab matplotlib hatchling mypy pytest ruff
+      "$home/bin/pip" install --quiet 'pyspark[connect]==4.1.*' jupyterlab matplotlib hatchling \
+        'mypy==1.20.*' pytest 'ruff==0.16.*'
     fi
   fi
   export PATH=$home/bin:$PATH PYSPARK_PYTHON=$home/bin/python PYTHONDONTWRITEBYTECODE=1

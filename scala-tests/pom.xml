@@ -57,7 +57,7 @@
         <version>2.2.0</version>
         <configuration>
           <suites>usage.ScalaSuite</suites>
-          <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options -Dlog4j2.configurationFile=${maven.multiModuleProjectDirectory}/dev/spark/log4j2.properties</argLine>
+          <argLine>@${maven.multiModuleProjectDirectory}/dev/spark/jvm.options ${test.jvm} -Dlog4j2.configurationFile=${maven.multiModuleProjectDirectory}/dev/spark/log4j2.properties</argLine>
           <environmentVariables>
             <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
           </environmentVariables>

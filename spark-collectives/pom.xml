@@ -9,6 +9,11 @@
   <artifactId>spark-collectives</artifactId>
   <description>Collectives between the tasks of a Spark stage.</description>
 
+  <properties>
+    <!-- These tests cover the compiled vector loops, and the proofs allocate much. -->
+    <test.jvm>-XX:+UseParallelGC -Xmn1g</test.jvm>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.apache.spark</groupId>

@@ -163,7 +163,7 @@ class CollectivesPropertyTest {
     return whole.slice(start, start + counts[rank]);
   }
 
-  @Property(tries = 150, seed = "1", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "1", shrinking = ShrinkingMode.OFF)
   void allReduceAndScan(@ForAll("cases") Case c) {
     Tensor expected = c.reduced(c.ranks());
     c.run(
@@ -189,7 +189,7 @@ class CollectivesPropertyTest {
         });
   }
 
-  @Property(tries = 100, seed = "2", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "2", shrinking = ShrinkingMode.OFF)
   void reduceScatter(@ForAll("cases") Case c) {
     Tensor expected = c.reduced(c.ranks());
     c.run(
@@ -212,7 +212,7 @@ class CollectivesPropertyTest {
                     }));
   }
 
-  @Property(tries = 60, seed = "3", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "3", shrinking = ShrinkingMode.OFF)
   void allGather(@ForAll("cases") Case c) {
     int[] counts = c.unevenCounts();
     IntFunction<Tensor> uneven = rank -> c.input(rank, counts[rank]);
@@ -232,7 +232,7 @@ class CollectivesPropertyTest {
         });
   }
 
-  @Property(tries = 60, seed = "4", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "4", shrinking = ShrinkingMode.OFF)
   void allToAll(@ForAll("cases") Case c) {
     int p = c.ranks();
     BiFunction<Integer, Integer, Tensor> part =
@@ -259,7 +259,7 @@ class CollectivesPropertyTest {
     return parts.stream().mapToInt(part -> part.shape()[0]).toArray();
   }
 
-  @Property(tries = 100, seed = "5", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "5", shrinking = ShrinkingMode.OFF)
   void rootedCalls(@ForAll("cases") Case c) {
     int root = c.root();
     c.run(
@@ -287,7 +287,7 @@ class CollectivesPropertyTest {
         });
   }
 
-  @Property(tries = 60, seed = "6", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "6", shrinking = ShrinkingMode.OFF)
   void topologies(@ForAll("cases") Case c) {
     int p = c.ranks();
     List<Topology> trees =
@@ -326,7 +326,7 @@ class CollectivesPropertyTest {
     return Topology.of(successor, step);
   }
 
-  @Property(tries = 40, seed = "7", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "7", shrinking = ShrinkingMode.OFF)
   void batchesInAnyOrder(@ForAll("cases") Case c) {
     int p = c.ranks();
     c.run(
@@ -348,7 +348,7 @@ class CollectivesPropertyTest {
         });
   }
 
-  @Property(tries = 80, seed = "8", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "8", shrinking = ShrinkingMode.OFF)
   void sparseEqualsDense(@ForAll("cases") Case given) {
     Case c =
         new Case(

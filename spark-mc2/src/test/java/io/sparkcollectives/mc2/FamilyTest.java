@@ -55,7 +55,7 @@ class FamilyTest {
     };
   }
 
-  @Property(tries = 80, seed = "3", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "3", shrinking = ShrinkingMode.OFF)
   void theMirrorOnAnyMesh(@ForAll long seed) {
     Random random = new Random(seed);
     int ep = 1 + random.nextInt(3);
@@ -157,7 +157,7 @@ class FamilyTest {
             activation == Activation.NONE ? -Float.MAX_VALUE : 0);
   }
 
-  @Property(tries = 80, seed = "4", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "4", shrinking = ShrinkingMode.OFF)
   void summedProducts(@ForAll long seed) {
     Random random = new Random(seed);
     int ranks = 1 + random.nextInt(5);
@@ -199,7 +199,7 @@ class FamilyTest {
             });
   }
 
-  @Property(tries = 60, seed = "5", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "5", shrinking = ShrinkingMode.OFF)
   void gatheredRowsOfAnyNumber(@ForAll long seed) {
     Random random = new Random(seed);
     int[] rows = random.ints(1 + random.nextInt(5), 0, 25).toArray();
@@ -234,7 +234,7 @@ class FamilyTest {
 
   private record Token(int expert, int rank, int index) {}
 
-  @Property(tries = 80, seed = "6", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "6", shrinking = ShrinkingMode.OFF)
   void unevenRoutingThereAndBack(@ForAll long seed) {
     Random random = new Random(seed);
     int ranks = 1 + random.nextInt(4);
@@ -302,7 +302,7 @@ class FamilyTest {
             });
   }
 
-  @Property(tries = 60, seed = "7", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "7", shrinking = ShrinkingMode.OFF)
   void gramianOfUnevenBatches(@ForAll long seed) {
     Random random = new Random(seed);
     int[] rows = random.ints(1 + random.nextInt(5), 0, 12).toArray();

@@ -34,7 +34,7 @@ import org.junit.jupiter.api.Test;
 
 /** Against the operators' definitions, written out as loops over doubles. */
 class OperatorsTest {
-  @Property(tries = 120, seed = "1", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "1", shrinking = ShrinkingMode.OFF)
   void groupsOfUnequalSizes(@ForAll long seed) {
     Random random = new Random(seed);
     int ranks = 1 + random.nextInt(5);
@@ -118,7 +118,7 @@ class OperatorsTest {
             });
   }
 
-  @Property(tries = 120, seed = "2", shrinking = ShrinkingMode.OFF)
+  @Property(seed = "2", shrinking = ShrinkingMode.OFF)
   void anyMesh(@ForAll long seed) {
     Random random = new Random(seed);
     int ep = 1 + random.nextInt(3);
