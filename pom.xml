@@ -24,7 +24,7 @@
     <spark.version>3.5.10</spark.version>
     <!-- On few cores, the optimising compiler and G1 cost most tests more than they gain. -->
     <test.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm>
-    <test.tries>40</test.tries>
+    <test.tries>30</test.tries>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:EnumOrdinal:OFF -Xep:ArrayRecordComponent:OFF</errorprone.flags>
   </properties>
 

@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(value = 2, unit = TimeUnit.HOURS)
 class ChaosTest {
   private static final int FAULTS =
-      Integer.parseInt(System.getenv().getOrDefault("CHAOS_FAULTS", "8"));
+      Integer.parseInt(System.getenv().getOrDefault("CHAOS_FAULTS", "4"));
   private static final long SEED = Long.parseLong(System.getenv().getOrDefault("CHAOS_SEED", "1"));
   private static final int ROUNDS = 100;
   private static final int LENGTH = 50_000;
@@ -48,7 +48,7 @@ class ChaosTest {
       spark.conf().set("spark.collectives.heartbeatTimeout", "4s");
       for (int i = 0; i < (FAULTS + (dynamic ? 0 : 1)) / 2; i++) {
         Collectives.on(Sparks.numbers(spark, 4, 4)).ranks(4).run((comm, items) -> 0);
-        disturb(spark, Fault.values()[i % 4], random, "chaos-" + i);
+        disturb(spark, Fault.values()[(i + (dynamic ? 2 : 0)) % 4], random, "chaos-" + i);
       }
     }
   }

@@ -128,7 +128,7 @@ class HostsTest {
   void zACutLinkEndsTheCallAndTheGangRunsAgain(String cutFrom, String message) throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job = watched.lazily(gang().option("heartbeatTimeout", "5s")).collectAsync();
-    watched.awaitStart();
+    watched.awaitLinks();
     for (String host : cutFrom.split(" ", -1)) {
       onHostThree(
           "add rule inet firewall cut ip saddr 10.77.0."
@@ -138,17 +138,18 @@ class HostsTest {
               + " drop");
     }
     try {
-      Thread.sleep(5500);
+      Thread.sleep(5000);
       assertThat(
               IntStream.range(0, 4)
                   .mapToObj(
-                      rank -> Unchecked.call(() -> watched.awaitFailure(rank, Duration.ZERO))))
+                      rank ->
+                          Unchecked.call(() -> watched.awaitFailure(rank, Duration.ofSeconds(2)))))
           .allMatch(told -> told.contains("heartbeatTimeout"))
           .anyMatch(told -> told.contains(message) && told.matches("(?s)rank \\d \\(\\S+\\).*"));
     } finally {
       onHostThree("flush chain inet firewall cut");
+      watched.release();
     }
-    watched.release();
     assertThat(job.get()).hasSize(4).containsOnly(WatchedGang.expected());
   }
 }

@@ -65,6 +65,7 @@ class JarTest {
   }
 
   @Test
+  @Tag("extra")
   void theMainJobRunsUnderSparkSubmit() throws Exception {
     assertTheMainJobWorked(
         java(

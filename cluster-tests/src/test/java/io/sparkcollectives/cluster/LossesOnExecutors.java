@@ -33,6 +33,7 @@ interface LossesOnExecutors {
   }
 
   @Test
+  @Tag("long")
   default void aKilledExecutorIsNoticedAndTheGangRunsAgain() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job = watched.lazily(watched.on(spark())).collectAsync();

@@ -46,11 +46,15 @@ record WatchedGang(String folder, int ranks) implements Serializable {
     write("started-" + attempt + "-" + comm.rank(), String.valueOf(ProcessHandle.current().pid()));
     try {
       long[] data = new long[LENGTH];
+      String linked = "linked-" + attempt + "-" + comm.rank();
       do {
         for (int i = 0; i < LENGTH; i++) {
           data[i] = own * i;
         }
         comm.allReduce(Tensor.of(data), ReduceOp.SUM);
+        if (!has(linked)) {
+          write(linked, "");
+        }
       } while (comm.min(has("released") ? 1L : 0L) == 0);
       return Arrays.stream(data).sum();
     } catch (CollectiveException e) {
@@ -71,6 +75,13 @@ record WatchedGang(String folder, int ranks) implements Serializable {
     Sparks.await(
         "all ranks start",
         () -> IntStream.range(0, ranks).allMatch(rank -> has("started-0-" + rank)));
+  }
+
+  /** Links open on first use, and one that is cut before that looks like a firewall. */
+  void awaitLinks() throws Exception {
+    Sparks.await(
+        "all ranks link",
+        () -> IntStream.range(0, ranks).allMatch(rank -> has("linked-0-" + rank)));
   }
 
   long pid(int rank) throws IOException {
