@@ -69,10 +69,19 @@ spark_java() {
   "$JAVA" "@$ROOT/dev/spark/jvm.options" -cp "$class_path:$SPARK_HOME/jars/*" "$@"
 }
 
-# run_jar MODULE JAR CLASS ARGUMENT...: builds the jar and runs it on SPARK_VERSION, or the oldest.
+java_version() {
+  "$JAVA" -XshowSettings:properties -version 2>&1 | sed -n 's/.*java.specification.version = //p'
+}
+
+# The oldest Spark supports no Java above 17.
+default_spark() {
+  if [[ $(java_version) == 17 ]]; then echo "$OLDEST_SPARK"; else echo "$NEWEST_SPARK"; fi
+}
+
+# run_jar MODULE JAR CLASS ARGUMENT...: builds the jar and runs it on SPARK_VERSION, or the default.
 run_jar() {
   build_if_stale "$1" "$2"
-  use_spark "${SPARK_VERSION:-$OLDEST_SPARK}"
+  use_spark "${SPARK_VERSION:-$(default_spark)}"
   spark_java "$2" ${DRIVER_OPTIONS[@]+"${DRIVER_OPTIONS[@]}"} "-Dlog4j2.configurationFile=$LOG_CONFIG" "${@:3}"
 }
 
@@ -91,6 +100,10 @@ conda_env() {
 # is installed into .cache/python, from conda-forge where a conda is at hand and else with pip.
 use_python() {
   local home=$CACHE/python
+  if [[ $(java_version) != 17 && $(java_version) != 21 ]]; then
+    echo "PySpark 4.1 needs Java 17 or 21, and '$JAVA' is '$(java_version)'. Set JAVA_HOME." >&2
+    return 1
+  fi
   if [[ ! -x $home/bin/pytest ]]; then
     rm -rf "$home"
     if command -v micromamba mamba conda >/dev/null; then

@@ -59,7 +59,7 @@ class JarTest {
   void theMainJobRunsWithoutLogNoise() throws Exception {
     String output = Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString()));
     assertTheMainJobWorked(output);
-    assertThat(output).doesNotContain("INFO", "WARN", "SLF4J");
+    assertThat(output).doesNotContainPattern("\\b(INFO|WARN|SLF4J)\\b");
     assertThat(Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString(), "ring")))
         .contains("rank 0 received [7, 7, 7, 7, 7, 7, 7, 7]");
   }

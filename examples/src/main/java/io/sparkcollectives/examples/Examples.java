@@ -41,7 +41,7 @@ public final class Examples implements Callable<Integer> {
       scope = ScopeType.INHERIT,
       paramLabel = "URL",
       description =
-          "Such as 'local-cluster[4,1,1024]' or spark://host:7077. By default spark-submit's, or else an embedded Spark 3.5.")
+          "Such as 'local-cluster[4,1,1024]' or spark://host:7077. By default spark-submit's, or else an embedded Spark.")
   @Nullable String master;
 
   @Option(names = "--verbose", scope = ScopeType.INHERIT, description = "Shows Spark's log.")
