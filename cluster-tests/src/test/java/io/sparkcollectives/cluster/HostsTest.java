@@ -138,12 +138,11 @@ class HostsTest {
               + " drop");
     }
     try {
-      Thread.sleep(5000);
+      Thread.sleep(5500);
       assertThat(
               IntStream.range(0, 4)
                   .mapToObj(
-                      rank ->
-                          Unchecked.call(() -> watched.awaitFailure(rank, Duration.ofSeconds(2)))))
+                      rank -> Unchecked.call(() -> watched.awaitFailure(rank, Duration.ZERO))))
           .allMatch(told -> told.contains("heartbeatTimeout"))
           .anyMatch(told -> told.contains(message) && told.matches("(?s)rank \\d \\(\\S+\\).*"));
     } finally {

@@ -59,7 +59,10 @@ class JarTest {
   void theMainJobRunsWithoutLogNoise() throws Exception {
     String output = Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString()));
     assertTheMainJobWorked(output);
-    assertThat(output).doesNotContainPattern("\\b(INFO|WARN|SLF4J)\\b");
+    // Later JVMs print warnings of their own about Spark 4.
+    assertThat(
+            Runtime.version().feature() == 17 ? output : output.replaceAll("(?m)^WARNING: .*", ""))
+        .doesNotContain("INFO", "WARN", "SLF4J");
     assertThat(Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString(), "ring")))
         .contains("rank 0 received [7, 7, 7, 7, 7, 7, 7, 7]");
   }

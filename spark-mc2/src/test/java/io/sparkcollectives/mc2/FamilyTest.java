@@ -39,7 +39,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The mirror, the plain three and the routed pair, against their definitions in float64. */
+/** The mirror, the plain three, the routed pair and the Gramian, against their definitions. */
 class FamilyTest {
   private static double sum(int count, IntToDoubleFunction term) {
     return IntStream.range(0, count).mapToDouble(term).sum();
