@@ -2,121 +2,167 @@ package io.sparkcollectives.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ReduceOp;
-import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import java.io.IOException;
-import java.util.Arrays;
-import java.util.Iterator;
+import io.sparkcollectives.internal.util.Fingerprint;
+import java.nio.file.Path;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Faults at random moments. Each job must end in time, with the right result or the right error.
+ * Faults at random moments of random calls on random inputs. Each job must end in time, with every
+ * row once or with the right error. A fault counts only if it lands while its job runs.
  */
-@Tag("long")
-@Timeout(value = 2, unit = TimeUnit.HOURS)
+@Timeout(value = 6, unit = TimeUnit.HOURS)
 class ChaosTest {
   private static final int FAULTS =
-      Integer.parseInt(System.getenv().getOrDefault("CHAOS_FAULTS", "4"));
+      Integer.parseInt(System.getenv().getOrDefault("CHAOS_FAULTS", "10"));
   private static final long SEED = Long.parseLong(System.getenv().getOrDefault("CHAOS_SEED", "1"));
-  private static final int ROUNDS = 100;
-  private static final int LENGTH = 50_000;
+  private static final int[] PARTITIONS = {1, 2, 3, 4, 7, 13};
+  private static final int[] RANKS = {0, 2, 3, 4};
 
   private enum Fault {
     KILL,
     FREEZE,
     EXCEPTION,
+    INPUT_ERROR,
     CANCEL
   }
 
+  @TempDir Path folder;
+  private SparkSession spark;
+  private Random random;
+
+  /** How long the last job of each call took undisturbed; faults are spread over that. */
+  private final Map<ChaosCall, Long> millis = new EnumMap<>(ChaosCall.class);
+
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void noHangAndNoWrongResult(boolean dynamic) throws Exception {
-    Random random = new Random(2 * SEED + (dynamic ? 1 : 0));
-    try (SparkSession spark =
+  void noHangAndNoWrongRow(boolean dynamic) throws Exception {
+    random = new Random(Fingerprint.mix(SEED, dynamic ? 1 : 0));
+    try (SparkSession session =
         Sparks.start(Sparks.TWO_EXECUTORS, dynamic ? Sparks.DYNAMIC : List.of())) {
+      spark = session;
       spark.conf().set("spark.collectives.heartbeatTimeout", "4s");
-      for (int i = 0; i < (FAULTS + (dynamic ? 0 : 1)) / 2; i++) {
+      int wanted = (FAULTS + (dynamic ? 0 : 1)) / 2;
+      int landed = 0;
+      for (int job = 0; landed < wanted; job++) {
+        assertThat(job).as("jobs to land %d faults", landed).isLessThan(10 + 3 * wanted);
         Collectives.on(Sparks.numbers(spark, 4, 4)).ranks(4).run((comm, items) -> 0);
-        disturb(spark, Fault.values()[(i + (dynamic ? 2 : 0)) % 4], random, "chaos-" + i);
+        landed += disturb(Fault.values()[landed % Fault.values().length], "chaos-" + job) ? 1 : 0;
+        spark.catalog().clearCache();
       }
+      System.out.println(
+          landed + " faults landed, with dynamic allocation " + (dynamic ? "on" : "off"));
     }
   }
 
-  private static void disturb(SparkSession spark, Fault fault, Random random, String group)
-      throws Exception {
-    List<Long> executors = Sparks.executorPids();
-    long victim = executors.get(random.nextInt(executors.size()));
-    int failingRound = fault == Fault.EXCEPTION ? random.nextInt(4 * ROUNDS) : -1;
-    int delay = random.nextInt(1800);
-    int frozen = 1000 + random.nextInt(7000);
-    Future<List<Long>> job =
+  private <T> T any(List<T> choices) {
+    return choices.get(random.nextInt(choices.size()));
+  }
+
+  private boolean disturb(Fault fault, String group) throws Exception {
+    ChaosCall call =
+        any(
+            Stream.of(ChaosCall.values())
+                .filter(c -> fault != Fault.EXCEPTION || c.takesAFunction())
+                .toList());
+    ChaosInput input = any(List.of(ChaosInput.values()));
+    int partitions = PARTITIONS[random.nextInt(PARTITIONS.length)];
+    ChaosCall.Form form =
+        new ChaosCall.Form(
+            RANKS[random.nextInt(RANKS.length)],
+            random.nextBoolean(),
+            fault == Fault.EXCEPTION ? random.nextInt(ChaosInput.ROWS) : -1,
+            folder);
+    Disturbances.Once inputError = fault == Fault.INPUT_ERROR ? Disturbances.Once.create() : null;
+    Dataset<Row> rows = input.rows(spark, partitions, folder, inputError);
+    long delay = (long) (random.nextDouble() * millis.getOrDefault(call, 3000L));
+    boolean interrupt = random.nextBoolean();
+    String story =
+        String.format(
+            "%s: %s after %d ms in %s of %s rows in %d partitions, on %s ranks",
+            group,
+            fault,
+            delay,
+            call,
+            input,
+            partitions,
+            form.ranks() > 0 ? form.ranks() : "default");
+
+    long started = System.nanoTime();
+    Future<?> job =
         Sparks.inBackground(
             () -> {
-              spark.sparkContext().setJobGroup(group, group, delay % 2 == 0);
-              return Collectives.on(Sparks.numbers(spark, 100, 7))
-                  .ranks(4)
-                  .mapPartitions((comm, items) -> work(comm, items, failingRound))
-                  .collect();
+              spark.sparkContext().setJobGroup(group, group, interrupt);
+              call.runAndCheck(rows, form);
+              return null;
             });
-    Thread.sleep(delay);
-    switch (fault) {
-      case KILL -> Sparks.signal("KILL", victim);
-      case FREEZE -> {
-        Sparks.signal("STOP", victim);
-        Thread.sleep(frozen);
-        if (Sparks.executorPids().contains(victim)) {
-          Sparks.signal("CONT", victim);
-        }
-      }
-      case CANCEL -> spark.sparkContext().cancelJobGroup(group);
-      case EXCEPTION -> {}
-    }
-    String outcome = "the right result";
+    boolean struck = strike(fault, job, delay, group);
     try {
-      assertThat(job.get(2, TimeUnit.MINUTES))
-          .hasSize(4)
-          .containsOnly(4950L * ROUNDS * LENGTH * (LENGTH - 1) / 2);
-      assertThat(fault).isNotEqualTo(Fault.EXCEPTION);
+      job.get(3, TimeUnit.MINUTES);
+    } catch (TimeoutException e) {
+      throw new AssertionError(story + " hangs", e);
     } catch (ExecutionException e) {
-      assertThat(fault).as("%s", e).isIn(Fault.EXCEPTION, Fault.CANCEL);
+      if (e.getCause() instanceof AssertionError
+          || (fault != Fault.EXCEPTION && fault != Fault.CANCEL)) {
+        throw new AssertionError(story, e.getCause());
+      }
       assertThat(e)
-          .hasMessageContaining(
-              fault == Fault.CANCEL ? "job group " + group : "round " + failingRound);
-      outcome = "the right error";
+          .as(story)
+          .hasStackTraceContaining(
+              fault == Fault.CANCEL ? "job group " + group : "row " + form.badRow() + " is bad");
+      System.out.println(story + " gave the right error");
+      return true;
     }
-    System.out.println(group + ": " + fault + " after " + delay + " ms gave " + outcome);
+    assertThat(fault).as(story).isNotEqualTo(Fault.EXCEPTION);
+    if (!struck && inputError == null) {
+      millis.put(call, TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started));
+    }
+    // A cancellation that finds no Spark job running does nothing.
+    boolean landed = inputError != null ? inputError.wasTaken() : struck && fault != Fault.CANCEL;
+    System.out.println(story + (landed ? " gave every row once" : " missed"));
+    return landed;
   }
 
-  private static Iterator<Long> work(Communicator comm, Iterator<Integer> items, int failingRound)
-      throws Exception {
-    long own = 0;
-    while (items.hasNext()) {
-      own += items.next();
+  /** False if the job has ended before, or the fault comes from within. */
+  private boolean strike(Fault fault, Future<?> job, long delay, String group) throws Exception {
+    if (fault == Fault.EXCEPTION || fault == Fault.INPUT_ERROR) {
+      return false;
     }
-    long total = 0;
-    long[] data = new long[LENGTH];
-    for (int round = 0; round < ROUNDS; round++) {
-      if (4 * round + comm.rank() == failingRound) {
-        throw new IOException("round " + failingRound);
-      }
-      for (int i = 0; i < LENGTH; i++) {
-        data[i] = own * i;
-      }
-      comm.allReduce(Tensor.of(data), ReduceOp.SUM);
-      total += Arrays.stream(data).sum();
-      Thread.sleep(5);
+    long victim = any(Sparks.executorPids());
+    int frozen = 1000 + random.nextInt(7000);
+    long started = System.nanoTime();
+    Sparks.await(
+        "the moment", () -> job.isDone() || System.nanoTime() - started > delay * 1_000_000);
+    if (job.isDone()) {
+      return false;
     }
-    return List.of(total).iterator();
+    if (fault == Fault.CANCEL) {
+      spark.sparkContext().cancelJobGroup(group);
+      return true;
+    }
+    Sparks.signal(fault == Fault.KILL ? "KILL" : "STOP", victim);
+    boolean running = !job.isDone();
+    if (fault == Fault.FREEZE) {
+      Thread.sleep(frozen);
+      if (Sparks.executorPids().contains(victim)) {
+        Sparks.signal("CONT", victim);
+      }
+    }
+    return running;
   }
 }

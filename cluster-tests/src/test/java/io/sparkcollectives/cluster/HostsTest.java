@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
@@ -120,6 +121,68 @@ class HostsTest {
 
   private static void onHostThree(String rule) throws Exception {
     Sparks.run(List.of("ip", "netns", "exec", "host3", "nft", rule));
+  }
+
+  @Test
+  void aFirewallThatRejectsTheDriversPortEndsTheJobInTime() throws Exception {
+    onHostOne("add rule inet firewall cut iifname eth0 tcp dport 41000 reject with tcp reset");
+    try {
+      Future<List<String>> job =
+          Sparks.inBackground(
+              () -> addresses(gang().option("ports", "41000-41010").option("startTimeout", "60s")));
+      assertThatThrownBy(() -> job.get(60, TimeUnit.SECONDS))
+          .hasMessageContainingAll("cannot reach the driver", ":41000", "'ports'");
+    } finally {
+      onHostOne("flush chain inet firewall cut");
+    }
+  }
+
+  private static void onHostOne(String rule) throws Exception {
+    Sparks.run(List.of("ip", "netns", "exec", "host1", "nft", rule));
+  }
+
+  /** Its neighbours are told at once that there is no such host, and the driver hears nothing. */
+  @Test
+  void zAHostThatVanishesBeforeItsFirstLinkIsLost() throws Exception {
+    WatchedGang watched = WatchedGang.of(4);
+    Future<List<Long>> job =
+        gang()
+            .option("heartbeatTimeout", "8s")
+            .mapPartitions(
+                (comm, items) -> {
+                  watched.write("met-" + comm.rank(), "");
+                  Sparks.await("the host has gone", () -> watched.has("gone"));
+                  return List.of(watched.work(comm, () -> items)).iterator();
+                })
+            .collectAsync();
+    Sparks.await(
+        "all meet", () -> IntStream.range(0, 4).allMatch(rank -> watched.has("met-" + rank)));
+    onHostOne(
+        "add rule inet firewall cut ip saddr 10.77.0.3 drop; add rule inet firewall cut ip6 saddr fd77::3 drop");
+    onHostThree(
+        "add rule inet firewall cut ip saddr 10.77.0.2 reject; add rule inet firewall cut ip6 saddr fd77::2 reject");
+    Sparks.run(
+        List.of(
+            "ip",
+            "netns",
+            "exec",
+            "host2",
+            "nft",
+            "add rule inet firewall cut ip saddr 10.77.0.3 tcp flags syn reject; add rule inet firewall cut ip6 saddr fd77::3 tcp flags syn reject"));
+    try {
+      watched.write("gone", "");
+      List<String> told = new ArrayList<>();
+      for (int rank = 0; rank < 4; rank++) {
+        told.add(watched.awaitFailure(rank, Duration.ofSeconds(30)));
+      }
+      assertThat(told).anyMatch(text -> text.contains("was lost: it has been silent"));
+    } finally {
+      for (String host : List.of("host1", "host2", "host3")) {
+        Sparks.run(List.of("ip", "netns", "exec", host, "nft", "flush chain inet firewall cut"));
+      }
+      watched.release();
+    }
+    assertThat(job.get()).hasSize(4).containsOnly(WatchedGang.expected());
   }
 
   /** Host 2 is the other worker; cutting host 1 as well leaves host 3 alone. */

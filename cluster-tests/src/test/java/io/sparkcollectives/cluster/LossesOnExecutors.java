@@ -6,8 +6,7 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.gang.Scala;
-import java.io.File;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -17,7 +16,6 @@ import java.util.concurrent.Future;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.HashPartitioner;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.SparkSession;
@@ -69,13 +67,9 @@ interface LossesOnExecutors {
     assertThat(watched.lazily(Collectives.on(shuffled)).collect()).isEqualTo(whole());
   }
 
-  /** Those of this executor, behind Spark's back. */
-  private static int deleteShuffleFiles(Communicator comm) {
+  private static int deleteShuffleFiles(Communicator comm) throws IOException {
     if (comm.rank() == 0) {
-      Scala.list(SparkEnv.get().blockManager().diskBlockManager(), "getAllFiles", File.class)
-          .stream()
-          .filter(file -> file.getName().startsWith("shuffle_"))
-          .forEach(File::delete);
+      Disturbances.deleteShuffleFiles();
     }
     comm.barrier();
     return 0;

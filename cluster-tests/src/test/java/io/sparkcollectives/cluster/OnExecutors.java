@@ -14,7 +14,11 @@ import org.junit.jupiter.api.TestInstance;
 /** What must hold on real executor JVMs, both with barrier stages and under dynamic allocation. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 abstract class OnExecutors
-    implements CallsOnExecutors, LossesOnExecutors, ErrorsOnExecutors, SlotsOnExecutors {
+    implements CallsOnExecutors,
+        LossesOnExecutors,
+        RetriesOnExecutors,
+        ErrorsOnExecutors,
+        SlotsOnExecutors {
 
   SparkSession spark;
 

@@ -10,7 +10,7 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.gang.Scala;
+import io.sparkcollectives.internal.spark.Scala;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

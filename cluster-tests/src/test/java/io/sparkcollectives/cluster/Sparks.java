@@ -3,6 +3,7 @@ package io.sparkcollectives.cluster;
 import io.sparkcollectives.Tensor;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -79,6 +80,10 @@ final class Sparks {
   /** The executor JVMs that this process has started. */
   static List<Long> executorPids() {
     return ProcessHandle.current().children().map(ProcessHandle::pid).sorted().toList();
+  }
+
+  static List<String> arguments(long pid) throws IOException {
+    return List.of(Files.readString(Path.of("/proc/" + pid + "/cmdline")).split("\0"));
   }
 
   static void signal(String name, long pid) throws IOException, InterruptedException {

@@ -8,15 +8,16 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Heap;
+import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.gang.Scala;
 import io.sparkcollectives.internal.gang.SparkObjects;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.reduce.ColumnCalls;
 import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
 import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import java.io.Serializable;
@@ -38,14 +39,18 @@ import scala.reflect.ClassTag;
  *
  * <p>Without {@link #ranks} there is one rank for each partition, up to the cluster's slots. If the
  * input and all its narrow ancestors have that many partitions, rank r reads partition r. Otherwise
- * the input is shuffled, the same way on every run; reductions shuffle only partial results.
+ * the input is shuffled, and an item goes to the same rank on every run; reductions shuffle only
+ * partial results.
  *
- * <p>An error in a function or in the data ends the job at once. After the loss of an executor all
- * ranks run again from the start, so functions must be safe to repeat. Eager calls throw {@link
- * io.sparkcollectives.CollectiveException} with the first cause; an action on a lazy result throws
- * a SparkException that quotes it.
+ * <p>An error in a function or in the data ends the job at once. After the loss of an executor, or
+ * an error in computing the input, all ranks run again from the start, so functions must be safe to
+ * repeat. Eager calls throw {@link io.sparkcollectives.CollectiveException} with the first cause;
+ * an action on a lazy result throws a SparkException that quotes it.
  */
-public abstract sealed class Collectives<T> {
+public abstract sealed class Collectives<T> implements Serializable {
+  // A closure in spark-shell takes the values beside it along, as it does an RDD.
+  private static final long serialVersionUID = 1;
+
   /** What each rank computes. */
   @FunctionalInterface
   public interface RunFunction<T, R> extends Serializable {
@@ -107,40 +112,27 @@ public abstract sealed class Collectives<T> {
     Checks.present(function, "function");
     Gang gang = gang("Collectives.run");
     RunFunction<T, R> cleaned = gang.cleaned(function, "The function");
-    RDD<T> placed = placed(gang);
-    JavaRDD<T> kept = placed.toJavaRDD().map(item -> item);
-    if (placed.getStorageLevel().equals(StorageLevel.NONE())) {
-      kept.persist(StorageLevel.MEMORY_AND_DISK());
-    }
-    try {
-      Body<T, byte[]> body =
-          (comm, items) -> {
-            R value = cleaned.apply(comm, items);
-            return comm.rank() == 0
-                ? Iterators.of(SparkObjects.write(value))
-                : Collections.emptyIterator();
-          };
-      return SparkObjects.read(gang.collect(kept.rdd(), body).get(0));
-    } finally {
-      release(kept.rdd());
-    }
+    return SparkObjects.read(gang.collect(this::placed, running(cleaned, isCached(), gang)).get(0));
   }
 
-  /** Must not hide why the job ended: Spark's call would throw on an interrupted thread. */
-  private static void release(RDD<?> kept) {
-    boolean interrupted = Thread.interrupted();
-    if (!kept.context().isStopped()) {
-      kept.unpersist(false);
-    }
-    if (interrupted) {
-      Thread.currentThread().interrupt();
-    }
+  private boolean isCached() {
+    return !items().getStorageLevel().equals(StorageLevel.NONE());
+  }
+
+  private <R> Body<T, byte[]> running(RunFunction<T, R> function, boolean cached, Gang gang) {
+    int readInPlace = cached && gang.placement().fits(items()) ? gang.size() : 0;
+    return (comm, items) -> {
+      R value = function.apply(comm, comm.size() == readInPlace ? items : RankInput.kept(items));
+      return comm.rank() == 0
+          ? Iterators.of(SparkObjects.write(value))
+          : Collections.emptyIterator();
+    };
   }
 
   /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
   public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
     Gang gang = gang("Collectives.mapPartitions");
-    return gang.launch(placed(gang), body(gang, function));
+    return gang.launch(placed(gang), body(gang, function), Scala.anyTag());
   }
 
   static <T, R> Body<T, R> body(Gang gang, PartitionFunction<T, R> function) {
@@ -167,12 +159,13 @@ public abstract sealed class Collectives<T> {
     Gang gang = gang("Collectives.aggregate");
     Adder<T> cleaned = gang.cleaned(adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
+    reduction.checkDriver(length, Heap.capacity());
     Tensor total =
         reduction
             .collect(
                 gang,
                 items().toJavaRDD(),
-                () -> new AdderFold<>(cleaned, doubles(reduction.identity(length))))
+                () -> new AdderFold<>(cleaned, doubles(reduction.accumulator(length, 1))))
             .orElseGet(() -> reduction.identity(length));
     return doubles(total);
   }
@@ -195,6 +188,8 @@ public abstract sealed class Collectives<T> {
 
   /** The calls on an RDD. */
   public static final class OnRdd<T> extends Collectives<T> {
+    private static final long serialVersionUID = 1;
+
     private final RDD<T> rdd;
 
     private OnRdd(RDD<T> rdd, Request request) {
@@ -234,7 +229,7 @@ public abstract sealed class Collectives<T> {
 
     @Override
     RDD<T> placed(Gang gang) {
-      return Placement.place(rdd, gang.size(), Placement.Spread.EVENLY);
+      return gang.placement().evenly(rdd);
     }
   }
 
@@ -245,6 +240,8 @@ public abstract sealed class Collectives<T> {
    * all else doubles. A user's own reducer gets tensors of those same types.
    */
   public static final class OnDataset<T> extends Collectives<T> {
+    private static final long serialVersionUID = 1;
+
     private final Dataset<T> data;
 
     private OnDataset(Dataset<T> data, Request request) {
@@ -301,12 +298,12 @@ public abstract sealed class Collectives<T> {
 
     @Override
     Gang gang(String call) {
-      return request.gang(call, data.sparkSession(), items().getNumPartitions());
+      return request.gang(call, data.sparkSession(), items());
     }
 
     @Override
     RDD<T> placed(Gang gang) {
-      return Frames.place(data, gang.size());
+      return Frames.place(data, gang.placement());
     }
   }
 }

@@ -17,7 +17,9 @@ import java.util.Map;
  * Runs a function on several ranks, each a thread, with no Spark context. They talk over loopback
  * sockets through the same engine as ranks on a cluster.
  */
-public final class LocalGroup {
+public final class LocalGroup implements Serializable {
+  private static final long serialVersionUID = 1;
+
   /** What each rank computes. */
   @FunctionalInterface
   public interface RankFunction<R> extends Serializable {

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.gang;
 
+import io.sparkcollectives.internal.spark.Tasks;
 import io.sparkcollectives.internal.util.Resources;
 import java.util.List;
 import java.util.concurrent.Future;
@@ -7,18 +8,24 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.apache.spark.SparkContext;
 import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.rdd.RDD;
 
 /** A job of idle tasks, which is what makes dynamic allocation start executors. */
 final class Filler {
   private static final long POLL_MILLIS = 50;
 
   private final SparkContext context;
+  private final Consumer<RDD<?>> resources;
   private final AtomicBoolean running = new AtomicBoolean();
 
-  Filler(SparkContext context) {
+  /** {@code resources} says which kind of executor is wanted. */
+  Filler(SparkContext context, Consumer<RDD<?>> resources) {
+    this.resources = resources;
     this.context = context;
   }
 
@@ -32,10 +39,9 @@ final class Filler {
   private void run(int tasks, BooleanSupplier needed) {
     try {
       context.setJobDescription("Collectives: waiting for executors");
-      Future<Void> job =
-          new JavaSparkContext(context)
-              .parallelize(List.of(), tasks)
-              .foreachPartitionAsync(unused -> idle());
+      JavaRDD<Object> empty = new JavaSparkContext(context).parallelize(List.of(), tasks);
+      resources.accept(empty.rdd());
+      Future<Void> job = empty.foreachPartitionAsync(unused -> idle());
       while (!job.isDone() && !context.isStopped() && needed.getAsBoolean()) {
         pause();
       }
@@ -46,7 +52,7 @@ final class Filler {
   }
 
   private static void idle() {
-    while (!TaskContext.get().isInterrupted()) {
+    while (!Tasks.isKilled(TaskContext.get())) {
       pause();
     }
   }

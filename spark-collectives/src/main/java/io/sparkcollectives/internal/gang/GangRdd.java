@@ -2,10 +2,10 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.Communicator;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.internal.spark.Scala;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.util.Iterator;
 import org.apache.spark.Partition;
 import org.apache.spark.TaskContext;
@@ -19,23 +19,35 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
 
   private final RDD<T> input;
   private final Body<T, R> body;
-  private final boolean barrier;
-  private @Nullable Orders orders;
 
-  @SuppressWarnings("UnusedVariable") // The supervisor holds it only weakly.
-  private final transient Launch launch;
+  /** Null on an executor. */
+  private final transient @Nullable Launch launch;
+
+  // Null on the driver.
+  private transient @Nullable Orders orders;
+  private transient Partition @Nullable [] partitionsOfInput;
 
   GangRdd(RDD<T> input, Body<T, R> body, Launch launch) {
     super(input, Scala.anyTag());
     this.input = input;
     this.body = body;
     this.launch = launch;
-    this.barrier = !launch.terms().trickles();
   }
 
-  /** The orders name the shuffle, which can only be made after this RDD. */
-  void give(Orders given) {
-    orders = given;
+  /** Spark's scheduler serializes this once for each attempt, just before it makes the tasks. */
+  private void writeObject(ObjectOutputStream out) throws IOException {
+    out.defaultWriteObject();
+    Orders next = requireNonNull(launch).submit();
+    out.writeObject(next);
+    // A task brings only its own partition.
+    boolean shared = next != null && next.terms().tasks() < next.terms().size();
+    out.writeObject(shared ? input.partitions() : null);
+  }
+
+  private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    in.defaultReadObject();
+    orders = (Orders) in.readObject();
+    partitionsOfInput = (Partition[]) in.readObject();
   }
 
   @Override
@@ -43,32 +55,28 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
     return input.partitions();
   }
 
-  /**
-   * Spark's own check of the slots retries for ten minutes, cannot be cancelled before 4.3, and
-   * runs even for a finished stage on a cluster that has shrunk. We check instead, so it hears no.
-   */
   @Override
   public boolean isBarrier() {
-    return barrier
-        && StackWalker.getInstance()
-            .walk(
-                frames ->
-                    frames
-                        .limit(4)
-                        .noneMatch(
-                            frame ->
-                                frame.getMethodName().endsWith("checkBarrierStageWithNumSlots")));
+    return launch != null && launch.isBarrier();
   }
 
   @Override
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
-    // Joins before it reads, so that slow input does not count against startTimeout.
-    Communicator comm = RankTask.join(requireNonNull(orders), task);
-    Iterable<T> items =
-        () -> Iterators.map(Scala.toJava(input.iterator(split, task)), item -> item);
-    Iterator<R> output =
-        Checks.present(Unchecked.call(() -> body.run(comm, items)), "The function's iterator");
-    Integer rank = comm.rank();
-    return Scala.toScala(Iterators.map(output, value -> new Tuple2<>(rank, value)));
+    Orders given = requireNonNull(orders);
+    if (given.step() != Orders.Step.RUN) {
+      throw RankTask.standDown(given, task);
+    }
+    Partition[] all = partitionsOfInput;
+    return Scala.toScala(
+        all == null
+            ? output(RankTask.joinAlone(given, task), split, task)
+            : new SharedSlot<>(given, task, rank -> output(rank, all[rank.number()], task)));
+  }
+
+  private Iterator<Tuple2<Integer, R>> output(RankTask rank, Partition split, TaskContext task) {
+    // It has joined before it reads, so that slow input does not count against startTimeout.
+    Iterable<T> items = rank.input(() -> Scala.toJava(input.iterator(split, task)));
+    return RankOutput.keyed(
+        rank.output(comm -> body.run(comm, items)), rank.number(), rank.gangSize());
   }
 }

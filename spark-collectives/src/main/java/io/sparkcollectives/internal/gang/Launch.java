@@ -1,71 +1,198 @@
 package io.sparkcollectives.internal.gang;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.placement.DealLog;
+import io.sparkcollectives.internal.rendezvous.Attempt;
 import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Terms;
-import java.nio.file.Path;
+import io.sparkcollectives.internal.rendezvous.Ticket;
+import io.sparkcollectives.internal.spark.Scheduler;
+import io.sparkcollectives.internal.util.Resources;
+import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** The driver's record of one operation, over all its attempts. It lives as long as its RDD. */
+/** The driver's record of one gang's stage, over all its attempts. It lives as long as its RDD. */
 final class Launch {
-  /** Restarts are harmless, but not without end. */
-  private static final int MAX_RESTARTS = 100;
+  private static final Logger LOG = LoggerFactory.getLogger(Launch.class);
 
-  private final String label;
-  private final Terms terms;
-  private final Optional<Path> traces;
+  /** How long a gang whose size we chose waits for lost slots to come back. */
+  private static final Duration REPLACEMENT_WAIT = Duration.ofSeconds(15);
+
+  /** How long the last error waits for the cluster manager's reason. */
+  private static final Duration REASON_WAIT = Duration.ofSeconds(20);
+
+  /** What becomes of a gang when the cluster has shrunk below its size. */
+  enum Shortage {
+    /** The user has set the size, so it fails after startTimeout. */
+    WAIT,
+    /** The caller launches a smaller gang. */
+    RELAUNCH,
+    /** Its ranks share the slots: a part of its lazy result may have been read. */
+    SHARE
+  }
+
+  private final Gang gang;
+  private final Shortage shortage;
+  private final Retries retries;
+  private final Optional<DealLog> deals;
+  private final Gauges gauges;
+
+  private @Nullable Ticket ticket;
+  private @Nullable Submission current;
   private @Nullable Failure fatal;
-  private int losses;
-  private int restarts;
+  private @Nullable Map<Long, DealLog.Deal> dealsOfResult;
+  private boolean shrunk;
 
-  Launch(String label, Terms terms, Optional<Path> traces) {
-    this.label = label;
-    this.terms = terms;
-    this.traces = traces;
+  Launch(Gang gang, Shortage shortage, Retries retries, Optional<DealLog> deals) {
+    this.gang = gang;
+    this.shortage = shortage;
+    this.retries = retries;
+    this.deals = deals;
+    this.gauges = Gauges.of(gang.context());
   }
 
-  String label() {
-    return label;
+  /** The ticket names the shuffle, which can only be made after the gang's RDD. */
+  synchronized void admit(int shuffle) {
+    ticket = gang.supervisor().admit(shuffle, this, gang.settings());
   }
 
-  Terms terms() {
-    return terms;
+  private int shuffle() {
+    return Orders.shuffleOf(requireNonNull(ticket).operation());
   }
 
-  Optional<Path> traces() {
-    return traces;
+  Gang gang() {
+    return gang;
   }
 
-  /** The failure as it is, or made fatal if the gang has failed too often in a row. */
-  synchronized Failure count(Failure failure, int maxLosses) {
-    Failure counted = failure;
-    if (failure.kind() == Failure.Kind.LOST && ++losses >= maxLosses) {
-      counted = giveUp(failure, losses + " times (spark.stage.maxConsecutiveAttempts)");
-    } else if (failure.kind() == Failure.Kind.RESTART && ++restarts >= MAX_RESTARTS) {
-      counted = giveUp(failure, restarts + " times");
+  /** Empty once a later attempt has begun, which an old one must not disturb. */
+  synchronized Optional<Submission> submission(Attempt attempt) {
+    return Optional.ofNullable(current).filter(latest -> latest.attempt().equals(attempt));
+  }
+
+  /**
+   * True only while an attempt runs. So Spark skips its own check of the slots as it plans a job,
+   * which would retry for ten minutes, and even for a stage that has finished.
+   */
+  synchronized boolean isBarrier() {
+    return current != null && current.isOpen() && !current.terms().trickles();
+  }
+
+  /** Called on the scheduler's thread, just before it makes the tasks of an attempt. */
+  synchronized @Nullable Orders submit() {
+    Scheduler.Submitted stage = gang.scheduler().takeOver(shuffle()).orElse(null);
+    if (stage == null || stage.tasks() == 0) {
+      return null;
     }
-    if (counted.isFatal()) {
-      reset();
-      fatal = counted;
+    Submission before = current;
+    boolean sameStage = before != null && before.attempt().stage() == stage.stage();
+    boolean partial = stage.tasks() < gang.size();
+    Terms terms = terms(partial, sameStage);
+    int gangsEnded = gang.supervisor().gangsEnded();
+    if (before != null && sameStage && (stage.afterFailure() || !before.hasSucceeded())) {
+      retries.count(before, gangsEnded, terms.tasks());
+    } else if (before != null) {
+      retries.reset();
+      fatal = null;
     }
-    return counted;
+    Ticket admitted = requireNonNull(ticket);
+    Attempt attempt = new Attempt(admitted.operation(), stage.stage(), stage.number());
+    current = new Submission(attempt, terms, partial, sameStage ? before : null, gangsEnded);
+    gang.supervisor().expect(current);
+
+    Orders.Step step = Orders.Step.RUN;
+    Optional<String> change =
+        deals.flatMap(log -> Optional.ofNullable(dealsOfResult).flatMap(log::changeSince));
+    if (change.isPresent()) {
+      step = Orders.Step.AWAIT_CANCEL;
+      end(attempt, Failure.of(Failure.Kind.FATAL, change.get()));
+    } else if (before != null && retries.areSpent()) {
+      step = Orders.Step.AWAIT_CANCEL;
+      Resources.startDaemon("give-up", () -> giveUp(before, attempt));
+    } else if (partial) {
+      step = Orders.Step.RESTART;
+      gang.scheduler().forgetOutputs(shuffle());
+    }
+    return new Orders(admitted, terms, gang.settings(), gauges, step, gang.context().isLocal());
   }
 
-  private static Failure giveUp(Failure last, String times) {
-    return last.reworded(
-        Failure.Kind.FATAL, "The gang failed " + times + ". The last time: " + last.text());
+  private Terms terms(boolean partial, boolean retry) {
+    int slots = gang.slots().count();
+    int tasks = shrunk && slots > 0 && !partial ? Math.min(slots, gang.size()) : gang.size();
+    // Only a task can end an attempt, and Spark starts none of a barrier stage that lacks slots.
+    boolean mayShrink =
+        shortage == Shortage.SHARE && (retry || slots < gang.size() || !gang.scheduler().isIdle());
+    return Terms.of(
+        gang.size(), tasks, gang.settings(), gang.slots().isDynamic() || partial || mayShrink);
   }
 
-  synchronized void reset() {
-    losses = 0;
-    restarts = 0;
+  private void giveUp(Submission last, Attempt next) {
+    long started = System.nanoTime();
+    while (!last.isExplained() && System.nanoTime() - started < REASON_WAIT.toNanos()) {
+      LockSupport.parkNanos(Duration.ofMillis(50).toNanos());
+    }
+    end(next, retries.giveUp(last.cause()));
+  }
+
+  /** Ends the job. */
+  synchronized void end(Attempt attempt, Failure reason) {
+    if (fatal == null && !gang.context().isStopped()) {
+      fatal = reason;
+      gang.context().cancelStage(attempt.stage(), gang + " failed. " + reason.text());
+    }
+  }
+
+  /** Gives a reason to end an attempt that is still meeting, if its slots will not come. */
+  Optional<Failure> checkSlots(Submission meeting, int joined) {
+    int slots = gang.slots().count();
+    long wait = Math.min(REPLACEMENT_WAIT.toMillis(), meeting.terms().startMillis() / 2);
+    boolean stays = meeting.steadyAt(slots).toMillis() > wait;
+    boolean able = shortage == Shortage.RELAUNCH || (shortage == Shortage.SHARE && joined > 0);
+    return able && stays && 0 < slots && slots < meeting.terms().tasks()
+        ? Optional.of(
+            Failure.of(
+                Failure.Kind.SHRUNK,
+                "The cluster has shrunk, and the gang goes on with its " + slots + " slots."))
+        : Optional.empty();
+  }
+
+  synchronized void failed(Attempt attempt, Failure failure) {
+    if (submission(attempt).isEmpty()) {
+      return;
+    }
+    shrunk |= failure.kind() == Failure.Kind.SHRUNK;
+    if (failure.isFatal() || (shrunk && shortage == Shortage.RELAUNCH)) {
+      end(attempt, failure);
+    } else {
+      gang.scheduler().forgetOutputs(shuffle());
+      if (failure.kind() != Failure.Kind.RESTART) {
+        LOG.warn("An attempt of {} has ended: {}", gang, failure.text());
+      }
+    }
+  }
+
+  synchronized void succeeded(Submission submission) {
+    submission.succeeded();
+    if (dealsOfResult == null) {
+      dealsOfResult = deals.map(DealLog::latest).orElse(null);
+    }
+  }
+
+  /** Whether the job was ended so that a smaller gang can take over. */
+  synchronized boolean wantsRelaunch() {
+    return fatal != null && fatal.kind() == Failure.Kind.SHRUNK;
   }
 
   /** Spark's error has only text, so the first cause is taken from here. */
   synchronized CollectiveException explain(Throwable jobError) {
     return fatal != null
         ? fatal.toException(jobError)
-        : new CollectiveException(label + " failed: " + jobError.getMessage(), jobError);
+        : new CollectiveException(gang + " failed: " + jobError.getMessage(), jobError);
   }
 }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.gang;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.engine.RankContext;
@@ -7,38 +9,68 @@ import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.rendezvous.Attempt;
 import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rendezvous.Seat;
+import io.sparkcollectives.internal.spark.Tasks;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Unchecked;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.Map;
+import java.util.NoSuchElementException;
+import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
-import org.apache.spark.shuffle.MetadataFetchFailedException;
-import org.apache.spark.util.ShutdownHookManager;
 import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.TaskFailureListener;
+import org.jspecify.annotations.Nullable;
 
 /** Ties a rank to its Spark task: the task ends only as the whole gang does. */
 final class RankTask implements TaskFailureListener, TaskCompletionListener {
   /** Time for the real cause of a loss to reach Spark, which acts on the first that it hears. */
   private static final Duration YIELD = Duration.ofSeconds(1);
 
+  private static final Duration CANCEL_LIMIT = Duration.ofMinutes(1);
+  private static final ThreadLocal<RankTask> CURRENT = new ThreadLocal<>();
+
+  /** The gang's function, given the rank's communicator. */
+  interface Work<R> {
+    Iterator<R> run(Communicator comm) throws Exception;
+  }
+
   private final Orders orders;
+  private final TaskContext task;
+  private final int number;
   private final RankContext rank;
+
+  /** Held while the input is read, by ranks that share a task. */
+  private final @Nullable Object inputLock;
+
   private boolean failed;
 
-  private RankTask(Orders orders, TaskContext task) {
+  /** Must be made on the rank's own thread. */
+  RankTask(
+      Orders orders,
+      TaskContext task,
+      int number,
+      BooleanSupplier cancelled,
+      @Nullable Object inputLock) {
     this.orders = orders;
+    this.task = task;
+    this.number = number;
+    this.inputLock = inputLock;
     Seat seat =
         new Seat(
             orders.ticket(),
             new Attempt(orders.ticket().operation(), task.stageId(), task.stageAttemptNumber()),
             orders.terms(),
-            task.partitionId(),
-            SparkEnv.get().blockManager().blockManagerId().host(),
+            number,
+            orders.local() ? orders.ticket().host() : Tasks.host(),
             SparkEnv.get().executorId(),
-            task::isInterrupted);
+            cancelled);
     Map<String, String> resources = new HashMap<>();
     task.resourcesJMap()
         .forEach(
@@ -47,70 +79,167 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
                     .findFirst()
                     .ifPresent(address -> resources.put(name, address)));
     this.rank = new RankContext(seat, orders.settings(), Math.max(1, task.cpus()), resources);
+    CURRENT.set(this);
   }
 
-  static Communicator join(Orders orders, TaskContext task) {
-    RankTask self = new RankTask(orders, task);
+  /** The one rank of a task, which runs on the task's thread. */
+  static RankTask joinAlone(Orders orders, TaskContext task) {
+    RankTask self =
+        new RankTask(orders, task, task.partitionId(), () -> Tasks.isKilled(task), null);
     task.addTaskCompletionListener(self);
     task.addTaskFailureListener(self);
-    self.rank.join();
-    return GroupCommunicator.world(self.rank, ObjectCodec.lazy(SparkObjects::kryo));
+    self.join();
+    return self;
+  }
+
+  /** Ends a task of an attempt that is not to run. */
+  static RuntimeException standDown(Orders orders, TaskContext task) {
+    if (orders.step() == Orders.Step.AWAIT_CANCEL) {
+      awaitKill(task, CANCEL_LIMIT);
+    }
+    throw Unchecked.rethrow(
+        Tasks.failAttempt(
+            task, orders.shuffle(), "Spark launched only some ranks; all must run again."));
+  }
+
+  /** The rank whose thread this is. */
+  static RankTask current() {
+    return requireNonNull(CURRENT.get(), "This thread is not a rank's.");
+  }
+
+  void join() {
+    rank.join();
+  }
+
+  int number() {
+    return number;
+  }
+
+  int gangSize() {
+    return orders.terms().size();
+  }
+
+  /** The gang hears of an error here at once, even if its function catches it. */
+  <V> V reading(Callable<V> read) {
+    if (inputLock == null) {
+      return reported(read, Retries.Origin.INPUT);
+    }
+    synchronized (inputLock) {
+      return reported(read, Retries.Origin.INPUT);
+    }
+  }
+
+  <T> Iterable<T> input(Callable<Iterator<T>> items) {
+    return () -> {
+      Iterator<T> each = reading(items);
+      Callable<Boolean> hasNext = each::hasNext;
+      return watched(() -> reading(hasNext), each, this::reading);
+    };
+  }
+
+  <R> Iterator<R> output(Work<R> work) {
+    Communicator comm = GroupCommunicator.world(rank, ObjectCodec.lazy(SparkObjects::kryo));
+    Iterator<R> values = computing(() -> Checks.present(work.run(comm), "The function's iterator"));
+    Callable<Boolean> hasNext = values::hasNext;
+    return watched(() -> computing(hasNext), values, this::computing);
+  }
+
+  private <V> V computing(Callable<V> part) {
+    return reported(part, Retries.Origin.FUNCTION);
+  }
+
+  private static <T> Iterator<T> watched(
+      BooleanSupplier hasNext, Iterator<T> items, Function<Callable<T>, T> watch) {
+    Callable<T> next = items::next;
+    return new Iterator<>() {
+      private boolean asked;
+
+      @Override
+      public boolean hasNext() {
+        asked = asked || hasNext.getAsBoolean();
+        return asked;
+      }
+
+      @Override
+      public T next() {
+        // Spark's iterators over rows fail unless they are asked first.
+        if (!hasNext()) {
+          throw new NoSuchElementException();
+        }
+        asked = false;
+        return watch.apply(next);
+      }
+    };
+  }
+
+  private <V> V reported(Callable<V> part, Retries.Origin origin) {
+    try {
+      return part.call();
+    } catch (Throwable e) {
+      rank.fail(Retries.kindOf(e, origin, task), e);
+      throw Unchecked.rethrow(e);
+    }
   }
 
   @Override
-  public void onTaskFailure(TaskContext task, Throwable error) {
-    if (failed) {
-      return;
-    }
-    failed = true;
-    boolean lostInput = task.fetchFailed().isDefined();
-    Failure.Kind kind = Failure.Kind.FATAL;
-    if (task.isInterrupted()) {
-      kind = Failure.Kind.RESTART;
-    } else if (lostInput || ShutdownHookManager.inShutdown()) {
-      kind = Failure.Kind.LOST;
-    }
-    Failure first = rank.fail(kind, error);
-    if (first.isFatal() || lostInput) {
-      return;
-    }
-    if (first.kind() == Failure.Kind.LOST) {
-      awaitKill(task);
-    }
-    if (orders.terms().trickles()) {
-      // Spark retries an ordinary task alone, but runs its stage again after a fetch failure.
-      task.setFetchFailed(
-          new MetadataFetchFailedException(
-              Orders.shuffleOf(orders.ticket().operation()), 0, first.text()));
+  public void onTaskFailure(TaskContext unused, Throwable error) {
+    if (!failed) {
+      failed = true;
+      endTask(orders, task, fail(error));
     }
   }
 
-  private static void awaitKill(TaskContext task) {
+  /** Gives the gang's first failure, which is this error only if nothing was reported before. */
+  Failure fail(Throwable error) {
+    return rank.fail(Retries.kindOf(error, Retries.Origin.SPARK, task), error);
+  }
+
+  /** Makes Spark run all tasks again, if the gang may. */
+  static void endTask(Orders orders, TaskContext task, Failure first) {
+    if (first.isFatal() || Tasks.hasLostInput(task)) {
+      return;
+    }
+    if (first.kind() == Failure.Kind.LOST) {
+      awaitKill(task, YIELD);
+    }
+    if (orders.terms().trickles()) {
+      var unused = Tasks.failAttempt(task, orders.shuffle(), first.text());
+    }
+  }
+
+  private static void awaitKill(TaskContext task, Duration limit) {
     long started = System.nanoTime();
-    while (!task.isInterrupted()
+    while (!Tasks.isKilled(task)
         && !Thread.currentThread().isInterrupted()
-        && System.nanoTime() - started < YIELD.toNanos()) {
+        && System.nanoTime() - started < limit.toNanos()) {
       LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
     }
   }
 
   /** Runs after the task's output is written, so that no rank succeeds unless all have. */
   @Override
-  public void onTaskCompletion(TaskContext task) {
-    try (rank) {
-      if (!failed) {
-        finish(task);
-      }
-    }
-  }
-
-  private void finish(TaskContext task) {
+  public void onTaskCompletion(TaskContext unused) {
     try {
-      rank.finish();
-      orders.gauges().add(rank.tracker().report(false));
+      if (!failed) {
+        finish();
+      }
     } catch (RuntimeException e) {
       onTaskFailure(task, e);
       throw e;
+    } finally {
+      leave();
     }
+  }
+
+  void finish() {
+    rank.finish();
+    synchronized (orders) {
+      orders.gauges().add(rank.tracker().report(false));
+    }
+  }
+
+  void leave() {
+    CURRENT.remove();
+    rank.close();
   }
 }

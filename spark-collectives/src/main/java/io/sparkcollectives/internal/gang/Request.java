@@ -2,6 +2,8 @@ package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.internal.rendezvous.Terms;
 import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.spark.Scala;
+import java.io.Serializable;
 import java.util.Arrays;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
@@ -14,7 +16,7 @@ import scala.Tuple2;
  *
  * @param ranks 0 if the user has not said
  */
-public record Request(int ranks, Settings options) {
+public record Request(int ranks, Settings options) implements Serializable {
   public static final Request DEFAULT = new Request(0, Settings.DEFAULTS);
 
   public Request withRanks(int count) {
@@ -25,13 +27,9 @@ public record Request(int ranks, Settings options) {
     return new Request(ranks, options.with(name, value));
   }
 
-  public Gang gang(String label, SparkSession session, int partitions) {
-    return new Gang(
-        label,
-        session.sparkContext(),
-        settings(session.conf().getAll().iterator()),
-        ranks,
-        partitions);
+  /** The input's partitions and resource profile decide what the user has not. */
+  public Gang gang(String label, SparkSession session, RDD<?> input) {
+    return Gang.of(label, input, settings(session.conf().getAll().iterator()), ranks);
   }
 
   /** An RDD has no session, so it follows the one that is in use, if any. */
@@ -42,10 +40,11 @@ public record Request(int ranks, Settings options) {
     }
     SparkContext context = input.context();
     if (session.isDefined() && session.get().sparkContext().equals(context)) {
-      return gang(label, session.get(), input.getNumPartitions());
+      return gang(label, session.get(), input);
     }
-    Settings settings = settings(Scala.toScala(Arrays.asList(context.conf().getAll()).iterator()));
-    return new Gang(label, context, settings, ranks, input.getNumPartitions());
+    Settings settings =
+        settings(Scala.toScala(Arrays.asList(context.getConf().getAll()).iterator()));
+    return Gang.of(label, input, settings, ranks);
   }
 
   private Settings settings(scala.collection.Iterator<Tuple2<String, String>> configuration) {

@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.gang;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.rendezvous.Terms;
 import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.spark.Scheduler;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -11,8 +12,12 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.resource.ExecutorResourceRequest;
+import org.apache.spark.resource.ResourceProfile;
+import org.apache.spark.resource.TaskResourceRequest;
 
-/** How many ranks a cluster can run at once: now, soon, and at most. */
+/** How many ranks of one resource profile a cluster can run at once: now, soon, and at most. */
 final class Slots {
   private static final int UNKNOWN = Integer.MAX_VALUE;
   private static final Pattern LOCAL_CLUSTER =
@@ -24,16 +29,27 @@ final class Slots {
   /** Executors that start together arrive within this time of each other. */
   private static final Duration SETTLED = Duration.ofSeconds(8);
 
+  private final Scheduler scheduler;
+  private final ResourceProfile profile;
   private final SparkContext context;
   private final SparkConf conf;
   private final Filler filler;
   private int lastCount = -1;
   private long changedAt;
 
-  Slots(SparkContext context) {
-    this.context = context;
-    this.conf = context.conf();
-    this.filler = new Filler(context);
+  Slots(Scheduler scheduler, ResourceProfile profile) {
+    this.scheduler = scheduler;
+    this.profile = profile;
+    this.context = scheduler.context();
+    this.conf = context.getConf();
+    this.filler = new Filler(context, this::applyTo);
+  }
+
+  /** Makes the RDD's tasks take slots of this kind. */
+  void applyTo(RDD<?> rdd) {
+    if (!scheduler.isDefault(profile)) {
+      rdd.withResources(profile);
+    }
   }
 
   /** A local master ignores the setting. Spark's own test for this has no stable signature. */
@@ -43,7 +59,7 @@ final class Slots {
   }
 
   int count() {
-    return context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile());
+    return scheduler.slots(profile);
   }
 
   /** Refuses what the cluster can never run. The rest is left to startTimeout. */
@@ -113,9 +129,9 @@ final class Slots {
 
   /** With an executorAllocationRatio below 1, Spark would never start enough for a gang. */
   void makeUpForRatio(Terms terms, BooleanSupplier meeting) {
-    int extra = tasksFor(terms.size()) - terms.size();
-    if (terms.trickles() && extra > 0 && count() < terms.size()) {
-      filler.fill(extra, () -> meeting.getAsBoolean() && count() < terms.size());
+    int extra = tasksFor(terms.tasks()) - terms.tasks();
+    if (isDynamic() && extra > 0 && count() < terms.tasks()) {
+      filler.fill(extra, () -> meeting.getAsBoolean() && count() < terms.tasks());
     }
   }
 
@@ -145,12 +161,19 @@ final class Slots {
             UNKNOWN);
     // A standalone master does not keep to spark.executor.instances.
     if (executors != UNKNOWN && (isDynamic() || !standalone)) {
-      double all =
-          (double) executors * conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1);
+      ExecutorResourceRequest own = profile.executorResourcesJMap().get("cores");
+      long each =
+          own == null || scheduler.isDefault(profile)
+              ? conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1)
+              : own.amount();
+      double all = (double) executors * each;
       cores = standalone ? Math.min(cores, all) : all;
     } else if (!standalone) {
       return UNKNOWN;
     }
-    return cores >= UNKNOWN ? UNKNOWN : (int) (cores / conf.getDouble("spark.task.cpus", 1));
+    TaskResourceRequest cpus = profile.taskResourcesJMap().get("cpus");
+    return cores >= UNKNOWN
+        ? UNKNOWN
+        : (int) (cores / (cpus == null ? conf.getDouble("spark.task.cpus", 1) : cpus.amount()));
   }
 }

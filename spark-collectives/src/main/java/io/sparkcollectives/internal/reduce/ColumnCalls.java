@@ -7,15 +7,17 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Heap;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
@@ -28,6 +30,9 @@ import org.apache.spark.sql.types.StructType;
 
 /** The collectives over one vector column of a DataFrame. */
 public final class ColumnCalls {
+  /** How many values a rank gathers between two looks at its heap. */
+  private static final int ADMITTED_AT_ONCE = 1 << 20;
+
   private final SparkSession session;
   private final Request request;
   private final VectorColumn column;
@@ -74,21 +79,40 @@ public final class ColumnCalls {
     JavaRDD<byte[]> chunks =
         Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
     Gang gang = gang("allGather", chunks);
-    RDD<byte[]> placed = Placement.place(chunks.rdd(), gang.size(), Placement.Spread.IN_ORDER);
+    RDD<byte[]> placed = gang.placement().inOrder(chunks.rdd());
     return Frames.write(session, gang.launch(placed, gathering(column, result)), result.schema());
   }
 
   private static Body<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();
-      RowChunks.unpack(chunks.iterator(), 1)
-          .forEachRemaining(row -> mine.add(Tensors.of(column.read(row, 0).dense())));
+      long length = 0;
+      long admitted = 0;
+      for (Iterator<InternalRow> rows = RowChunks.unpack(chunks.iterator(), 1); rows.hasNext(); ) {
+        RowVector vector = column.read(rows.next(), 0);
+        length += vector.length();
+        if (length > admitted + ADMITTED_AT_ONCE) {
+          admitted = admitGathered(column, result, length);
+        }
+        mine.add(Tensors.of(vector.dense()));
+      }
       if (comm.sum((long) mine.size()) == 0) {
         return Collections.emptyIterator();
       }
+      admitGathered(column, result, comm.sum(length));
       Tensor all = Tensors.join(column.type(), comm.allGatherV(Tensors.join(column.type(), mine)));
       return result.write(comm.rank(), new Reduction.Slice(0, all));
     };
+  }
+
+  /** A rank holds the parts and the whole, and then writes it. */
+  private static long admitGathered(VectorColumn column, ResultRows result, long length) {
+    int elements = (int) Math.min(length, Integer.MAX_VALUE);
+    Heap.reserve(
+        2 * length * column.type().bytes() + result.admit(elements, elements),
+        "Column '" + column.name() + "' holds " + length + " values or more, and gathering them",
+        "gather fewer rows");
+    return length;
   }
 
   private static Fold.Factory<InternalRow> folds(VectorColumn column, Reduction reduction) {
@@ -96,8 +120,7 @@ public final class ColumnCalls {
   }
 
   private Gang gang(String call, JavaRDD<?> input) {
-    return request.gang(
-        "Collectives." + call + "(" + column.name() + ")", session, input.getNumPartitions());
+    return request.gang("Collectives." + call + "(" + column.name() + ")", session, input.rdd());
   }
 
   /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */

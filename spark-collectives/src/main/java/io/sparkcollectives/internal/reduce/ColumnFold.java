@@ -32,11 +32,14 @@ final class ColumnFold implements Fold<InternalRow> {
   public void add(InternalRow row) {
     RowVector vector = column.read(row, 0);
     if (total == null && !reduction.hasIdentity()) {
+      reduction.reserve(vector.length(), 3L * vector.length() * reduction.type().bytes());
       total = Tensors.of(vector.dense().copyAs(reduction.type()));
       return;
     }
     if (total == null) {
-      total = reduction.identity(vector.length());
+      // Beside the sum: a dense row, or the count of the sparse rows that list each position.
+      boolean sumAlone = vector.indices() != null && arithmetic() == Arithmetic.SUM;
+      total = reduction.accumulator(vector.length(), sumAlone ? 1 : 2);
     }
     reduction.checkLength(vector.length(), total.size());
     if (vector.indices() != null && reduction.hasIdentity()) {

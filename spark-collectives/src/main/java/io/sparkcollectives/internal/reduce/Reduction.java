@@ -1,12 +1,14 @@
 package io.sparkcollectives.internal.reduce;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Heap;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.Span;
@@ -23,6 +25,7 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
@@ -36,12 +39,24 @@ import org.apache.spark.rdd.RDD;
  */
 public record Reduction(String source, ReduceOp op, ElementType type) implements Serializable {
 
+  /** The longest array of a JVM. */
+  private static final int MAX_LENGTH = Integer.MAX_VALUE - 8;
+
+  /** What a rank holds at once: its sum, and the next partial result or the ring's scratch. */
+  private static final int COPIES_ON_RANK = 2;
+
+  /** What the driver holds at once: the chunks, the slices and the whole. */
+  private static final int COPIES_ON_DRIVER = 3;
+
   /** A rank's part of the result, and where in the whole it starts. */
   record Slice(int offset, Tensor values) {}
 
   /** What a rank gives for its part of the result. */
   interface Output extends Serializable {
     Iterator<byte[]> write(int rank, Slice slice);
+
+    /** Refuses a result that cannot go where it is wanted. Gives the heap that writing it takes. */
+    long admit(int length, int sliceLength);
   }
 
   boolean hasIdentity() {
@@ -50,6 +65,38 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
 
   public Tensor identity(int length) {
     return Identities.of(op, type, length);
+  }
+
+  /** The identity for a fold that holds that many vectors at once, if the heap has room. */
+  public Tensor accumulator(int length, int copies) {
+    reserve(length, copies * bytes(length));
+    return identity(length);
+  }
+
+  void reserve(int length, long bytes) {
+    Heap.reserve(bytes, describe(length), "run fewer tasks on each executor (spark.task.cpus)");
+    require(
+        length <= MAX_LENGTH,
+        "%s has length %d; expected at most %d, the longest array.",
+        source,
+        length,
+        MAX_LENGTH);
+  }
+
+  public void checkDriver(int length, long capacity) {
+    Heap.checkDriver(
+        COPIES_ON_DRIVER * bytes(length),
+        capacity,
+        describe(length),
+        "leave the result on the executors with reduceScatter");
+  }
+
+  private String describe(int length) {
+    return source + " has length " + length + ", and reducing it";
+  }
+
+  private long bytes(int length) {
+    return (long) length * type.bytes();
   }
 
   void checkLength(long found, long expected) {
@@ -69,30 +116,45 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   public <T> Optional<Tensor> collect(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
     List<byte[]> chunks =
         gang.collect(
-            partials(gang, items, folds),
-            body(true, (rank, slice) -> TensorChunks.write(slice.values())));
+            sized -> partials(sized, items, folds),
+            body(true, new ToDriver(this, Heap.capacity())));
     List<Tensor> slices = new ArrayList<>();
     TensorChunks.readAll(chunks.iterator()).forEachRemaining(slices::add);
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
   }
 
+  private record ToDriver(Reduction reduction, long capacity) implements Output {
+    @Override
+    public Iterator<byte[]> write(int rank, Slice slice) {
+      return TensorChunks.write(slice.values());
+    }
+
+    @Override
+    public long admit(int length, int sliceLength) {
+      reduction.checkDriver(length, capacity);
+      return reduction.bytes(sliceLength);
+    }
+  }
+
   <T> RDD<Partial> partials(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
     JavaRDD<Partial> partials = items.mapPartitions(each -> Partial.of(each, folds));
-    if (Placement.fits(partials.rdd(), gang.size())) {
+    if (gang.placement().fits(partials.rdd())) {
       return partials.rdd();
     }
-    return Placement.place(
-            partials.flatMap(Partial::write).rdd(), gang.size(), Placement.Spread.IN_ORDER)
+    IntConsumer admit =
+        (IntConsumer & Serializable) length -> reserve(length, COPIES_ON_RANK * bytes(length));
+    return gang.placement()
+        .inOrder(partials.flatMap(Partial::write).rdd())
         .toJavaRDD()
         .mapPartitions(
-            chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks) : null))
+            chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks, admit) : null))
         .rdd();
   }
 
   /** Each rank gets its slice if {@code scattered}, else the whole. */
   Body<Partial, byte[]> body(boolean scattered, Output output) {
     return (comm, partials) ->
-        reduce(comm, mergeAll(partials), scattered)
+        reduce(comm, mergeAll(partials), scattered, output)
             .map(slice -> output.write(comm.rank(), slice))
             .orElse(Collections.emptyIterator());
   }
@@ -114,7 +176,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     return total;
   }
 
-  private Optional<Slice> reduce(Communicator comm, Partial mine, boolean scattered) {
+  private Optional<Slice> reduce(
+      Communicator comm, Partial mine, boolean scattered, Output output) {
     long[] all =
         comm.allGather(Tensor.of(new long[] {mine.items(), mine.values().size()})).toLongArray();
     int[] holders = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] > 0).toArray();
@@ -124,6 +187,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     int length = (int) all[2 * holders[0] + 1];
     Arrays.stream(holders).forEach(rank -> checkLength(all[2 * rank + 1], length));
     Partition slices = Partition.even(length, comm.size());
+    long writing = output.admit(length, scattered ? slices.count(comm.rank()) : length);
+    reserve(length, (scattered ? COPIES_ON_RANK : 1) * bytes(length) + writing);
     int offset = scattered ? slices.start(comm.rank()) : 0;
     ReduceOp merging = op.equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
     Tensor values = mine.values();

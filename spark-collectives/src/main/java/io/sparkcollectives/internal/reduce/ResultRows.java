@@ -18,6 +18,9 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
   /** Spark's rows hold under 2 GiB. */
   private static final long MAX_BYTES = 2_000_000_000;
 
+  /** Spark's array, its row in a buffer of twice the size, and our chunk. */
+  private static final int COPIES = 4;
+
   StructType schema() {
     StructType ranked = new StructType().add("rank", DataTypes.IntegerType, false);
     return (scattered ? ranked.add("offset", DataTypes.IntegerType, false) : ranked)
@@ -25,14 +28,19 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
   }
 
   @Override
-  public Iterator<byte[]> write(int rank, Reduction.Slice slice) {
-    Span values = Tensors.span(slice.values());
+  public long admit(int length, int sliceLength) {
     require(
-        slice.values().size() * type.bytes() <= MAX_BYTES,
+        (long) sliceLength * type.bytes() <= MAX_BYTES,
         "The result has %d %s values; a row holds up to %d bytes. Use reduceScatter, with more ranks if need be.",
-        values.count(),
+        sliceLength,
         type,
         MAX_BYTES);
+    return COPIES * (long) sliceLength * type.bytes();
+  }
+
+  @Override
+  public Iterator<byte[]> write(int rank, Reduction.Slice slice) {
+    Span values = Tensors.span(slice.values());
     Object value = VectorColumn.write(values.type() == type ? values : values.copyAs(type));
     Object[] fields =
         scattered ? new Object[] {rank, slice.offset(), value} : new Object[] {rank, value};

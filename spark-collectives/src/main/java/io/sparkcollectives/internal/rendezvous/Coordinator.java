@@ -22,6 +22,7 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -59,7 +60,7 @@ public final class Coordinator implements Closeable {
     this.host = host;
     this.bindAddress = bindAddress;
     this.identity = encrypted ? TlsIdentity.generate() : null;
-    this.gangs = new Gangs(supervisor);
+    this.gangs = new Gangs(supervisor, this::later);
     this.route = new ControlRoute(identity == null ? null : identity.context());
     this.selector = Selector.open();
     this.thread = Resources.startDaemon("coordinator", this::serve);
@@ -79,9 +80,9 @@ public final class Coordinator implements Closeable {
     return new Ticket(host, listener.port(), operation, secret(operation), identity);
   }
 
-  /** Starts the clock on a gang that is about to be launched, whole or in part. */
-  public void expect(Attempt attempt, Terms terms, boolean whole) {
-    post(() -> gangs.expect(attempt, terms, whole, now()));
+  /** Starts the clock on a gang that is about to be launched. */
+  public void expect(Attempt attempt, Terms terms) {
+    post(() -> gangs.expect(attempt, terms, now()));
   }
 
   /** Ends a gang whose launcher no longer wants it, unless it has ended. */
@@ -96,6 +97,10 @@ public final class Coordinator implements Closeable {
   private void post(Runnable task) {
     posted.add(task);
     selector.wakeup();
+  }
+
+  private void later(LongConsumer task) {
+    post(() -> task.accept(now()));
   }
 
   /** Milliseconds, always above 0. */
@@ -122,7 +127,8 @@ public final class Coordinator implements Closeable {
           List.copyOf(connections).forEach(connection -> tend(connection, before));
           gangs.tick(before);
         }
-      } catch (IOException | RuntimeException e) {
+      } catch (Throwable e) {
+        // Every later gang of this driver needs the thread.
         LOG.warn("The rendezvous met an error, and goes on", e);
       }
     }
@@ -145,6 +151,8 @@ public final class Coordinator implements Closeable {
       channel.watch(selector, connection);
     } catch (IOException e) {
       drop(connection, e);
+    } catch (RuntimeException | Error e) {
+      drop(connection, new IOException("the driver failed to read its message: " + e, e));
     }
   }
 

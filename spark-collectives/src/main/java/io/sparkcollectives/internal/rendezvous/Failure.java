@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Why a gang ended.
  *
- * @param silent the rank that stopped answering, or -1
+ * @param silent the rank that does not answer, or -1
  * @param thrown the exception in Java serialization, or no bytes
  */
 public record Failure(Kind kind, String text, int silent, byte[] thrown) implements Serializable {
@@ -22,10 +22,16 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
     FATAL,
     /** Fatal, and the driver adds each rank's last calls. */
     TIMEOUT,
-    /** A rank or a connection is gone; the gang may run again. */
+    /** A rank cannot dial another. The driver finds out whether that one is lost or hidden. */
+    UNREACHABLE,
+    /** A rank, a connection or its input is gone; the gang may run again. */
     LOST,
-    /** Nothing is wrong, but this attempt cannot complete. */
-    RESTART
+    /** Spark has ended this attempt, or cannot complete it. */
+    RESTART,
+    /** The gang has given its slots to another. */
+    YIELDED,
+    /** The cluster has become too small for it. */
+    SHRUNK
   }
 
   public Failure {

@@ -2,9 +2,11 @@ package io.sparkcollectives.internal.rendezvous;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.util.Resources;
 import java.io.IOException;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -15,11 +17,17 @@ import org.slf4j.LoggerFactory;
 final class GangState {
   private static final Logger LOG = LoggerFactory.getLogger(GangState.class);
 
+  /** The gang's result is worth more than whatever the supervisor is still writing. */
+  private static final long CLOSING_MILLIS = 20_000;
+
   private final Attempt attempt;
   private final Terms terms;
   private final Supervisor supervisor;
   private final TreeMap<Integer, Connection> ranks = new TreeMap<>();
-  private boolean whole = true;
+  private final Runnable concludeLater;
+  private long closingSince;
+  private @Nullable Failure unreachable;
+  private long unreachableSince;
   private int returned;
   private long waitingSince;
   private long lastJoin;
@@ -27,7 +35,9 @@ final class GangState {
   private @Nullable Stalls stalls;
   private Message.@Nullable Verdict verdict;
 
-  GangState(Attempt attempt, Terms terms, Supervisor supervisor, long now) {
+  /** Any thread may run {@code concludeLater}, which leads to {@link #conclude}. */
+  GangState(Attempt attempt, Terms terms, Supervisor supervisor, Runnable concludeLater, long now) {
+    this.concludeLater = concludeLater;
     this.attempt = attempt;
     this.terms = terms;
     this.supervisor = supervisor;
@@ -44,10 +54,6 @@ final class GangState {
 
   boolean hasHeldSlotsSince(long time) {
     return terms.trickles() && !hasMet() && !ranks.isEmpty() && lastJoin <= time;
-  }
-
-  void expect(boolean launchedWhole) {
-    whole = launchedWhole;
   }
 
   void join(Connection connection, long now) {
@@ -76,7 +82,12 @@ final class GangState {
       connection.update(beat.activity(), now);
     } else if (message instanceof Message.Fail fail) {
       connection.update(fail.activity(), now);
-      fail(explained(fail.failure()), now);
+      if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
+        fail(explained(fail.failure()), now);
+      } else if (unreachable == null) {
+        unreachable = fail.failure();
+        unreachableSince = now;
+      }
     } else if (message instanceof Message.Done done && !connection.hasReturned()) {
       connection.update(done.activity(), now);
       connection.report = done.report();
@@ -115,7 +126,17 @@ final class GangState {
         return;
       }
     }
-    if (now - examined < terms.beatMillis()) {
+    // A peer that still talks to the driver is hidden from the rank, and would be so again.
+    if (unreachable != null
+        && requireNonNull(ranks.get(unreachable.silent())).heard
+            > unreachableSince + terms.beatMillis()) {
+      fail(Failure.of(Failure.Kind.FATAL, unreachable.text()), now);
+      return;
+    }
+    if (closingSince != 0 && now - closingSince > CLOSING_MILLIS) {
+      conclude(now);
+    }
+    if (closingSince != 0 || now - examined < terms.beatMillis()) {
       return;
     }
     examined = now;
@@ -130,17 +151,13 @@ final class GangState {
   }
 
   private void tickMeeting(long now, boolean anyGangRuns) {
-    supervisor.meeting(attempt, terms);
-    int slots = supervisor.slots();
-    if (anyGangRuns && slots >= terms.size()) {
+    int slots = supervisor.slots(attempt);
+    if (slots >= terms.tasks() && (anyGangRuns || supervisor.waitsForOwnQuery(attempt))) {
       waitingSince = now; // Its turn will come.
     }
-    if (!ranks.isEmpty() && (!whole || supervisor.isIncomplete(attempt))) {
-      fail(
-          Failure.of(
-              Failure.Kind.RESTART,
-              "Spark launched only some ranks; the whole gang must run again."),
-          now);
+    Optional<Failure> futile = supervisor.meeting(attempt, ranks.size());
+    if (futile.isPresent()) {
+      fail(futile.get(), now);
     } else if (now - waitingSince > terms.startMillis()) {
       fail(Failure.of(Failure.Kind.FATAL, notMet(slots)), now);
     }
@@ -160,7 +177,7 @@ final class GangState {
         ranks.size(),
         terms.startMillis(),
         missing,
-        slots < terms.size()
+        slots < terms.tasks()
             ? "The cluster has "
                 + slots
                 + " slots. Ask for fewer with ranks(...), or add executors or cores."
@@ -168,24 +185,38 @@ final class GangState {
   }
 
   private void succeed(long now) {
-    try {
-      supervisor.succeeded(
-          attempt, peers(), all().stream().map(rank -> requireNonNull(rank.report)).toList());
-      end(null, now);
-    } catch (RuntimeException e) {
-      fail(Failure.thrown(Failure.Kind.FATAL, "The driver failed to close the gang", e), now);
+    Optional<Runnable> slow =
+        supervisor.succeeded(
+            attempt, peers(), all().stream().map(rank -> requireNonNull(rank.report)).toList());
+    if (slow.isEmpty()) {
+      conclude(now);
+      return;
     }
+    closingSince = now;
+    Resources.startDaemon(
+        "closing",
+        () -> {
+          try {
+            slow.get().run();
+          } finally {
+            concludeLater.run();
+          }
+        });
+  }
+
+  /** Tells the ranks of their success. */
+  void conclude(long now) {
+    end(null, now);
   }
 
   void fail(Failure failure, long now) {
     Connection silent = ranks.get(failure.silent());
-    Failure told = failure;
     try {
-      told = supervisor.failed(attempt, failure, silent == null ? null : silent.peer());
-    } catch (RuntimeException e) {
+      supervisor.failed(attempt, failure, silent == null ? null : silent.peer());
+    } catch (RuntimeException | Error e) {
       LOG.warn("Cannot tell Spark that a gang failed", e);
     }
-    end(told, now);
+    end(failure, now);
   }
 
   private void end(@Nullable Failure failure, long now) {

@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 
 /** All gangs of one driver: routes each message to its gang, and makes gangs take turns. */
 final class Gangs {
@@ -30,10 +31,13 @@ final class Gangs {
                   "A rank was launched again on its own; the whole gang must run again.")));
 
   private final Supervisor supervisor;
+  private final Consumer<LongConsumer> later;
   private final Map<Attempt, GangState> live = new HashMap<>();
   private final Map<Attempt, Message.Verdict> ended = new LinkedHashMap<>();
 
-  Gangs(Supervisor supervisor) {
+  /** {@code later} runs a task on the coordinator's thread, and gives it the time. */
+  Gangs(Supervisor supervisor, Consumer<LongConsumer> later) {
+    this.later = later;
     this.supervisor = supervisor;
   }
 
@@ -41,19 +45,19 @@ final class Gangs {
     return live.isEmpty();
   }
 
-  void expect(Attempt attempt, Terms terms, boolean whole, long now) {
+  void expect(Attempt attempt, Terms terms, long now) {
     if (!ended.containsKey(attempt)) {
-      gang(attempt, terms, now).expect(whole);
+      gang(attempt, terms, now);
     }
   }
 
   void dismiss(Attempt attempt, String reason, long now) {
-    with(attempt, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
+    with(attempt, now, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
   }
 
   void hear(Connection connection, Message message, long now) {
     if (!(message instanceof Message.Join join)) {
-      with(connection.attempt, gang -> gang.hear(connection, message, now));
+      with(connection.attempt, now, gang -> gang.hear(connection, message, now));
       return;
     }
     connection.peer = join.peer();
@@ -63,7 +67,7 @@ final class Gangs {
     }
     // It stays due for dismissal unless its gang has a place for it.
     connection.dismissAt = now + SPARE_MILLIS;
-    with(connection.attempt, gang -> gang.join(connection, now));
+    with(connection.attempt, now, gang -> gang.join(connection, now));
     dismissIfDue(connection, now);
   }
 
@@ -83,13 +87,13 @@ final class Gangs {
   }
 
   void lose(Connection connection, IOException reason, long now) {
-    with(connection.attempt, gang -> gang.lose(connection, reason, now));
+    with(connection.attempt, now, gang -> gang.lose(connection, reason, now));
   }
 
   void tick(long now) {
     boolean anyRunning = live.values().stream().anyMatch(GangState::hasMet);
     for (Attempt attempt : List.copyOf(live.keySet())) {
-      with(attempt, gang -> gang.tick(now, anyRunning));
+      with(attempt, now, gang -> gang.tick(now, anyRunning));
     }
     List<Attempt> stuck =
         live.keySet().stream()
@@ -99,27 +103,31 @@ final class Gangs {
             .sorted(Comparator.comparingInt(Attempt::stage))
             .toList();
     if (!anyRunning) {
+      Failure yielded =
+          Failure.of(Failure.Kind.YIELDED, "The gang gave its slots to an earlier one.");
       stuck.stream()
           .skip(1)
-          .forEach(
-              attempt ->
-                  dismiss(
-                      attempt,
-                      "The gang gave its slots to an earlier one, and will start again.",
-                      now));
+          .forEach(attempt -> with(attempt, now, gang -> gang.fail(yielded, now)));
     }
   }
 
   private GangState gang(Attempt attempt, Terms terms, long now) {
-    return live.computeIfAbsent(attempt, unused -> new GangState(attempt, terms, supervisor, now));
+    Runnable conclude =
+        () -> later.accept(then -> with(attempt, then, gang -> gang.conclude(then)));
+    return live.computeIfAbsent(
+        attempt, unused -> new GangState(attempt, terms, supervisor, conclude, now));
   }
 
-  private void with(Attempt attempt, Consumer<GangState> action) {
+  private void with(Attempt attempt, long now, Consumer<GangState> action) {
     GangState gang = live.get(attempt);
     if (gang == null) {
       return;
     }
-    action.accept(gang);
+    try {
+      action.accept(gang);
+    } catch (RuntimeException | Error e) {
+      gang.fail(Failure.thrown(Failure.Kind.FATAL, "The driver failed to watch the gang", e), now);
+    }
     Message.Verdict verdict = gang.verdict();
     if (verdict != null) {
       live.remove(attempt);

@@ -74,10 +74,19 @@ final class Heartbeat {
   Failure report(Failure failure) {
     if (thread != null && verdict == null) {
       post(new Message.Fail(failure, snapshot(false)));
-      await(() -> false, VERDICT_LIMIT);
+      // The driver may need all its patience to tell a lost peer from a hidden one.
+      boolean slow = failure.kind() == Failure.Kind.UNREACHABLE;
+      await(() -> false, VERDICT_LIMIT.plusMillis(slow ? seat.terms().heartbeatMillis() : 0));
     }
     decide(new Message.Verdict(failure));
     return Objects.requireNonNullElse(failure(), failure);
+  }
+
+  /** Does not wait for the verdict. */
+  void reportSoon(Failure failure) {
+    if (source != null && verdict == null) {
+      post(new Message.Fail(failure, snapshot(false)));
+    }
   }
 
   /** False if no verdict came in time. */
@@ -146,7 +155,7 @@ final class Heartbeat {
         Selector own = Selector.open()) {
       selector = own;
       converse(channel, own);
-    } catch (IOException | RuntimeException | OutOfMemoryError e) {
+    } catch (IOException | RuntimeException | Error e) {
       decide(
           new Message.Verdict(
               Failure.of(

@@ -10,6 +10,7 @@ import java.io.Closeable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -20,10 +21,18 @@ final class Inbox implements Route, Closeable {
   private final byte[] secret;
   private final @Nullable SSLContext tls;
   private final Runnable onArrival;
+  private final Consumer<String> onExhausted;
   private final Map<ChannelId, Link> arrived = new HashMap<>();
   private boolean closed;
 
-  Inbox(Attempt attempt, int rank, byte[] secret, @Nullable SSLContext tls, Runnable onArrival) {
+  Inbox(
+      Attempt attempt,
+      int rank,
+      byte[] secret,
+      @Nullable SSLContext tls,
+      Runnable onArrival,
+      Consumer<String> onExhausted) {
+    this.onExhausted = onExhausted;
     this.attempt = attempt;
     this.rank = rank;
     this.secret = secret;
@@ -55,6 +64,11 @@ final class Inbox implements Route, Closeable {
   public synchronized void accept(Hello hello, Link link) {
     Resources.closeQuietly(closed ? link : arrived.put(hello.channel(), link));
     onArrival.run();
+  }
+
+  @Override
+  public void cannotAccept(String remedy) {
+    onExhausted.accept(remedy);
   }
 
   synchronized @Nullable Link take(ChannelId channel) {

@@ -38,6 +38,10 @@ final class Listener {
   private static final Logger LOG = LoggerFactory.getLogger(Listener.class);
   private static final int MAX_UNPROVEN = 1024;
   private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(30);
+
+  /** About two seconds of failing to accept. */
+  private static final int REFUSALS_TO_REPORT = 200;
+
   private static final Map<Key, Listener> OPEN = new HashMap<>();
 
   private record Key(InetAddress address, PortRange ports) {}
@@ -51,8 +55,10 @@ final class Listener {
   private final Map<SocketChannel, Unproven> unproven = new LinkedHashMap<>();
   private final Thread thread;
   private volatile boolean closed;
+  private int refusals;
 
   private Listener(Key key) throws IOException {
+    OpenFiles.prepare();
     this.key = key;
     this.server = bind(key);
     this.selector = Selector.open();
@@ -135,6 +141,7 @@ final class Listener {
       SocketChannel channel = null;
       try {
         channel = server.accept();
+        refusals = 0;
         if (channel == null) {
           return;
         }
@@ -152,11 +159,19 @@ final class Listener {
       } catch (IOException e) {
         Resources.closeQuietly(channel);
         if (channel == null) {
-          // Out of file descriptors: retrying at once would only spin.
-          LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
+          refused(e);
+          return;
         }
       }
     }
+  }
+
+  private void refused(IOException reason) {
+    // Strangers may hold the descriptors, and they are dropped in time.
+    if (unproven.isEmpty() && ++refusals == REFUSALS_TO_REPORT) {
+      OpenFiles.remedy(reason).ifPresent(text -> routes.forEach(route -> route.cannotAccept(text)));
+    }
+    LockSupport.parkNanos(Duration.ofMillis(10).toNanos()); // Retrying at once would only spin.
   }
 
   private void dropOldest() {
@@ -182,6 +197,8 @@ final class Listener {
       admitted = admit(connection);
     } catch (IOException e) {
       LOG.debug("A connection ended before its handshake", e);
+    } catch (RuntimeException | Error e) {
+      LOG.warn("A handshake failed, and the listener goes on", e);
     }
     unproven.remove(connection.channel());
     if (!admitted) {

@@ -12,12 +12,16 @@ import io.sparkcollectives.internal.transport.Wire;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's part in a gang: it finds its peers, connects to them, and learns the verdict. */
 public final class Member implements Closeable {
+  /** Part of the error of a rank that cannot tell the driver itself. */
+  public static final String NO_DRIVER = " cannot reach the driver: ";
+
   private final Seat seat;
   private final Dialer dialer;
   private final Inbox inbox;
@@ -36,7 +40,13 @@ public final class Member implements Closeable {
     this.dialer = new Dialer(seat.attempt(), ticket.secret(), tls, seat.terms());
     this.heartbeat = new Heartbeat(seat);
     this.inbox =
-        new Inbox(seat.attempt(), seat.rank(), ticket.secret(), tls, heartbeat::wakeSource);
+        new Inbox(
+            seat.attempt(),
+            seat.rank(),
+            ticket.secret(),
+            tls,
+            heartbeat::wakeSource,
+            this::cannotAccept);
   }
 
   /** Returns when all ranks have joined. */
@@ -51,11 +61,12 @@ public final class Member implements Closeable {
               .wire();
     } catch (IOException e) {
       throw abort(
-          Failure.Kind.LOST,
+          Failure.Kind.FATAL,
           seat
-              + " cannot reach the driver: "
+              + NO_DRIVER
               + e.getMessage()
-              + ". Check the firewall and the setting 'ports'.");
+              + ". "
+              + OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'."));
     }
     String address = "";
     int port = 0;
@@ -131,15 +142,26 @@ public final class Member implements Closeable {
           ? new SharedLink(answered.wire().channel(), requireNonNull(shared).map(), true)
           : new TcpLink(answered.wire());
     } catch (IOException e) {
-      throw abort(
-          Failure.Kind.FATAL,
+      Optional<String> limit = OpenFiles.remedy(e);
+      if (limit.isPresent()) {
+        throw abort(Failure.Kind.FATAL, seat + " cannot connect to " + peer + ". " + limit.get());
+      }
+      String text =
           seat
               + " cannot reach "
               + peer
               + ": "
               + e.getMessage()
-              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.");
+              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
+      throw fail(new Failure(Failure.Kind.UNREACHABLE, text, peer.rank(), new byte[0]))
+          .toException(null);
     }
+  }
+
+  /** On the listener's thread. */
+  private void cannotAccept(String remedy) {
+    heartbeat.reportSoon(
+        Failure.of(Failure.Kind.FATAL, seat + " cannot accept a connection. " + remedy));
   }
 
   /** The gang's first failure, if this rank has heard of one. */

@@ -16,6 +16,9 @@ interface Route {
   /** Takes over the wire. Must not block. */
   void accept(Hello hello, Wire wire);
 
+  /** The process has run out of file descriptors. Must not block. */
+  default void cannotAccept(String remedy) {}
+
   /** Likewise a link, which only a rank has a use for. */
   default void accept(Hello hello, Link link) {
     link.close();

@@ -1,28 +1,33 @@
 package io.sparkcollectives.internal.rendezvous;
 
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Whoever launches gangs, as the coordinator sees them. Called on the coordinator's thread. */
 public interface Supervisor {
-  /** How many ranks could run at once if nothing else did. */
-  default int slots() {
+  /** How many of the gang's tasks could run at once if nothing else did. */
+  default int slots(Attempt attempt) {
     return Integer.MAX_VALUE;
   }
 
-  /** Whether some ranks of a gang that is still meeting will never be launched. */
-  default boolean isIncomplete(Attempt attempt) {
+  /** Whether other work for the same result holds slots, which it will give back. */
+  default boolean waitsForOwnQuery(Attempt attempt) {
     return false;
   }
 
-  /** Called now and then while a gang is meeting. */
-  default void meeting(Attempt attempt, Terms terms) {}
-
-  /** Called before any rank hears of a gang's first failure; gives what they will hear. */
-  default Failure failed(Attempt attempt, Failure failure, @Nullable Peer silent) {
-    return failure;
+  /** Called now and then while a gang is meeting. Gives a reason to end it, if there is one. */
+  default Optional<Failure> meeting(Attempt attempt, int joined) {
+    return Optional.empty();
   }
 
-  /** Called before any rank hears of the gang's success, which an exception here prevents. */
-  void succeeded(Attempt attempt, List<Peer> peers, List<Report> reports);
+  /** Called before any rank hears of a gang's first failure. */
+  default void failed(Attempt attempt, Failure failure, @Nullable Peer silent) {}
+
+  /**
+   * Called before any rank hears of the gang's success, which an exception here prevents.
+   *
+   * @return what may block, and should also be done before the ranks hear
+   */
+  Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<Report> reports);
 }

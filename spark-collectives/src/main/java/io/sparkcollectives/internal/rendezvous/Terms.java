@@ -8,16 +8,18 @@ import java.io.Serializable;
 /**
  * What the driver needs to know to watch a gang.
  *
+ * @param tasks fewer than the ranks if they share slots
  * @param trickles whether ranks take their slots one by one, as ordinary tasks do
  */
-public record Terms(int size, long startMillis, long heartbeatMillis, boolean trickles)
+public record Terms(int size, int tasks, long startMillis, long heartbeatMillis, boolean trickles)
     implements Serializable {
   /** Block numbers of an allToAll go up to the square of this. */
   public static final int MAX_RANKS = 32768;
 
-  public static Terms of(int size, Settings settings, boolean trickles) {
+  public static Terms of(int size, int tasks, Settings settings, boolean trickles) {
     return new Terms(
         size,
+        tasks,
         settings.get(Settings.START_TIMEOUT).toMillis(),
         settings.get(Settings.HEARTBEAT_TIMEOUT).toMillis(),
         trickles);

@@ -2,13 +2,17 @@ package io.sparkcollectives.internal.rendezvous;
 
 import io.sparkcollectives.internal.settings.Settings;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.Writer;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -17,22 +21,37 @@ import org.slf4j.LoggerFactory;
 public final class TraceFile {
   private TraceFile() {}
 
-  /** Makes the folder if need be, so that a bad one is found before the gang runs. */
-  public static Optional<Path> folder(Settings settings) {
+  public static boolean isUri(String folder) {
+    return folder.matches("\\p{Alpha}[\\p{Alnum}+.-]+:/.*");
+  }
+
+  /** A local folder, made if need be, so that a bad one is found before the gang runs. */
+  public static Optional<Path> localFolder(Settings settings) {
     String name = settings.get(Settings.TRACE);
     try {
       return name.isEmpty()
           ? Optional.empty()
-          : Optional.of(Files.createDirectories(Path.of(name)));
-    } catch (IOException e) {
-      throw new IllegalArgumentException(
-          "Setting 'trace' is '" + name + "'; expected a folder that the driver can write to: " + e,
-          e);
+          : Optional.of(
+              Files.createDirectories(isUri(name) ? Path.of(URI.create(name)) : Path.of(name)));
+    } catch (IOException | IllegalArgumentException | java.nio.file.FileSystemNotFoundException e) {
+      throw badFolder(name, e);
     }
   }
 
-  public static void write(Path file, List<Peer> peers, List<Report> reports) {
-    try (Writer out = Files.newBufferedWriter(file)) {
+  public static IllegalArgumentException badFolder(String name, Exception cause) {
+    return new IllegalArgumentException(
+        "Setting 'trace' is '"
+            + name
+            + "'; expected a folder that the driver can write to: "
+            + cause,
+        cause);
+  }
+
+  public static void write(
+      String file, Callable<OutputStream> open, List<Peer> peers, List<Report> reports) {
+    try (Writer out =
+        new java.io.BufferedWriter(
+            new java.io.OutputStreamWriter(open.call(), StandardCharsets.UTF_8))) {
       out.write("{\"traceEvents\":[");
       for (int rank = 0; rank < peers.size(); rank++) {
         out.write(
@@ -57,7 +76,7 @@ public final class TraceFile {
         }
       }
       out.write("\n]}\n");
-    } catch (IOException e) {
+    } catch (Exception e) {
       // The gang's result is worth more than its timeline.
       LoggerFactory.getLogger(TraceFile.class).warn("Cannot write the trace {}", file, e);
     }

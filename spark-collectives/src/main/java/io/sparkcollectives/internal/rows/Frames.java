@@ -3,8 +3,9 @@ package io.sparkcollectives.internal.rows;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Placement;
-import io.sparkcollectives.internal.gang.Scala;
+import io.sparkcollectives.internal.placement.Placement;
+import io.sparkcollectives.internal.spark.Lineage;
+import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import java.util.Arrays;
@@ -42,16 +43,32 @@ public final class Frames {
   }
 
   /** One partition of objects for each rank. They are shuffled as rows, so need no serializer. */
-  public static <T> RDD<T> place(Dataset<T> data, int ranks) {
-    if (Placement.fits(data.rdd(), ranks)) {
+  public static <T> RDD<T> place(Dataset<T> data, Placement placement) {
+    if (placement.fits(data.rdd())) {
       return data.rdd();
     }
-    StructType schema = data.schema();
-    RDD<byte[]> singleRows =
-        read(data).mapPartitions(rows -> RowChunks.pack(rows, schema, 0)).rdd();
-    JavaRDD<byte[]> placed =
-        Placement.place(singleRows, ranks, Placement.Spread.EVENLY).toJavaRDD();
-    return write(data.sparkSession(), placed, schema).as(data.encoder()).rdd();
+    JavaRDD<byte[]> placed = dealRows(read(data), data.schema(), placement).toJavaRDD();
+    return write(data.sparkSession(), placed, data.schema()).as(data.encoder()).rdd();
+  }
+
+  /** Chunks with as many rows for each rank. */
+  private static RDD<byte[]> dealRows(
+      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
+    return placement.evenly(
+        rows.mapPartitions(each -> RowChunks.pack(each, schema, 0)).rdd(), new RowFormat(schema));
+  }
+
+  /** The same but faster, where a few more rows on one rank do no harm. */
+  public static RDD<byte[]> dealRoughly(
+      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
+    RDD<byte[]> chunks = rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
+    if (placement.fits(chunks)) {
+      return chunks;
+    }
+    // What a chunk holds depends on the order of the rows.
+    return Lineage.hasFixedOrder(chunks)
+        ? placement.inTurn(chunks)
+        : dealRows(rows, schema, placement);
   }
 
   /** Makes a body give chunks of rows in place of objects. */

@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.rows;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.internal.util.Iterators;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -71,7 +73,12 @@ public final class RowChunks {
         });
   }
 
-  private static @Nullable InternalRow take(byte[] chunk, ByteBuffer rest, int fields) {
+  /** The row of a chunk that has just one. */
+  static UnsafeRow only(byte[] chunk, int fields) {
+    return requireNonNull(take(chunk, ByteBuffer.wrap(chunk), fields));
+  }
+
+  private static @Nullable UnsafeRow take(byte[] chunk, ByteBuffer rest, int fields) {
     int bytes = rest.remaining() < Long.BYTES ? -1 : (int) (rest.getLong() - 1);
     if (bytes < 0) {
       return null;

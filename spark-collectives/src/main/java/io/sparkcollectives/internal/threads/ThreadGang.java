@@ -18,6 +18,7 @@ import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.local.LocalGroup;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -64,20 +65,26 @@ public final class ThreadGang<R> {
 
   public List<R> run() {
     Attempt attempt = new Attempt(new Random().nextLong(), 0, 0);
-    Optional<Path> traces = TraceFile.folder(settings);
+    Optional<Path> traces = TraceFile.localFolder(settings);
     Supervisor supervisor =
         (unused, peers, reports) ->
-            traces.ifPresent(
-                folder ->
-                    TraceFile.write(
-                        folder.resolve("local-" + UUID.randomUUID() + ".json"), peers, reports));
+            traces
+                .map(folder -> folder.resolve("local-" + UUID.randomUUID() + ".json"))
+                .map(
+                    file ->
+                        () ->
+                            TraceFile.write(
+                                file.toString(),
+                                () -> Files.newOutputStream(file),
+                                peers,
+                                reports));
     InetAddress loopback = InetAddress.getLoopbackAddress();
     String host = loopback.getHostAddress();
     try (Coordinator coordinator =
         new Coordinator(
             host, loopback, Boolean.parseBoolean(settings.get(Settings.ENCRYPT)), supervisor)) {
       Ticket ticket = coordinator.ticket(attempt.operation(), settings.get(Settings.PORTS));
-      Terms terms = Terms.of(size, settings, false);
+      Terms terms = Terms.of(size, size, settings, false);
       for (int rank = 0; rank < size; rank++) {
         Seat seat = new Seat(ticket, attempt, terms, rank, host, "local", () -> cancelled);
         Resources.startDaemon("rank-" + rank, () -> runRank(seat));

@@ -66,20 +66,30 @@ public final class Iterators {
     };
   }
 
-  /** The inner iterators must give no null. */
   public static <T, R> Iterator<R> flatMap(Iterator<T> items, Function<T, Iterator<R>> function) {
-    return from(
-        new Source<R>() {
-          private Iterator<R> inner = Collections.emptyIterator();
+    return new Iterator<>() {
+      private Iterator<R> inner = Collections.emptyIterator();
 
-          @Override
-          public @Nullable R next() {
-            while (!inner.hasNext() && items.hasNext()) {
-              inner = function.apply(items.next());
-            }
-            return inner.hasNext() ? inner.next() : null;
+      @Override
+      public boolean hasNext() {
+        while (!inner.hasNext()) {
+          inner = Collections.emptyIterator(); // It may be large, and so may the next.
+          if (!items.hasNext()) {
+            return false;
           }
-        });
+          inner = function.apply(items.next());
+        }
+        return true;
+      }
+
+      @Override
+      public R next() {
+        if (!hasNext()) {
+          throw new NoSuchElementException();
+        }
+        return inner.next();
+      }
+    };
   }
 
   public static <T> Iterator<T> concat(Iterator<T> first, Iterator<T> second) {

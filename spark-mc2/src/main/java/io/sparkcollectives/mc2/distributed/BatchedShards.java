@@ -6,6 +6,7 @@ import io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll;
 import io.sparkcollectives.mc2.Mesh;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 
@@ -13,7 +14,9 @@ import org.apache.spark.api.java.JavaRDD;
  * {@link BatchMatMulReduceScatterAllToAll} on RDDs. Partition {@code p * tp + t} of each has one
  * element, the tensor of that rank, and so has the result.
  */
-public final class BatchedShards {
+public final class BatchedShards implements Serializable {
+  private static final long serialVersionUID = 1;
+
   record Form(int tp, int shardType) implements ShardOperator.Call {
     @Override
     public List<Tensor> run(

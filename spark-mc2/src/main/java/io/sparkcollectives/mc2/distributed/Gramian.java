@@ -5,6 +5,7 @@ import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.frame.GramianOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -12,7 +13,9 @@ import org.apache.spark.sql.Row;
  * XᵀX of a vector column of length n, as the n rows (row, values) in order. Each rank holds n /
  * ranks of them on its heap, and nothing passes through the driver. No rows give no rows.
  */
-public final class Gramian {
+public final class Gramian implements Serializable {
+  private static final long serialVersionUID = 1;
+
   private final String column;
   private final Request request;
   private final ElementType type;

@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.jspecify.annotations.Nullable;
@@ -15,7 +16,9 @@ import org.jspecify.annotations.Nullable;
  * {@link GroupedMatMulAllReduce} on RDDs. Partition r of each has one element, the list of tensors
  * that rank r would give the operator, and so has the result. Each rank's bias counts.
  */
-public final class GroupedShards {
+public final class GroupedShards implements Serializable {
+  private static final long serialVersionUID = 1;
+
   private record Form(
       int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX)
       implements ShardOperator.Call {

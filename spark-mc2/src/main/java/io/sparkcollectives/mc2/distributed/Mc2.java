@@ -8,6 +8,7 @@ import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.internal.frame.FrameOperator;
 import io.sparkcollectives.mc2.internal.frame.WeightReader;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
@@ -117,7 +118,9 @@ public final class Mc2 {
   }
 
   /** What the two operators on DataFrames share. */
-  public abstract static sealed class OnRows<B> {
+  public abstract static sealed class OnRows<B> implements Serializable {
+    private static final long serialVersionUID = 1;
+
     final FrameOperator operator;
 
     private OnRows(FrameOperator operator) {
@@ -161,6 +164,8 @@ public final class Mc2 {
 
   /** See {@link #groupedMatMul(Dataset)}. */
   public static final class Grouped extends OnRows<Grouped> {
+    private static final long serialVersionUID = 1;
+
     private Grouped(FrameOperator operator) {
       super(operator);
     }
@@ -183,6 +188,8 @@ public final class Mc2 {
 
   /** See {@link #batchMatMulReduceScatterAllToAll(Dataset)}. */
   public static final class Batched extends OnRows<Batched> {
+    private static final long serialVersionUID = 1;
+
     private final int tp;
     private final int shardType;
 

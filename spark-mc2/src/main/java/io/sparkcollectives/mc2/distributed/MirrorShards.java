@@ -8,6 +8,7 @@ import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul;
 import io.sparkcollectives.mc2.Mesh;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -16,7 +17,9 @@ import org.apache.spark.api.java.JavaRDD;
  * {@link AllToAllAllGatherBatchMatMul} on RDDs. Partition {@code p * tp + t} of each has one
  * element, the tensor of that rank, and so has the result.
  */
-public final class MirrorShards {
+public final class MirrorShards implements Serializable {
+  private static final long serialVersionUID = 1;
+
   record Form(
       int tp,
       int shardType,

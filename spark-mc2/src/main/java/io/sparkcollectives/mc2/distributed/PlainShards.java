@@ -6,6 +6,7 @@ import io.sparkcollectives.mc2.AllGatherMatMul;
 import io.sparkcollectives.mc2.MatMulAllReduce;
 import io.sparkcollectives.mc2.MatMulReduceScatter;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 
@@ -13,7 +14,9 @@ import org.apache.spark.api.java.JavaRDD;
  * {@link MatMulAllReduce}, {@link MatMulReduceScatter} or {@link AllGatherMatMul} on RDDs.
  * Partition r of each has one element, the tensor of rank r, and so has the result.
  */
-public final class PlainShards {
+public final class PlainShards implements Serializable {
+  private static final long serialVersionUID = 1;
+
   enum Form implements ShardOperator.Call {
     ALL_REDUCE("matMulAllReduce"),
     REDUCE_SCATTER("matMulReduceScatter"),

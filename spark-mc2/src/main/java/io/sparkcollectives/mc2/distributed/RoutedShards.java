@@ -8,6 +8,7 @@ import io.sparkcollectives.mc2.AllToAllVGroupedMatMul;
 import io.sparkcollectives.mc2.GroupedMatMulAllToAllV;
 import io.sparkcollectives.mc2.Routing;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 
@@ -15,7 +16,9 @@ import org.apache.spark.api.java.JavaRDD;
  * {@link AllToAllVGroupedMatMul} or {@link GroupedMatMulAllToAllV} on RDDs. Partition r of each has
  * one element, that of rank r, and so has the result.
  */
-public final class RoutedShards {
+public final class RoutedShards implements Serializable {
+  private static final long serialVersionUID = 1;
+
   enum Form implements ShardOperator.Call {
     THERE,
     BACK;

@@ -5,13 +5,15 @@ import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.mc2.OperatorBuilder;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.jspecify.annotations.Nullable;
 
 /** What the builders on RDDs of single tensors share. */
 record Shards(
-    JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Request request) {
+    JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Request request)
+    implements Serializable {
   static Shards of(JavaRDD<Tensor> weights) {
     return new Shards(ShardOperator.listed(weights, "weights"), null, Request.DEFAULT);
   }

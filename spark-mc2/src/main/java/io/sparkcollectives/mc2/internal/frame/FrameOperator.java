@@ -5,15 +5,15 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.Iterator;
-import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
@@ -31,8 +31,8 @@ public record FrameOperator(
     String groupCol,
     String inputCol,
     String outputCol,
-    @Nullable ElementType type) {
-
+    @Nullable ElementType type)
+    implements Serializable {
   public static FrameOperator of(Dataset<Row> weights) {
     return new FrameOperator(
         Checks.present(weights, "weights"), null, Request.DEFAULT, "group", "x", "y", null);
@@ -100,15 +100,15 @@ public record FrameOperator(
         Operands.precision(type, matrices.reader().values().type(), reader.inputColumn().type());
 
     RDD<byte[]> chunks = input.chunks();
-    Gang gang = request.gang(label, rows.sparkSession(), chunks.getNumPartitions());
+    Gang gang = request.gang(label, rows.sparkSession(), chunks);
     Groups groups = Groups.of(matrices, vectors);
     Plan plan = new Plan(groups, layouts.create(groups, gang.size()), gang.size(), precision);
 
     JavaRDD<Iterator<byte[]>> both =
-        Shard.distribute(matrices, vectors, plan)
-            .zipPartitions(
-                Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER).toJavaRDD(),
-                (shard, own) -> List.of(shard, own).iterator());
+        gang.placement()
+            .addressed(Shard.address(matrices, vectors, plan))
+            .toJavaRDD()
+            .zipPartitions(gang.placement().inOrder(chunks).toJavaRDD(), RankInput::both);
     return input.result(gang, both.rdd(), body(plan, reader, input.fields()), precision);
   }
 

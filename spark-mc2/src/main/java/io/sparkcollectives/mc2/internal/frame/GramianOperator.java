@@ -3,9 +3,8 @@ package io.sparkcollectives.mc2.internal.frame;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Heap;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.rows.Frames;
@@ -22,10 +21,12 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
@@ -41,16 +42,11 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
     GramianOperator operator =
         new GramianOperator(VectorColumn.of(name, Frames.typeOf(data, resolved)), type);
     Dataset<Row> selected = data.select(resolved);
-    StructType schema = selected.schema();
-    RDD<byte[]> chunks =
-        Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema)).rdd();
-    Gang gang =
-        request.gang("Mc2.gramian(" + name + ")", data.sparkSession(), chunks.getNumPartitions());
-    Body<byte[], byte[]> body = operator::run;
+    JavaRDD<InternalRow> rows = Frames.read(selected);
+    Gang gang = request.gang("Mc2.gramian(" + name + ")", data.sparkSession(), rows.rdd());
+    RDD<byte[]> placed = Frames.dealRoughly(rows, selected.schema(), gang.placement());
     return Frames.write(
-        data.sparkSession(),
-        gang.launch(Placement.place(chunks, gang.size(), Placement.Spread.EVENLY), body),
-        operator.schema());
+        data.sparkSession(), gang.launchSum(placed, operator::run), operator.schema());
   }
 
   private StructType schema() {
@@ -70,10 +66,14 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
         Math.max(
             settings.get(Settings.TILE_ROWS) > 0 ? 1 : FEWEST_ROWS,
             settings.get(Settings.BATCH_ELEMENTS) / (width + 32));
+    reserve(comm, width, 0);
     try (GramianPipeline sum = new GramianPipeline(comm, type, width)) {
       while (comm.max(rows.hasNext() ? 1L : 0L) == 1) {
         List<Span> batch = new ArrayList<>();
         while (batch.size() < batchRows && rows.hasNext()) {
+          if (Integer.bitCount(batch.size() + 1) == 1) {
+            reserve(comm, width, Math.min(batchRows, 2 * batch.size() + 1));
+          }
           batch.add(dense(rows.next(), width));
         }
         sum.add(batch);
@@ -88,6 +88,21 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
                       new Object[] {firstRow + i, VectorColumn.write(band.get(i))})),
           schema());
     }
+  }
+
+  /** A rank keeps its band of the result on the heap, and a batch of rows. */
+  private void reserve(Communicator comm, int width, int batchRows) {
+    double band = Math.ceil(width / (double) comm.size()) * Device.accumulatorOf(type).bytes();
+    Heap.reserve(
+        (long) (width * (band + (double) batchRows * column.type().bytes())),
+        "Column '"
+            + column.name()
+            + "' has length "
+            + width
+            + ", and its Gramian on "
+            + comm.size()
+            + " ranks",
+        "spread it over more executors, or use fewer columns");
   }
 
   private Span dense(RowVector vector, int width) {

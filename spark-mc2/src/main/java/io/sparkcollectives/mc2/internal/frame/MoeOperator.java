@@ -4,7 +4,6 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.rows.RowChunks;
@@ -55,7 +54,7 @@ public record MoeOperator(
     int fields = input.fields();
     RDD<byte[]> chunks = input.chunks();
     SparkSession spark = rows.sparkSession();
-    Gang gang = request.gang("Mc2.moe", spark, chunks.getNumPartitions());
+    Gang gang = request.gang("Mc2.moe", spark, chunks);
     Broadcast<SerializableConfiguration> conf =
         new JavaSparkContext(spark.sparkContext())
             .broadcast(new SerializableConfiguration(spark.sessionState().newHadoopConf()));
@@ -65,8 +64,7 @@ public record MoeOperator(
           return apply(
               comm, each, row -> token(column, row, ordinal), precision, conf.value().value());
         };
-    return input.result(
-        gang, Placement.place(chunks, gang.size(), Placement.Spread.IN_ORDER), body, precision);
+    return input.result(gang, gang.placement().inOrder(chunks), body, precision);
   }
 
   private Span token(VectorColumn column, InternalRow row, int ordinal) {

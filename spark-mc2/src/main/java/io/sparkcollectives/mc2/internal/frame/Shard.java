@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Heap;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Storage;
 import io.sparkcollectives.internal.memory.Tensors;
@@ -30,11 +30,10 @@ final class Shard {
   private final @Nullable Tensor[] biases;
 
   /** Each weight row goes to the one rank that holds it, as (group, row, values). */
-  static JavaRDD<byte[]> distribute(Parameters weights, @Nullable Parameters biases, Plan plan) {
+  static JavaRDD<Tuple2<Integer, byte[]>> address(
+      Parameters weights, @Nullable Parameters biases, Plan plan) {
     JavaPairRDD<Integer, byte[]> addressed = address(weights, plan);
-    return (biases == null ? addressed : addressed.union(address(biases, plan)))
-        .partitionBy(Placement.byRank(plan.ranks()))
-        .values();
+    return (biases == null ? addressed : addressed.union(address(biases, plan))).rdd().toJavaRDD();
   }
 
   private static JavaPairRDD<Integer, byte[]> address(Parameters parameters, Plan plan) {
@@ -84,6 +83,13 @@ final class Shard {
 
   Shard(Iterator<byte[]> arriving, Plan plan, int rank) {
     Groups groups = plan.groups();
+    Heap.reserve(
+        IntStream.range(0, groups.count())
+                .mapToLong(g -> (long) plan.layout().inputs(rank, g).count() * groups.ns()[g])
+                .sum()
+            * plan.type().bytes(),
+        "Loading rank " + rank + "'s share of the weights",
+        "use more executors, or a 16-bit elementType");
     weights = new Tensor[groups.count()];
     biases = new Tensor[groups.count()];
     Arrays.setAll(

@@ -5,7 +5,8 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.gang.Gang;
+import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.objects.TensorChunks;
 import io.sparkcollectives.internal.util.Checks;
@@ -38,14 +39,20 @@ public final class ShardOperator {
       @Nullable JavaRDD<List<Tensor>> biases,
       Call call) {
     int ranks = request.ranks() > 0 ? request.ranks() : Math.max(1, weights.getNumPartitions());
+    checkPartitions(x, "x", ranks);
+    checkPartitions(weights, "weights", ranks);
+    if (biases != null) {
+      checkPartitions(biases, "biases", ranks);
+    }
+    Gang gang = request.withRanks(ranks).gang(label, x.rdd());
     JavaRDD<Iterator<List<Tensor>>> inputs =
-        place(x, "x", ranks)
-            .zipPartitions(place(weights, "weights", ranks), (a, b) -> List.of(a, b).iterator());
+        place(x, "x", gang).zipPartitions(place(weights, "weights", gang), RankInput::both);
     if (biases != null) {
       inputs =
           inputs.zipPartitions(
-              place(biases, "biases", ranks),
-              (others, last) -> Iterators.concat(others, Iterators.of(last)));
+              place(biases, "biases", gang),
+              (others, last) ->
+                  Iterators.concat(others, Iterators.of(RankInput.items(() -> last).iterator())));
     }
     Body<Iterator<List<Tensor>>, byte[]> body =
         (comm, items) -> {
@@ -57,11 +64,7 @@ public final class ShardOperator {
                   only(each.next(), "weights"),
                   each.hasNext() ? only(each.next(), "biases") : List.of()));
         };
-    return request
-        .withRanks(ranks)
-        .gang(label, x.rdd())
-        .launch(inputs.rdd(), body)
-        .mapPartitions(ShardOperator::read);
+    return gang.launch(inputs.rdd(), body).mapPartitions(ShardOperator::read);
   }
 
   /** Each shard as a list of one. */
@@ -102,15 +105,12 @@ public final class ShardOperator {
         ranks);
   }
 
-  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, int ranks) {
-    checkPartitions(shards, name, ranks);
-    if (Placement.fits(shards.rdd(), ranks)) {
+  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, Gang gang) {
+    if (gang.placement().fits(shards.rdd())) {
       return shards;
     }
     RDD<byte[]> chunks = shards.flatMap(shard -> write(Operands.copyOf(shard, name))).rdd();
-    return Placement.place(chunks, ranks, Placement.Spread.IN_ORDER)
-        .toJavaRDD()
-        .mapPartitions(ShardOperator::read);
+    return gang.placement().inOrder(chunks).toJavaRDD().mapPartitions(ShardOperator::read);
   }
 
   private static List<Tensor> only(Iterator<List<Tensor>> shards, String name) {

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.gang;
+package io.sparkcollectives.internal.spark;
 
 import io.sparkcollectives.internal.util.Unchecked;
 import java.lang.reflect.InvocationTargetException;

@@ -1,0 +1,18 @@
+package io.sparkcollectives.internal.placement;
+
+import org.apache.spark.sql.catalyst.expressions.XXH64;
+import org.apache.spark.unsafe.Platform;
+
+/**
+ * What tells an item from others when its position cannot.
+ *
+ * @param key a hash of the parts that a rerun gives exactly, unlike a sum of floats or a collected
+ *     list
+ * @param content a hash of all of it
+ * @param bytes roughly its size
+ */
+public record Digest(long key, long content, long bytes) {
+  public static long hash(byte[] bytes) {
+    return XXH64.hashUnsafeBytes(bytes, Platform.BYTE_ARRAY_OFFSET, bytes.length, 0);
+  }
+}

@@ -1,0 +1,115 @@
+package io.sparkcollectives.internal.placement;
+
+import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.util.Fingerprint;
+import io.sparkcollectives.internal.util.Iterators;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.OutputStream;
+import java.util.Iterator;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.SerializerInstance;
+import org.apache.spark.sql.Row;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+
+/** The items of an RDD, in the application's serializer. */
+final class ObjectFormat<T> implements ItemFormat<T> {
+  private static final long serialVersionUID = 1;
+
+  @Override
+  public Function<T, Digest> digester() {
+    return new Hasher()::digest;
+  }
+
+  @Override
+  public Function<OutputStream, ItemFormat.Writer<T>> writers() {
+    // An instance serves one stream at a time.
+    return chunk -> {
+      SerializationStream stream = serializer().serializeStream(chunk);
+      return new ItemFormat.Writer<>() {
+        @Override
+        public void write(T item) {
+          stream.writeObject(item, Scala.<T>anyTag());
+        }
+
+        @Override
+        public void finish() {
+          stream.close();
+        }
+      };
+    };
+  }
+
+  @SuppressWarnings("unchecked")
+  static <T> Iterator<T> read(Iterator<byte[]> chunks) {
+    SerializerInstance serializer = serializer();
+    return Iterators.flatMap(
+        chunks,
+        chunk ->
+            (Iterator<T>)
+                Scala.toJava(
+                    serializer.deserializeStream(new ByteArrayInputStream(chunk)).asIterator()));
+  }
+
+  private static SerializerInstance serializer() {
+    return SparkEnv.get().serializer().newInstance();
+  }
+
+  /** Hashes what an object holds. Its own hashCode may differ between JVMs, and is too short. */
+  private static final class Hasher {
+    private static final int OBJECT_BYTES = 32;
+
+    private final SerializerInstance serializer = serializer();
+    private long bytes;
+
+    Digest digest(@Nullable Object item) {
+      bytes = 0;
+      if (item instanceof Tuple2<?, ?> pair) {
+        long key = hash(pair._1());
+        return new Digest(key, Fingerprint.mix(key, hash(pair._2())), bytes);
+      }
+      long content = hash(item);
+      long size = bytes;
+      return new Digest(
+          item instanceof Row row ? fields(row, Hasher::isExact) : content, content, size);
+    }
+
+    private static boolean isExact(@Nullable Object value) {
+      return value instanceof String || value instanceof Long || value instanceof Integer;
+    }
+
+    private long hash(@Nullable Object value) {
+      bytes += OBJECT_BYTES;
+      if (value == null) {
+        return 0;
+      } else if (value instanceof Long || value instanceof Integer) {
+        return Fingerprint.mix(value instanceof Long ? 1 : 2, ((Number) value).longValue());
+      } else if (value instanceof Double number) {
+        return Fingerprint.mix(3, Double.doubleToLongBits(number));
+      } else if (value instanceof String text) {
+        bytes += text.length();
+        return Fingerprint.of(text);
+      } else if (value instanceof Row row) {
+        return fields(row, field -> true); // Serialized, each would bring its schema.
+      }
+      ByteArrayOutputStream out = new ByteArrayOutputStream();
+      try (SerializationStream stream = serializer.serializeStream(out)) {
+        stream.writeObject(value, Scala.anyTag());
+      }
+      bytes += out.size();
+      return Digest.hash(out.toByteArray());
+    }
+
+    private long fields(Row row, Predicate<@Nullable Object> included) {
+      long hash = 4;
+      for (int i = 0; i < row.length(); i++) {
+        hash = included.test(row.get(i)) ? Fingerprint.mix(hash, hash(row.get(i))) : hash;
+      }
+      return hash;
+    }
+  }
+}

@@ -1,0 +1,135 @@
+package io.sparkcollectives.internal.placement;
+
+import io.sparkcollectives.internal.spark.Lineage;
+import io.sparkcollectives.internal.spark.RankShuffledRDD;
+import io.sparkcollectives.internal.util.Iterators;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+
+/**
+ * Brings inputs to one partition for each rank of a gang. An item goes to the same rank whenever
+ * its partition is computed again, and an input with a fixed order arrives in a fixed order.
+ */
+public final class Placement {
+  private final int ranks;
+  private final List<Integer> shuffles = new ArrayList<>();
+  private @Nullable DealLog log;
+
+  public Placement(int ranks) {
+    this.ranks = ranks;
+  }
+
+  /** Whether the input can share a stage with the ranks as it is. */
+  public boolean fits(RDD<?> input) {
+    return Lineage.stageOf(input).stream()
+        .allMatch(rdd -> rdd.getNumPartitions() == ranks && !Lineage.isBarrier(rdd));
+  }
+
+  /** Neighbouring partitions go whole to one rank, so that rank order is input order. */
+  public RDD<byte[]> inOrder(RDD<byte[]> chunks) {
+    return fits(chunks) ? chunks : inOrder(chunks, chunks.getNumPartitions(), ranks);
+  }
+
+  private RDD<byte[]> inOrder(RDD<byte[]> chunks, int partitions, int size) {
+    JavaRDD<Tuple2<Integer, byte[]>> keyed =
+        chunks
+            .toJavaRDD()
+            .mapPartitionsWithIndex(
+                (partition, each) -> {
+                  Integer rank = (int) ((long) partition * size / partitions);
+                  return Iterators.map(each, chunk -> new Tuple2<>(rank, chunk));
+                },
+                false);
+    return shuffle(
+        keyed,
+        chunks,
+        rank -> IntStream.range(first(rank, partitions, size), first(rank + 1, partitions, size)));
+  }
+
+  /** The first partition that goes to that rank or a later one. */
+  private static int first(int rank, int partitions, int ranks) {
+    return (int) (((long) rank * partitions + ranks - 1) / ranks);
+  }
+
+  /** All ranks get as many items, unless there is a partition for each. */
+  public <T> RDD<T> evenly(RDD<T> items) {
+    return fits(items)
+        ? items
+        : evenly(items, new ObjectFormat<>())
+            .toJavaRDD()
+            .mapPartitions(ObjectFormat::<T>read)
+            .rdd();
+  }
+
+  /** The same, always through a shuffle, and giving the format's chunks. */
+  public <T> RDD<byte[]> evenly(RDD<T> items, ItemFormat<T> format) {
+    int partitions = items.getNumPartitions();
+    if (partitions == ranks) {
+      Dealer<T> packer = dealer(items, format, 1, true);
+      return inOrder(deal(items, packer).map(Tuple2::_2).rdd(), partitions, ranks);
+    }
+    Dealer<T> dealer = dealer(items, format, ranks, Lineage.hasFixedOrder(items));
+    log = dealer.log();
+    return shuffle(deal(items, dealer), items, rank -> IntStream.range(0, partitions));
+  }
+
+  private static <T> Dealer<T> dealer(
+      RDD<T> items, ItemFormat<T> format, int ranks, boolean byPosition) {
+    return new Dealer<>(
+        format,
+        ranks,
+        byPosition,
+        new DealLog(items.context().collectionAccumulator(), byPosition));
+  }
+
+  private static <T> JavaRDD<Tuple2<Integer, byte[]>> deal(RDD<T> items, Dealer<T> dealer) {
+    return items.toJavaRDD().mapPartitionsWithIndex(dealer::deal, false);
+  }
+
+  /** Whole chunks go to the ranks in turn. They must have a fixed order. */
+  public RDD<byte[]> inTurn(RDD<byte[]> chunks) {
+    int size = ranks;
+    if (chunks.getNumPartitions() == size) {
+      return inOrder(chunks);
+    }
+    return addressed(
+        chunks
+            .toJavaRDD()
+            .mapPartitionsWithIndex(
+                (partition, each) -> {
+                  long[] turn = {partition};
+                  return Iterators.map(
+                      each, chunk -> new Tuple2<>((int) (turn[0]++ % size), chunk));
+                },
+                false));
+  }
+
+  /** Each chunk goes to the rank that it names. */
+  public RDD<byte[]> addressed(JavaRDD<Tuple2<Integer, byte[]>> keyed) {
+    int partitions = keyed.getNumPartitions();
+    return shuffle(keyed, keyed.rdd(), rank -> IntStream.range(0, partitions));
+  }
+
+  private RDD<byte[]> shuffle(
+      JavaRDD<Tuple2<Integer, byte[]>> keyed, RDD<?> source, RankShuffledRDD.Senders senders) {
+    RankShuffledRDD<byte[]> shuffle = RankShuffledRDD.ofChunks(keyed.rdd(), source, ranks, senders);
+    shuffles.add(shuffle.shuffleId());
+    return shuffle.toJavaRDD().map(Tuple2::_2).rdd();
+  }
+
+  /** Those that this has made. */
+  public List<Integer> shuffles() {
+    return List.copyOf(shuffles);
+  }
+
+  /** Present if single items were dealt. */
+  public Optional<DealLog> log() {
+    return Optional.ofNullable(log);
+  }
+}

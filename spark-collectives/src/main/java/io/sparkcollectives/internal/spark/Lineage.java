@@ -1,0 +1,67 @@
+package io.sparkcollectives.internal.spark;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.spark.Dependency;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.rdd.RDD;
+
+/** What an RDD's ancestors say about it. */
+public final class Lineage {
+  private Lineage() {}
+
+  /** The RDD, and all that are computed in the same task. */
+  public static Set<RDD<?>> stageOf(RDD<?> rdd) {
+    Set<RDD<?>> seen = new HashSet<>(Set.of(rdd));
+    Deque<RDD<?>> open = new ArrayDeque<>(seen);
+    while (!open.isEmpty()) {
+      for (Dependency<?> dependency : dependencies(open.pop())) {
+        if (!(dependency instanceof ShuffleDependency) && seen.add(dependency.rdd())) {
+          open.push(dependency.rdd());
+        }
+      }
+    }
+    return seen;
+  }
+
+  public static boolean isBarrier(RDD<?> rdd) {
+    return rdd.isBarrier();
+  }
+
+  /** Whether a partition that is computed again has its items in the same order. */
+  public static boolean hasFixedOrder(RDD<?> rdd) {
+    return !level(rdd).equals("INDETERMINATE")
+        && stageOf(rdd).stream().allMatch(Lineage::keepsOrder);
+  }
+
+  private static boolean keepsOrder(RDD<?> rdd) {
+    if (rdd instanceof RankShuffledRDD<?> ours) {
+      return ours.hasFixedOrder();
+    }
+    List<Dependency<?>> parents = dependencies(rdd);
+    boolean declaresDisorder =
+        !isDeterminate(rdd)
+            && (parents.stream().anyMatch(parent -> parent instanceof ShuffleDependency)
+                || parents.stream().allMatch(parent -> isDeterminate(parent.rdd())));
+    // A database promises no order, though Spark assumes one of every source.
+    return !declaresDisorder && !rdd.getClass().getSimpleName().equalsIgnoreCase("JdbcRDD");
+  }
+
+  private static boolean isDeterminate(RDD<?> rdd) {
+    return level(rdd).equals("DETERMINATE");
+  }
+
+  private static String level(RDD<?> rdd) {
+    return rdd.outputDeterministicLevel().toString();
+  }
+
+  static List<Dependency<?>> dependencies(RDD<?> rdd) {
+    List<Dependency<?>> all = new ArrayList<>();
+    Scala.list(rdd, "dependencies", Dependency.class).forEach(all::add);
+    return all;
+  }
+}

@@ -1,0 +1,49 @@
+package io.sparkcollectives.internal.spark;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManager;
+import org.apache.spark.storage.BlockResult;
+import org.apache.spark.storage.RDDBlockId;
+import org.apache.spark.storage.StorageLevel;
+import org.apache.spark.util.TaskCompletionListener;
+import scala.Option;
+
+/**
+ * Items that a task keeps in its executor's storage. The driver is not told, so no other task or
+ * attempt can find them, and they go when the task ends.
+ */
+public final class TaskBlock<T> {
+  /** The blocks pass for those of one RDD, because Spark evicts none of those for another. */
+  private static final int RDD_ID = Integer.MAX_VALUE;
+
+  private static final AtomicInteger COUNT = new AtomicInteger();
+
+  private final BlockManager manager = SparkEnv.get().blockManager();
+  private final BlockId id = new RDDBlockId(RDD_ID, COUNT.getAndIncrement() & Integer.MAX_VALUE);
+
+  public TaskBlock(TaskContext task, Iterator<T> items, StorageLevel level) {
+    task.addTaskCompletionListener(
+        (TaskCompletionListener) ended -> manager.removeBlock(id, false));
+    manager.putIterator(id, Scala.toScala(items), level, false, Scala.<T>anyTag());
+  }
+
+  /** Reads all at once, which gives Spark's lock on the block back. */
+  @SuppressWarnings("unchecked")
+  public List<T> read() {
+    Option<BlockResult> found = manager.getLocalValues(id);
+    if (found.isEmpty()) {
+      throw new UncheckedIOException(new IOException("The executor has lost the block " + id));
+    }
+    List<T> items = new ArrayList<>();
+    Scala.toJava(found.get().data()).forEachRemaining(item -> items.add((T) item));
+    return items;
+  }
+}

@@ -1,0 +1,58 @@
+package io.sparkcollectives.internal.rendezvous;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.settings.Settings;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+@Timeout(60)
+class CoordinatorTest {
+  /** Runs a gang of one rank, which makes no call. */
+  private static void runGang(Coordinator coordinator, long operation) {
+    Settings settings = Settings.DEFAULTS.with("heartbeatTimeout", "5s").with("timeout", "10s");
+    Seat seat =
+        new Seat(
+            coordinator.ticket(operation, settings.get(Settings.PORTS)),
+            new Attempt(operation, 0, 0),
+            Terms.of(1, 1, settings, false),
+            0,
+            "127.0.0.1",
+            "local",
+            () -> false);
+    try (RankContext rank = new RankContext(seat, settings, 1, Map.of())) {
+      rank.join();
+      rank.finish();
+    }
+  }
+
+  @Test
+  void anErrorOnItsThreadFailsOneGangAndNoLaterOne() throws IOException {
+    List<Long> succeeded = new CopyOnWriteArrayList<>();
+    Supervisor supervisor =
+        (attempt, peers, reports) -> {
+          if (attempt.operation() == 1) {
+            throw new NoClassDefFoundError("a class of the driver");
+          }
+          succeeded.add(attempt.operation());
+          return Optional.empty();
+        };
+    try (Coordinator coordinator =
+        new Coordinator("127.0.0.1", InetAddress.getByName("127.0.0.1"), false, supervisor)) {
+      assertThatThrownBy(() -> runGang(coordinator, 1))
+          .isInstanceOf(CollectiveException.class)
+          .hasMessageContaining("NoClassDefFoundError: a class of the driver");
+      runGang(coordinator, 2);
+    }
+    assertThat(succeeded).containsExactly(2L);
+  }
+}
