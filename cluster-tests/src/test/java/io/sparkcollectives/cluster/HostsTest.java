@@ -144,6 +144,7 @@ class HostsTest {
   /** Its neighbours are told at once that there is no such host, and the driver hears nothing. */
   @Test
   void zAHostThatVanishesBeforeItsFirstLinkIsLost() throws Exception {
+    gang().run((comm, items) -> 0); // The test before has had an executor replaced.
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job =
         gang()

@@ -25,6 +25,9 @@ final class Heartbeat {
   /** How long a rank may go on computing for a gang that has failed. */
   private static final Duration STOP_GRACE = Duration.ofSeconds(1);
 
+  /** Spark's kill may overtake the verdict that says why the job has ended. */
+  private static final Duration REASON_GRACE = Duration.ofMillis(500);
+
   private final Seat seat;
   private final Thread owner = Thread.currentThread();
   private final Queue<Message> outbox = new ConcurrentLinkedQueue<>();
@@ -170,6 +173,7 @@ final class Heartbeat {
   private void converse(ControlChannel channel, Selector own) throws IOException {
     long heard = System.nanoTime();
     long beat = heard;
+    Long cancelledAt = null;
     while (verdict == null && !closed) {
       long now = System.nanoTime();
       for (Message message = outbox.poll(); message != null; message = outbox.poll()) {
@@ -184,8 +188,11 @@ final class Heartbeat {
           meet(all.peers());
         }
       }
-      if (seat.cancelled().getAsBoolean()) {
+      if (cancelledAt == null && seat.cancelled().getAsBoolean()) {
+        cancelledAt = now;
         channel.send(ControlChannel.encode(new Message.Fail(cancellation(), snapshot(false))));
+      }
+      if (cancelledAt != null && now - cancelledAt > REASON_GRACE.toNanos()) {
         decide(new Message.Verdict(cancellation()));
         return;
       }
