@@ -25,6 +25,7 @@
     <!-- On few cores, the optimising compiler and G1 cost most tests more than they gain. -->
     <test.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm>
     <test.tries>30</test.tries>
+    <api.release>0.1.0</api.release>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:EnumOrdinal:OFF -Xep:ArrayRecordComponent:OFF</errorprone.flags>
   </properties>
 
@@ -210,6 +211,30 @@
                 </excludes>
               </filter>
             </filters>
+          </configuration>
+        </plugin>
+        <!-- For dev/api-check. -->
+        <plugin>
+          <groupId>com.github.siom79.japicmp</groupId>
+          <artifactId>japicmp-maven-plugin</artifactId>
+          <version>0.27.0</version>
+          <configuration>
+            <oldVersion>
+              <file>
+                <path>${maven.multiModuleProjectDirectory}/dev/api/${project.artifactId}-${api.release}.jar</path>
+              </file>
+            </oldVersion>
+            <parameter>
+              <excludes>
+                <exclude>*.internal.*</exclude>
+              </excludes>
+              <!-- A builder's methods from its hidden base class are synthetic. -->
+              <includeSynthetic>true</includeSynthetic>
+              <onlyModified>true</onlyModified>
+              <ignoreMissingOldVersion>false</ignoreMissingOldVersion>
+              <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+              <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+            </parameter>
           </configuration>
         </plugin>
         <plugin>
