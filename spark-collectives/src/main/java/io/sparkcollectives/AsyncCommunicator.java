@@ -6,12 +6,16 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The calls of a {@link Communicator}, returning at once while a background thread moves the data.
- * A call's tensors must be left alone until its future completes. In-place calls complete with the
- * tensor that they were given. A failed future's cause is a {@link CollectiveException}, and a
- * future cannot be cancelled.
+ * Until a call's future completes, its tensors and objects may be given to further calls, but must
+ * otherwise be left alone. In-place and {@code ...Into} calls complete with the tensor that they
+ * wrote. A failed future's cause is a {@link CollectiveException}, and a call cannot be cancelled.
  *
- * <p>Blocking and non-blocking collectives of one communicator run in the order in which they were
- * made. Those of different communicators, and sends and receives, do not wait for each other.
+ * <p>Calls act in the order in which they were made, blocking or not. The collectives of one
+ * communicator run one after the other. Any other two calls wait for each other only if one writes
+ * elements that the other uses.
+ *
+ * <p>A callback may make calls and wait for other futures. One that takes longer than the setting
+ * {@code timeout} with no call under way fails the gang.
  *
  * <p>Users do not implement this interface; later releases may add to it.
  */
@@ -64,4 +68,92 @@ public interface AsyncCommunicator {
   }
 
   CompletableFuture<Void> batchSendRecv(List<Transfer> transfers);
+
+  default CompletableFuture<Communicator> split(int color, int key) {
+    throw lacking("split");
+  }
+
+  default CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out) {
+    throw lacking("allReduceInto");
+  }
+
+  default CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op) {
+    throw lacking("allReduceSparse");
+  }
+
+  default CompletableFuture<Tensor> reduceScatterInto(
+      Tensor data, ReduceOp op, int[] counts, Tensor out) {
+    throw lacking("reduceScatterInto");
+  }
+
+  default CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out) {
+    throw lacking("allGatherVInto");
+  }
+
+  /** Completes with {@code out} at the root, and with a tensor of no rows on the other ranks. */
+  default CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
+    throw lacking("gatherInto");
+  }
+
+  default CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out) {
+    throw lacking("scatterInto");
+  }
+
+  default <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root) {
+    throw lacking("broadcastObject");
+  }
+
+  default <T> CompletableFuture<List<T>> allGatherObjects(T value) {
+    throw lacking("allGatherObjects");
+  }
+
+  default <T> CompletableFuture<List<T>> gatherObjects(T value, int root) {
+    throw lacking("gatherObjects");
+  }
+
+  default <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger) {
+    throw lacking("allReduceObject");
+  }
+
+  default CompletableFuture<Double> sum(double value) {
+    return scalar(value, ReduceOp.SUM);
+  }
+
+  default CompletableFuture<Long> sum(long value) {
+    return scalar(value, ReduceOp.SUM);
+  }
+
+  default CompletableFuture<Double> min(double value) {
+    return scalar(value, ReduceOp.MIN);
+  }
+
+  default CompletableFuture<Long> min(long value) {
+    return scalar(value, ReduceOp.MIN);
+  }
+
+  default CompletableFuture<Double> max(double value) {
+    return scalar(value, ReduceOp.MAX);
+  }
+
+  default CompletableFuture<Long> max(long value) {
+    return scalar(value, ReduceOp.MAX);
+  }
+
+  default CompletableFuture<Double> mean(double value) {
+    return scalar(value, ReduceOp.AVG);
+  }
+
+  private CompletableFuture<Double> scalar(double value, ReduceOp op) {
+    return allReduce(Tensor.of(new double[] {value}), op).thenApply(all -> all.toDoubleArray()[0]);
+  }
+
+  private CompletableFuture<Long> scalar(long value, ReduceOp op) {
+    return allReduce(Tensor.of(new long[] {value}), op).thenApply(all -> all.toLongArray()[0]);
+  }
+
+  /** The library's view has every call. The defaults let a wrapper of the older ones compile. */
+  private UnsupportedOperationException lacking(String call) {
+    return new UnsupportedOperationException(
+        getClass().getName() + " does not implement " + call + ".");
+  }
 }

@@ -30,7 +30,7 @@ public final class Tensor implements Serializable {
   private static final int PRINTED_ELEMENTS = 16;
 
   static {
-    Tensors.install(tensor -> tensor.span, Tensor::new);
+    Tensors.install(tensor -> tensor.span, tensor -> tensor.shape, Tensor::new);
   }
 
   private final transient Span span;

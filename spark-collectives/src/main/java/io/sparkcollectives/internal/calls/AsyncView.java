@@ -3,7 +3,9 @@ package io.sparkcollectives.internal.calls;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.AsyncCommunicator;
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.Transfer;
@@ -11,7 +13,6 @@ import io.sparkcollectives.internal.engine.Engine;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.util.Checks;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -132,16 +133,73 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
 
   @Override
   public CompletableFuture<Void> barrier() {
-    return engine().allOf(List.of(start(planner.agree(planner.call(Operation.BARRIER)))));
+    return engine()
+        .startAll(
+            List.of(planner.group().collectives),
+            List.of(planner.agree(planner.call(Operation.BARRIER))));
   }
 
   @Override
   public CompletableFuture<Void> batchSendRecv(List<Transfer> transfers) {
     Batch batch = Batch.of(planner, transfers);
-    List<CompletableFuture<?>> started = new ArrayList<>();
-    for (int i = 0; i < batch.lanes().size(); i++) {
-      started.add(engine().start(batch.lanes().get(i), batch.works().get(i)));
-    }
-    return engine().allOf(started);
+    return engine().startAll(batch.lanes(), batch.works());
+  }
+
+  @Override
+  public CompletableFuture<Communicator> split(int color, int key) {
+    return start(GroupCommunicator.planSplit(planner, color, key));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out) {
+    return start(new Reductions(builtIn()).allReduce(data, op, out));
+  }
+
+  @Override
+  public CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op) {
+    return start(new SparseAllReduce(planner, data, op).plan());
+  }
+
+  @Override
+  public CompletableFuture<Tensor> reduceScatterInto(
+      Tensor data, ReduceOp op, int[] counts, Tensor out) {
+    return start(
+        new Reductions(builtIn())
+            .reduceScatter(data, op, Checks.present(counts, "counts"), Checks.present(out, "out")));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out) {
+    return start(new Gathers(builtIn()).allGatherV(mine, counts, out));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
+    return start(new Gathers(planner).gatherInto(mine, root, out));
+  }
+
+  @Override
+  public CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out) {
+    return start(new Scatters(planner).scatter(data, root, Checks.present(out, "out")));
+  }
+
+  @Override
+  public <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root) {
+    return start(new ObjectCalls(planner, false).broadcast(value, root));
+  }
+
+  @Override
+  public <T> CompletableFuture<List<T>> allGatherObjects(T value) {
+    return start(new ObjectCalls(planner, false).allGather(value));
+  }
+
+  @Override
+  public <T> CompletableFuture<List<T>> gatherObjects(T value, int root) {
+    return start(new ObjectCalls(planner, false).gather(value, root));
+  }
+
+  @Override
+  public <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger) {
+    return start(new ObjectCalls(planner, false).allReduce(value, merger));
   }
 }

@@ -4,18 +4,18 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Lane;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.schedule.Schedule;
-import io.sparkcollectives.internal.schedule.Step;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Sends and receives, each a job in the lane of its peer and direction. */
 record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
@@ -37,27 +37,57 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
 
   static Batch of(Planner planner, List<Transfer> transfers) {
     List<Span> receiving = check(planner, transfers);
-    Batch batch = new Batch(new ArrayList<>(), new ArrayList<>());
+    // A tensor that is both sent and received into sends what it held before the batch.
+    Map<Span, Snapshot> snapshots = new HashMap<>();
     for (Transfer transfer : transfers) {
-      Span given = Tensors.span(transfer.tensor());
-      // A tensor that is both sent and received into sends what it held before.
-      Span span =
-          transfer.isSend() && receiving.stream().anyMatch(given::overlaps)
-              ? given.copyAs(given.type())
-              : given;
-      Step step =
-          transfer.isSend()
-              ? Step.send(transfer.peer(), 0)
-              : Step.receive(transfer.peer(), Step.Merge.OVERWRITE, 0);
-      Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
-      batch.lanes.add(planner.group().transferLane(transfer.peer(), transfer.isSend()));
-      batch.works.add(
-          planner.move(
-              call,
-              new Schedule(1, List.of(step)),
-              Blocks.inPlace(span.type(), block -> span),
-              transfer.tensor()));
+      Span span = Tensors.span(transfer.tensor());
+      if (transfer.isSend() && receiving.stream().anyMatch(span::overlaps)) {
+        snapshots.computeIfAbsent(span, Snapshot::new);
+      }
     }
-    return batch;
+    return new Batch(
+        transfers.stream()
+            .map(each -> planner.group().transferLane(each.peer(), each.isSend()))
+            .toList(),
+        transfers.stream().map(each -> plan(planner, each, snapshots)).toList());
+  }
+
+  private static Work<Tensor> plan(
+      Planner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
+    Tensor tensor = transfer.tensor();
+    Span span = Tensors.span(tensor);
+    Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
+    if (transfer.isSend()) {
+      Snapshot snapshot = snapshots.get(span);
+      return planner
+          .transfer(call, transfer.peer(), true, snapshot == null ? span : snapshot.copy, tensor)
+          .on(Footprint.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
+    }
+    List<Snapshot> overwritten =
+        snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
+    return planner
+        .transfer(call, transfer.peer(), false, span, tensor)
+        .on(
+            new Footprint(overwritten.stream().map(each -> each.source).toList(), List.of(span)),
+            () -> overwritten.forEach(Snapshot::take));
+  }
+
+  /** Taken by whichever starts first: the send, or a receive into its memory. */
+  private static final class Snapshot {
+    final Span source;
+    final Span copy;
+    private boolean taken;
+
+    Snapshot(Span source) {
+      this.source = source;
+      this.copy = Span.allocate(source.type(), source.count());
+    }
+
+    void take() {
+      if (!taken) {
+        source.copyTo(copy);
+        taken = true;
+      }
+    }
   }
 }

@@ -8,14 +8,17 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.memory.Shapes;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.internal.util.Partition;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
@@ -36,11 +39,12 @@ record Exchanges(Planner planner) {
   }
 
   Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
-    Call call = planner.call(Operation.ALL_TO_ALL, data).agreeingOn(Planner.shapeOf(data));
+    Call call = planner.call(Operation.ALL_TO_ALL, data);
     Tensor result = Planner.output(out, data, checkEqualBlocks(data));
     Planner.checkApart(Tensors.span(data), Tensors.span(result), null);
     return equalBlocks(planner, call, Tensors.span(data), Tensors.span(result))
-        .map(unused -> result);
+        .map(unused -> result)
+        .on(Footprint.of(data, result));
   }
 
   Work<List<Tensor>> allToAllV(List<Tensor> given) {
@@ -72,7 +76,8 @@ record Exchanges(Planner planner) {
                   to -> Tensors.span(parts.get(to)),
                   from -> Tensors.span(arriving.get(from)),
                   arriving);
-            });
+            })
+        .on(Footprint.reading(parts));
   }
 
   Work<Tensor> allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
@@ -88,25 +93,30 @@ record Exchanges(Planner planner) {
         receiveCounts[self]);
     int rowSize = Tensors.rowSize(data);
     Call call =
-        planner.call(Operation.ALL_TO_ALL_V).values(data.elementType(), -1).agreeingOn(rowSize);
+        planner
+            .call(Operation.ALL_TO_ALL_V)
+            .values(data.elementType(), -1)
+            .agreeingOn(Fingerprint.of(Shapes.withRows(data.shape(), 0)));
     return unevenBlocks(
-        call,
-        data.elementType(),
-        Planner.cut(Tensors.span(data), sent, rowSize),
-        Planner.cut(Tensors.span(out), received, rowSize),
-        out);
+            call,
+            data.elementType(),
+            Planner.cut(Tensors.span(data), sent, rowSize),
+            Planner.cut(Tensors.span(out), received, rowSize),
+            out)
+        .on(Footprint.of(data, out));
   }
 
   private Work<Span> equalBlocks(Planner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
-    Blocks blocks =
-        blocks(
-            data.type(),
-            block -> count,
-            to -> data.slice(to * count, count),
-            from -> out.slice(from * count, count));
-    return planner.move(call, schedule, blocks, out);
+    return exchange(
+        call,
+        schedule,
+        data.type(),
+        block -> count,
+        to -> data.slice(to * count, count),
+        from -> out.slice(from * count, count),
+        out);
   }
 
   private <R> Work<R> unevenBlocks(
@@ -114,7 +124,7 @@ record Exchanges(Planner planner) {
     Catalog.Entry entry = planner.select(call, Collective.ALL_TO_ALL, Catalog.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1, false);
     if (entry.algorithm() == Algorithm.PAIRWISE) {
-      return planner.move(call, schedule, blocks(type, block -> 0, leaving, arriving), result);
+      return exchange(call, schedule, type, block -> 0, leaving, arriving, result);
     }
     // A rank that forwards blocks must learn their sizes.
     int[] own =
@@ -136,21 +146,34 @@ record Exchanges(Planner planner) {
                     sent,
                     expected);
               }
-              return planner.move(
-                  call, schedule, blocks(type, block -> counts[block], leaving, arriving), result);
+              return exchange(
+                  call, schedule, type, block -> counts[block], leaving, arriving, result);
             });
   }
 
-  /** Block {@code source * size + destination}. The rank's own block is copied here and now. */
-  private Blocks blocks(
-      ElementType type, IntUnaryOperator counts, Blocks.Locator leaving, Blocks.Locator arriving) {
+  /** Blocks are numbered {@code source * size + destination}. The rank's own is copied last. */
+  private <R> Work<R> exchange(
+      Call call,
+      Schedule schedule,
+      ElementType type,
+      IntUnaryOperator counts,
+      Blocks.Locator leaving,
+      Blocks.Locator arriving,
+      R result) {
     int self = planner.rank();
     int size = planner.size();
-    requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self)));
-    return Blocks.of(
-        type,
-        counts,
-        block -> block / size == self ? leaving.find(block % size) : null,
-        block -> block % size == self ? arriving.find(block / size) : null);
+    Blocks blocks =
+        Blocks.of(
+            type,
+            counts,
+            block -> block / size == self ? leaving.find(block % size) : null,
+            block -> block % size == self ? arriving.find(block / size) : null);
+    return planner
+        .move(call, schedule, blocks, result)
+        .map(
+            done -> {
+              requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self)));
+              return done;
+            });
   }
 }

@@ -6,6 +6,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Span;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 /** Plans the calls that collect every rank's values, everywhere or at a root. */
 record Gathers(Planner planner) {
   Work<Tensor> allGather(Tensor mine, @Nullable Tensor out) {
-    Call call = planner.call(Operation.ALL_GATHER, mine).agreeingOn(Planner.shapeOf(mine));
+    Call call = planner.call(Operation.ALL_GATHER, mine);
     Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
     return join(
         call, mine, result, Partition.even(planner.size(), planner.size()), (int) mine.size());
@@ -48,16 +49,18 @@ record Gathers(Planner planner) {
 
   private Work<Tensor> join(Call call, Tensor mine, Tensor result, Partition rows, int rowSize) {
     Span whole = Tensors.span(result);
-    Blocks.Locator blocks = Planner.cut(whole, rows, rowSize);
     Schedule schedule = planner.schedule(call, Collective.ALL_GATHER, whole.bytes());
-    placeOwn(mine, whole, blocks);
-    return planner.move(call, schedule, Blocks.inPlace(whole.type(), blocks), result);
+    return collect(call, schedule, mine, result, Planner.cut(whole, rows, rowSize));
   }
 
-  private void placeOwn(Tensor mine, Span whole, Blocks.Locator blocks) {
+  /** Puts {@code mine} into its block of the result, and receives the other blocks. */
+  private Work<Tensor> collect(
+      Call call, Schedule schedule, Tensor mine, Tensor result, Blocks.Locator blocks) {
     Span own = requireNonNull(blocks.find(planner.rank()));
-    Planner.checkApart(Tensors.span(mine), whole, own);
-    Tensors.span(mine).copyTo(own);
+    Planner.checkApart(Tensors.span(mine), Tensors.span(result), own);
+    return planner
+        .move(call, schedule, Blocks.inPlace(own.type(), blocks), result)
+        .on(Footprint.of(mine, result), () -> Tensors.span(mine).copyTo(own));
   }
 
   Work<List<Tensor>> allGatherV(Tensor mine) {
@@ -74,7 +77,8 @@ record Gathers(Planner planner) {
                   Blocks.inPlace(mine.elementType(), block -> Tensors.span(all.get(block)));
               return planner.move(
                   call, planner.schedule(call, Collective.ALL_GATHER, bytes), blocks, all);
-            });
+            })
+        .on(Footprint.reading(mine));
   }
 
   /** The first phase of a call: a few ints from every rank, as many from each. */
@@ -87,23 +91,24 @@ record Gathers(Planner planner) {
         call, planner.unforced().schedule(call, Collective.ALL_GATHER, all.bytes()), blocks, all);
   }
 
+  Work<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
+    return gather(
+        mine, root, planner.rank() == root ? Checks.present(out, "The root's out") : null);
+  }
+
   Work<Tensor> gather(Tensor mine, int root, @Nullable Tensor out) {
-    Call call =
-        planner
-            .call(Operation.GATHER, mine)
-            .rootedAt(planner.checkRank(root, "root"))
-            .agreeingOn(Planner.shapeOf(mine));
+    Call call = planner.call(Operation.GATHER, mine).rootedAt(planner.checkRank(root, "root"));
     Span input = Tensors.span(mine);
     Schedule schedule = planner.schedule(call, Collective.GATHER, input.bytes() * planner.size());
     if (planner.rank() != root) {
-      return planner.move(
-          call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0));
+      return planner
+          .move(call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0))
+          .on(Footprint.reading(mine));
     }
     Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
     Blocks.Locator blocks =
         block -> Tensors.span(result).slice(block * input.count(), input.count());
-    placeOwn(mine, Tensors.span(result), blocks);
-    return planner.move(call, schedule, Blocks.inPlace(input.type(), blocks), result);
+    return collect(call, schedule, mine, result, blocks);
   }
 
   /** Bytes of any length from each rank; only the root's list has them. */

@@ -13,7 +13,6 @@ import io.sparkcollectives.internal.util.Fingerprint;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** The ranks of one communicator, and the lanes that their calls run in. Its views share it. */
 final class Group {
@@ -28,7 +27,6 @@ final class Group {
   private final Map<Integer, Lane> transfers = new HashMap<>();
   private final Map<Key, Schedule> schedules = new HashMap<>();
   private int children;
-  private @Nullable Group shadow;
 
   private record Key(Collective collective, Algorithm algorithm, int root, boolean byHost) {}
 
@@ -57,14 +55,6 @@ final class Group {
     int position = Arrays.stream(ranks).boxed().toList().indexOf(rank);
     return new Group(
         context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
-  }
-
-  /** The same ranks, for transfers of ours that must not mix with the user's. */
-  synchronized Group shadow() {
-    if (shadow == null) {
-      shadow = new Group(context, codec, Fingerprint.mix(id, -1), members, rank);
-    }
-    return shadow;
   }
 
   synchronized Lane transferLane(int peer, boolean sending) {

@@ -50,7 +50,7 @@ public class GroupCommunicator implements Communicator {
     return ((GroupCommunicator) comm).planner.group().context;
   }
 
-  <R> R run(Work<R> work) {
+  private <R> R run(Work<R> work) {
     return planner.group().context.engine().run(planner.group().collectives, work);
   }
 
@@ -85,19 +85,26 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public Communicator split(int color, int key) {
+    return run(planSplit(planner, color, key));
+  }
+
+  static Work<Communicator> planSplit(Planner planner, int color, int key) {
     Span mine = Tensors.span(Tensor.of(new int[] {color, key}));
-    int[] all =
-        Tensors.of(run(new Gathers(planner).shareWithAll(Call.of(Operation.SPLIT), mine)))
-            .toIntArray();
-    int[] ranks =
-        IntStream.range(0, size())
-            .filter(rank -> all[2 * rank] == color)
-            .boxed()
-            .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
-            .mapToInt(Integer::intValue)
-            .toArray();
-    return new GroupCommunicator(
-        new Planner(planner.group().child(color, ranks), Algorithm.AUTO, null));
+    return new Gathers(planner)
+        .shareWithAll(Call.of(Operation.SPLIT), mine)
+        .map(
+            shared -> {
+              int[] all = Tensors.of(shared).toIntArray();
+              int[] ranks =
+                  IntStream.range(0, planner.size())
+                      .filter(rank -> all[2 * rank] == color)
+                      .boxed()
+                      .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
+                      .mapToInt(Integer::intValue)
+                      .toArray();
+              return new GroupCommunicator(
+                  new Planner(planner.group().child(color, ranks), Algorithm.AUTO, null));
+            });
   }
 
   @Override
@@ -116,7 +123,7 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public SparseTensor allReduceSparse(SparseTensor data, ReduceOp op) {
-    return new SparseAllReduce(planner, data, op).run();
+    return run(new SparseAllReduce(planner, data, op).plan());
   }
 
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
@@ -214,9 +221,7 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public void gatherInto(Tensor mine, int root, @Nullable Tensor out) {
-    run(
-        new Gathers(planner)
-            .gather(mine, root, rank() == root ? Checks.present(out, "The root's out") : null));
+    run(new Gathers(planner).gatherInto(mine, root, out));
   }
 
   @Override
@@ -247,22 +252,22 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public <T> T broadcastObject(@Nullable T value, int root) {
-    return new ObjectCalls(planner).broadcast(value, root);
+    return run(new ObjectCalls(planner, true).broadcast(value, root));
   }
 
   @Override
   public <T> List<T> allGatherObjects(T value) {
-    return new ObjectCalls(planner).allGather(value);
+    return run(new ObjectCalls(planner, true).allGather(value));
   }
 
   @Override
   public <T> List<T> gatherObjects(T value, int root) {
-    return new ObjectCalls(planner).gather(value, root);
+    return run(new ObjectCalls(planner, true).gather(value, root));
   }
 
   @Override
   public <T> T allReduceObject(T value, Merger<T> merger) {
-    return new ObjectCalls(planner).allReduce(value, Checks.present(merger, "merger"));
+    return run(new ObjectCalls(planner, true).allReduce(value, merger));
   }
 
   @Override

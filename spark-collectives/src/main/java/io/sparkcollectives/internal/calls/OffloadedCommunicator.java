@@ -8,6 +8,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.EqualBlocks;
 import io.sparkcollectives.internal.memory.Span;
@@ -33,7 +34,8 @@ public final class OffloadedCommunicator extends GroupCommunicator {
     this.plain = comm.using(Algorithm.AUTO);
   }
 
-  private void agreeAndRun(String call, Tensor data, Runnable work) {
+  private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
+    planner.awaitTurn(Footprint.of(data, out));
     Agreement.check(plain, call + " with " + Tensors.describe(data));
     if (data.size() > 0) {
       planner.group().context.orFailGang(Executors.callable(work));
@@ -57,7 +59,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     ReduceOp reducer = reducer(op, data);
     Planner.output(Checks.present(out, "out"), data, Tensors.rows(data));
-    agreeAndRun("allReduce " + op, data, () -> offload.allReduce(data, reducer, out));
+    agreeAndRun("allReduce " + op, data, out, () -> offload.allReduce(data, reducer, out));
     average(op, out);
   }
 
@@ -72,6 +74,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
     agreeAndRun(
         "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
         data,
+        result,
         () -> {
           EqualBlocks blocks = new EqualBlocks(rows);
           Tensor padded = blocks.blank(data);
@@ -88,7 +91,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   Tensor allGather(Tensor mine, @Nullable Tensor out) {
     Tensor result =
         Planner.output(out, mine, (long) Tensors.rows(Checks.present(mine, "mine")) * size());
-    agreeAndRun("allGather", mine, () -> offload.allGather(mine, result));
+    agreeAndRun("allGather", mine, result, () -> offload.allGather(mine, result));
     return result;
   }
 
@@ -103,12 +106,21 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   public void allToAllInto(Tensor data, Tensor out) {
     int rows = new Exchanges(planner).checkEqualBlocks(Checks.present(data, "data"));
     Planner.output(Checks.present(out, "out"), data, rows);
-    agreeAndRun("allToAll", data, () -> offload.allToAll(data, out));
+    agreeAndRun("allToAll", data, out, () -> offload.allToAll(data, out));
   }
 
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
     Batch.check(planner, transfers);
+    for (Transfer each : transfers) {
+      planner
+          .group()
+          .context
+          .engine()
+          .awaitTurn(
+              planner.group().transferLane(each.peer(), each.isSend()),
+              each.isSend() ? Footprint.reading(each.tensor()) : Footprint.writing(each.tensor()));
+    }
     List<Transfer> notes =
         transfers.stream()
             .map(

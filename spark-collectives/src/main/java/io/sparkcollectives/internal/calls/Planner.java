@@ -10,6 +10,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Span;
@@ -17,11 +18,13 @@ import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.schedule.Step;
 import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.internal.util.Partition;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,8 +54,11 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
     return Call.of(label == null ? operation : label).using(algorithm);
   }
 
+  /** A call in which all ranks have a tensor of this type and shape. */
   Call call(Operation operation, Tensor data) {
-    return call(operation).values(Checks.present(data, "data").elementType(), data.size());
+    return call(operation)
+        .values(Checks.present(data, "data").elementType(), data.size())
+        .agreeingOn(Fingerprint.of(data.shape()));
   }
 
   Catalog.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
@@ -104,6 +110,18 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
         schedule(call, Collective.BARRIER, 0),
         Blocks.inPlace(ElementType.INT8, block -> nothing),
         true);
+  }
+
+  /** For a call that touches its tensors on the caller's thread, and not as work. */
+  void awaitTurn(Footprint footprint) {
+    group.context.engine().awaitTurn(group.collectives, footprint);
+  }
+
+  /** One message to or from a peer. */
+  <R> Work<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
+    Step step = sending ? Step.send(peer, 0) : Step.receive(peer, Step.Merge.OVERWRITE, 0);
+    return move(
+        call, new Schedule(1, List.of(step)), Blocks.inPlace(span.type(), block -> span), result);
   }
 
   int checkRank(int value, String name) {
@@ -168,9 +186,5 @@ record Planner(Group group, Algorithm algorithm, @Nullable Operation label) {
 
   static Blocks.Locator cut(Span data, Partition rows, int rowSize) {
     return block -> data.slice(rows.start(block) * rowSize, rows.count(block) * rowSize);
-  }
-
-  static long shapeOf(Tensor tensor) {
-    return Fingerprint.of(tensor.shape());
   }
 }

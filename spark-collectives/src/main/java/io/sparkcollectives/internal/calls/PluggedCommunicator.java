@@ -6,6 +6,7 @@ import io.sparkcollectives.AsyncCommunicator;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Checks;
@@ -49,7 +50,10 @@ final class PluggedCommunicator extends GroupCommunicator {
             : planner.checkCounts(given, "counts", data);
     Tensor result = Planner.output(out, data, rows.count(rank()));
     return fill(
-        result, "reduceScatter", () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
+        data,
+        result,
+        "reduceScatter",
+        () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
   }
 
   @Override
@@ -57,16 +61,21 @@ final class PluggedCommunicator extends GroupCommunicator {
     int[] counts = new int[size()];
     Arrays.fill(counts, Tensors.rows(Checks.present(mine, "mine")));
     Tensor result = Planner.output(out, mine, (long) counts[0] * size());
-    return fill(result, "allGather", () -> allGather.allGather(plain, mine, counts));
+    return fill(mine, result, "allGather", () -> allGather.allGather(plain, mine, counts));
   }
 
   @Override
   public void allGatherVInto(Tensor mine, int[] counts, Tensor out) {
     Partition rows = planner.checkCounts(counts, "counts", out);
-    fill(out, "allGather", () -> allGather.allGather(plain, mine, rows.counts()));
+    fill(
+        Checks.present(mine, "mine"),
+        out,
+        "allGather",
+        () -> allGather.allGather(plain, mine, rows.counts()));
   }
 
-  private Tensor fill(Tensor result, String name, Callable<Tensor> function) {
+  private Tensor fill(Tensor input, Tensor result, String name, Callable<Tensor> function) {
+    planner.awaitTurn(Footprint.of(input, result));
     return planner
         .group()
         .context

@@ -7,6 +7,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
@@ -29,7 +30,6 @@ record Reductions(Planner planner) {
     Span span = Tensors.span(Planner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
     Planner.checkApart(input, span, span);
     Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
-    input.copyTo(span);
     Blocks blocks;
     if (schedule.foldsBlocks()) {
       Blocks.Locator own = block -> block == planner.rank() ? span : null;
@@ -37,7 +37,8 @@ record Reductions(Planner planner) {
     } else {
       blocks = Blocks.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
     }
-    return phase(call, schedule, blocks, combiner, op, planner.size(), out);
+    return phase(call, schedule, blocks, combiner, op, planner.size(), out)
+        .on(Footprint.of(data, out), () -> input.copyTo(span));
   }
 
   Work<Tensor> reduceScatter(
@@ -56,9 +57,6 @@ record Reductions(Planner planner) {
     Span home = Tensors.span(result);
     Planner.checkApart(home, input, own);
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
-    if (planner.size() == 1) {
-      own.copyTo(home);
-    }
     Blocks blocks =
         Blocks.of(
             input.type(),
@@ -66,13 +64,20 @@ record Reductions(Planner planner) {
             sources,
             block -> block == planner.rank() ? home : null);
     return phase(
-        call.agreeingOn(rows.fingerprint()),
-        schedule,
-        blocks,
-        combiner,
-        op,
-        planner.size(),
-        result);
+            call.agreeingOn(rows.fingerprint()),
+            schedule,
+            blocks,
+            combiner,
+            op,
+            planner.size(),
+            result)
+        .on(
+            Footprint.of(data, result),
+            () -> {
+              if (planner.size() == 1) {
+                own.copyTo(home);
+              }
+            });
   }
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
@@ -93,12 +98,19 @@ record Reductions(Planner planner) {
     Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
     if (planner.rank() == call.root()) {
       return phase(
-          call, schedule, Blocks.inPlace(span.type(), parts), combiner, op, planner.size(), data);
+              call,
+              schedule,
+              Blocks.inPlace(span.type(), parts),
+              combiner,
+              op,
+              planner.size(),
+              data)
+          .on(Footprint.writing(data));
     }
     Blocks blocks =
         Blocks.of(
             span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
-    return phase(call, schedule, blocks, combiner, op, 1, data);
+    return phase(call, schedule, blocks, combiner, op, 1, data).on(Footprint.reading(data));
   }
 
   Work<Tensor> scan(Tensor data, ReduceOp op) {
@@ -106,18 +118,18 @@ record Reductions(Planner planner) {
     Span span = Tensors.span(data);
     Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
     return phase(
-        call,
-        schedule,
-        Blocks.inPlace(span.type(), block -> span),
-        combiner(data, op),
-        op,
-        planner.rank() + 1,
-        data);
+            call,
+            schedule,
+            Blocks.inPlace(span.type(), block -> span),
+            combiner(data, op),
+            op,
+            planner.rank() + 1,
+            data)
+        .on(Footprint.writing(data));
   }
 
   private Call call(Operation operation, Tensor data, ReduceOp op) {
-    Call call = planner.call(operation, data).reducing(Checks.present(op, "op"));
-    return op.reducer().isPresent() ? call.agreeingOn(Planner.shapeOf(data)) : call;
+    return planner.call(operation, data).reducing(Checks.present(op, "op"));
   }
 
   private static Combiner combiner(Tensor data, ReduceOp op) {

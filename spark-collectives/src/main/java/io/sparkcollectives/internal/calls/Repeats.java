@@ -19,7 +19,7 @@ final class Repeats {
   private static final int KEPT = 64;
 
   private record Plan(
-      Algorithm algorithm, ReduceOp op, int count, Storage standIn, Job<Tensor> job) {}
+      Algorithm algorithm, ReduceOp op, int[] shape, Storage standIn, Job<Tensor> job) {}
 
   private final List<Plan> plans = new ArrayList<>();
   private final AtomicBoolean busy = new AtomicBoolean();
@@ -33,7 +33,7 @@ final class Repeats {
     }
     try {
       Span span = Tensors.span(data);
-      Plan plan = planFor(planner, span, op);
+      Plan plan = planFor(planner, data, op);
       plan.standIn().standFor(span);
       try {
         planner.group().context.engine().run(plan.job());
@@ -46,18 +46,18 @@ final class Repeats {
     }
   }
 
-  private Plan planFor(Planner planner, Span data, ReduceOp op) {
+  private Plan planFor(Planner planner, Tensor data, ReduceOp op) {
     for (int i = 0; i < plans.size(); i++) {
       Plan plan = plans.get(i);
-      if (plan.count() == data.count()
+      if (Tensors.hasShape(data, plan.shape())
           && plan.op().equals(op)
-          && plan.standIn().type() == data.type()
+          && plan.standIn().type() == data.elementType()
           && plan.algorithm() == planner.algorithm()) {
         return plan;
       }
     }
-    Storage standIn = Storage.allocate(data.type(), 0);
-    Tensor whole = Tensors.of(new Span(standIn, 0, data.count()));
+    Storage standIn = Storage.allocate(data.elementType(), 0);
+    Tensor whole = Tensors.of(new Span(standIn, 0, (int) data.size()), data.shape());
     Job<Tensor> job =
         planner
             .group()
@@ -65,7 +65,7 @@ final class Repeats {
             .engine()
             .repeatable(
                 planner.group().collectives, new Reductions(planner).allReduce(whole, op, whole));
-    Plan plan = new Plan(planner.algorithm(), op, data.count(), standIn, job);
+    Plan plan = new Plan(planner.algorithm(), op, data.shape(), standIn, job);
     if (plans.size() < KEPT) {
       plans.add(plan);
     } else {

@@ -7,6 +7,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Shapes;
@@ -40,7 +41,9 @@ record Scatters(Planner planner) {
   private Work<Tensor> fill(Call call, Schedule schedule, Tensor data) {
     Span span = Tensors.span(data);
     Blocks.Locator parts = Planner.cut(span, Partition.even(span.count(), schedule.blocks()), 1);
-    return planner.move(call, schedule, Blocks.inPlace(span.type(), parts), data);
+    return planner
+        .move(call, schedule, Blocks.inPlace(span.type(), parts), data)
+        .on(planner.rank() == call.root() ? Footprint.reading(data) : Footprint.writing(data));
   }
 
   /** A broadcast whose receivers do not know the type or shape. */
@@ -70,7 +73,11 @@ record Scatters(Planner planner) {
           Tensors.span(whole),
           Tensors.span(whole.slice(rows.start(root), rows.end(root))));
     }
-    return describe(call, data).then(described -> handOut(call, described, data, out));
+    Work<Tensor> work = describe(call, data).then(described -> handOut(call, described, data, out));
+    return work.on(
+        new Footprint(
+            planner.rank() == root ? List.of(Tensors.span(requireNonNull(data))) : List.of(),
+            out == null ? List.of() : List.of(Tensors.span(out))));
   }
 
   private Work<Tensor> handOut(

@@ -7,7 +7,9 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Tensors;
@@ -54,28 +56,39 @@ final class SparseAllReduce {
     this.stretches = Partition.even(data.length(), given.size());
   }
 
-  SparseTensor run() {
-    GroupCommunicator comm = new GroupCommunicator(planner);
-    comm.run(
-        planner.agree(
-            planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op)));
+  Work<SparseTensor> plan() {
+    return planner
+        .agree(planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op))
+        .then(agreed -> sendToOwners())
+        .then(arrived -> share(pack(reduce(arrived), planner.rank())))
+        .map(all -> join(all.stream().map(SparseAllReduce::withoutZeros).toList()))
+        .on(Footprint.reading(data.values()));
+  }
+
+  private Work<List<Entries>> sendToOwners() {
     Entries mine = new Entries(data.indices(), Tensors.span(data.values()));
     List<Packed> leaving =
-        IntStream.range(0, comm.size())
+        IntStream.range(0, planner.size())
             .mapToObj(owner -> pack(within(mine, owner), owner))
             .toList();
-    List<Entries> arrived =
-        unpack(
-            comm.allToAllV(leaving.stream().map(Packed::indices).toList()),
-            comm.allToAllV(leaving.stream().map(Packed::values).toList()),
-            sender -> comm.rank());
-    Packed reduced = pack(reduce(arrived), comm.rank());
-    List<Entries> all =
-        unpack(
-            comm.allGatherV(reduced.indices()),
-            comm.allGatherV(reduced.values()),
-            sender -> sender);
-    return join(all.stream().map(SparseAllReduce::withoutZeros).toList());
+    Exchanges exchanges = new Exchanges(planner);
+    return receive(
+        exchanges.allToAllV(leaving.stream().map(Packed::indices).toList()),
+        exchanges.allToAllV(leaving.stream().map(Packed::values).toList()),
+        sender -> planner.rank());
+  }
+
+  private Work<List<Entries>> share(Packed reduced) {
+    Gathers gathers = new Gathers(planner);
+    return receive(
+        gathers.allGatherV(reduced.indices()),
+        gathers.allGatherV(reduced.values()),
+        sender -> sender);
+  }
+
+  private Work<List<Entries>> receive(
+      Work<List<Tensor>> indices, Work<List<Tensor>> values, IntUnaryOperator stretchOfSender) {
+    return indices.then(at -> values.map(arrived -> unpack(at, arrived, stretchOfSender)));
   }
 
   private Entries within(Entries entries, int stretch) {

@@ -7,25 +7,29 @@ import io.sparkcollectives.internal.rendezvous.Member;
 import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.internal.util.Resources;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Runs a rank's calls. A thread that waits for a call drives all of them itself; while none waits,
- * one progress thread does, which starts with the first non-blocking call.
+ * one progress thread does, which starts with the first non-blocking call and runs no callbacks.
  */
 public final class Engine implements Activity.Source {
+  private static final long CHECK_NANOS = Duration.ofMillis(10).toNanos();
+  private static final long IDLE_NANOS = Duration.ofMillis(50).toNanos();
+
   private final Member member;
+  private final Settings settings;
+  private final Callbacks callbacks;
   private final Tracker tracker;
   private final Pump pump;
   private final int segmentBytes;
@@ -34,15 +38,15 @@ public final class Engine implements Activity.Source {
   private final ReentrantLock driving = new ReentrantLock(true);
   private final AtomicInteger unsettled = new AtomicInteger();
   private final AtomicInteger waiters = new AtomicInteger();
-  private final Queue<Job<?>> unpublished = new ConcurrentLinkedQueue<>();
   private volatile @Nullable Thread progress;
-  private volatile boolean publishing;
   private volatile boolean ownerWaits;
   private volatile boolean otherThreadsCall;
   private volatile boolean closed;
 
   Engine(Member member, Tracker tracker, Settings settings) {
     this.member = member;
+    this.settings = settings;
+    this.callbacks = new Callbacks("callbacks-" + member.seat().rank());
     this.tracker = tracker;
     this.segmentBytes = settings.get(Settings.SEGMENT_BYTES);
     this.socketBufferBytes = settings.get(Settings.SOCKET_BUFFER_BYTES);
@@ -57,66 +61,81 @@ public final class Engine implements Activity.Source {
   }
 
   public <R> R run(Lane lane, Work<R> work) {
-    return run(new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, false));
+    return run(newJob(lane, work));
   }
 
   /** A job that can be run any number of times. The work must have one phase. */
   public <R> Job<R> repeatable(Lane lane, Work<R> work) {
-    return new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, true);
+    return new Job<>(member, tracker, segmentBytes, lane, work, true);
   }
 
   public <R> R run(Job<R> job) {
     pump.add(begin(job));
     await(job);
+    callbacks.publishQuietOnes();
     return job.result();
   }
 
   /** Runs jobs of several lanes at once. */
   public void runAll(List<Lane> lanes, List<? extends Work<?>> works) {
-    List<Job<?>> jobs = new ArrayList<>();
-    for (int i = 0; i < lanes.size(); i++) {
-      jobs.add(newJob(lanes.get(i), works.get(i)));
-      pump.add(jobs.get(i));
-    }
-    for (Job<?> job : jobs) {
-      await(job);
-      job.result();
+    List<Job<?>> jobs = newJobs(lanes, works);
+    jobs.forEach(this::begin);
+    pump.addAll(jobs);
+    jobs.forEach(this::await);
+    callbacks.publishQuietOnes();
+    jobs.forEach(Job::result);
+  }
+
+  /** Returns when a call on this memory could start. For one that runs outside the engine. */
+  public void awaitTurn(Lane lane, Footprint footprint) {
+    if (unsettled.get() > 0) {
+      Job<Boolean> turn =
+          newJob(
+              lane,
+              new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true)));
+      unsettled.incrementAndGet();
+      pump.add(turn);
+      await(turn);
+      turn.result();
     }
   }
 
   public <R> CompletableFuture<R> start(Lane lane, Work<R> work) {
     Job<R> job = newJob(lane, work);
-    CompletableFuture<R> future = new Pending<>(() -> finish(job));
-    job.future = future;
-    pump.add(job);
-    LockSupport.unpark(progressThread());
+    return launch(List.of(job), job::result);
+  }
+
+  /** Starts jobs of several lanes at once. */
+  public CompletableFuture<Void> startAll(List<Lane> lanes, List<? extends Work<?>> works) {
+    return lanes.isEmpty()
+        ? CompletableFuture.completedFuture(null)
+        : launch(newJobs(lanes, works), () -> null);
+  }
+
+  /** Under the lock of {@link #close}, so that no future is left that nobody completes. */
+  private synchronized <R> CompletableFuture<R> launch(
+      List<Job<?>> jobs, Supplier<@Nullable R> value) {
+    Pending<R> future = new Pending<>(this, callbacks, jobs, value);
+    for (Job<?> job : jobs) {
+      begin(job).future = future;
+    }
+    callbacks.expect();
+    pump.addAll(jobs);
+    if (progress == null) {
+      progress = Resources.startDaemon("progress-" + member.seat().rank(), this::serve);
+    }
+    LockSupport.unpark(progress);
     return future;
   }
 
-  /** A future for all of the given ones, which this engine has started. */
-  public CompletableFuture<Void> allOf(List<CompletableFuture<?>> futures) {
-    CompletableFuture<Void> all =
-        new Pending<>(() -> futures.forEach(future -> ((Pending<?>) future).drive()));
-    var unused =
-        CompletableFuture.allOf(futures.toArray(CompletableFuture<?>[]::new))
-            .whenComplete(
-                (nothing, error) -> {
-                  if (error == null) {
-                    all.complete(null);
-                  } else {
-                    all.completeExceptionally(Objects.requireNonNullElse(error.getCause(), error));
-                  }
-                });
-    return all;
-  }
-
-  private void finish(Job<?> job) {
-    await(job);
-    job.publish();
-  }
-
   private <R> Job<R> newJob(Lane lane, Work<R> work) {
-    return begin(new Job<>(member, tracker, segmentBytes, lane, (Work.Phase<R>) work, false));
+    return new Job<>(member, tracker, segmentBytes, lane, work, false);
+  }
+
+  private List<Job<?>> newJobs(List<Lane> lanes, List<? extends Work<?>> works) {
+    return IntStream.range(0, lanes.size())
+        .<Job<?>>mapToObj(i -> newJob(lanes.get(i), works.get(i)))
+        .toList();
   }
 
   private <R> Job<R> begin(Job<R> job) {
@@ -134,19 +153,23 @@ public final class Engine implements Activity.Source {
 
   private void settled(Job<?> job) {
     if (job.future != null) {
-      unpublished.add(job);
-      LockSupport.unpark(progress);
+      job.future.jobSettled();
     }
     unsettled.decrementAndGet();
   }
 
-  private void await(BooleanSupplier done) {
+  void await(BooleanSupplier done) {
     if (done.getAsBoolean()) {
       return;
+    }
+    if (driving.isHeldByCurrentThread()) {
+      throw new IllegalStateException(
+          "A reducer or merger cannot wait for a call of its own rank.");
     }
     long since = System.nanoTime();
     boolean isOwner = Thread.currentThread().equals(owner);
     waiters.incrementAndGet();
+    callbacks.inCall(true);
     if (isOwner) {
       ownerWaits = true;
       tracker.moved();
@@ -169,6 +192,7 @@ public final class Engine implements Activity.Source {
         tracker.moved();
         tracker.waited(since);
       }
+      callbacks.inCall(false);
       waiters.decrementAndGet();
       if (unsettled.get() > 0) {
         LockSupport.unpark(progress);
@@ -186,23 +210,27 @@ public final class Engine implements Activity.Source {
     }
   }
 
-  private synchronized Thread progressThread() {
-    Thread thread = progress;
-    if (thread == null) {
-      thread = Resources.startDaemon("progress-" + member.seat().rank(), this::serve);
-      progress = thread;
-    }
-    return thread;
-  }
-
-  /** Completes futures outside the lock, so that their callbacks may make calls of their own. */
+  /** Outlives the gang for as long as callbacks do, because it keeps their deadline. */
   private void serve() {
-    while (!closed) {
-      publishing = true;
-      publish();
-      publishing = false;
-      if (waiters.get() > 0 || unsettled.get() == 0) {
-        LockSupport.parkNanos(Duration.ofMillis(50).toNanos());
+    long timeoutNanos = settings.get(Settings.TIMEOUT).toNanos();
+    long checkedAt = System.nanoTime();
+    long activeAt = checkedAt;
+    long moves = -1;
+    while (!closed || !callbacks.isIdle()) {
+      long now = System.nanoTime();
+      if (now - checkedAt > CHECK_NANOS) {
+        checkedAt = now;
+        callbacks.check();
+        // A call that is under way has a deadline of its own.
+        if (unsettled.get() > 0 || tracker.moves() != moves) {
+          moves = tracker.moves();
+          activeAt = now;
+        } else if (now - activeAt > timeoutNanos && callbacks.hasWaitedLongerThan(timeoutNanos)) {
+          callbacks.giveUp(callbackTimedOut());
+        }
+      }
+      if (closed || waiters.get() > 0 || unsettled.get() == 0) {
+        LockSupport.parkNanos(closed || callbacks.isBusy() ? CHECK_NANOS : IDLE_NANOS);
         continue;
       }
       driving.lock();
@@ -212,17 +240,29 @@ public final class Engine implements Activity.Source {
         driving.unlock();
       }
     }
+    callbacks.stop();
   }
 
-  private void publish() {
-    for (Job<?> job = unpublished.poll(); job != null; job = unpublished.poll()) {
-      job.publish();
-    }
+  private CollectiveException callbackTimedOut() {
+    String text =
+        member.seat()
+            + " timed out ("
+            + settings.describe(Settings.TIMEOUT)
+            + ") waiting for a future's callback, with no call under way. Check that no callback"
+            + " waits for its own result, or for a future that nothing completes.";
+    return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
   }
 
-  /** Waits for the non-blocking calls that the rank has left running. */
+  /**
+   * Waits for the calls that the rank has left running, their callbacks, and the calls of those.
+   */
   void drain() {
     await(() -> unsettled.get() == 0);
+    while (!callbacks.isIdle()) {
+      member.checkAlive();
+      LockSupport.parkNanos(Duration.ofMillis(1).toNanos());
+      await(() -> unsettled.get() == 0);
+    }
   }
 
   @Override
@@ -237,7 +277,7 @@ public final class Engine implements Activity.Source {
     }
     return tracker.activity(
         new Activity.Stall(
-            ownerWaits && !otherThreadsCall && !publishing,
+            ownerWaits && !otherThreadsCall && !callbacks.isBusy(),
             pump.needs().toArray(Activity.Need[]::new),
             tracker.lanes().stream().flatMap(Lane::written).toArray(Activity.Written[]::new)));
   }
@@ -248,13 +288,10 @@ public final class Engine implements Activity.Source {
   }
 
   void close() {
-    closed = true;
-    wake();
-    Thread thread = progress;
-    if (thread != null) {
-      LockSupport.unpark(thread);
-      Resources.awaitEnd(thread);
+    synchronized (this) {
+      closed = true;
     }
+    wake();
     driving.lock();
     try {
       pump.close(
@@ -264,6 +301,11 @@ public final class Engine implements Activity.Source {
     } finally {
       driving.unlock();
     }
-    publish();
+    callbacks.publishQuietOnes();
+    Thread thread = progress;
+    if (thread != null) {
+      LockSupport.unpark(thread);
+      Resources.awaitEnd(thread);
+    }
   }
 }

@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -26,20 +25,27 @@ public final class Job<R> implements BooleanSupplier {
   final Tracker tracker;
   final int segmentBytes;
   private final Member member;
-  private final Work.Phase<R> first;
+  final Footprint footprint;
+  private final Work<R> first;
 
   /** The moves so far, for a job of one phase that will run again. */
   private final @Nullable List<Move> kept;
 
+  /** Its place in the lane, from 1; 0 for one that the peers know nothing of. */
   long number;
+
+  /** Its place among all the rank's calls. The jobs of one batch share it. */
+  long order;
+
+  /** An earlier job of another lane that uses the same memory, while this one waits for it. */
+  @Nullable Job<?> heldBy;
 
   /** When it last moved a byte, or became the first in its lane. */
   long activeAt;
 
   long startedAt;
 
-  /** Completed after the job has settled, outside the engine's lock. */
-  @Nullable CompletableFuture<R> future;
+  @Nullable Pending<?> future;
 
   private volatile boolean settled;
   private @Nullable Failure failure;
@@ -47,18 +53,13 @@ public final class Job<R> implements BooleanSupplier {
   private int stepIndex;
   private @Nullable Move move;
 
-  Job(
-      Member member,
-      Tracker tracker,
-      int segmentBytes,
-      Lane lane,
-      Work.Phase<R> first,
-      boolean repeats) {
+  Job(Member member, Tracker tracker, int segmentBytes, Lane lane, Work<R> first, boolean repeats) {
     this.member = member;
     this.tracker = tracker;
     this.segmentBytes = segmentBytes;
     this.lane = lane;
-    this.call = first.call();
+    this.call = ((Work.Unfinished<R>) first).call();
+    this.footprint = first instanceof Work.Start<R> start ? start.footprint() : Footprint.NONE;
     this.first = first;
     this.work = first;
     this.kept = repeats ? new ArrayList<>() : null;
@@ -88,10 +89,10 @@ public final class Job<R> implements BooleanSupplier {
 
   /** Moves up to a segment each way per step; true once the call has its result. */
   boolean advance() {
-    while (work instanceof Work.Phase<R> phase) {
-      if (stepIndex == phase.schedule().steps().size()) {
+    while (work instanceof Work.Unfinished<R> rest) {
+      if (!(rest instanceof Work.Phase<R> phase) || stepIndex == phase.schedule().steps().size()) {
         stepIndex = 0;
-        work = phase.next().get();
+        work = rest.next().get();
         continue;
       }
       if (move == null) {
@@ -186,15 +187,5 @@ public final class Job<R> implements BooleanSupplier {
       throw failure.toException(null);
     }
     return ((Work.Done<R>) work).result();
-  }
-
-  void publish() {
-    if (future != null) {
-      try {
-        future.complete(result());
-      } catch (CollectiveException e) {
-        future.completeExceptionally(e);
-      }
-    }
   }
 }

@@ -1,19 +1,59 @@
 package io.sparkcollectives.internal.engine;
 
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The future of a call. Waiting for it drives the engine, just as the blocking call would. */
-final class Pending<R> extends CompletableFuture<R> {
-  private final Runnable driver;
+final class Pending<R> extends CompletableFuture<R> implements Callbacks.Completion {
+  private final Engine engine;
+  private final Callbacks callbacks;
+  private final List<? extends Job<?>> jobs;
+  private final Supplier<@Nullable R> value;
 
-  Pending(Runnable driver) {
-    this.driver = driver;
+  /** Touched only by the thread that drives the engine. */
+  private int unsettled;
+
+  /** {@code value} is asked once all jobs have succeeded. */
+  Pending(
+      Engine engine,
+      Callbacks callbacks,
+      List<? extends Job<?>> jobs,
+      Supplier<@Nullable R> value) {
+    this.engine = engine;
+    this.callbacks = callbacks;
+    this.jobs = jobs;
+    this.value = value;
+    this.unsettled = jobs.size();
   }
 
-  void drive() {
+  void jobSettled() {
+    if (--unsettled == 0) {
+      callbacks.add(this);
+    }
+  }
+
+  @Override
+  public boolean isQuiet() {
+    return !isDone() && getNumberOfDependents() == 0;
+  }
+
+  @Override
+  public void publish() {
+    try {
+      jobs.forEach(Job::result);
+      complete(value.get());
+    } catch (RuntimeException e) {
+      completeExceptionally(e);
+    }
+  }
+
+  private void drive() {
     if (!isDone()) {
-      driver.run();
+      jobs.forEach(engine::await);
+      callbacks.publishHere(this);
     }
   }
 
@@ -27,6 +67,11 @@ final class Pending<R> extends CompletableFuture<R> {
   public R get() throws InterruptedException, ExecutionException {
     drive();
     return super.get();
+  }
+
+  @Override
+  public <U> CompletableFuture<U> newIncompleteFuture() {
+    return callbacks.newDerived();
   }
 
   /** The peers count on the call, so it goes on. */

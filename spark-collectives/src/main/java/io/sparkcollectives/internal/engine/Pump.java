@@ -42,6 +42,7 @@ final class Pump {
   private volatile Waits waits = new Waits(-1, List.of());
   private final Patience patience = new Patience();
   private long movedAt;
+  private long added;
   private @Nullable Failure ended;
 
   Pump(Member member, Tracker tracker, Settings settings, Consumer<Job<?>> onSettled) {
@@ -56,9 +57,25 @@ final class Pump {
   /** Any thread may add. */
   void add(Job<?> job) {
     synchronized (arrivals) {
+      job.order = ++added;
       arrivals.add(job);
       hasArrivals = true;
     }
+    wakeIfAsleep();
+  }
+
+  /** Adds jobs that do not wait for each other, whatever memory they share. */
+  void addAll(List<? extends Job<?>> jobs) {
+    synchronized (arrivals) {
+      added++;
+      jobs.forEach(job -> job.order = added);
+      arrivals.addAll(jobs);
+      hasArrivals = true;
+    }
+    wakeIfAsleep();
+  }
+
+  private void wakeIfAsleep() {
     if (sleeping) {
       wake();
     }
@@ -127,6 +144,12 @@ final class Pump {
 
   private boolean advance(Job<?> job, long now) {
     if (job.startedAt == 0) {
+      if (job.heldBy == null || job.heldBy.getAsBoolean()) {
+        job.heldBy = earlierOnSameMemory(job);
+      }
+      if (job.heldBy != null) {
+        return false; // The other's deadline serves for both.
+      }
       job.startedAt = now;
     }
     long before = tracker.moves();
@@ -144,16 +167,39 @@ final class Pump {
     return false;
   }
 
+  private @Nullable Job<?> earlierOnSameMemory(Job<?> job) {
+    for (int i = 0; i < busy.size(); i++) {
+      if (busy.get(i).jobs.element().order >= job.order) {
+        continue;
+      }
+      for (Job<?> other : busy.get(i).jobs) {
+        if (other.order >= job.order) {
+          break;
+        }
+        if (other.footprint.conflictsWith(job.footprint)) {
+          return other;
+        }
+      }
+    }
+    return null;
+  }
+
   private void sleep(long moves, long idleNanos) throws IOException {
     member.checkAlive();
     if (idleNanos > STALL_NANOS) {
       waits =
           new Waits(
-              moves, busy.stream().flatMap(lane -> lane.jobs.element().move().needs()).toList());
+              moves,
+              busy.stream()
+                  .map(lane -> lane.jobs.element())
+                  .filter(job -> job.heldBy == null)
+                  .flatMap(job -> job.move().needs())
+                  .toList());
     }
     boolean ready = false;
     for (int i = 0; i < busy.size(); i++) {
-      ready |= busy.get(i).jobs.element().move().watch(selector, watched);
+      Job<?> job = busy.get(i).jobs.element();
+      ready |= job.heldBy == null && job.move().watch(selector, watched);
     }
     sleeping = true;
     if (!ready && !hasArrivals) {
@@ -166,7 +212,7 @@ final class Pump {
   }
 
   private void settle(Job<?> job, @Nullable Failure failure) {
-    if (tracker.isTracing() && failure == null) {
+    if (tracker.isTracing() && failure == null && job.number > 0) {
       tracker.trace("transfer", job.lane.name(job.call, job.number, true), job.startedAt);
     }
     tracker.moved();

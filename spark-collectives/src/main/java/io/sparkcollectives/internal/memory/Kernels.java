@@ -10,17 +10,27 @@ class Kernels {
   static final Kernels PLAIN = new Kernels();
   static final Kernels BEST = load();
 
+  /** By reflection, because the class links only on a JVM that has jdk.incubator.vector. */
+  static Kernels vector() throws ReflectiveOperationException {
+    return Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
+        .asSubclass(Kernels.class)
+        .getDeclaredConstructor()
+        .newInstance();
+  }
+
   private static Kernels load() {
     try {
-      return Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
-          .asSubclass(Kernels.class)
-          .getDeclaredConstructor()
-          .newInstance();
+      Kernels vector = vector();
+      return vector.suitsThisCpu() ? vector : PLAIN;
     } catch (ReflectiveOperationException | LinkageError e) {
       LoggerFactory.getLogger(Kernels.class)
           .debug("Reductions use plain loops, for want of jdk.incubator.vector: {}", e.toString());
       return PLAIN;
     }
+  }
+
+  boolean suitsThisCpu() {
+    return true;
   }
 
   /** Whether {@link #add} beats copying its operands to arrays that share one index. */
@@ -30,13 +40,13 @@ class Kernels {
 
   void add(float[] a, int atA, float[] b, int atB, float[] sum, int atSum, int n) {
     for (int i = 0; i < n; i++) {
-      sum[atSum + i] = a[atA + i] + b[atB + i];
+      sum[atSum + i] = NaNs.canonical(a[atA + i] + b[atB + i]);
     }
   }
 
   void add(double[] a, int atA, double[] b, int atB, double[] sum, int atSum, int n) {
     for (int i = 0; i < n; i++) {
-      sum[atSum + i] = a[atA + i] + b[atB + i];
+      sum[atSum + i] = NaNs.canonical(a[atA + i] + b[atB + i]);
     }
   }
 

@@ -1,6 +1,9 @@
 package io.sparkcollectives.internal.memory;
 
-/** {@code a[i] = a[i] ⊕ b[i]}. Each reducer has a loop of its own, which the JIT vectorises. */
+/**
+ * {@code a[i] = a[i] ⊕ b[i]}, which may spoil {@code b}. Each reducer has a loop of its own, which
+ * the JIT vectorises.
+ */
 final class Loops {
   private Loops() {}
 
@@ -28,6 +31,7 @@ final class Loops {
       }
       default -> throw new IllegalStateException(op + " needs integers");
     }
+    NaNs.canonicalize(a, b, n);
   }
 
   static void apply(Arithmetic op, double[] a, double[] b, int n) {
@@ -54,6 +58,7 @@ final class Loops {
       }
       default -> throw new IllegalStateException(op + " needs integers");
     }
+    NaNs.canonicalize(a, b, n);
   }
 
   static void apply(Arithmetic op, int[] a, int[] b, int n) {

@@ -63,7 +63,9 @@ public record Span(Storage storage, int offset, int count) {
   }
 
   public boolean overlaps(Span other) {
+    int start = storage.index(offset);
+    int otherStart = other.storage.index(other.offset);
     return storage.isSameMemory(other.storage)
-        && Math.max(offset, other.offset) < Math.min(offset + count, other.offset + other.count);
+        && Math.max(start, otherStart) < Math.min(start + count, otherStart + other.count);
   }
 }

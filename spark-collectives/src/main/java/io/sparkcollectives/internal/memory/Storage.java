@@ -73,7 +73,7 @@ public final class Storage {
 
   /**
    * Makes an empty array's storage stand in for a span, or for nothing again, so that a plan over
-   * it can run on any tensor. Only copying and combining follow it.
+   * it can run on any tensor. Only copying, combining and the test for overlap follow it.
    */
   public void standFor(@Nullable Span span) {
     buffer = span == null ? own : span.storage().buffer;

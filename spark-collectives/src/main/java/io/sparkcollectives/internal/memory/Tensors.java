@@ -15,13 +15,18 @@ import org.jspecify.annotations.Nullable;
 /** The internals' way into a Tensor, which keeps its storage out of the public API. */
 public final class Tensors {
   private static @Nullable Function<Tensor, Span> opener;
+  private static @Nullable Function<Tensor, int[]> shaper;
   private static @Nullable BiFunction<Span, int[], Tensor> factory;
 
   private Tensors() {}
 
   /** Called once, as the Tensor class loads. */
-  public static void install(Function<Tensor, Span> open, BiFunction<Span, int[], Tensor> make) {
+  public static void install(
+      Function<Tensor, Span> open,
+      Function<Tensor, int[]> shape,
+      BiFunction<Span, int[], Tensor> make) {
     opener = open;
+    shaper = shape;
     factory = make;
   }
 
@@ -36,6 +41,11 @@ public final class Tensors {
     }
     return requireNonNull(factory)
         .apply(span, shape.length == 0 ? new int[] {span.count()} : shape);
+  }
+
+  /** Allocates nothing. */
+  public static boolean hasShape(Tensor tensor, int[] shape) {
+    return Arrays.equals(requireNonNull(shaper).apply(tensor), shape);
   }
 
   public static int rows(Tensor tensor) {

@@ -13,11 +13,41 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class KernelsTest {
-  private static final Kernels VECTOR = Kernels.BEST;
+  private static Kernels vector;
 
   @BeforeAll
-  static void needsWideVectors() {
-    Assumptions.assumeTrue(VECTOR.addsInPlace(), "this CPU has no 256-bit vectors");
+  static void load() throws ReflectiveOperationException {
+    Assumptions.assumeTrue(
+        ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent(),
+        "this JVM was started without jdk.incubator.vector");
+    vector = Kernels.vector();
+  }
+
+  @Test
+  void reductionsUseThemOnVectorsOf256BitsOrMore() throws ReflectiveOperationException {
+    // By reflection, because javac's warning of an incubating module would fail the build.
+    Class<?> shape = Class.forName("jdk.incubator.vector.VectorShape");
+    Object preferred = shape.getMethod("preferredShape").invoke(null);
+    int bits = (int) shape.getMethod("vectorBitSize").invoke(preferred);
+    assertThat(Kernels.BEST).hasSameClassAs(bits >= 256 ? vector : Kernels.PLAIN);
+  }
+
+  /** Often enough for the JIT to compile the loops, which may then swap the operands. */
+  @Test
+  void everyNanOfASumIsJavasOwn() {
+    int n = 67;
+    double[] doubles = new double[n];
+    float[] floats = new float[n];
+    for (int round = 0; round < 20_000; round++) {
+      for (Kernels kernels : new Kernels[] {vector, Kernels.PLAIN}) {
+        Arrays.fill(doubles, Double.longBitsToDouble(0xFFF8_0000_0000_0001L));
+        Arrays.fill(floats, Float.intBitsToFloat(0xFFC0_0001));
+        kernels.add(doubles, 0, doubles, 0, doubles, 0, n);
+        kernels.add(floats, 0, floats, 0, floats, 0, n);
+        assertThat(Double.doubleToRawLongBits(doubles[round % n])).isEqualTo(0x7FF8L << 48);
+        assertThat(Float.floatToRawIntBits(floats[round % n])).isEqualTo(0x7FC0 << 16);
+      }
+    }
   }
 
   @ParameterizedTest
@@ -28,7 +58,7 @@ class KernelsTest {
     double[][] doubleSums = new double[2][n + 5];
     float[][] floatSums = new float[2][n + 5];
     for (int i = 0; i < 2; i++) {
-      Kernels kernels = i == 0 ? VECTOR : Kernels.PLAIN;
+      Kernels kernels = i == 0 ? vector : Kernels.PLAIN;
       kernels.add(doubles, 1, doubles, 9, doubleSums[i], 3, n);
       kernels.add(floats, 1, floats, 9, floatSums[i], 3, n);
     }
@@ -41,9 +71,9 @@ class KernelsTest {
     short[] all = new short[(1 << 16) + 3];
     IntStream.range(0, all.length).forEach(i -> all[i] = (short) i);
     float[][] wide = new float[4][all.length];
-    VECTOR.fromFloat16(all, wide[0], 0, all.length);
+    vector.fromFloat16(all, wide[0], 0, all.length);
     Kernels.PLAIN.fromFloat16(all, wide[1], 0, all.length);
-    VECTOR.fromBfloat16(all, wide[2], 0, all.length);
+    vector.fromBfloat16(all, wide[2], 0, all.length);
     Kernels.PLAIN.fromBfloat16(all, wide[3], 0, all.length);
     assertThat(wide[0]).isEqualTo(wide[1]);
     assertThat(wide[2]).isEqualTo(wide[3]);
@@ -58,9 +88,9 @@ class KernelsTest {
     IntStream.range(0, floats.length)
         .forEach(i -> floats[i] = Float.intBitsToFloat(((i / 3) << 12) + i % 3 - 1));
     short[][] narrow = new short[4][floats.length];
-    VECTOR.toFloat16(floats, narrow[0], 0, floats.length);
+    vector.toFloat16(floats, narrow[0], 0, floats.length);
     Kernels.PLAIN.toFloat16(floats, narrow[1], 0, floats.length);
-    VECTOR.toBfloat16(floats, narrow[2], 0, floats.length);
+    vector.toBfloat16(floats, narrow[2], 0, floats.length);
     Kernels.PLAIN.toBfloat16(floats, narrow[3], 0, floats.length);
     assertThat(Arrays.mismatch(narrow[0], narrow[1])).isEqualTo(-1);
     assertThat(Arrays.mismatch(narrow[2], narrow[3])).isEqualTo(-1);

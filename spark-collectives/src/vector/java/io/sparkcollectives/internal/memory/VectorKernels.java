@@ -17,11 +17,10 @@ final class VectorKernels extends Kernels {
       VectorSpecies.of(short.class, VectorShape.forBitSize(INTS.vectorBitSize() / 2));
   private static final int LANES = INTS.length();
 
-  VectorKernels() {
-    // Where the JIT has no instructions for it, the API is far slower than a plain loop.
-    if (FLOATS.length() != LANES || LANES < 8) {
-      throw new UnsupportedOperationException("vectors of " + INTS.vectorBitSize() + " bits");
-    }
+  /** Where the JIT has no instructions for it, the API is far slower than a plain loop. */
+  @Override
+  boolean suitsThisCpu() {
+    return FLOATS.length() == LANES && LANES >= 8;
   }
 
   @Override
@@ -33,9 +32,9 @@ final class VectorKernels extends Kernels {
   void add(float[] a, int atA, float[] b, int atB, float[] sum, int atSum, int n) {
     int i = 0;
     for (; i < FLOATS.loopBound(n); i += LANES) {
-      FloatVector.fromArray(FLOATS, a, atA + i)
-          .add(FloatVector.fromArray(FLOATS, b, atB + i))
-          .intoArray(sum, atSum + i);
+      FloatVector total =
+          FloatVector.fromArray(FLOATS, a, atA + i).add(FloatVector.fromArray(FLOATS, b, atB + i));
+      total.blend(Float.NaN, total.compare(VectorOperators.NE, total)).intoArray(sum, atSum + i);
     }
     super.add(a, atA + i, b, atB + i, sum, atSum + i, n - i);
   }
@@ -44,9 +43,10 @@ final class VectorKernels extends Kernels {
   void add(double[] a, int atA, double[] b, int atB, double[] sum, int atSum, int n) {
     int i = 0;
     for (; i < DOUBLES.loopBound(n); i += DOUBLES.length()) {
-      DoubleVector.fromArray(DOUBLES, a, atA + i)
-          .add(DoubleVector.fromArray(DOUBLES, b, atB + i))
-          .intoArray(sum, atSum + i);
+      DoubleVector total =
+          DoubleVector.fromArray(DOUBLES, a, atA + i)
+              .add(DoubleVector.fromArray(DOUBLES, b, atB + i));
+      total.blend(Double.NaN, total.compare(VectorOperators.NE, total)).intoArray(sum, atSum + i);
     }
     super.add(a, atA + i, b, atB + i, sum, atSum + i, n - i);
   }

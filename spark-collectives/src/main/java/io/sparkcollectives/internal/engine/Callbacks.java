@@ -1,0 +1,223 @@
+package io.sparkcollectives.internal.engine;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.util.Resources;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Completes a rank's futures, and so runs the user's callbacks, on a worker thread that moves no
+ * data. Callbacks run one at a time and in order, because they may make collective calls. One that
+ * waits for anything but a call may be waiting for a later callback, so a new worker takes over.
+ */
+final class Callbacks {
+  /** Completes one future. Doing so again runs those of its callbacks that have not begun. */
+  interface Completion {
+    void publish();
+
+    /** Whether publishing it has yet to begin, and would run no callback. */
+    default boolean isQuiet() {
+      return false;
+    }
+  }
+
+  /** A thread's stay in callbacks, or in the join of a derived future. */
+  static final class Wait {
+    private final long since = System.nanoTime();
+    private final boolean inCallback;
+
+    private Wait(boolean inCallback) {
+      this.inCallback = inCallback;
+    }
+  }
+
+  private final String threadName;
+
+  /** Each stays here while it runs, so that a new worker goes on with the same future. */
+  private final Set<Completion> due = new LinkedHashSet<>();
+
+  private final Set<Wait> waits = new HashSet<>();
+  private final List<Derived<?>> derived = new ArrayList<>();
+  private int expected;
+  private boolean stopped;
+  private volatile @Nullable Thread worker;
+  private volatile boolean workerInCall;
+
+  /** The callback in which the last check found the worker parked. */
+  private @Nullable Completion parkedIn;
+
+  Callbacks(String threadName) {
+    this.threadName = threadName;
+  }
+
+  /** Announces one {@link #add}. */
+  synchronized void expect() {
+    expected++;
+    if (worker == null) {
+      replaceWorker();
+    }
+  }
+
+  synchronized void add(Completion completion) {
+    expected--;
+    due.add(completion);
+    notifyAll();
+  }
+
+  /** Whether every future has completed, and every callback returned. */
+  synchronized boolean isIdle() {
+    return expected == 0 && !isBusy();
+  }
+
+  /** Whether a callback is due or running, and so may yet make a call. */
+  synchronized boolean isBusy() {
+    return !due.isEmpty() || waits.stream().anyMatch(wait -> wait.inCallback);
+  }
+
+  /** For a thread that has waited for the call itself. */
+  void publishHere(Completion completion) {
+    publishQuietOnes();
+    run(completion);
+  }
+
+  /** So that a thread that has seen a call end finds the futures of earlier calls done. */
+  void publishQuietOnes() {
+    if (worker == null) {
+      return;
+    }
+    List<Completion> quiet;
+    synchronized (this) {
+      if (due.isEmpty()) {
+        return;
+      }
+      quiet = due.stream().filter(Completion::isQuiet).toList();
+    }
+    quiet.forEach(this::run);
+  }
+
+  private void run(Completion completion) {
+    Wait wait = begin(true);
+    try {
+      completion.publish();
+    } finally {
+      synchronized (this) {
+        due.remove(completion);
+        end(wait);
+      }
+    }
+  }
+
+  synchronized <R> CompletableFuture<R> newDerived() {
+    Derived<R> future = new Derived<>(this);
+    if (!stopped) {
+      derived.add(future);
+    }
+    return future;
+  }
+
+  synchronized Wait beginJoin() {
+    if (isWorker()) {
+      replaceWorker();
+    }
+    return begin(false);
+  }
+
+  private synchronized Wait begin(boolean inCallback) {
+    Wait wait = new Wait(inCallback);
+    waits.add(wait);
+    return wait;
+  }
+
+  synchronized void end(Wait wait) {
+    waits.remove(wait);
+  }
+
+  /** A callback that waits in a call keeps its turn: the call needs no other callback to end. */
+  void inCall(boolean inside) {
+    if (isWorker()) {
+      workerInCall = inside;
+    }
+  }
+
+  private boolean isWorker() {
+    return Thread.currentThread().equals(worker);
+  }
+
+  /** Called every few milliseconds. It finds the waits that we cannot see begin, as for allOf. */
+  synchronized void check() {
+    derived.removeIf(CompletableFuture::isDone);
+    Thread thread = worker;
+    boolean parked =
+        thread != null
+            && !workerInCall
+            && (thread.getState() == Thread.State.WAITING
+                || LockSupport.getBlocker(thread) != null);
+    Completion running = parked && !due.isEmpty() ? due.iterator().next() : null;
+    if (running != null && running.equals(parkedIn)) {
+      replaceWorker();
+    } else {
+      parkedIn = running;
+    }
+  }
+
+  synchronized boolean hasWaitedLongerThan(long nanos) {
+    long now = System.nanoTime();
+    return waits.stream().anyMatch(wait -> now - wait.since > nanos);
+  }
+
+  /** Leaves the callbacks that are running behind, and releases whoever waits for their results. */
+  synchronized void giveUp(CollectiveException reason) {
+    waits.clear();
+    for (Derived<?> future : derived) {
+      due.add(() -> future.completeExceptionally(reason));
+    }
+    derived.clear();
+    replaceWorker();
+  }
+
+  /** Lets the worker end, once all is idle. */
+  void stop() {
+    Thread last;
+    synchronized (this) {
+      stopped = true;
+      derived.clear();
+      last = worker;
+      worker = null;
+      notifyAll();
+    }
+    if (last != null) {
+      Resources.awaitEnd(last);
+    }
+  }
+
+  private void replaceWorker() {
+    parkedIn = null;
+    workerInCall = false;
+    worker = Resources.startDaemon(threadName, this::work);
+    notifyAll();
+  }
+
+  private void work() {
+    for (Completion next = take(); next != null; next = take()) {
+      run(next);
+    }
+  }
+
+  /** Null once this thread is no longer the worker. */
+  private synchronized @Nullable Completion take() {
+    while (isWorker() && due.isEmpty()) {
+      try {
+        wait();
+      } catch (InterruptedException ignored) {
+        // A callback has left the flag set, which must not cost the others their thread.
+      }
+    }
+    return isWorker() ? due.iterator().next() : null;
+  }
+}
