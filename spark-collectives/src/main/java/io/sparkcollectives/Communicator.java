@@ -6,7 +6,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One rank's end of a group of ranks. Every rank must make the same collective calls in the same
- * order, from one thread at a time. Tensors are split and joined along axis 0, and counts are rows.
+ * order, from one thread at a time, and unless a call says otherwise with tensors of one type and
+ * shape. Tensors are split and joined along axis 0, and counts are rows.
  *
  * <p>A bad argument throws {@link IllegalArgumentException} before anything is sent. Any other
  * failure throws {@link CollectiveException} on every rank: at its current call, at its next, or

@@ -2,6 +2,7 @@ package io.sparkcollectives;
 
 /** The type of a tensor's elements. */
 public enum ElementType {
+  // Stored tensors hold these names, or in Kryo their positions: a new type goes last.
   INT8(1),
   INT32(4),
   INT64(8),

@@ -233,7 +233,7 @@ public final class Tensor implements Serializable {
     return new Serialized(elementType(), span.compactArray(), shape);
   }
 
-  /** Holds only a view's own elements. */
+  /** Holds only a view's own elements. Stored bytes name this class and its components. */
   private record Serialized(ElementType type, Object array, int[] shape) implements Serializable {
     private Object readResolve() {
       return wrap(type, array, shape);
