@@ -17,6 +17,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** A call sees what the calls before it wrote, even if they are still pending when it is made. */
 @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@SuppressWarnings("FutureReturnValueIgnored") // check joins the futures that a Use gives.
 class CallOrderTest {
   private static final int[] EACH_ONE = {1, 1};
   private static final int[] EACH_TWO = {2, 2};

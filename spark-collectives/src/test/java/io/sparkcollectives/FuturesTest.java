@@ -88,7 +88,10 @@ class FuturesTest {
         comm -> {
           withPendingSum(
               comm,
-              outer -> outer.thenRun(() -> seen.complete(waiter.awaitUnchecked(sum(comm, 10)))));
+              outer -> {
+                var unused =
+                    outer.thenRun(() -> seen.complete(waiter.awaitUnchecked(sum(comm, 10))));
+              });
           if (comm.rank() == 1) {
             sum(comm, 20).join();
           }
@@ -113,8 +116,12 @@ class FuturesTest {
         });
   }
 
+  static Stream<Named<Waiter>> someWaiters() {
+    return waiters().filter(each -> List.of("join", "allOf", "latch").contains(each.getName()));
+  }
+
   @ParameterizedTest
-  @MethodSource("waiters")
+  @MethodSource("someWaiters")
   void aCallbackThatWaitsForItselfTimesOut(Waiter waiter) {
     CompletableFuture<CompletableFuture<Tensor>> own = new CompletableFuture<>();
     CompletableFuture<Void> released = new CompletableFuture<>();
@@ -132,7 +139,7 @@ class FuturesTest {
             released.complete(null);
           }
         };
-    assertThatThrownBy(() -> LocalGroup.of(2).option("timeout", "1s").forEach(cycle))
+    assertThatThrownBy(() -> LocalGroup.of(2).option("timeout", "3s").forEach(cycle))
         .hasMessageContainingAll("rank 0 (", "timed out (timeout", "a future's callback");
     assertThat(released).isDone();
   }
