@@ -54,7 +54,7 @@ class StoredTensorsTest {
         }
         default -> {
           ByteBuffer buffer = spark().serialize(values, ClassTag.apply(Object.class));
-          bytes.write(buffer.array(), buffer.position(), buffer.remaining());
+          bytes.write(buffer.array(), buffer.arrayOffset() + buffer.position(), buffer.remaining());
         }
       }
       return bytes.toByteArray();

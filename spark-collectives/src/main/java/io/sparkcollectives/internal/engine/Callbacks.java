@@ -64,10 +64,13 @@ final class Callbacks {
     }
   }
 
-  synchronized void add(Completion completion) {
+  /** {@code joined} says that a thread is about to publish it, which spares waking the worker. */
+  synchronized void add(Completion completion, boolean joined) {
     expected--;
     due.add(completion);
-    notifyAll();
+    if (!joined) {
+      notifyAll();
+    }
   }
 
   /** Whether every future has completed, and every callback returned. */
@@ -152,6 +155,9 @@ final class Callbacks {
   /** Called every few milliseconds. It finds the waits that we cannot see begin, as for allOf. */
   synchronized void check() {
     derived.removeIf(CompletableFuture::isDone);
+    if (!due.isEmpty()) {
+      notifyAll(); // A joining thread may have come too early, or be stuck in a callback.
+    }
     Thread thread = worker;
     boolean parked =
         thread != null

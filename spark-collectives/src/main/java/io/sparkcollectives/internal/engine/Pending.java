@@ -16,6 +16,8 @@ final class Pending<R> extends CompletableFuture<R> implements Callbacks.Complet
   /** Touched only by the thread that drives the engine. */
   private int unsettled;
 
+  private volatile boolean joined;
+
   /** {@code value} is asked once all jobs have succeeded. */
   Pending(
       Engine engine,
@@ -31,7 +33,7 @@ final class Pending<R> extends CompletableFuture<R> implements Callbacks.Complet
 
   void jobSettled() {
     if (--unsettled == 0) {
-      callbacks.add(this);
+      callbacks.add(this, joined);
     }
   }
 
@@ -52,6 +54,7 @@ final class Pending<R> extends CompletableFuture<R> implements Callbacks.Complet
 
   private void drive() {
     if (!isDone()) {
+      joined = true;
       jobs.forEach(engine::await);
       callbacks.publishHere(this);
     }
