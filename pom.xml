@@ -228,7 +228,7 @@
               <excludes>
                 <exclude>*.internal.*</exclude>
               </excludes>
-              <!-- A builder's methods from its hidden base class are synthetic. -->
+              <!-- Compiled programs may call bridge methods. -->
               <includeSynthetic>true</includeSynthetic>
               <onlyModified>true</onlyModified>
               <ignoreMissingOldVersion>false</ignoreMissingOldVersion>
