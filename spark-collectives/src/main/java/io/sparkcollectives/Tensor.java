@@ -30,7 +30,7 @@ public final class Tensor implements Serializable {
   private static final int PRINTED_ELEMENTS = 16;
 
   static {
-    Tensors.install(tensor -> tensor.span, Tensor::new);
+    Tensors.install(tensor -> tensor.span, tensor -> tensor.shape, Tensor::new);
   }
 
   private final transient Span span;
@@ -233,7 +233,7 @@ public final class Tensor implements Serializable {
     return new Serialized(elementType(), span.compactArray(), shape);
   }
 
-  /** Holds only a view's own elements. */
+  /** Holds only a view's own elements. Stored bytes name this class and its components. */
   private record Serialized(ElementType type, Object array, int[] shape) implements Serializable {
     private Object readResolve() {
       return wrap(type, array, shape);
