@@ -219,7 +219,7 @@ enum ChaosCall {
         .mapToDouble(
             j ->
                 IntStream.range(0, 3)
-                    .mapToDouble(i -> x[i] * ((id % 3 * 7 + i * 3 + j * 5) % 11 - 5))
+                    .mapToDouble(i -> x[i] * ((id % 3 * 7 + i * 3L + j * 5L) % 11 - 5))
                     .sum())
         .toArray();
   }

@@ -119,13 +119,18 @@ class HostsTest {
     assertThat(watched.starts()).isEqualTo(2);
   }
 
-  private static void onHostThree(String rule) throws Exception {
-    Sparks.run(List.of("ip", "netns", "exec", "host3", "nft", rule));
+  private static void onHost(int host, String rule) {
+    Unchecked.call(() -> Sparks.run(List.of("ip", "netns", "exec", "host" + host, "nft", rule)));
+  }
+
+  private static void cut(int host, String from, String action) {
+    onHost(host, "add rule inet firewall cut ip saddr 10.77.0." + from + " " + action);
+    onHost(host, "add rule inet firewall cut ip6 saddr fd77::" + from + " " + action);
   }
 
   @Test
   void aFirewallThatRejectsTheDriversPortEndsTheJobInTime() throws Exception {
-    onHostOne("add rule inet firewall cut iifname eth0 tcp dport 41000 reject with tcp reset");
+    onHost(1, "add rule inet firewall cut iifname eth0 tcp dport 41000 reject with tcp reset");
     try {
       Future<List<String>> job =
           Sparks.inBackground(
@@ -133,12 +138,8 @@ class HostsTest {
       assertThatThrownBy(() -> job.get(60, TimeUnit.SECONDS))
           .hasMessageContainingAll("cannot reach the driver", ":41000", "'ports'");
     } finally {
-      onHostOne("flush chain inet firewall cut");
+      onHost(1, "flush chain inet firewall cut");
     }
-  }
-
-  private static void onHostOne(String rule) throws Exception {
-    Sparks.run(List.of("ip", "netns", "exec", "host1", "nft", rule));
   }
 
   /** Its neighbours are told at once that there is no such host, and the driver hears nothing. */
@@ -158,29 +159,18 @@ class HostsTest {
             .collectAsync();
     Sparks.await(
         "all meet", () -> IntStream.range(0, 4).allMatch(rank -> watched.has("met-" + rank)));
-    onHostOne(
-        "add rule inet firewall cut ip saddr 10.77.0.3 drop; add rule inet firewall cut ip6 saddr fd77::3 drop");
-    onHostThree(
-        "add rule inet firewall cut ip saddr 10.77.0.2 reject; add rule inet firewall cut ip6 saddr fd77::2 reject");
-    Sparks.run(
-        List.of(
-            "ip",
-            "netns",
-            "exec",
-            "host2",
-            "nft",
-            "add rule inet firewall cut ip saddr 10.77.0.3 tcp flags syn reject; add rule inet firewall cut ip6 saddr fd77::3 tcp flags syn reject"));
+    cut(1, "3", "drop");
+    cut(3, "2", "reject");
+    cut(2, "3", "tcp flags syn reject");
     try {
       watched.write("gone", "");
-      List<String> told = new ArrayList<>();
-      for (int rank = 0; rank < 4; rank++) {
-        told.add(watched.awaitFailure(rank, Duration.ofSeconds(30)));
-      }
-      assertThat(told).anyMatch(text -> text.contains("was lost: it has been silent"));
+      // The ranks on that host may be killed before they note anything.
+      Sparks.await(
+          "a rank hears of the loss",
+          Duration.ofSeconds(30),
+          () -> IntStream.range(0, 4).anyMatch(rank -> watched.has("told-0-" + rank)));
     } finally {
-      for (String host : List.of("host1", "host2", "host3")) {
-        Sparks.run(List.of("ip", "netns", "exec", host, "nft", "flush chain inet firewall cut"));
-      }
+      IntStream.of(1, 2, 3).forEach(host -> onHost(host, "flush chain inet firewall cut"));
       watched.release();
     }
     assertThat(job.get()).hasSize(4).containsOnly(WatchedGang.expected());
@@ -194,12 +184,7 @@ class HostsTest {
     Future<List<Long>> job = watched.lazily(gang().option("heartbeatTimeout", "5s")).collectAsync();
     watched.awaitLinks();
     for (String host : cutFrom.split(" ", -1)) {
-      onHostThree(
-          "add rule inet firewall cut ip saddr 10.77.0."
-              + host
-              + " drop; add rule inet firewall cut ip6 saddr fd77::"
-              + host
-              + " drop");
+      cut(3, host, "drop");
     }
     try {
       Thread.sleep(5500);
@@ -210,7 +195,7 @@ class HostsTest {
           .allMatch(told -> told.contains("heartbeatTimeout"))
           .anyMatch(told -> told.contains(message) && told.matches("(?s)rank \\d \\(\\S+\\).*"));
     } finally {
-      onHostThree("flush chain inet firewall cut");
+      onHost(3, "flush chain inet firewall cut");
       watched.release();
     }
     assertThat(job.get()).hasSize(4).containsOnly(WatchedGang.expected());

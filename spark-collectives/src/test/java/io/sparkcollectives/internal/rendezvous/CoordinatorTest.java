@@ -47,7 +47,7 @@ class CoordinatorTest {
           return Optional.empty();
         };
     try (Coordinator coordinator =
-        new Coordinator("127.0.0.1", InetAddress.getByName("127.0.0.1"), false, supervisor)) {
+        new Coordinator("127.0.0.1", InetAddress.getLoopbackAddress(), false, supervisor)) {
       assertThatThrownBy(() -> runGang(coordinator, 1))
           .isInstanceOf(CollectiveException.class)
           .hasMessageContaining("NoClassDefFoundError: a class of the driver");
