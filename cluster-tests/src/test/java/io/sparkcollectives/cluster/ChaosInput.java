@@ -21,7 +21,7 @@ enum ChaosInput {
   static final int ROWS = 400;
 
   static double[] x(long id) {
-    return new double[] {id % 16 / 16.0, id / 16 / 16.0, 1};
+    return new double[] {id % 16 / 16.0, (id >> 4) / 16.0, 1};
   }
 
   /** Reading takes a while, so that faults land in every stage. One row fails once, if asked. */
