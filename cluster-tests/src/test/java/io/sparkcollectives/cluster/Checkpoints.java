@@ -12,6 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.TreeMap;
 
 /** Writes safetensors files. */
 final class Checkpoints {
@@ -26,27 +27,31 @@ final class Checkpoints {
   }
 
   static Path write(Path file, String dtype, Map<String, Tensor> tensors) throws IOException {
-    ByteBuffer data = ByteBuffer.allocate(1 << 20).order(ByteOrder.LITTLE_ENDIAN);
+    int values = (int) tensors.values().stream().mapToLong(Tensor::size).sum();
+    ByteBuffer data = ByteBuffer.allocate(4 * values).order(ByteOrder.LITTLE_ENDIAN);
     Map<String, Object> header = new LinkedHashMap<>();
-    tensors.forEach(
-        (name, tensor) -> {
-          int start = data.position();
-          switch (dtype) {
-            case "F32" -> data.asFloatBuffer().put(tensor.toFloatArray());
-            case "F16" -> data.asShortBuffer().put(tensor.to(ElementType.FLOAT16).asShortBuffer());
-            default -> data.asShortBuffer().put(tensor.to(ElementType.BFLOAT16).asShortBuffer());
-          }
-          data.position(start + (int) tensor.size() * (dtype.equals("F32") ? 4 : 2));
-          header.put(
-              name,
-              Map.of(
-                  "dtype",
-                  dtype,
-                  "shape",
-                  tensor.shape(),
-                  "data_offsets",
-                  List.of(start, data.position())));
-        });
+    new TreeMap<>(tensors)
+        .forEach(
+            (name, tensor) -> {
+              int start = data.position();
+              switch (dtype) {
+                case "F32" -> data.asFloatBuffer().put(tensor.toFloatArray());
+                case "F16" ->
+                    data.asShortBuffer().put(tensor.to(ElementType.FLOAT16).asShortBuffer());
+                default ->
+                    data.asShortBuffer().put(tensor.to(ElementType.BFLOAT16).asShortBuffer());
+              }
+              data.position(start + (int) tensor.size() * (dtype.equals("F32") ? 4 : 2));
+              header.put(
+                  name,
+                  Map.of(
+                      "dtype",
+                      dtype,
+                      "shape",
+                      tensor.shape(),
+                      "data_offsets",
+                      List.of(start, data.position())));
+            });
     byte[] json = new ObjectMapper().writeValueAsBytes(header);
     return Files.write(
         file,

@@ -32,6 +32,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.NullSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MoeTest {
   private static final Path DIGITS = Sparks.ROOT.resolve("examples/src/main/resources/digits");
@@ -187,6 +189,7 @@ class MoeTest {
               .toString();
       some.keySet().forEach(name -> index.put(name, file));
     }
+    index.put("model.layers.1.mlp.gate.weight", "not-downloaded.safetensors");
     new ObjectMapper()
         .writeValue(
             folder.resolve("model.safetensors.index.json").toFile(), Map.of("weight_map", index));
@@ -223,7 +226,7 @@ class MoeTest {
         Mc2.moe(
             write(
                 block(OLMOE, router()),
-                "{'model_type': 'olmoe', 'num_experts_per_tok': 3, 'hidden_act': 'silu', 'clip': Infinity}"),
+                "{'model_type': 'olmoe', 'num_experts_per_tok': 3, 'hidden_act': 'silu', 'clip_qkv': Infinity}"),
             PREFIX);
     assertDefinition(moe.transform(tokens(2)), router(), 3, false, 1e-5);
     assertDefinition(moe.topK(2).normalizeTopK(true).transform(tokens(2)), router(), 2, true, 1e-5);
@@ -244,6 +247,16 @@ class MoeTest {
         "{'scoring_func': 'sigmoid'} | scoring_func",
         "{'num_experts_per_tok': 6} | topK is 6; expected 1 to 5",
         "{'model_type': 'mixtral'} | topK is not given",
+        "{'model_type': 'mixtral', 'num_experts_per_tok': 2, 'scale_factor': 4} | unknown keys [scale_factor]",
+        "{'model_type': 'mixtral', 'num_experts_per_tok': 2, 'auto_map': {}} | unknown keys [auto_map]",
+        "{'num_experts_per_tok': 2, 'intermediate_size_residual': 8} | unknown keys [intermediate_size_residual]",
+        "{'num_experts_per_tok': 2, 'llm_config': {'model_type': 'phimoe'}} | unknown keys [llm_config]",
+        "{'auto_map': {}, 'text_config': {'model_type': 'mixtral', 'num_experts_per_tok': 2}} | unknown keys [auto_map]",
+        "{'model_type': 'aria', 'text_config': {'num_experts_per_tok': 2}} | no model_type in its text_config",
+        "{'num_experts_per_tok': 2, 'architectures': ['PhimoeForCausalLM']} | whose router is not known",
+        "{'num_experts_per_tok': 2, 'shared_intermediate_size': [8]} | shared experts are not supported",
+        "{'num_experts_per_tok': 2, 'num_local_experts': 8} | num_local_experts = 8, but the block's tensors have 5",
+        "{'model_type': 'mixtral', 'num_experts_per_tok': 2, 'norm_topk_prob': false} | which transformers ignores",
         "{'model_type': | Cannot read the config.json"
       })
   void otherModelsAreRefused(String config, String message) throws IOException {
@@ -251,6 +264,93 @@ class MoeTest {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> moe.transform(tokens(1)))
         .withMessageContaining(message);
+  }
+
+  /** The keys of Mixtral-8x7B's, and those that other releases and tools add. */
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        """
+        {'architectures': ['MixtralForCausalLM'], 'attention_dropout': 0.0, 'bos_token_id': 1,
+         'eos_token_id': 2, 'hidden_act': 'silu', 'hidden_size': 7, 'initializer_range': 0.02,
+         'intermediate_size': 6, 'max_position_embeddings': 32768, 'model_type': 'mixtral',
+         'num_attention_heads': 32, 'num_experts_per_tok': 2, 'num_hidden_layers': 32,
+         'num_key_value_heads': 8, 'num_local_experts': 5, 'output_router_logits': false,
+         'rms_norm_eps': 1e-05, 'rope_theta': 1000000.0, 'router_aux_loss_coef': 0.02,
+         'sliding_window': null, 'tie_word_embeddings': false, 'torch_dtype': 'bfloat16',
+         'transformers_version': '4.36.0.dev0', 'use_cache': true, 'vocab_size': 32000}""",
+        """
+        {'model_type': 'qwen3_moe', 'num_experts_per_tok': 2, 'norm_topk_prob': true,
+         'max_window_layers': 48, 'qkv_bias': false, 'rope_scaling': null, 'use_qk_norm': true,
+         'shared_expert_intermediate_size': 0, 'unsloth_fixed': true, '_name_or_path': 'base'}""",
+        """
+        {'model_type': 'minimax', 'num_experts_per_tok': 2, 'attn_type_list': [0, 1],
+         'layernorm_mlp_alpha': 3.5, 'postnorm': true, 'rotary_dim': 64,
+         'shared_intermediate_size': [0], 'shared_moe_mode': 'sigmoid'}""",
+        """
+        {'model_type': 'llava', 'vision_config': {}, 'image_token_index': 9,
+         'text_config': {'model_type': 'mixtral', 'num_experts_per_tok': 2, 'top_p': 1.0}}"""
+      })
+  void keysThatLeaveTheBlockAloneAreAccepted(String config) throws IOException {
+    Moe moe = Mc2.moe(write(block(MIXTRAL, router()), config), PREFIX);
+    assertThat(
+            Warnings.during(
+                () -> assertDefinition(moe.transform(tokens(1)), router(), 2, true, 1e-5)))
+        .isEmpty();
+  }
+
+  @ParameterizedTest
+  @NullSource
+  @ValueSource(strings = "{'num_experts_per_tok': 2}")
+  void withoutAModelTypeAWarningSaysWhatIsAssumed(String config) throws IOException {
+    String path = write(block(MIXTRAL, router()), config);
+    assertThat(Warnings.during(() -> Mc2.moe(path, PREFIX).topK(2).transform(tokens(1))))
+        .contains(path, "Mixtral's routing is assumed");
+  }
+
+  /** Transformers wrote each folder, and computed the results in it. */
+  @ParameterizedTest
+  @CsvSource({
+    "mixtral, block_sparse_moe, 1, 1",
+    "mixtral-fused, mlp, 2, 2",
+    "minimax-fused, mlp, 1, 3",
+    "olmoe-fused, mlp, 3, 2",
+    "flex_olmo, mlp, 2, 1",
+    "qwen3_moe-fused, mlp, 1, 4"
+  })
+  void modelsAsTransformersSavesThem(String model, String block, int ep, int tp) {
+    Path saved = Sparks.ROOT.resolve("cluster-tests/src/test/resources/transformers/" + model);
+    List<Row> rows =
+        Mc2.moe(saved.toString(), "model.layers.0." + block)
+            .mesh(ep, tp)
+            .transform(
+                spark
+                    .read()
+                    .schema("x array<float>, expected array<float>")
+                    .json(saved + "/tokens.json"))
+            .collectAsList();
+    assertThat(rows)
+        .hasSize(6)
+        .allSatisfy(
+            row ->
+                assertThat(array(row, "y")).containsExactly(array(row, "expected"), within(1e-4)));
+  }
+
+  /** The sizes that make one of the two matrices square, and one that makes neither. */
+  @ParameterizedTest
+  @ValueSource(ints = {4, 8, 3})
+  void fusedExpertsStoredTheOtherWayRoundAreRefused(int inner) throws IOException {
+    Map<String, Tensor> tensors =
+        Map.of(
+            PREFIX + ".gate.weight", Checkpoints.matrix(0, 2, 8),
+            PREFIX + ".experts.gate_up_proj",
+                Checkpoints.matrix(1, 16, 2 * inner).reshape(2, 8, 2 * inner),
+            PREFIX + ".experts.down_proj",
+                Checkpoints.matrix(2, 2 * inner, 8).reshape(2, inner, 8));
+    Moe moe = Mc2.moe(write(tensors, null), PREFIX).topK(2);
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> moe.transform(tokens(1)))
+        .withMessageContaining("stored [in, out] are not supported");
   }
 
   @Test

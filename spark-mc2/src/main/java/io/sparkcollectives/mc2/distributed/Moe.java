@@ -8,13 +8,10 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
 import io.sparkcollectives.mc2.internal.checkpoint.ModelConfig;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
-import io.sparkcollectives.mc2.internal.checkpoint.StoredTensor;
 import io.sparkcollectives.mc2.internal.frame.MoeOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
-import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +23,8 @@ import org.jspecify.annotations.Nullable;
  * more column.
  *
  * <p>A config.json beside the checkpoint gives k and says whether to normalise. Other routers,
- * other activations and shared experts are refused.
+ * other activations, shared experts and unknown keys are refused. Without one, Mixtral's routing is
+ * assumed, with a warning.
  */
 public final class Moe {
   private final String path;
@@ -111,10 +109,11 @@ public final class Moe {
 
   /** Checks the checkpoint's headers now. The result is lazy. */
   public Dataset<Row> transform(Dataset<Row> rows) {
-    Configuration conf = Checks.present(rows, "rows").sparkSession().sessionState().newHadoopConf();
-    List<StoredTensor> tensors = Checkpoint.list(path, conf);
-    ModelConfig config = ModelConfig.beside(path, conf);
-    MoeBlock block = MoeBlock.find(tensors, prefix, path);
+    Checkpoint checkpoint =
+        Checkpoint.open(Checks.present(rows, "rows").sparkSession(), path, MoeBlock.under(prefix));
+    ModelConfig config = ModelConfig.of(checkpoint);
+    MoeBlock block = MoeBlock.find(checkpoint, prefix);
+    config.checkFits(block);
     int k =
         Optional.ofNullable(topK)
             .or(config::topK)
@@ -128,8 +127,7 @@ public final class Moe {
         "topK is %d; expected 1 to %d, the block's experts.",
         k,
         block.experts().size());
-    return new MoeOperator(
-            block, k, normalize == null ? config.normalizeTopK() : normalize, tp, type)
+    return new MoeOperator(block, k, config.normalizeTopK(normalize), tp, type)
         .transform(rows, request, inputCol, outputCol);
   }
 }

@@ -5,36 +5,40 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeSet;
-import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileSystem;
+import java.util.function.Predicate;
 import org.apache.hadoop.fs.Path;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * What the config.json beside a checkpoint says about routing. Models that share their tensors'
- * names route differently, so one that we do not know is refused.
+ * names, and even their model_type, route differently, so any key that we do not know is refused.
  */
-public record ModelConfig(Optional<Integer> topK, boolean normalizeTopK) {
-  /** The models whose router is a softmax and a top k, and whether they normalise unless told. */
-  private static final Map<String, Boolean> NORMALIZES =
+public final class ModelConfig {
+  private static final Logger LOG = LoggerFactory.getLogger(ModelConfig.class);
+
+  /** How transformers names a model's classes, and whether its router always normalises. */
+  private record Family(String classPrefix, boolean normalizes) {}
+
+  /** The models whose router is a softmax and a top k. */
+  private static final Map<String, Family> FAMILIES =
       Map.of(
-          "mixtral",
-          true,
-          "minimax",
-          true,
-          "olmoe",
-          false,
-          "flex_olmo",
-          false,
-          "qwen2_moe",
-          false,
-          "qwen3_moe",
-          false);
+          "mixtral", new Family("Mixtral", true),
+          "minimax", new Family("MiniMax", true),
+          "olmoe", new Family("Olmoe", false),
+          "flex_olmo", new Family("FlexOlmo", false),
+          "qwen2_moe", new Family("Qwen2Moe", false),
+          "qwen3_moe", new Family("Qwen3Moe", false));
 
   private static final List<String> SHARED_EXPERTS =
       List.of(
@@ -43,76 +47,156 @@ public record ModelConfig(Optional<Integer> topK, boolean normalizeTopK) {
           "shared_expert_intermediate_size",
           "shared_intermediate_size");
 
-  public static ModelConfig beside(String checkpoint, Configuration conf) {
+  private final String file;
+  private final JsonNode config;
+  private final Set<String> understood = new HashSet<>();
+  private final boolean named;
+  private final Family family;
+
+  public static ModelConfig of(Checkpoint checkpoint) {
+    // Python writes Infinity and NaN into JSON.
+    ObjectMapper json =
+        new ObjectMapper().enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS.mappedFeature());
     try {
-      Path given = new Path(checkpoint);
-      FileSystem files = given.getFileSystem(conf);
-      Path file =
-          new Path(
-              files.getFileStatus(given).isDirectory()
-                  ? given
-                  : files.makeQualified(given).getParent(),
-              "config.json");
-      if (!files.exists(file)) {
-        return new ModelConfig(Optional.empty(), true);
+      Optional<Path> file = checkpoint.beside("config.json");
+      ModelConfig config;
+      if (file.isEmpty()) {
+        config = new ModelConfig("", json.createObjectNode());
+      } else {
+        try (InputStream in = checkpoint.read(file.get())) {
+          config = new ModelConfig(file.get().toString(), json.readTree(in));
+        }
       }
-      try (InputStream in = files.open(file)) {
-        // Python writes Infinity and NaN into JSON.
-        return parse(
-            new ObjectMapper()
-                .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS.mappedFeature())
-                .readTree(in),
-            file.toString());
+      if (!config.named) {
+        LOG.warn(
+            "No config.json beside {} names a model_type, so Mixtral's routing is assumed: a softmax, the top k, and SiLU in the experts. Other models have tensors of the same names.",
+            checkpoint.location());
       }
+      return config;
     } catch (IOException e) {
       throw new IllegalArgumentException(
-          "Cannot read the config.json of '" + checkpoint + "': " + e.getMessage(), e);
+          "Cannot read the config.json of '" + checkpoint.location() + "': " + e.getMessage(), e);
     }
   }
 
-  private static ModelConfig parse(JsonNode whole, String file) {
+  private ModelConfig(String file, JsonNode whole) {
     require(whole.isObject(), "%s holds no JSON object; expected a model's configuration.", file);
-    JsonNode config = whole.path("text_config").isObject() ? whole.get("text_config") : whole;
+    this.file = file;
+    boolean nested = whole.path("text_config").isObject();
+    config = nested ? whole.get("text_config") : whole;
+    named = config.hasNonNull("model_type");
+    require(named || !nested, "%s has no model_type in its text_config; expected one.", file);
+    family = family(named ? take("model_type").asText() : "mixtral");
+    expect("hidden_act", "silu", "swish");
+    expect("scoring_func", "softmax");
+    expect("topk_method", "greedy");
+    expect("routed_scaling_factor", "1", "1.0");
+    expect("norm_topk_prob", "true", "false");
+    for (String key :
+        List.of("num_experts_per_tok", "num_experts", "num_local_experts", "hidden_size")) {
+      JsonNode value = take(key);
+      require(
+          !config.hasNonNull(key) || value.isInt(),
+          "%s has %s = %s; expected a whole number.",
+          file,
+          key,
+          value);
+    }
+    understood.add("model_type");
+    refuseOthers(config, key -> understood.contains(key) || ConfigKeys.isHarmless(key));
+    if (nested) {
+      refuseOthers(whole, ConfigKeys::isHarmlessOutside);
+    }
+  }
+
+  private JsonNode take(String key) {
+    understood.add(key);
+    return config.path(key);
+  }
+
+  private Family family(String model) {
     for (String key : SHARED_EXPERTS) {
       require(
-          config.path(key).asLong(0) == 0,
+          take(key).toString().matches("|null|false|0|\\[0?]"),
           "%s has %s = %s; expected none, as shared experts are not supported.",
           file,
           key,
           config.path(key));
     }
-    String model = config.hasNonNull("model_type") ? config.get("model_type").asText() : "mixtral";
-    require(
-        NORMALIZES.containsKey(model),
-        "%s has model_type '%s', whose router is not supported; expected one of %s, which take a softmax and the top k.",
-        file,
-        model,
-        new TreeSet<>(NORMALIZES.keySet()));
-    expect(config, file, "hidden_act", "silu", "swish");
-    expect(config, file, "scoring_func", "softmax");
-    expect(config, file, "topk_method", "greedy");
-    expect(config, file, "routed_scaling_factor", "1", "1.0");
-    expect(config, file, "norm_topk_prob", "true", "false");
-    JsonNode topK = config.path("num_experts_per_tok");
-    require(
-        !config.hasNonNull("num_experts_per_tok") || topK.isInt(),
-        "%s has num_experts_per_tok = %s; expected a whole number.",
-        file,
-        topK);
-    return new ModelConfig(
-        topK.isInt() ? Optional.of(topK.asInt()) : Optional.empty(),
-        config.hasNonNull("norm_topk_prob")
-            ? config.get("norm_topk_prob").asBoolean()
-            : Boolean.TRUE.equals(NORMALIZES.get(model)));
+    Family found = FAMILIES.get(model);
+    if (found == null) {
+      throw Checks.badArgument(
+          "%s has model_type '%s', whose router is not supported; expected one of %s, which take a softmax and the top k.",
+          file, model, new TreeSet<>(FAMILIES.keySet()));
+    }
+    for (JsonNode name : take("architectures")) {
+      require(
+          name.asText().matches(found.classPrefix() + "(Model|For\\w+)"),
+          "%s has the architecture %s, whose router is not known; expected one such as %sForCausalLM.",
+          file,
+          name,
+          found.classPrefix());
+    }
+    return found;
   }
 
-  private static void expect(JsonNode config, String file, String key, String... supported) {
+  private void expect(String key, String... supported) {
+    JsonNode value = take(key);
     require(
-        !config.hasNonNull(key) || List.of(supported).contains(config.get(key).asText()),
+        !config.hasNonNull(key) || List.of(supported).contains(value.asText()),
         "%s has %s = %s, which is not supported; expected %s.",
         file,
         key,
-        config.path(key),
+        value,
         String.join(" or ", supported));
+  }
+
+  private void refuseOthers(JsonNode object, Predicate<String> known) {
+    List<String> others =
+        object.properties().stream()
+            .map(Map.Entry::getKey)
+            .filter(known.negate())
+            .sorted()
+            .toList();
+    require(
+        others.isEmpty(),
+        "%s has the unknown keys %s, which may change what the block computes. If you know that they do not, remove them from the file.",
+        file,
+        others);
+  }
+
+  /** Refuses the configuration of another model. */
+  public void checkFits(MoeBlock block) {
+    checkSize("hidden_size", block.hidden());
+    checkSize("num_experts", block.experts().size());
+    checkSize("num_local_experts", block.experts().size());
+  }
+
+  private void checkSize(String key, int found) {
+    require(
+        !config.hasNonNull(key) || config.get(key).asInt() == found,
+        "%s has %s = %s, but the block's tensors have %d; expected the configuration that was saved with them.",
+        file,
+        key,
+        config.path(key),
+        found);
+  }
+
+  public Optional<Integer> topK() {
+    JsonNode topK = config.path("num_experts_per_tok");
+    return topK.isInt() ? Optional.of(topK.asInt()) : Optional.empty();
+  }
+
+  /** The user's choice, or else the model's. */
+  public boolean normalizeTopK(@Nullable Boolean chosen) {
+    if (chosen != null) {
+      return chosen;
+    }
+    boolean stated = config.path("norm_topk_prob").asBoolean(family.normalizes());
+    require(
+        stated || !named || !family.normalizes(),
+        "%s has norm_topk_prob = false, which transformers ignores for this model_type; expected normalizeTopK to say which is meant.",
+        file);
+    return stated;
   }
 }

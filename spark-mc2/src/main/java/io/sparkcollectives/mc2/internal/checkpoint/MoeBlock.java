@@ -15,13 +15,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import org.apache.hadoop.conf.Configuration;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** Where the matrices of one mixture-of-experts block lie. All are stored [out, in]. */
-public record MoeBlock(StoredTensor router, List<Expert> experts) implements Serializable {
+public record MoeBlock(StoredTensor router, List<Expert> experts, Map<String, StoredFile> files)
+    implements Serializable {
   private static final String ROUTER = "gate.weight";
   private static final List<String> MIXTRAL_NAMES = List.of("w1", "w3", "w2");
   private static final List<String> LLAMA_NAMES = List.of("gate_proj", "up_proj", "down_proj");
+  private static final String FUSED_UP = "experts.gate_up_proj";
+  private static final String FUSED_DOWN = "experts.down_proj";
   private static final int NAMES_LISTED = 8;
 
   /** {@code down · (silu(gate · x) * (up · x))}. */
@@ -32,18 +37,17 @@ public record MoeBlock(StoredTensor router, List<Expert> experts) implements Ser
     }
 
     /** For a band of the inner units, (H, 2 · band): gate's columns and then up's. */
-    public Tensor readUp(int from, int to, Configuration conf) throws IOException {
+    public Tensor readUp(int from, int to, TensorReader reader) throws IOException {
       List<Tensor> both =
-          List.of(
-              Checkpoint.readRows(gate, from, to, conf), Checkpoint.readRows(up, from, to, conf));
+          List.of(reader.read(gate.slice(from, to)), reader.read(up.slice(from, to)));
       ElementType type = gate.type() == up.type() ? gate.type() : ElementType.FLOAT64;
       return Tensors.transposed(
           Tensors.join(type, both).reshape(2 * (to - from), (int) gate.shape()[1]));
     }
 
     /** (band, H). */
-    public Tensor readDown(int from, int to, Configuration conf) throws IOException {
-      return Tensors.transposed(Checkpoint.readColumns(down, from, to, conf));
+    public Tensor readDown(int from, int to, TensorReader reader) throws IOException {
+      return Tensors.transposed(reader.readColumns(down, from, to));
     }
   }
 
@@ -52,22 +56,37 @@ public record MoeBlock(StoredTensor router, List<Expert> experts) implements Ser
   }
 
   /** (H, E). */
-  public Tensor readRouter(Configuration conf) throws IOException {
-    return Tensors.transposed(Checkpoint.readColumns(router, 0, hidden(), conf));
+  public Tensor readRouter(TensorReader reader) throws IOException {
+    return Tensors.transposed(reader.read(router));
+  }
+
+  /** Tells the names of the tensors that belong to a block. */
+  public static Predicate<String> under(String prefix) {
+    String start = start(prefix);
+    // Without a prefix, the rest of the model is in sight too.
+    return start.isEmpty()
+        ? name -> name.matches("(gate|experts|shared|e_score).*")
+        : name -> name.startsWith(start);
+  }
+
+  private static String start(String prefix) {
+    return prefix.isEmpty() || prefix.endsWith(".") ? prefix : prefix + ".";
   }
 
   /**
    * Refuses a block that has more than a router and gated experts, as its result would be wrong.
    */
-  public static MoeBlock find(List<StoredTensor> tensors, String prefix, String path) {
-    String start = prefix.isEmpty() || prefix.endsWith(".") ? prefix : prefix + ".";
+  public static MoeBlock find(Checkpoint checkpoint, String prefix) {
+    String path = checkpoint.location();
+    String start = start(prefix);
+    Predicate<String> belongs = under(prefix);
+    List<StoredTensor> tensors =
+        checkpoint.tensors().stream().filter(tensor -> belongs.test(tensor.name())).toList();
     Map<String, StoredTensor> rest = new TreeMap<>();
-    tensors.stream()
-        .filter(tensor -> tensor.name().startsWith(start))
-        .forEach(tensor -> rest.put(tensor.name().substring(start.length()), tensor));
+    tensors.forEach(tensor -> rest.put(tensor.name().substring(start.length()), tensor));
     StoredTensor router = rest.remove(ROUTER);
     if (router == null) {
-      List<String> prefixes = prefixes(tensors);
+      List<String> prefixes = prefixes(checkpoint);
       throw Checks.badArgument(
           "prefix is '%s', but %s has no tensor '%s'; %s.",
           prefix,
@@ -83,6 +102,51 @@ public record MoeBlock(StoredTensor router, List<Expert> experts) implements Ser
         "Tensor '%s' has shape %s; expected [experts, hidden size].",
         router.name(),
         Arrays.toString(router.shape()));
+    List<Expert> experts =
+        rest.containsKey(FUSED_UP) && rest.containsKey(FUSED_DOWN)
+            ? fused(router, rest.remove(FUSED_UP), rest.remove(FUSED_DOWN))
+            : separate(router, rest, start, path);
+    require(
+        rest.isEmpty(),
+        "The block '%s' also has %s; expected only a router and gated experts. Shared experts, biases and quantised weights are not supported.",
+        prefix,
+        some(rest.keySet()));
+    return new MoeBlock(router, experts, checkpoint.filesOf(tensors));
+  }
+
+  /**
+   * As transformers 5 holds them: [E, 2 · I, H] with the gate's rows first, and [E, H, I]. No sizes
+   * give a pair that is stored [in, out] both of these shapes.
+   */
+  private static List<Expert> fused(StoredTensor router, StoredTensor up, StoredTensor down) {
+    up.type();
+    down.type();
+    long count = router.shape()[0];
+    long hidden = router.shape()[1];
+    long inner = down.shape().length == 3 ? down.shape()[2] : 0;
+    require(
+        Arrays.equals(up.shape(), new long[] {count, 2 * inner, hidden})
+            && Arrays.equals(down.shape(), new long[] {count, hidden, inner}),
+        "Tensors '%s' and '%s' have shapes %s and %s; expected [%d, 2 * inner, %d] and [%d, %d, inner]. Experts that are stored [in, out] are not supported.",
+        up.name(),
+        down.name(),
+        Arrays.toString(up.shape()),
+        Arrays.toString(down.shape()),
+        count,
+        hidden,
+        count,
+        hidden);
+    return IntStream.range(0, (int) count)
+        .mapToObj(
+            e ->
+                new Expert(
+                    up.get(e).slice(0, inner), up.get(e).slice(inner, 2 * inner), down.get(e)))
+        .toList();
+  }
+
+  /** Takes each expert's three matrices out of {@code rest}. */
+  private static List<Expert> separate(
+      StoredTensor router, Map<String, StoredTensor> rest, String start, String path) {
     List<String> names = rest.containsKey("experts.0.w1.weight") ? MIXTRAL_NAMES : LLAMA_NAMES;
     List<Expert> experts = new ArrayList<>();
     for (int e = 0; e < router.shape()[0]; e++) {
@@ -105,15 +169,7 @@ public record MoeBlock(StoredTensor router, List<Expert> experts) implements Ser
       }
       experts.add(checked(new Expert(parts.get(0), parts.get(1), parts.get(2)), router.shape()[1]));
     }
-    // Without a prefix, the rest of the model is in sight too.
-    rest.keySet()
-        .removeIf(name -> start.isEmpty() && !name.matches("(gate|experts|shared|e_score).*"));
-    require(
-        rest.isEmpty(),
-        "The block '%s' also has %s; expected only a router and gated experts. Shared experts, biases and quantised weights are not supported.",
-        prefix,
-        some(rest.keySet()));
-    return new MoeBlock(router, List.copyOf(experts));
+    return List.copyOf(experts);
   }
 
   private static Expert checked(Expert expert, long hidden) {
@@ -134,14 +190,18 @@ public record MoeBlock(StoredTensor router, List<Expert> experts) implements Ser
         Arrays.toString(expected));
   }
 
-  private static List<String> prefixes(List<StoredTensor> tensors) {
-    return tensors.stream()
-        .map(tensor -> "." + tensor.name())
-        .filter(name -> name.endsWith("." + ROUTER))
-        .map(name -> name.substring(1, name.length() - ROUTER.length()))
-        .filter(
-            start ->
-                tensors.stream().anyMatch(tensor -> tensor.name().startsWith(start + "experts.")))
+  private static List<String> prefixes(Checkpoint checkpoint) {
+    Set<String> withExperts =
+        checkpoint
+            .names()
+            .filter(name -> ("." + name).contains(".experts."))
+            .map(name -> name.substring(0, ("." + name).lastIndexOf(".experts.")))
+            .collect(Collectors.toSet());
+    return checkpoint
+        .names()
+        .filter(name -> name.endsWith(ROUTER))
+        .map(name -> name.substring(0, name.length() - ROUTER.length()))
+        .filter(withExperts::contains)
         .map(start -> start.replaceAll("\\.$", ""))
         .sorted(Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder()))
         .toList();

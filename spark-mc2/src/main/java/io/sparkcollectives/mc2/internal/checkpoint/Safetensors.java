@@ -1,11 +1,12 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.DeserializationFeature;
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.core.JsonToken;
 import io.sparkcollectives.internal.memory.Shapes;
+import io.sparkcollectives.internal.util.Checks;
+import java.io.CharConversionException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -14,23 +15,26 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
-import java.util.stream.IntStream;
+import java.util.Set;
+import java.util.stream.LongStream;
 
 /**
  * The header of a safetensors file: 8 bytes of length, then JSON that gives each tensor's dtype,
- * shape and byte range in the rest of the file.
+ * shape and byte range in the rest of the file. It is parsed as a stream, because a tree of the
+ * largest header would fill gigabytes.
  */
 public final class Safetensors {
   /** The format's own limit. */
   private static final long MAX_HEADER_BYTES = 100_000_000;
 
-  static final ObjectMapper JSON =
-      new ObjectMapper()
-          .enable(JsonParser.Feature.STRICT_DUPLICATE_DETECTION)
-          .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
+  /** Several times what the largest models have in all their shards. */
+  private static final int MAX_TENSORS = 1_000_000;
+
+  private static final JsonFactory JSON =
+      JsonFactory.builder().disable(JsonFactory.Feature.CANONICALIZE_FIELD_NAMES).build();
 
   private Safetensors() {}
 
@@ -40,7 +44,7 @@ public final class Safetensors {
     if (fileBytes < Long.BYTES) {
       throw malformed(file, "it has " + fileBytes + " bytes; expected at least 8");
     }
-    byte[] first = in.readNBytes(Long.BYTES);
+    byte[] first = read(file, in, Long.BYTES);
     if (new String(first, StandardCharsets.US_ASCII).equals("version ")) {
       throw malformed(
           file, "it is a Git LFS pointer; expected the weights, which 'git lfs pull' fetches");
@@ -55,34 +59,80 @@ public final class Safetensors {
               + " bytes; expected at most "
               + most);
     }
+    try (JsonParser json = JSON.createParser(read(file, in, (int) length))) {
+      List<StoredTensor> tensors = tensors(file, json, Long.BYTES + length, fileBytes);
+      checkLayout(file, tensors, Long.BYTES + length, fileBytes);
+      return tensors;
+    } catch (JsonProcessingException e) {
+      throw malformed(file, "its header is not valid JSON (" + e.getOriginalMessage() + ")");
+    } catch (CharConversionException e) {
+      throw malformed(file, "its header is not text");
+    }
+  }
+
+  private static byte[] read(String file, InputStream in, int count) throws IOException {
+    byte[] bytes = new byte[count];
+    if (in.readNBytes(bytes, 0, count) < count) {
+      throw malformed(file, "it ends within its header. Is the file cut short?");
+    }
+    return bytes;
+  }
+
+  private static List<StoredTensor> tensors(
+      String file, JsonParser json, long dataStart, long fileBytes) throws IOException {
+    if (json.nextToken() != JsonToken.START_OBJECT) {
+      json.skipChildren();
+      throw malformed(file, "its header is another kind of JSON; expected an object");
+    }
     List<StoredTensor> tensors = new ArrayList<>();
-    JsonNode header = parse(file, in.readNBytes((int) length));
-    for (Map.Entry<String, JsonNode> entry : header.properties()) {
-      if (!entry.getKey().equals("__metadata__")) {
-        tensors.add(tensor(file, entry.getKey(), entry.getValue(), Long.BYTES + length, fileBytes));
+    Set<String> names = new HashSet<>();
+    for (String name = json.nextFieldName(); name != null; name = json.nextFieldName()) {
+      json.nextToken();
+      if (!names.add(name)) {
+        throw malformed(file, "its header has '" + name + "' twice; expected each name once");
+      } else if (name.equals("__metadata__")) {
+        json.skipChildren();
+      } else if (tensors.size() == MAX_TENSORS) {
+        throw Checks.badArgument(
+            "%s has more than %,d tensors, which is the limit.", file, MAX_TENSORS);
+      } else {
+        tensors.add(tensor(file, name, json, dataStart, fileBytes));
       }
     }
-    checkLayout(file, tensors, Long.BYTES + length, fileBytes);
+    if (json.nextToken() != null) {
+      throw malformed(file, "its header is not valid JSON (more follows the object)");
+    }
     return tensors;
   }
 
-  private static JsonNode parse(String file, byte[] bytes) {
-    try {
-      JsonNode header = JSON.readTree(new String(bytes, StandardCharsets.UTF_8));
-      if (!header.isObject()) {
-        throw malformed(
-            file, "its header is JSON of kind " + header.getNodeType() + "; expected an object");
-      }
-      return header;
-    } catch (JsonProcessingException e) {
-      throw malformed(file, "its header is not valid JSON (" + e.getOriginalMessage() + ")");
-    }
-  }
-
   private static StoredTensor tensor(
-      String file, String name, JsonNode entry, long dataStart, long fileBytes) {
-    long[] shape = naturals(file, name, entry, "shape");
-    long[] range = naturals(file, name, entry, "data_offsets");
+      String file, String name, JsonParser json, long dataStart, long fileBytes)
+      throws IOException {
+    String dtype = "none";
+    long[] shape = null;
+    long[] range = null;
+    Set<String> fields = new HashSet<>();
+    boolean isObject = json.isExpectedStartObjectToken();
+    while (isObject && json.nextToken() == JsonToken.FIELD_NAME) {
+      String field = json.currentName();
+      json.nextToken();
+      switch (field) {
+        case "dtype" -> dtype = json.getText().intern();
+        case "shape" -> shape = naturals(file, name, field, json);
+        case "data_offsets" -> range = naturals(file, name, field, json);
+        default -> {
+          json.skipChildren();
+          continue;
+        }
+      }
+      json.skipChildren();
+      if (!fields.add(field)) {
+        throw malformed(file, "tensor '" + name + "' has " + field + " twice; expected it once");
+      }
+    }
+    if (shape == null || range == null) {
+      throw malformed(file, "tensor '" + name + "' lacks its shape or its data_offsets");
+    }
     if (range.length != 2 || range[0] > range[1] || range[1] > fileBytes - dataStart) {
       throw malformed(
           file,
@@ -94,33 +144,32 @@ public final class Safetensors {
               + (fileBytes - dataStart)
               + " bytes of data. Is the file cut short?");
     }
-    return new StoredTensor(
-        file,
-        name,
-        entry.path("dtype").asText("none"),
-        shape,
-        dataStart + range[0],
-        range[1] - range[0]);
+    return new StoredTensor(file, name, dtype, shape, dataStart + range[0], range[1] - range[0]);
   }
 
-  private static long[] naturals(String file, String name, JsonNode entry, String field) {
-    JsonNode list = entry.path(field);
-    List<JsonNode> items = IntStream.range(0, list.size()).mapToObj(list::path).toList();
-    if (!list.isArray()
-        || items.size() > Shapes.MAX_DIMENSIONS
-        || !items.stream()
-            .allMatch(
-                item -> item.isIntegralNumber() && item.canConvertToLong() && item.asLong() >= 0)) {
+  private static long[] naturals(String file, String name, String field, JsonParser json)
+      throws IOException {
+    LongStream.Builder items = LongStream.builder();
+    if (json.isExpectedStartArrayToken()) {
+      for (int count = 0;
+          json.nextToken() == JsonToken.VALUE_NUMBER_INT
+              && count < Shapes.MAX_DIMENSIONS
+              && json.getLongValue() >= 0;
+          count++) {
+        items.add(json.getLongValue());
+      }
+    }
+    if (json.currentToken() != JsonToken.END_ARRAY) {
       throw malformed(
           file,
           String.format(
               Locale.ROOT,
-              "tensor '%s' has %s '%.80s'; expected a short list of whole numbers",
+              "tensor '%s' has '%.80s' in its %s; expected a short list of whole numbers",
               name,
-              field,
-              list));
+              json.getText(),
+              field));
     }
-    return items.stream().mapToLong(JsonNode::asLong).toArray();
+    return items.build().toArray();
   }
 
   /** The format allows neither overlaps nor gaps. */

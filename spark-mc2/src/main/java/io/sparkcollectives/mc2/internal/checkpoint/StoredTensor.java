@@ -55,4 +55,19 @@ public record StoredTensor(
         Arrays.toString(shape));
     return type;
   }
+
+  /** Those from {@code from} to {@code to} along the first dimension. */
+  StoredTensor slice(long from, long to) {
+    long step = shape[0] == 0 ? 0 : bytes / shape[0];
+    long[] sliced = shape.clone();
+    sliced[0] = to - from;
+    return new StoredTensor(file, name, dtype, sliced, start + from * step, (to - from) * step);
+  }
+
+  /** One along the first dimension, which it loses. */
+  StoredTensor get(int index) {
+    StoredTensor one = slice(index, index + 1L);
+    return new StoredTensor(
+        file, name, dtype, Arrays.copyOfRange(shape, 1, shape.length), one.start, one.bytes);
+  }
 }

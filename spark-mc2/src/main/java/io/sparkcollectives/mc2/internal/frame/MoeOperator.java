@@ -13,6 +13,7 @@ import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
+import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
 import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.pipeline.MoePipeline;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
@@ -87,17 +88,20 @@ public record MoeOperator(
       ElementType precision,
       Configuration conf)
       throws IOException {
-    Router router =
-        new Router(
-            comm, block.readRouter(conf).to(Device.accumulatorOf(precision)), topK, normalize);
-    MoePipeline experts =
-        new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
-    for (int e : experts.ownExperts().toArray()) {
-      MoeBlock.Expert expert = block.experts().get(e);
-      Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
-      experts.add(
-          expert.readUp(band.from(), band.to(), conf),
-          expert.readDown(band.from(), band.to(), conf));
+    Router router;
+    MoePipeline experts;
+    try (TensorReader reader = new TensorReader(block.files(), conf)) {
+      router =
+          new Router(
+              comm, block.readRouter(reader).to(Device.accumulatorOf(precision)), topK, normalize);
+      experts = new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
+      for (int e : experts.ownExperts().toArray()) {
+        MoeBlock.Expert expert = block.experts().get(e);
+        Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
+        experts.add(
+            expert.readUp(band.from(), band.to(), reader),
+            expert.readDown(band.from(), band.to(), reader));
+      }
     }
     Iterators.Source<Iterator<InternalRow>> rounds =
         () -> {

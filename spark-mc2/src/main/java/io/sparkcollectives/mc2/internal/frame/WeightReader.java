@@ -12,7 +12,9 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
+import io.sparkcollectives.mc2.internal.checkpoint.StoredFile;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredTensor;
+import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -69,10 +71,13 @@ public final class WeightReader {
 
   public static Dataset<Row> read(SparkSession spark, String path, String pattern) {
     Configuration conf = spark.sessionState().newHadoopConf();
-    Map<String, StoredTensor> groups = matching(Checkpoint.list(path, conf), pattern, path);
+    Pattern names = compile(pattern);
+    Checkpoint checkpoint = Checkpoint.open(spark, path, names.asMatchPredicate());
+    Map<String, StoredTensor> groups = matching(checkpoint, names, pattern);
     int dimensions = groups.values().iterator().next().shape().length;
     List<Piece> pieces = new ArrayList<>();
     groups.forEach((group, tensor) -> cut(tensor, group, dimensions, pieces));
+    Map<String, StoredFile> files = checkpoint.filesOf(groups.values());
     Form form =
         new Form(
             dimensions == 2,
@@ -92,36 +97,42 @@ public final class WeightReader {
             .flatMap(
                 piece ->
                     RowChunks.pack(
-                        rows(JavaObjects.read(piece, Piece.class), form, shared.value().value()),
+                        rows(
+                            JavaObjects.read(piece, Piece.class),
+                            form,
+                            new TensorReader(files, shared.value().value())),
                         form.schema()));
     return Frames.write(spark, chunks, form.schema());
   }
 
-  private static Map<String, StoredTensor> matching(
-      List<StoredTensor> tensors, String pattern, String path) {
+  private static Pattern compile(String pattern) {
     String[] parts = pattern.split(Pattern.quote(GROUP), -1);
     require(parts.length <= 2, "pattern is '%s'; expected %s at most once.", pattern, GROUP);
-    Pattern names =
-        Pattern.compile(
-            Stream.of(parts).map(Pattern::quote).collect(Collectors.joining("([^.]+)")));
+    return Pattern.compile(
+        Stream.of(parts).map(Pattern::quote).collect(Collectors.joining("([^.]+)")));
+  }
+
+  private static Map<String, StoredTensor> matching(
+      Checkpoint checkpoint, Pattern names, String pattern) {
     Map<String, StoredTensor> groups = new TreeMap<>(GroupColumn.ORDER);
-    for (StoredTensor tensor : tensors) {
+    for (StoredTensor tensor : checkpoint.tensors()) {
       Matcher match = names.matcher(tensor.name());
       if (match.matches()) {
-        groups.put(parts.length == 2 ? match.group(1) : "0", tensor);
+        groups.put(match.groupCount() == 1 ? match.group(1) : "0", tensor);
       }
     }
     if (groups.isEmpty()) {
       List<String> kinds =
-          tensors.stream()
-              .map(tensor -> tensor.name().replaceAll("\\.\\d+\\.", ".N."))
+          checkpoint
+              .names()
+              .map(name -> name.replaceAll("\\.\\d+\\.", ".N."))
               .distinct()
               .sorted()
               .toList();
       throw Checks.badArgument(
           "pattern is '%s', which matches no tensor in %s; expected names like %s%s, where N is a number.",
           pattern,
-          path,
+          checkpoint.location(),
           kinds.subList(0, Math.min(NAMES_LISTED, kinds.size())),
           kinds.size() > NAMES_LISTED ? " and more" : "");
     }
@@ -145,9 +156,12 @@ public final class WeightReader {
     }
   }
 
-  private static Iterator<InternalRow> rows(Piece piece, Form form, Configuration conf)
+  private static Iterator<InternalRow> rows(Piece piece, Form form, TensorReader reader)
       throws IOException {
-    Tensor block = Checkpoint.readColumns(piece.tensor(), piece.from(), piece.to(), conf);
+    Tensor block;
+    try (reader) {
+      block = reader.readColumns(piece.tensor(), piece.from(), piece.to());
+    }
     Tensor vectors = form.matrices() ? Tensors.transposed(block) : block;
     Object group =
         form.numbered()

@@ -58,9 +58,9 @@ class SafetensorsTest {
         Arguments.of(file("[]", 0), "expected an object"),
         Arguments.of(file("", 0), "expected an object"),
         Arguments.of(file("[".repeat(100_000), 0), "not valid JSON"),
-        Arguments.of(file(HEADER.replace("\"b\"", "\"a\""), 32), "Duplicate"),
+        Arguments.of(file(HEADER.replace("\"b\"", "\"a\""), 32), "'a' twice"),
         Arguments.of(file(HEADER.replace("[24,32]", "[20,28]"), 32), "'b' starts at byte"),
-        Arguments.of(file(HEADER.replace("[2,3]", "[-2,-3]"), 32), "shape '[-2,-3]'"),
+        Arguments.of(file(HEADER.replace("[2,3]", "[-2,-3]"), 32), "'-2' in its shape"),
         Arguments.of(file(HEADER.replace("[2,3]", "[2,4]"), 32), "24 bytes; expected 32"),
         Arguments.of(file(HEADER.replace("[2,3]", "[4611686018427387910]"), 32), "below 2^31"),
         Arguments.of(file(HEADER.replace("BF16", "I16"), 32), "dtype I16; expected F64"));
@@ -72,6 +72,19 @@ class SafetensorsTest {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> read(bytes))
         .withMessageContainingAll("model", message);
+  }
+
+  @Test
+  void aFileThatEndsBeforeItsLengthSaysSo() {
+    byte[] bytes = file(HEADER, 32);
+    for (int left : new int[] {4, 20}) {
+      assertThatIllegalArgumentException()
+          .isThrownBy(
+              () ->
+                  Safetensors.readHeader(
+                      "model", bytes.length, new ByteArrayInputStream(bytes, 0, left)))
+          .withMessageContainingAll("model", "cut short");
+    }
   }
 
   @Test

@@ -1,0 +1,62 @@
+package io.sparkcollectives.mc2.internal.checkpoint;
+
+import java.io.File;
+import java.net.URI;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.hadoop.fs.Path;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkFiles;
+
+/** Where Spark keeps the files that were sent with {@code --files} or {@code addFile}. */
+final class SentFiles {
+  /** YARN sends these itself, so the driver has no copy among Spark's. */
+  private final Map<String, Path> throughYarn = new HashMap<>();
+
+  SentFiles(SparkConf conf) {
+    boolean inContainer = conf.get("spark.submit.deployMode", "client").equals("cluster");
+    for (String entry : conf.get("spark.yarn.dist.files", "").split(",", -1)) {
+      if (!entry.isBlank() && conf.get("spark.master").equals("yarn")) {
+        URI uri = org.apache.spark.util.Utils.resolveURI(entry.trim());
+        Path source = new Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
+        String name = Objects.requireNonNullElse(uri.getFragment(), source.getName());
+        if ("local".equals(uri.getScheme())) {
+          throughYarn.put(name, local(new File(uri.getPath())));
+        } else {
+          throughYarn.put(name, inContainer ? local(new File(name)) : source);
+        }
+      }
+    }
+  }
+
+  /** Where the driver can read the file that executors have under this name. */
+  Optional<Path> onDriver(String name) {
+    return Optional.ofNullable(throughYarn.get(name)).or(() -> copies(name).stream().findFirst());
+  }
+
+  /** What executors call the file if it was sent: YARN lets {@code path#name} rename it. */
+  String nameOf(Path path) {
+    return throughYarn.entrySet().stream()
+        .filter(entry -> entry.getValue().equals(path))
+        .map(Map.Entry::getKey)
+        .findFirst()
+        .orElse(path.getName());
+  }
+
+  /** This JVM's files of that name. Spark 4 may keep one for each session too. */
+  static List<Path> copies(String name) {
+    return Stream.of(new File(SparkFiles.get(name)), new File(SparkFiles.getRootDirectory(), name))
+        .distinct()
+        .filter(File::isFile)
+        .map(SentFiles::local)
+        .toList();
+  }
+
+  private static Path local(File file) {
+    return new Path(file.getAbsoluteFile().toURI());
+  }
+}

@@ -1,0 +1,172 @@
+package io.sparkcollectives.mc2.internal.checkpoint;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.memory.Storage;
+import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.mc2.internal.checkpoint.StoredFile.Proof;
+import java.io.Closeable;
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/**
+ * Reads tensors in a task, and only from the very files that the driver saw. The values count once
+ * {@link #close} has found that no file changed meanwhile.
+ */
+public final class TensorReader implements Closeable {
+  /** Spares an executor reading a whole file again for each task. */
+  private static final Set<Verified> VERIFIED = ConcurrentHashMap.newKeySet();
+
+  private record Verified(StoredFile file, Path copy, long modified) {}
+
+  private record Opened(FileSystem system, FileStatus status, FSDataInputStream in) {}
+
+  private final Map<String, StoredFile> files;
+  private final Configuration conf;
+  private final Map<String, Opened> opened = new HashMap<>();
+
+  /** The files are by path, as {@link Checkpoint#filesOf} gives them. */
+  public TensorReader(Map<String, StoredFile> files, Configuration conf) {
+    this.files = files;
+    this.conf = conf;
+  }
+
+  /** All of a matrix. */
+  public Tensor read(StoredTensor tensor) throws IOException {
+    return readColumns(tensor, 0, (int) tensor.shape()[1]);
+  }
+
+  /** Columns {@code from} to {@code to} of a matrix, or of a vector taken as one row. */
+  public Tensor readColumns(StoredTensor tensor, int from, int to) throws IOException {
+    ElementType type = tensor.type();
+    int rows = tensor.shape().length == 1 ? 1 : (int) tensor.shape()[0];
+    long rowBytes = tensor.shape()[tensor.shape().length - 1] * type.bytes();
+    Tensor block = Tensor.zeros(type, rows, to - from);
+    byte[] bytes = new byte[Math.multiplyExact(to - from, type.bytes())];
+    Span row = Storage.view(type, ByteBuffer.wrap(bytes)).whole();
+    try {
+      FSDataInputStream in = stream(tensor.file());
+      for (int r = 0; r < rows && bytes.length > 0; r++) {
+        in.seek(tensor.start() + r * rowBytes + (long) from * type.bytes());
+        in.readFully(bytes);
+        row.copyTo(0, Tensors.span(block), r * row.count(), row.count());
+      }
+    } catch (EOFException e) {
+      throw changed(tensor.file(), "it was cut short");
+    } catch (IOException e) {
+      throw new IOException("Cannot read " + tensor.file() + ": " + e.getMessage(), e);
+    }
+    return block;
+  }
+
+  private FSDataInputStream stream(String path) throws IOException {
+    Opened file = opened.get(path);
+    if (file == null) {
+      file = open(requireNonNull(files.get(path)));
+      opened.put(path, file);
+    }
+    return file.in();
+  }
+
+  private Opened open(StoredFile file) throws IOException {
+    Path original = new Path(file.path());
+    FileSystem system = Locations.fileSystem(original, conf);
+    List<Path> candidates = new ArrayList<>();
+    if (system.exists(original)) {
+      candidates.add(original);
+    }
+    if (file.proof() == Proof.EVERY_BYTE) {
+      candidates.addAll(SentFiles.copies(file.sentAs()));
+    }
+    List<String> differences = new ArrayList<>();
+    for (Path candidate : candidates) {
+      Opened copy = new Opened(system, system.getFileStatus(candidate), system.open(candidate));
+      Optional<String> difference;
+      try {
+        difference = difference(file, copy);
+      } catch (IOException | RuntimeException e) {
+        Resources.closeQuietly(copy.in());
+        throw e;
+      }
+      if (difference.isEmpty()) {
+        return copy;
+      }
+      copy.in().close();
+      differences.add(difference.get());
+    }
+    if (candidates.contains(original)) {
+      throw changed(file.path(), differences.get(0));
+    }
+    if (file.proof() == Proof.TIME) {
+      throw changed(file.path(), "it is gone");
+    }
+    throw Checks.badArgument(
+        "%s is not on this executor%s. Put it on a shared file system, or send it with --files.",
+        file.path(),
+        differences.isEmpty()
+            ? ""
+            : ", and the "
+                + file.sentAs()
+                + " that was sent is another file: "
+                + differences.get(0));
+  }
+
+  private static Optional<String> difference(StoredFile file, Opened copy) throws IOException {
+    FileStatus status = copy.status();
+    if (status.getLen() != file.length()) {
+      return Optional.of("it has " + status.getLen() + " bytes, not " + file.length());
+    }
+    if (!file.hasSameHeader(copy.in())) {
+      return Optional.of("it has another header");
+    }
+    if (file.proof() == Proof.TIME) {
+      return status.getModificationTime() == file.modified()
+          ? Optional.empty()
+          : Optional.of("it was saved again");
+    }
+    Verified verified = new Verified(file, status.getPath(), status.getModificationTime());
+    if (!VERIFIED.contains(verified)
+        && StoredFile.checksum(file.proof(), copy.in(), file.length()) != file.checksum()) {
+      return Optional.of("it has other values");
+    }
+    VERIFIED.add(verified);
+    return Optional.empty();
+  }
+
+  @Override
+  public void close() throws IOException {
+    opened.values().forEach(file -> Resources.closeQuietly(file.in()));
+    for (Map.Entry<String, Opened> entry : opened.entrySet()) {
+      FileStatus before = entry.getValue().status();
+      FileStatus now = entry.getValue().system().getFileStatus(before.getPath());
+      if (now.getLen() != before.getLen()
+          || now.getModificationTime() != before.getModificationTime()) {
+        throw changed(entry.getKey(), "it was written to while it was read");
+      }
+    }
+  }
+
+  private static IllegalArgumentException changed(String path, String how) {
+    return Checks.badArgument(
+        "%s is not the file that the driver saw: %s. Make the call again once the file is complete, and the same on every host.",
+        path, how);
+  }
+}
