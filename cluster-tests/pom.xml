@@ -76,6 +76,18 @@
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
             </configuration>
           </execution>
+          <!-- JarTest puts it before our jar. -->
+          <execution>
+            <id>older-javacpp</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifact>org.bytedeco:javacpp:1.5.7</artifact>
+              <outputDirectory>${project.build.directory}/javacpp</outputDirectory>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
     </plugins>

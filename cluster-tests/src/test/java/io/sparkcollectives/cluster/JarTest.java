@@ -1,6 +1,7 @@
 package io.sparkcollectives.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
@@ -21,13 +22,19 @@ import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The jars as users meet them. */
 class JarTest {
   private static final String JAVA = ProcessHandle.current().info().command().orElseThrow();
   private static final String SPARK_JARS = System.getenv("SPARK_HOME") + "/jars/*";
 
-  private static String java(String classPath, String... arguments) throws Exception {
+  static String java(String classPath, String... arguments) throws Exception {
+    return Sparks.run(command(classPath, List.of(arguments)));
+  }
+
+  private static List<String> command(String classPath, List<String> arguments) {
     List<String> command =
         new ArrayList<>(
             List.of(
@@ -36,8 +43,15 @@ class JarTest {
                 "-XX:TieredStopAtLevel=1",
                 "-cp",
                 classPath));
-    command.addAll(List.of(arguments));
-    return Sparks.run(command);
+    command.addAll(arguments);
+    return command;
+  }
+
+  private static void assertQuiet(String output) {
+    // Later JVMs print warnings of their own about Spark 4.
+    assertThat(
+            Runtime.version().feature() == 17 ? output : output.replaceAll("(?m)^WARNING: .*", ""))
+        .doesNotContain("INFO", "WARN", "SLF4J", "log4j");
   }
 
   private static void assertTheMainJobWorked(String output) {
@@ -59,26 +73,40 @@ class JarTest {
   void theMainJobRunsWithoutLogNoise() throws Exception {
     String output = Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString()));
     assertTheMainJobWorked(output);
-    // Later JVMs print warnings of their own about Spark 4.
-    assertThat(
-            Runtime.version().feature() == 17 ? output : output.replaceAll("(?m)^WARNING: .*", ""))
-        .doesNotContain("INFO", "WARN", "SLF4J");
+    assertQuiet(output);
     assertThat(Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString(), "ring")))
         .contains("rank 0 received [7, 7, 7, 7, 7, 7, 7, 7]");
+  }
+
+  private static String submitExample(List<String> settings, String... arguments) throws Exception {
+    List<String> words =
+        new ArrayList<>(
+            List.of("org.apache.spark.deploy.SparkSubmit", "--master", Sparks.TWO_EXECUTORS));
+    words.addAll(List.of("--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1"));
+    settings.forEach(setting -> words.addAll(List.of("--conf", setting)));
+    words.add(Sparks.ROOT.resolve("examples/target/examples.jar").toString());
+    words.addAll(List.of(arguments));
+    String output = Sparks.run(command(SPARK_JARS, words));
+    // Before that, spark-submit itself speaks.
+    return output.substring(output.indexOf("Starting Spark"));
   }
 
   @Test
   @Tag("extra")
   void theMainJobRunsUnderSparkSubmit() throws Exception {
-    assertTheMainJobWorked(
-        java(
-            SPARK_JARS,
-            "org.apache.spark.deploy.SparkSubmit",
-            "--master",
-            Sparks.TWO_EXECUTORS,
-            "--conf",
-            "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
-            Sparks.ROOT.resolve("examples/target/examples.jar").toString()));
+    String output = submitExample(List.of());
+    assertTheMainJobWorked(output);
+    assertQuiet(output);
+  }
+
+  @Test
+  @Tag("long")
+  void aJobGrowsADynamicClusterAndIsQuietUnderSparkSubmit(@TempDir Path folder) throws Exception {
+    // One partition, whose one task makes Spark start only one executor.
+    Path points = Files.writeString(folder.resolve("points.csv"), "x,y\n0.5,1\n1.5,1\n9,5\n");
+    String output = submitExample(Sparks.DYNAMIC, "kmeans", "--k=2", "--input=" + points);
+    assertThat(output).contains("3 rows of 2 features on 4 ranks", "cost 0.50000000");
+    assertQuiet(output);
   }
 
   @Test
@@ -171,6 +199,10 @@ class JarTest {
   }
 
   private static String engines(String... options) throws Exception {
+    return Sparks.run(enginesCommand(Sparks.jarOf(JarTest.class), options));
+  }
+
+  private static List<String> enginesCommand(String jars, String... options) {
     List<String> arguments = new ArrayList<>(List.of(options));
     arguments.addAll(
         List.of(
@@ -179,7 +211,54 @@ class JarTest {
     arguments.addAll(
         List.of(
             TwoLoaders.class.getName(), Sparks.jarOf(Tensor.class), Sparks.jarOf(JarTest.class)));
-    return java(Sparks.jarOf(JarTest.class) + ":" + SPARK_JARS, arguments.toArray(String[]::new));
+    return command(jars + ":" + SPARK_JARS, arguments);
+  }
+
+  @Test
+  void anOlderJavaCppThatComesFirstWorksOrIsNamed(@TempDir Path home) throws Exception {
+    String jars =
+        String.join(
+            ":",
+            Sparks.ROOT + "/cluster-tests/target/javacpp/javacpp-1.5.7.jar",
+            Sparks.jarOf(Tensor.class),
+            Sparks.jarOf(JarTest.class));
+    assertThat(Sparks.run(enginesCommand(jars, "-Duser.home=" + home)))
+        .containsPattern("oneDNN 6, Breeze \\(\\w+\\) 6")
+        .contains("OpenBLAS cannot be loaded", "JavaCPP 1.5.7 comes first on the class path");
+  }
+
+  /** The file system is mounted in a namespace that ends with the JVM. */
+  private static String enginesWithMount(Path folder, String mount, Path home, Path temporary)
+      throws Exception {
+    List<String> unshare = List.of("unshare", "--mount", "--map-root-user", "sh", "-c");
+    assumeTrue(
+        new ProcessBuilder(Stream.concat(unshare.stream(), Stream.of("true")).toList())
+                .start()
+                .waitFor()
+            == 0,
+        "Mount namespaces cannot be made here.");
+    List<String> command = new ArrayList<>(unshare);
+    command.add("mount -t tmpfs -o " + mount + " none \"$0\" && exec \"$@\"");
+    command.add(folder.toString());
+    command.addAll(
+        enginesCommand(
+            Sparks.jarOf(JarTest.class), "-Duser.home=" + home, "-Djava.io.tmpdir=" + temporary));
+    return Sparks.run(command);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"noexec", "size=8m"})
+  void nativesComeFromTheTemporaryFolderIfTheHomeWillNotDo(
+      String mount, @TempDir Path home, @TempDir Path temporary) throws Exception {
+    assertThat(enginesWithMount(home, mount, home, temporary).lines())
+        .containsExactly("oneDNN 6, OpenBLAS 6", "oneDNN 6, OpenBLAS 6");
+  }
+
+  @Test
+  void withNoFolderForTheNativesTheWarningNamesEach(@TempDir Path both) throws Exception {
+    assertThat(enginesWithMount(both, "noexec", both, both))
+        .containsPattern("Breeze \\(\\w+\\) 6")
+        .contains(both + "/.javacpp/cache is mounted noexec, and " + both + "/.javacpp-");
   }
 
   @Test

@@ -60,7 +60,7 @@ final class OneDnn implements Device {
    */
   @SuppressWarnings("try")
   private boolean hasInstructionsFor(ElementType half) {
-    try (PointerScope scope = new PointerScope()) {
+    try (PointerScope scope = scope()) {
       return !describe(half, 64, 64, 64, anyLayout(half, 64, 64))
           .impl_info_str()
           .getString()
@@ -91,6 +91,12 @@ final class OneDnn implements Device {
     Prepared product = new Prepared(weight, rows);
     prepared.add(product);
     return product;
+  }
+
+  /** Not by the constructor without arguments, which an older JavaCPP on the class path lacks. */
+  @SuppressWarnings("unchecked")
+  private static PointerScope scope() {
+    return new PointerScope((Class<? extends Pointer>[]) new Class<?>[0]);
   }
 
   /** OpenMP keeps the limit for each calling thread. */
@@ -146,7 +152,7 @@ final class OneDnn implements Device {
       k = given.shape()[0];
       n = given.shape()[1];
       try (NativeMemory.Block plain = buffers.copyOf(Tensors.span(given), inputType);
-          PointerScope scope = new PointerScope()) {
+          PointerScope scope = scope()) {
         memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
         weight =
             new memory(
@@ -171,7 +177,7 @@ final class OneDnn implements Device {
     }
 
     private Primitive create(int rows) {
-      try (PointerScope scope = new PointerScope()) {
+      try (PointerScope scope = scope()) {
         matmul product = new matmul(describe(inputType, rows, k, n, weight.get_desc()));
         memory x = new memory(rowMajor(inputType, rows, k), cpu, new Pointer());
         memory y = new memory(rowMajor(ElementType.FLOAT32, rows, n), cpu, new Pointer());
