@@ -33,6 +33,8 @@ final class Digits {
   /** The rest are held out, as they were when the mixture of experts was trained. */
   private static final int TRAINING_ROWS = 1437;
 
+  private static final String MODEL = "digits-moe.safetensors";
+
   private Digits() {}
 
   static void run(SparkSession spark) throws IOException {
@@ -138,12 +140,14 @@ final class Digits {
 
   /** The model is inside the jar, so it is unpacked here and sent to the executors. */
   private static String checkpoint(SparkSession spark) throws IOException {
-    Path file =
-        Files.write(
-            Files.createTempFile("digits-moe", ".safetensors"), resource("digits-moe.safetensors"));
-    file.toFile().deleteOnExit();
-    spark.sparkContext().addFile(file.toUri().toString());
-    return file.toUri().toString();
+    Path folder = Files.createTempDirectory("digits");
+    folder.toFile().deleteOnExit();
+    for (String name : List.of("config.json", MODEL)) {
+      Files.write(folder.resolve(name), resource(name)).toFile().deleteOnExit();
+    }
+    String model = folder.resolve(MODEL).toUri().toString();
+    spark.sparkContext().addFile(model);
+    return model;
   }
 
   private static byte[] resource(String name) throws IOException {

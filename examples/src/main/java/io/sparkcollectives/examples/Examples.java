@@ -1,6 +1,7 @@
 package io.sparkcollectives.examples;
 
 import java.io.IOException;
+import java.net.URI;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
@@ -83,8 +84,13 @@ public final class Examples implements Callable<Integer> {
 
   /** Gives the exit status. {@code slots} is for an embedded Spark. */
   int run(int slots, Job job) throws IOException {
-    Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
-    Configurator.setLevel("io.sparkcollectives", verbose ? Level.INFO : Level.WARN);
+    if (verbose) {
+      Configurator.setRootLevel(Level.INFO);
+    } else {
+      // Spark replaces log4j's default configuration, levels and all, but leaves any other alone.
+      Configurator.reconfigure(
+          URI.create(String.valueOf(Examples.class.getResource("quiet.properties"))));
+    }
     SparkConf conf = configuration(slots);
     System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
     try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {

@@ -1,6 +1,7 @@
 package io.sparkcollectives.examples;
 
 import com.google.errorprone.annotations.FormatMethod;
+import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.examples.input.InputFiles;
 import io.sparkcollectives.examples.input.Samples;
 import io.sparkcollectives.examples.input.Wanted;
@@ -30,6 +31,9 @@ import picocli.CommandLine.Spec;
 /** What the jobs that take an input share. */
 @SuppressWarnings("NullAway.Init") // picocli fills the fields.
 abstract class JobCommand implements Callable<Integer> {
+  /** What a job asks of a cluster with dynamic allocation, unless told. */
+  private static final int DYNAMIC_RANKS = 16;
+
   @ParentCommand Examples examples;
   @Spec CommandSpec spec;
 
@@ -67,7 +71,13 @@ abstract class JobCommand implements Callable<Integer> {
       description = "'.' or ',', where the file does not tell.")
   String decimal = "";
 
-  @Option(names = "--ranks", paramLabel = "N", description = "By default one for each slot.")
+  @Option(
+      names = "--ranks",
+      paramLabel = "N",
+      description =
+          "By default one for each slot; a dynamic cluster first grows to as many as "
+              + DYNAMIC_RANKS
+              + ".")
   @Nullable Integer wantedRanks;
 
   abstract Wanted.Role role();
@@ -100,13 +110,7 @@ abstract class JobCommand implements Callable<Integer> {
         input == null
             ? builtIn(spark)
             : InputFiles.read(spark, input, new Wanted(role(), column, ignored, decimal));
-    int ranks =
-        wantedRanks != null
-            ? wantedRanks
-            : Math.max(
-                1,
-                context.maxNumConcurrentTasks(
-                    context.resourceProfileManager().defaultResourceProfile()));
+    int ranks = wantedRanks != null ? wantedRanks : slots(spark);
     say(
         "%,d rows%s on %d ranks",
         samples.count(),
@@ -118,6 +122,18 @@ abstract class JobCommand implements Callable<Integer> {
     if (output != null) {
       say("Wrote %s", output);
     }
+  }
+
+  private static int slots(SparkSession spark) {
+    SparkContext context = spark.sparkContext();
+    int now =
+        context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile());
+    if (!context.conf().getBoolean("spark.dynamicAllocation.enabled", false)) {
+      return Math.max(1, now);
+    }
+    // A gang without ranks(...) makes the cluster grow towards one slot for each partition.
+    int wanted = Math.max(now, DYNAMIC_RANKS);
+    return Collectives.on(spark.range(0, wanted, 1, wanted)).run((comm, unused) -> comm.size());
   }
 
   void check(boolean condition, String message) {

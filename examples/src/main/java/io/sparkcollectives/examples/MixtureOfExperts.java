@@ -18,7 +18,6 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
   List<double[]> inOneCall(Dataset<Row> digits) {
     return head(
         Mc2.moe(checkpoint, "moe")
-            .topK(2)
             .mesh(2, 2)
             .transform(digits)
             .selectExpr("id", "0 AS group", "y AS x"));
