@@ -1,7 +1,6 @@
 package io.sparkcollectives.examples;
 
 import java.io.IOException;
-import java.net.URI;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
@@ -84,14 +83,11 @@ public final class Examples implements Callable<Integer> {
 
   /** Gives the exit status. {@code slots} is for an embedded Spark. */
   int run(int slots, Job job) throws IOException {
-    if (verbose) {
-      Configurator.setRootLevel(Level.INFO);
-    } else {
-      // Spark replaces log4j's default configuration, levels and all, but leaves any other alone.
-      Configurator.reconfigure(
-          URI.create(String.valueOf(Examples.class.getResource("quiet.properties"))));
-    }
     SparkConf conf = configuration(slots);
+    // Or Spark would load its default profile on its first message, over these levels.
+    conf.initializeLogIfNecessary(false, true);
+    Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
+    Configurator.setLevel("io.sparkcollectives", verbose ? Level.INFO : Level.WARN);
     System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
     try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
       job.run(spark);
