@@ -81,6 +81,8 @@ class CheckpointTest {
 
   private static void send(Path file) {
     spark.sparkContext().addFile(file.toString());
+    // The executor fetches it with its next task, and must do so before a test deletes it.
+    spark.range(1).count();
   }
 
   @ParameterizedTest
@@ -105,8 +107,6 @@ class CheckpointTest {
     Path file = save("stale.safetensors", 1);
     send(file);
     Dataset<Row> bias = read(file);
-    // An executor fetches the file with its next task.
-    spark.range(1).count();
     save("stale.safetensors", 2);
     assertThat(value(bias)).isEqualTo(1);
   }
