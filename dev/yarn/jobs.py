@@ -1,4 +1,4 @@
-"""The drivers that test_yarn.py submits, as 'jobs.py NAME ARGUMENT...'. Each prints its findings."""
+"""The drivers that test_yarn.py submits, as 'jobs.py NAME ARGUMENT...'. Each prints its result."""
 
 import json
 import os

@@ -11,6 +11,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.mc2.distributed.Moe;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -19,10 +20,15 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.SerializationUtils;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.RawLocalFileSystem;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -351,6 +357,43 @@ class MoeTest {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> moe.transform(tokens(1)))
         .withMessageContaining("stored [in, out] are not supported");
+  }
+
+  /** Local files that tasks fail to open a number of times. */
+  public static final class Flaky extends RawLocalFileSystem {
+    static final AtomicInteger FAULTS = new AtomicInteger();
+
+    @Override
+    public URI getUri() {
+      return URI.create("flaky:///");
+    }
+
+    @Override
+    public FSDataInputStream open(org.apache.hadoop.fs.Path file, int buffer) throws IOException {
+      if (TaskContext.get() != null && FAULTS.getAndDecrement() > 0) {
+        throw new IOException("Connection reset");
+      }
+      return super.open(file, buffer);
+    }
+  }
+
+  @Test
+  void errorsOfTheFileSystemAreRetriedButNotForEver() throws IOException {
+    spark.conf().set("fs.flaky.impl", Flaky.class.getName());
+    String path = "flaky:" + write(block(MIXTRAL, router()), null);
+    Moe moe = Mc2.moe(path, PREFIX).topK(2).mesh(2, 1);
+    Flaky.FAULTS.set(1);
+    assertDefinition(moe.transform(tokens(2)), router(), 2, true, 1e-5);
+    assertThat(Flaky.FAULTS).hasNegativeValue();
+    Flaky.FAULTS.set(1000);
+    assertThatThrownBy(moe.transform(tokens(2))::collect)
+        .hasMessageContainingAll("The gang failed 4 times", path + ": Connection reset");
+  }
+
+  @Test
+  void aClosureMayCaptureTheBuilder() throws IOException {
+    Moe moe = Mc2.moe(write(block(MIXTRAL, router()), null), PREFIX).topK(2).mesh(2, 1);
+    assertDefinition(SerializationUtils.clone(moe).transform(tokens(2)), router(), 2, true, 1e-5);
   }
 
   @Test

@@ -10,6 +10,7 @@ import io.sparkcollectives.mc2.internal.checkpoint.ModelConfig;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.frame.MoeOperator;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import java.io.Serializable;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.apache.spark.sql.Dataset;
@@ -26,7 +27,9 @@ import org.jspecify.annotations.Nullable;
  * other activations, shared experts and unknown keys are refused. Without one, Mixtral's routing is
  * assumed, with a warning.
  */
-public final class Moe {
+public final class Moe implements Serializable {
+  private static final long serialVersionUID = 1;
+
   private final String path;
   private final String prefix;
 

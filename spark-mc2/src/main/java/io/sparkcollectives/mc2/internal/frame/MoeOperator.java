@@ -2,10 +2,12 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
@@ -100,6 +102,10 @@ public record MoeOperator(
             expert.readUp(band.from(), band.to(), reader),
             expert.readDown(band.from(), band.to(), reader));
       }
+    } catch (IOException e) {
+      // The checkpoint is input, whose errors may pass, though it is read inside the gang.
+      var unused = GroupCommunicator.contextOf(comm).fail(Failure.Kind.LOST, e);
+      throw e;
     }
     Iterators.Source<Iterator<InternalRow>> rounds =
         () -> {
