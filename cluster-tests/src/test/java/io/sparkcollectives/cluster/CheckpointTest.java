@@ -81,8 +81,8 @@ class CheckpointTest {
 
   private static void send(Path file) {
     spark.sparkContext().addFile(file.toString());
-    // The executor fetches it with its next task, and must do so before a test deletes it.
-    spark.range(1).count();
+    // The executor must fetch it before a test deletes it. Spark 4 does so only for an RDD's job.
+    Sparks.numbers(spark, 1, 1).count();
   }
 
   @ParameterizedTest

@@ -115,6 +115,8 @@ public final class Examples implements Callable<Integer> {
         new SparkConf()
             .setAppName("Spark Collectives example")
             .setIfMissing("spark.sql.shuffle.partitions", "4")
+            // Or Spark 4 would keep the files of addFile from the tasks of a DataFrame.
+            .setIfMissing("spark.sql.artifact.isolation.enabled", "false")
             // Progress travels with the heartbeats.
             .setIfMissing("spark.executor.heartbeatInterval", "1s");
     // spark-submit's own default, local[*], has too few slots on a small machine.
