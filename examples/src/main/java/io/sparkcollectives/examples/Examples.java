@@ -83,9 +83,11 @@ public final class Examples implements Callable<Integer> {
 
   /** Gives the exit status. {@code slots} is for an embedded Spark. */
   int run(int slots, Job job) throws IOException {
+    SparkConf conf = configuration(slots);
+    // Or Spark would load its default profile on its first message, over these levels.
+    conf.initializeLogIfNecessary(false, true);
     Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
     Configurator.setLevel("io.sparkcollectives", verbose ? Level.INFO : Level.WARN);
-    SparkConf conf = configuration(slots);
     System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
     try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
       job.run(spark);
@@ -113,6 +115,8 @@ public final class Examples implements Callable<Integer> {
         new SparkConf()
             .setAppName("Spark Collectives example")
             .setIfMissing("spark.sql.shuffle.partitions", "4")
+            // Or Spark 4 would keep the files of addFile from the tasks of a DataFrame.
+            .setIfMissing("spark.sql.artifact.isolation.enabled", "false")
             // Progress travels with the heartbeats.
             .setIfMissing("spark.executor.heartbeatInterval", "1s");
     // spark-submit's own default, local[*], has too few slots on a small machine.

@@ -2,16 +2,19 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.gang.Body;
 import io.sparkcollectives.internal.gang.Gang;
 import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.internal.rendezvous.Failure;
 import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
+import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
 import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.pipeline.MoePipeline;
 import io.sparkcollectives.mc2.internal.pipeline.Operands;
@@ -85,17 +88,24 @@ public record MoeOperator(
       ElementType precision,
       Configuration conf)
       throws IOException {
-    Router router =
-        new Router(
-            comm, block.readRouter(conf).to(Device.accumulatorOf(precision)), topK, normalize);
-    MoePipeline experts =
-        new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
-    for (int e : experts.ownExperts().toArray()) {
-      MoeBlock.Expert expert = block.experts().get(e);
-      Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
-      experts.add(
-          expert.readUp(band.from(), band.to(), conf),
-          expert.readDown(band.from(), band.to(), conf));
+    Router router;
+    MoePipeline experts;
+    try (TensorReader reader = new TensorReader(block.files(), conf)) {
+      router =
+          new Router(
+              comm, block.readRouter(reader).to(Device.accumulatorOf(precision)), topK, normalize);
+      experts = new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
+      for (int e : experts.ownExperts().toArray()) {
+        MoeBlock.Expert expert = block.experts().get(e);
+        Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
+        experts.add(
+            expert.readUp(band.from(), band.to(), reader),
+            expert.readDown(band.from(), band.to(), reader));
+      }
+    } catch (IOException e) {
+      // The checkpoint is input, whose errors may pass, though it is read inside the gang.
+      var unused = GroupCommunicator.contextOf(comm).fail(Failure.Kind.LOST, e);
+      throw e;
     }
     Iterators.Source<Iterator<InternalRow>> rounds =
         () -> {
