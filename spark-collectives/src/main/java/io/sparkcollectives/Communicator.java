@@ -20,7 +20,10 @@ public interface Communicator {
 
   int size();
 
-  /** A view whose collectives use one algorithm; one that a call lacks is an error at that call. */
+  /**
+   * A view whose collectives use one algorithm; one that a call lacks is an error at that call.
+   * Plugged-in functions stay, and are given a communicator with that algorithm.
+   */
   Communicator using(Algorithm algorithm);
 
   /**
@@ -34,7 +37,8 @@ public interface Communicator {
 
   /**
    * Groups the ranks that give the same color, ordered by key and then by rank. The new group's
-   * connections stay open until the gang ends, so split once and not in a loop.
+   * connections stay open until the gang ends, so split once and not in a loop. It keeps plugged-in
+   * functions and HCCL, but not a forced algorithm.
    */
   Communicator split(int color, int key);
 

@@ -1,14 +1,14 @@
 package io.sparkcollectives;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import com.esotericsoftware.kryo.DefaultSerializer;
 import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Span;
 import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.objects.TensorSerializer;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.io.Serializable;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;

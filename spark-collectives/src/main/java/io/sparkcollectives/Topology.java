@@ -1,9 +1,9 @@
 package io.sparkcollectives;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.internal.schedule.TopologyRules;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;

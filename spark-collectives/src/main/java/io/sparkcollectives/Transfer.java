@@ -1,6 +1,6 @@
 package io.sparkcollectives;
 
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
 
 /** One send or receive of {@link Communicator#batchSendRecv}. */
 public final class Transfer {

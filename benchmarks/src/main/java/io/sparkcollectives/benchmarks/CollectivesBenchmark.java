@@ -3,7 +3,7 @@ package io.sparkcollectives.benchmarks;
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.nio.file.Files;
@@ -152,9 +152,9 @@ final class CollectivesBenchmark {
             Map<String, Callable<double[]>> contenders = new LinkedHashMap<>();
             Stream.concat(
                     Stream.of(Algorithm.AUTO),
-                    Catalog.entries().stream()
+                    AlgorithmTable.entries().stream()
                         .filter(entry -> entry.collective() == call.getValue())
-                        .map(Catalog.Entry::algorithm))
+                        .map(AlgorithmTable.Entry::algorithm))
                 .distinct()
                 .forEach(
                     algorithm ->

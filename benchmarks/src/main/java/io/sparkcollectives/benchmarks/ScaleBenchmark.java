@@ -2,7 +2,7 @@ package io.sparkcollectives.benchmarks;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Step;
@@ -36,8 +36,9 @@ final class ScaleBenchmark {
   }
 
   private static void compute(Report report, int ranks, long bytes) {
-    Catalog.Entry entry =
-        Catalog.select("allReduce", Collective.ALL_REDUCE, Algorithm.AUTO, ranks, bytes, true);
+    AlgorithmTable.Entry entry =
+        AlgorithmTable.select(
+            "allReduce", Collective.ALL_REDUCE, Algorithm.AUTO, ranks, bytes, true);
     long rounds = 0;
     long sent = 0;
     long connections = 0;

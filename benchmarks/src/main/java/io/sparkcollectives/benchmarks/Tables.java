@@ -2,11 +2,11 @@ package io.sparkcollectives.benchmarks;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.SplittableRandom;

@@ -9,7 +9,6 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.spark.Scala;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.spark.SparkException;

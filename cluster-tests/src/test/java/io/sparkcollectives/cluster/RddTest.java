@@ -10,7 +10,6 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.spark.Scala;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

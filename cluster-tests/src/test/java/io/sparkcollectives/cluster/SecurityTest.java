@@ -97,7 +97,8 @@ class SecurityTest {
       Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 2, 2));
       secret =
           gang.run(
-              (comm, items) -> GroupCommunicator.contextOf(comm).member().seat().ticket().secret());
+              (comm, items) ->
+                  GroupCommunicator.contextOf(comm).member().identity().token().secret());
       spark.sparkContext().listenerBus().waitUntilEmpty();
       String api = "/api/v1/applications/" + spark.sparkContext().applicationId();
       for (String page :

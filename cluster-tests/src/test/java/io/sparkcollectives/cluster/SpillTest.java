@@ -3,7 +3,6 @@ package io.sparkcollectives.cluster;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.spark.Scala;
 import java.io.File;
 import java.util.stream.LongStream;
 import org.apache.spark.SparkEnv;

@@ -1,25 +1,26 @@
 package io.sparkcollectives.distributed;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Heap;
 import io.sparkcollectives.internal.gang.RankInput;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.gang.SparkObjects;
-import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.internal.gang.SparkGang;
+import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.placement.RowPlacement;
 import io.sparkcollectives.internal.reduce.ColumnCalls;
 import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
-import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.internal.spark.SparkObjects;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Iterator;
@@ -77,9 +78,9 @@ public abstract sealed class Collectives<T> implements Serializable {
     void add(double[] accumulator, T item) throws Exception;
   }
 
-  final Request request;
+  final GangRequest request;
 
-  private Collectives(Request request) {
+  private Collectives(GangRequest request) {
     this.request = request;
   }
 
@@ -88,11 +89,11 @@ public abstract sealed class Collectives<T> implements Serializable {
   }
 
   public static <T> OnRdd<T> on(RDD<T> rdd) {
-    return new OnRdd<>(Checks.present(rdd, "rdd"), Request.DEFAULT);
+    return new OnRdd<>(Checks.present(rdd, "rdd"), GangRequest.DEFAULT);
   }
 
   public static <T> OnDataset<T> on(Dataset<T> data) {
-    return new OnDataset<>(Checks.present(data, "data"), Request.DEFAULT);
+    return new OnDataset<>(Checks.present(data, "data"), GangRequest.DEFAULT);
   }
 
   /** The number of ranks. The cluster needs a free slot for each, all at once. */
@@ -103,14 +104,14 @@ public abstract sealed class Collectives<T> implements Serializable {
 
   abstract RDD<T> items();
 
-  abstract Gang gang(String call);
+  abstract SparkGang gang(String call);
 
-  abstract RDD<T> placed(Gang gang);
+  abstract RDD<T> placed(SparkGang gang);
 
   /** Runs the function on every rank now, and gives rank 0's value. */
   public <R> R run(RunFunction<T, R> function) {
     Checks.present(function, "function");
-    Gang gang = gang("Collectives.run");
+    SparkGang gang = gang("Collectives.run");
     RunFunction<T, R> cleaned = gang.cleaned(function, "The function");
     return SparkObjects.read(gang.collect(this::placed, running(cleaned, isCached(), gang)).get(0));
   }
@@ -119,7 +120,8 @@ public abstract sealed class Collectives<T> implements Serializable {
     return !items().getStorageLevel().equals(StorageLevel.NONE());
   }
 
-  private <R> Body<T, byte[]> running(RunFunction<T, R> function, boolean cached, Gang gang) {
+  private <R> GangFunction<T, byte[]> running(
+      RunFunction<T, R> function, boolean cached, SparkGang gang) {
     int readInPlace = cached && gang.placement().fits(items()) ? gang.size() : 0;
     return (comm, items) -> {
       R value = function.apply(comm, comm.size() == readInPlace ? items : RankInput.kept(items));
@@ -131,11 +133,11 @@ public abstract sealed class Collectives<T> implements Serializable {
 
   /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
   public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
-    Gang gang = gang("Collectives.mapPartitions");
+    SparkGang gang = gang("Collectives.mapPartitions");
     return gang.launch(placed(gang), body(gang, function), Scala.anyTag());
   }
 
-  static <T, R> Body<T, R> body(Gang gang, PartitionFunction<T, R> function) {
+  static <T, R> GangFunction<T, R> body(SparkGang gang, PartitionFunction<T, R> function) {
     PartitionFunction<T, R> cleaned =
         gang.cleaned(Checks.present(function, "function"), "The function");
     return (comm, items) ->
@@ -156,10 +158,10 @@ public abstract sealed class Collectives<T> implements Serializable {
         "op is %s; aggregate expects SUM, PROD, MIN or MAX.",
         op);
     Checks.present(adder, "adder");
-    Gang gang = gang("Collectives.aggregate");
+    SparkGang gang = gang("Collectives.aggregate");
     Adder<T> cleaned = gang.cleaned(adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
-    reduction.checkDriver(length, Heap.capacity());
+    reduction.checkDriver(length, HeapBudget.capacity());
     Tensor total =
         reduction
             .collect(
@@ -192,7 +194,7 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     private final RDD<T> rdd;
 
-    private OnRdd(RDD<T> rdd, Request request) {
+    private OnRdd(RDD<T> rdd, GangRequest request) {
       super(request);
       this.rdd = rdd;
     }
@@ -209,10 +211,10 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     /** {@link #mapPartitions(PartitionFunction)} for Scala. */
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
-      Gang gang = gang("Collectives.mapPartitions");
+      SparkGang gang = gang("Collectives.mapPartitions");
       ScalaPartitionFunction<T, R> cleaned =
           gang.cleaned(Checks.present(function, "function"), "The function");
-      Body<T, R> body =
+      GangFunction<T, R> body =
           body(gang, (comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
       return gang.launch(placed(gang), body, Checks.present(tag, "tag")).rdd();
     }
@@ -223,12 +225,12 @@ public abstract sealed class Collectives<T> implements Serializable {
     }
 
     @Override
-    Gang gang(String call) {
-      return request.gang(call, rdd);
+    SparkGang gang(String call) {
+      return SparkGang.of(request, call, rdd);
     }
 
     @Override
-    RDD<T> placed(Gang gang) {
+    RDD<T> placed(SparkGang gang) {
       return gang.placement().evenly(rdd);
     }
   }
@@ -244,7 +246,7 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     private final Dataset<T> data;
 
-    private OnDataset(Dataset<T> data, Request request) {
+    private OnDataset(Dataset<T> data, GangRequest request) {
       super(request);
       this.data = data;
     }
@@ -261,9 +263,9 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
     public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
-      Gang gang = gang("Collectives.mapPartitions");
-      Body<T, byte[]> body =
-          Frames.encoding(body(gang, function), Checks.present(encoder, "encoder"));
+      SparkGang gang = gang("Collectives.mapPartitions");
+      GangFunction<T, byte[]> body =
+          RowPlacement.encoding(body(gang, function), Checks.present(encoder, "encoder"));
       return Frames.write(data.sparkSession(), gang.launch(placed(gang), body), encoder.schema())
           .as(encoder);
     }
@@ -297,13 +299,13 @@ public abstract sealed class Collectives<T> implements Serializable {
     }
 
     @Override
-    Gang gang(String call) {
-      return request.gang(call, data.sparkSession(), items());
+    SparkGang gang(String call) {
+      return SparkGang.of(request, call, data.sparkSession(), items());
     }
 
     @Override
-    RDD<T> placed(Gang gang) {
-      return Frames.place(data, gang.placement());
+    RDD<T> placed(SparkGang gang) {
+      return RowPlacement.objects(data, gang.placement());
     }
   }
 }

@@ -2,8 +2,8 @@ package io.sparkcollectives.distributed;
 
 import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Matrix;

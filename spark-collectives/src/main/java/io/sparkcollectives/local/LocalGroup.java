@@ -1,13 +1,13 @@
 package io.sparkcollectives.local;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.internal.rendezvous.Terms;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.threads.ThreadGang;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Settings;
 import java.io.Serializable;
 import java.util.HashMap;
 import java.util.List;
@@ -45,7 +45,7 @@ public final class LocalGroup implements Serializable {
 
   /** A group to give options to. */
   public static LocalGroup of(int ranks) {
-    return new LocalGroup(Terms.checkRanks(ranks), Settings.DEFAULTS, Map.of());
+    return new LocalGroup(GangSpec.checkRanks(ranks), Settings.DEFAULTS, Map.of());
   }
 
   public LocalGroup option(String name, String value) {
@@ -73,7 +73,8 @@ public final class LocalGroup implements Serializable {
 
   /** Like {@link #run(int, RankFunction)}, with this group's size and options. */
   public <R> List<R> run(RankFunction<R> function) {
-    return new ThreadGang<>(ranks, settings, resources, Checks.present(function, "function")).run();
+    Checks.present(function, "function");
+    return new ThreadGang<R>(ranks, settings, resources, function::apply).run();
   }
 
   /** Like {@link #run(int, RankFunction)}, for no result. */

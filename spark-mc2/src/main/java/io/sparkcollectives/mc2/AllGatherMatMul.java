@@ -1,14 +1,14 @@
 package io.sparkcollectives.mc2;
 
-import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.util.Partition;
-import io.sparkcollectives.mc2.internal.pipeline.DispatchPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledDispatchMatMul;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Rank;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,14 +19,14 @@ public final class AllGatherMatMul extends FusedOperator {
   private final Communicator comm;
   private final ElementType type;
   private final int[] shape;
-  private final DispatchPipeline pipeline;
+  private final TiledDispatchMatMul tiles;
 
   public static OperatorBuilder<AllGatherMatMul> on(Communicator comm) {
     return new OperatorBuilder<>(AllGatherMatMul::new, comm);
   }
 
   private AllGatherMatMul(Communicator comm, Tensor weight, @Nullable Tensor bias) {
-    this.pipeline = DispatchPipeline.single(comm, Operands.matrix(weight, bias));
+    this.tiles = TiledDispatchMatMul.single(comm, Operands.matrix(weight, bias));
     this.comm = comm;
     this.type = weight.elementType();
     this.shape = weight.shape();
@@ -34,17 +34,17 @@ public final class AllGatherMatMul extends FusedOperator {
 
   /** x is (rows, K), and the result (all ranks' rows, N). */
   public Tensor run(Tensor x) {
-    pipeline.checkOpen();
+    tiles.checkOpen();
     Tensor own = Tensor.of(new int[] {Operands.checkMatrix(x, type, shape[0])});
     Agreement.check(comm, "AllGatherMatMul for " + type + " rows of K = " + shape[0]);
-    Partition rows = Partition.of(comm.using(Algorithm.AUTO).allGather(own).toIntArray());
+    BlockLayout rows = BlockLayout.of(Rank.builtIn(comm).allGather(own).toIntArray());
     Tensor y = Tensor.zeros(type, rows.total(), shape[1]);
-    pipeline.gather(rows, x, y);
+    tiles.gather(rows, x, y);
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

@@ -1,16 +1,16 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.MirrorPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledGatherBatchMatMul;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.List;
@@ -40,7 +40,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
   private final int shardType;
   private final ElementType type;
   private final int[] shape;
-  private final MirrorPipeline pipeline;
+  private final TiledGatherBatchMatMul tiles;
 
   public static Builder on(Mesh mesh) {
     return new Builder(Checks.present(mesh, "mesh"), null, null, 0, Activation.NONE);
@@ -105,8 +105,8 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
         "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
         shape[1],
         mesh.tp());
-    pipeline =
-        new MirrorPipeline(
+    tiles =
+        new TiledGatherBatchMatMul(
             mesh,
             shardType,
             given.activation,
@@ -121,7 +121,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
 
   /** Gives the outputs that are asked for, in that order. */
   public List<Tensor> run(Tensor x, List<Output> outputs) {
-    pipeline.checkOpen();
+    tiles.checkOpen();
     Checks.present(outputs, "outputs")
         .forEach(output -> Checks.present(output, "One of the outputs"));
     int[] given = Tensors.shapeWith(3, x, "x");
@@ -148,8 +148,8 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
             + shardType
             + " for x "
             + Tensors.describe(x));
-    pipeline.run(
-        new MirrorPipeline.Call(
+    tiles.run(
+        new TiledGatherBatchMatMul.Call(
             x,
             requireNonNull(results.get(Output.Y)),
             results.get(Output.GATHERED),
@@ -158,7 +158,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

@@ -3,12 +3,12 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.DispatchPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Routes;
+import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledDispatchMatMul;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,7 +20,7 @@ public final class AllToAllVGroupedMatMul extends FusedOperator {
   private final Communicator comm;
   private final ElementType type;
   private final int[] shape;
-  private final DispatchPipeline pipeline;
+  private final TiledDispatchMatMul tiles;
 
   public static OperatorBuilder<AllToAllVGroupedMatMul> on(Communicator comm) {
     return new OperatorBuilder<>(AllToAllVGroupedMatMul::new, comm);
@@ -30,7 +30,7 @@ public final class AllToAllVGroupedMatMul extends FusedOperator {
     this.comm = comm;
     this.shape = Tensors.shapeWith(3, weight, "weight");
     this.type = weight.elementType();
-    this.pipeline = DispatchPipeline.of(comm, type, Operands.experts(weight, bias, shape[2]));
+    this.tiles = TiledDispatchMatMul.of(comm, type, Operands.experts(weight, bias, shape[2]));
   }
 
   /**
@@ -38,21 +38,21 @@ public final class AllToAllVGroupedMatMul extends FusedOperator {
    * sorted by expert and then by the rank that they came from.
    */
   public Tensor run(Tensor x, Routing routing) {
-    pipeline.checkOpen();
-    Routes routes = Checks.present(routing, "routing").routes;
+    tiles.checkOpen();
+    ExpertAssignment assignment = Checks.present(routing, "routing").assignment;
     routing.check(
         comm,
         shape[0],
         Operands.checkMatrix(x, type, shape[1]),
-        routes.home().total(),
+        assignment.home().total(),
         "AllToAllVGroupedMatMul for " + type + " rows of K = " + shape[1]);
-    Tensor y = Tensor.zeros(type, routes.guests().total(), shape[2]);
-    pipeline.run(routes, x, y);
+    Tensor y = Tensor.zeros(type, assignment.guests().total(), shape[2]);
+    tiles.run(assignment, x, y);
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

@@ -11,9 +11,10 @@ public final class Ascend {
 
   /**
    * A collective call. Gives a view whose blocking allReduce, reduceScatter, allGather, allToAll
-   * and batchSendRecv copy their tensors to the device and call HCCL. Its other calls, and the
-   * views and groups made from it, use our own transports. It holds an HCCL communicator until the
-   * gang ends, so make it once.
+   * and batchSendRecv copy their tensors to the device and call HCCL. Its other calls use our own
+   * transports. A group that is split from it uses HCCL too. Forcing an algorithm on it switches to
+   * our transports, with a warning. It holds an HCCL communicator until the gang ends, so make it
+   * once.
    *
    * @throws IllegalArgumentException if a rank lacks a device of its own, or CANN
    */

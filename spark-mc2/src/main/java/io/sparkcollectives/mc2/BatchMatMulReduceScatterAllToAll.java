@@ -1,16 +1,16 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.ExpertPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledBatchMatMulScatter;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -30,7 +30,7 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
   private final ElementType type;
   private final int experts;
   private final int k;
-  private final ExpertPipeline pipeline;
+  private final TiledBatchMatMulScatter tiles;
 
   public static Builder on(Mesh mesh) {
     return new Builder(Checks.present(mesh, "mesh"), null, null, 0);
@@ -90,12 +90,13 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
     this.experts = shape[0];
     this.k = shape[1];
     int width = shardType == 0 ? h / mesh.tp() : h;
-    this.pipeline =
-        new ExpertPipeline(mesh, shardType, type, h, Operands.experts(weight, bias, width));
+    this.tiles =
+        new TiledBatchMatMulScatter(
+            mesh, shardType, type, h, Operands.experts(weight, bias, width));
   }
 
   public Tensor run(Tensor x) {
-    pipeline.checkOpen();
+    tiles.checkOpen();
     int[] shape = Tensors.shapeWith(3, x, "x");
     Operands.checkType(x, "x", type);
     require(
@@ -111,15 +112,15 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
         "x has C = %d; shardType 1 expects a multiple of tp = %d.",
         capacity,
         mesh.tp());
-    Tensor y =
-        Tensor.zeros(type, mesh.ep() * experts, pipeline.resultRows(capacity), pipeline.width());
-    List<ExpertPipeline.Batch> batches = new ArrayList<>();
+    Tensor y = Tensor.zeros(type, mesh.ep() * experts, tiles.resultRows(capacity), tiles.width());
+    List<TiledBatchMatMulScatter.Batch> batches = new ArrayList<>();
     for (int l = 0; l < experts; l++) {
       List<Span> ys = new ArrayList<>();
       for (int q = 0; q < mesh.ep(); q++) {
         ys.add(Tensors.span(y.slice(q * experts + l, q * experts + l + 1)));
       }
-      batches.add(new ExpertPipeline.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
+      batches.add(
+          new TiledBatchMatMulScatter.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
     Agreement.check(
         mesh.communicator(),
@@ -127,12 +128,12 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
             + shardType
             + " for the result "
             + Tensors.describe(y));
-    pipeline.run(batches);
+    tiles.run(batches);
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2;
 
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 
 /**
  * A prepared operator: run it many times, and close it. 16-bit products are summed in float32 and
@@ -9,16 +9,16 @@ import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
 public abstract class FusedOperator implements AutoCloseable {
   FusedOperator() {}
 
-  abstract Pipeline pipeline();
+  abstract TiledOperator tiles();
 
   /** The library that multiplies, such as "oneDNN". */
   public final String engine() {
-    return pipeline().engine();
+    return tiles().engine();
   }
 
   /** Frees the memory outside the heap. The end of the gang does so too. */
   @Override
   public final void close() {
-    pipeline().close();
+    tiles().close();
   }
 }

@@ -1,18 +1,17 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -35,7 +34,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
   private final ElementType type;
   private final int[] ks;
   private final int[] ns;
-  private final GroupedPipeline pipeline;
+  private final TiledMatMulAllReduce tiles;
 
   public static Builder on(Communicator comm) {
     return new Builder(Checks.present(comm, "comm"), List.of(), List.of(), 0, false, false);
@@ -127,8 +126,8 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
     for (int g = 0; g < weights.size(); g++) {
       measure(g, weights.get(g), biases.isEmpty() ? null : biases.get(g));
     }
-    pipeline =
-        GroupedPipeline.of(
+    tiles =
+        TiledMatMulAllReduce.of(
             given.comm,
             IntStream.range(0, weights.size())
                 .mapToObj(
@@ -260,12 +259,15 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
   }
 
   private List<Tensor> multiply(List<Tensor> xs) {
-    pipeline.checkOpen();
+    tiles.checkOpen();
     List<int[]> shapes = new ArrayList<>();
     List<Tensor> matrices = new ArrayList<>();
     for (int g = 0; g < ks.length; g++) {
       int[] shape = xs.get(g).shape();
-      matrices.add(xs.get(g).reshape(Shapes.size(Arrays.copyOf(shape, shape.length - 1)), ks[g]));
+      matrices.add(
+          xs.get(g)
+              .reshape(
+                  Arrays.stream(shape, 0, shape.length - 1).reduce(1, Math::multiplyExact), ks[g]));
       shape[shape.length - 1] = ns[g];
       shapes.add(shape);
     }
@@ -289,12 +291,12 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
               + " results "
               + Arrays.deepToString(shapes.toArray()));
     }
-    pipeline.run(matrices, ys);
+    tiles.run(matrices, ys);
     return result;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

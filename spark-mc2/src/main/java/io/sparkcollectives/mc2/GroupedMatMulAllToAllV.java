@@ -3,12 +3,12 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
-import io.sparkcollectives.mc2.internal.pipeline.ReturnPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Routes;
+import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledMatMulCombine;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * N).
  */
 public final class GroupedMatMulAllToAllV extends FusedOperator {
-  private final ReturnPipeline pipeline;
+  private final TiledMatMulCombine tiles;
   private final Communicator comm;
   private final ElementType type;
   private final int[] shape;
@@ -29,7 +29,7 @@ public final class GroupedMatMulAllToAllV extends FusedOperator {
   private GroupedMatMulAllToAllV(Communicator comm, Tensor weight, @Nullable Tensor bias) {
     this.shape = Tensors.shapeWith(3, weight, "weight");
     this.type = weight.elementType();
-    this.pipeline = ReturnPipeline.of(comm, type, Operands.experts(weight, bias, shape[2]));
+    this.tiles = TiledMatMulCombine.of(comm, type, Operands.experts(weight, bias, shape[2]));
     this.comm = comm;
   }
 
@@ -39,21 +39,21 @@ public final class GroupedMatMulAllToAllV extends FusedOperator {
    * @param routing the one that sent the rows here
    */
   public Tensor run(Tensor x, Routing routing) {
-    pipeline.checkOpen();
-    Routes routes = Checks.present(routing, "routing").routes;
+    tiles.checkOpen();
+    ExpertAssignment assignment = Checks.present(routing, "routing").assignment;
     routing.check(
         comm,
         shape[0],
         Operands.checkMatrix(x, type, shape[1]),
-        routes.guests().total(),
+        assignment.guests().total(),
         "GroupedMatMulAllToAllV for " + type + " rows of N = " + shape[2]);
-    Tensor y = Tensor.zeros(type, routes.home().total(), shape[2]);
-    pipeline.run(routes, x, y);
+    Tensor y = Tensor.zeros(type, assignment.home().total(), shape[2]);
+    tiles.run(assignment, x, y);
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

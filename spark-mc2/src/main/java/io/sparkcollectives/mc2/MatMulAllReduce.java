@@ -3,12 +3,12 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 
 /**
@@ -20,7 +20,7 @@ public final class MatMulAllReduce extends FusedOperator {
   private final ElementType type;
   private final int k;
   private final int n;
-  private final GroupedPipeline pipeline;
+  private final TiledMatMulAllReduce tiles;
 
   public static OperatorBuilder<MatMulAllReduce> on(Communicator comm) {
     return new OperatorBuilder<>(
@@ -32,20 +32,20 @@ public final class MatMulAllReduce extends FusedOperator {
     this.type = layer.type();
     this.k = layer.k();
     this.n = layer.n();
-    this.pipeline = GroupedPipeline.single(comm, layer);
+    this.tiles = TiledMatMulAllReduce.single(comm, layer);
   }
 
   /** x is (M, K), and the result (M, N). */
   public Tensor run(Tensor x) {
-    pipeline.checkOpen();
+    tiles.checkOpen();
     Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, k), n);
     Agreement.check(comm, "MatMulAllReduce for the result " + Tensors.describe(y));
-    pipeline.run(List.of(x), List.of(y));
+    tiles.run(List.of(x), List.of(y));
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

@@ -3,11 +3,11 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.util.Partition;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Pipeline;
-import io.sparkcollectives.mc2.internal.pipeline.ReturnPipeline;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.TiledMatMulCombine;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.BlockLayout;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -20,14 +20,14 @@ public final class MatMulReduceScatter extends FusedOperator {
   private final Communicator comm;
   private final ElementType type;
   private final int[] shape;
-  private final ReturnPipeline pipeline;
+  private final TiledMatMulCombine tiles;
 
   public static OperatorBuilder<MatMulReduceScatter> on(Communicator comm) {
     return new OperatorBuilder<>(MatMulReduceScatter::new, comm);
   }
 
   private MatMulReduceScatter(Communicator comm, Tensor weight, @Nullable Tensor bias) {
-    this.pipeline = ReturnPipeline.single(comm, Operands.matrix(weight, bias));
+    this.tiles = TiledMatMulCombine.single(comm, Operands.matrix(weight, bias));
     this.comm = comm;
     this.type = weight.elementType();
     this.shape = weight.shape();
@@ -35,17 +35,17 @@ public final class MatMulReduceScatter extends FusedOperator {
 
   /** x is (M, K). The first {@code M % size} ranks get one more row than the others. */
   public Tensor run(Tensor x) {
-    pipeline.checkOpen();
-    Partition rows = Partition.even(Operands.checkMatrix(x, type, shape[0]), comm.size());
+    tiles.checkOpen();
+    BlockLayout rows = BlockLayout.even(Operands.checkMatrix(x, type, shape[0]), comm.size());
     Tensor y = Tensor.zeros(type, rows.count(comm.rank()), shape[1]);
     Agreement.check(
         comm, "MatMulReduceScatter for the sum " + type + List.of(rows.total(), shape[1]));
-    pipeline.scatter(rows, x, y);
+    tiles.scatter(rows, x, y);
     return y;
   }
 
   @Override
-  Pipeline pipeline() {
-    return pipeline;
+  TiledOperator tiles() {
+    return tiles;
   }
 }

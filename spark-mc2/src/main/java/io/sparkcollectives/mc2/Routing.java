@@ -1,12 +1,12 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.pipeline.Counts;
-import io.sparkcollectives.mc2.internal.pipeline.Routes;
+import io.sparkcollectives.mc2.internal.tiles.Counts;
+import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Checks;
 
 /**
  * How many rows each rank has for each expert, for {@link AllToAllVGroupedMatMul} and {@link
@@ -15,11 +15,11 @@ import io.sparkcollectives.mc2.internal.pipeline.Routes;
  */
 public final class Routing {
   private final Communicator comm;
-  final Routes routes;
+  final ExpertAssignment assignment;
 
-  private Routing(Communicator comm, Routes routes) {
+  private Routing(Communicator comm, ExpertAssignment assignment) {
     this.comm = comm;
-    this.routes = routes;
+    this.assignment = assignment;
   }
 
   /** A collective call. This rank has {@code counts[e]} rows for expert e. */
@@ -28,17 +28,17 @@ public final class Routing {
       require(counts[e] >= 0, "counts[%d] is %d; expected 0 or more.", e, counts[e]);
     }
     Agreement.check(Checks.present(comm, "comm"), "Routing.of with " + counts.length + " experts");
-    return new Routing(comm, new Routes(comm, Counts.exchange(comm, counts), 1));
+    return new Routing(comm, new ExpertAssignment(comm, Counts.exchange(comm, counts), 1));
   }
 
   /** The number of this rank's first expert. */
   public int firstExpert() {
-    return routes.firstExpert();
+    return assignment.firstExpert();
   }
 
   /** For each of this rank's experts, the rows that all ranks together have for it. */
   public int[] expertRows() {
-    return routes.guests().counts();
+    return assignment.guests().counts();
   }
 
   /** Checks a call of an operator on {@code group} with a weight for {@code experts}. */
@@ -49,16 +49,16 @@ public final class Routing {
         comm,
         group);
     require(
-        experts == routes.guests().blocks(),
+        experts == assignment.guests().blocks(),
         "weight has %d experts; expected %d, this rank's share of the routing's %d.",
         experts,
-        routes.guests().blocks(),
-        routes.home().blocks());
+        assignment.guests().blocks(),
+        assignment.home().blocks());
     require(
         rows == expectedRows,
         "x has %d rows; expected %d, as the routing says.",
         rows,
         expectedRows);
-    Agreement.check(group, call + " with routing " + Long.toHexString(routes.fingerprint()));
+    Agreement.check(group, call + " with routing " + assignment.fingerprint());
   }
 }

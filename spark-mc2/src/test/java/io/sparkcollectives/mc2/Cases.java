@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.local.LocalGroup;
+import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;

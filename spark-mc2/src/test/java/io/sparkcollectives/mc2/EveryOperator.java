@@ -6,13 +6,13 @@ import static org.assertj.core.api.Assertions.within;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
-import io.sparkcollectives.mc2.internal.pipeline.GramianPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.MoePipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Router;
+import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
+import io.sparkcollectives.mc2.internal.tiles.TiledMoe;
+import io.sparkcollectives.mc2.internal.tiles.TopKGate;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -173,9 +173,9 @@ final class EveryOperator {
   /** What Mc2.moe and Mc2.gramian run on each rank. */
   private void mixture(int tp) {
     List<Span> tokens = Stream.generate(() -> Tensors.span(operand(11))).limit(20).toList();
-    try (Router router = new Router(comm, random(ElementType.FLOAT32, 11, 5), 2, true);
-        MoePipeline moe = new MoePipeline(comm, tp, type, 11, 5);
-        GramianPipeline gramian = new GramianPipeline(comm, type, 11)) {
+    try (TopKGate router = new TopKGate(comm, random(ElementType.FLOAT32, 11, 5), 2, true);
+        TiledMoe moe = new TiledMoe(comm, tp, type, 11, 5);
+        TiledGramian gramian = new TiledGramian(comm, type, 11)) {
       moe.ownExperts().forEach(expert -> moe.add(operand(11, 12), operand(6, 11)));
       results.add(
           new Result(

@@ -15,12 +15,12 @@ import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
-import io.sparkcollectives.mc2.internal.pipeline.Activations;
-import io.sparkcollectives.mc2.internal.pipeline.GramianPipeline;
+import io.sparkcollectives.mc2.internal.tiles.Activations;
+import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -318,7 +318,7 @@ class FamilyTest {
                           .mapToObj(
                               i -> Tensors.span(filled(type, at -> value(seed, r, i, at[0]), n)))
                           .toList();
-                  try (var sum = new GramianPipeline(comm, type, n)) {
+                  try (var sum = new TiledGramian(comm, type, n)) {
                     sum.add(mine.subList(0, rows[r] / 3));
                     sum.add(mine.subList(rows[r] / 3, rows[r]));
                     return sum.band();

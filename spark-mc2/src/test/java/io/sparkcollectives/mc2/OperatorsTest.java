@@ -16,7 +16,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.local.LocalGroup;
-import io.sparkcollectives.mc2.internal.pipeline.TileLoop;
+import io.sparkcollectives.mc2.internal.tiles.TileLoop;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;

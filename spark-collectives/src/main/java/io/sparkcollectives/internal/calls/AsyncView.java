@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.AsyncCommunicator;
 import io.sparkcollectives.Communicator;
@@ -12,7 +12,7 @@ import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Engine;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param plugged whether the user's own reduceScatter and allGather stand in for ours
  */
-record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator {
+record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugged)
+    implements AsyncCommunicator {
   private <R> CompletableFuture<R> start(Work<R> work) {
     return engine().start(planner.group().collectives, work);
   }
@@ -31,7 +32,7 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
     return planner.group().context.engine();
   }
 
-  private Planner builtIn() {
+  private CallPlanner builtIn() {
     require(
         !plugged,
         "Plugged-in functions block, so this view has no non-blocking allReduce, reduceScatter or allGather.");
@@ -142,12 +143,12 @@ record AsyncView(Planner planner, boolean plugged) implements AsyncCommunicator 
   @Override
   public CompletableFuture<Void> batchSendRecv(List<Transfer> transfers) {
     Batch batch = Batch.of(planner, transfers);
-    return engine().startAll(batch.lanes(), batch.works());
+    return engine().startAll(batch.queues(), batch.works());
   }
 
   @Override
   public CompletableFuture<Communicator> split(int color, int key) {
-    return start(GroupCommunicator.planSplit(planner, color, key));
+    return start(blocking.planSplit(color, key));
   }
 
   @Override

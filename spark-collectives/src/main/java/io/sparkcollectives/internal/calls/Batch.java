@@ -1,26 +1,26 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.CallQueue;
 import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Lane;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Sends and receives, each a job in the lane of its peer and direction. */
-record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
+/** Sends and receives, each a request in the queue of its peer and direction. */
+record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
   /** Gives the spans that receive. */
-  static List<Span> check(Planner planner, List<Transfer> transfers) {
+  static List<Span> check(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = new ArrayList<>();
     for (Transfer transfer : Checks.present(transfers, "transfers")) {
       planner.checkRank(Checks.present(transfer, "One of the transfers").peer(), "peer");
@@ -35,7 +35,7 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
     return receiving;
   }
 
-  static Batch of(Planner planner, List<Transfer> transfers) {
+  static Batch of(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = check(planner, transfers);
     // A tensor that is both sent and received into sends what it held before the batch.
     Map<Span, Snapshot> snapshots = new HashMap<>();
@@ -47,13 +47,13 @@ record Batch(List<Lane> lanes, List<Work<Tensor>> works) {
     }
     return new Batch(
         transfers.stream()
-            .map(each -> planner.group().transferLane(each.peer(), each.isSend()))
+            .map(each -> planner.group().transferQueue(each.peer(), each.isSend()))
             .toList(),
         transfers.stream().map(each -> plan(planner, each, snapshots)).toList());
   }
 
   private static Work<Tensor> plan(
-      Planner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
+      CallPlanner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
     Tensor tensor = transfer.tensor();
     Span span = Tensors.span(tensor);
     Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());

@@ -2,30 +2,25 @@ package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import java.util.Arrays;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.TensorBytes;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.IntStream;
 
 /**
- * A tensor's type and shape as a fixed number of ints, for the calls in which peers must learn
- * them.
+ * Tensors' headers side by side and of one length, for the calls in which peers must learn them.
  */
 final class Descriptors {
-  static final int LENGTH = 2 + Shapes.MAX_DIMENSIONS;
+  static final int LENGTH = TensorBytes.HEADER_INTS;
 
   private Descriptors() {}
 
   static Span of(List<Tensor> tensors) {
     int[] all = new int[tensors.size() * LENGTH];
     for (int i = 0; i < tensors.size(); i++) {
-      int[] shape = tensors.get(i).shape();
-      all[i * LENGTH] = tensors.get(i).elementType().ordinal();
-      all[i * LENGTH + 1] = shape.length;
-      System.arraycopy(shape, 0, all, i * LENGTH + 2, shape.length);
+      int[] header = TensorBytes.header(tensors.get(i));
+      System.arraycopy(header, 0, all, i * LENGTH, header.length);
     }
     return Tensors.span(Tensor.of(all));
   }
@@ -39,13 +34,11 @@ final class Descriptors {
   }
 
   static ElementType type(Span all, int index) {
-    return ElementType.values()[Tensors.of(entry(all, index)).toIntArray()[0]];
+    return TensorBytes.type(Tensors.of(entry(all, index)).toIntArray());
   }
 
   static int[] shape(Span all, int index) {
-    int[] entry = Tensors.of(entry(all, index)).toIntArray();
-    return Arrays.copyOfRange(
-        entry, 2, 2 + Objects.checkIndex(entry[1], Shapes.MAX_DIMENSIONS + 1));
+    return TensorBytes.shape(Tensors.of(entry(all, index)).toIntArray());
   }
 
   /** Zeros as each entry describes them. */

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Algorithm;
@@ -12,21 +12,21 @@ import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls in which each rank has other values for each peer. */
-record Exchanges(Planner planner) {
+record Exchanges(CallPlanner planner) {
   /** Gives the rows. */
   int checkEqualBlocks(Tensor data) {
     int rows = Tensors.rows(data);
@@ -40,8 +40,8 @@ record Exchanges(Planner planner) {
 
   Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
     Call call = planner.call(Operation.ALL_TO_ALL, data);
-    Tensor result = Planner.output(out, data, checkEqualBlocks(data));
-    Planner.checkApart(Tensors.span(data), Tensors.span(result), null);
+    Tensor result = CallPlanner.output(out, data, checkEqualBlocks(data));
+    CallPlanner.checkApart(Tensors.span(data), Tensors.span(result), null);
     return equalBlocks(planner, call, Tensors.span(data), Tensors.span(result))
         .map(unused -> result)
         .on(Footprint.of(data, result));
@@ -81,10 +81,10 @@ record Exchanges(Planner planner) {
   }
 
   Work<Tensor> allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
-    Partition sent = planner.checkCounts(sendCounts, "sendCounts", data);
-    Partition received = planner.checkCounts(receiveCounts, "receiveCounts", out);
-    Planner.output(out, data, received.total());
-    Planner.checkApart(Tensors.span(data), Tensors.span(out), null);
+    BlockLayout sent = planner.checkCounts(sendCounts, "sendCounts", data);
+    BlockLayout received = planner.checkCounts(receiveCounts, "receiveCounts", out);
+    CallPlanner.output(out, data, received.total());
+    CallPlanner.checkApart(Tensors.span(data), Tensors.span(out), null);
     int self = planner.rank();
     require(
         sendCounts[self] == receiveCounts[self],
@@ -100,13 +100,13 @@ record Exchanges(Planner planner) {
     return unevenBlocks(
             call,
             data.elementType(),
-            Planner.cut(Tensors.span(data), sent, rowSize),
-            Planner.cut(Tensors.span(out), received, rowSize),
+            CallPlanner.cut(Tensors.span(data), sent, rowSize),
+            CallPlanner.cut(Tensors.span(out), received, rowSize),
             out)
         .on(Footprint.of(data, out));
   }
 
-  private Work<Span> equalBlocks(Planner chooser, Call call, Span data, Span out) {
+  private Work<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
     return exchange(
@@ -121,7 +121,8 @@ record Exchanges(Planner planner) {
 
   private <R> Work<R> unevenBlocks(
       Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
-    Catalog.Entry entry = planner.select(call, Collective.ALL_TO_ALL, Catalog.UNKNOWN_BYTES, true);
+    AlgorithmTable.Entry entry =
+        planner.select(call, Collective.ALL_TO_ALL, AlgorithmTable.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1, false);
     if (entry.algorithm() == Algorithm.PAIRWISE) {
       return exchange(call, schedule, type, block -> 0, leaving, arriving, result);

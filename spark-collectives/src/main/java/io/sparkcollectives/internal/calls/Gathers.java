@@ -9,12 +9,12 @@ import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
@@ -22,16 +22,16 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls that collect every rank's values, everywhere or at a root. */
-record Gathers(Planner planner) {
+record Gathers(CallPlanner planner) {
   Work<Tensor> allGather(Tensor mine, @Nullable Tensor out) {
     Call call = planner.call(Operation.ALL_GATHER, mine);
-    Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
+    Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
     return join(
-        call, mine, result, Partition.even(planner.size(), planner.size()), (int) mine.size());
+        call, mine, result, BlockLayout.even(planner.size(), planner.size()), (int) mine.size());
   }
 
   Work<Tensor> allGatherV(Tensor mine, int[] counts, Tensor out) {
-    Partition rows = planner.checkCounts(counts, "counts", out);
+    BlockLayout rows = planner.checkCounts(counts, "counts", out);
     int rowSize = Tensors.rowSize(out);
     if (Checks.present(mine, "mine").elementType() != out.elementType()
         || mine.size() != (long) counts[planner.rank()] * rowSize) {
@@ -47,17 +47,17 @@ record Gathers(Planner planner) {
         rowSize);
   }
 
-  private Work<Tensor> join(Call call, Tensor mine, Tensor result, Partition rows, int rowSize) {
+  private Work<Tensor> join(Call call, Tensor mine, Tensor result, BlockLayout rows, int rowSize) {
     Span whole = Tensors.span(result);
     Schedule schedule = planner.schedule(call, Collective.ALL_GATHER, whole.bytes());
-    return collect(call, schedule, mine, result, Planner.cut(whole, rows, rowSize));
+    return collect(call, schedule, mine, result, CallPlanner.cut(whole, rows, rowSize));
   }
 
   /** Puts {@code mine} into its block of the result, and receives the other blocks. */
   private Work<Tensor> collect(
       Call call, Schedule schedule, Tensor mine, Tensor result, Blocks.Locator blocks) {
     Span own = requireNonNull(blocks.find(planner.rank()));
-    Planner.checkApart(Tensors.span(mine), Tensors.span(result), own);
+    CallPlanner.checkApart(Tensors.span(mine), Tensors.span(result), own);
     return planner
         .move(call, schedule, Blocks.inPlace(own.type(), blocks), result)
         .on(Footprint.of(mine, result), () -> Tensors.span(mine).copyTo(own));
@@ -105,7 +105,7 @@ record Gathers(Planner planner) {
           .move(call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0))
           .on(Footprint.reading(mine));
     }
-    Tensor result = Planner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
+    Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
     Blocks.Locator blocks =
         block -> Tensors.span(result).slice(block * input.count(), input.count());
     return collect(call, schedule, mine, result, blocks);

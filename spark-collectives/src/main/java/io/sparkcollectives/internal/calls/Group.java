@@ -1,11 +1,11 @@
 package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.Algorithm;
-import io.sparkcollectives.internal.engine.Lane;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.engine.CallQueue;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
-import io.sparkcollectives.internal.rendezvous.Activity;
-import io.sparkcollectives.internal.schedule.Catalog;
+import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Hosts;
 import io.sparkcollectives.internal.schedule.Schedule;
@@ -14,17 +14,17 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The ranks of one communicator, and the lanes that their calls run in. Its views share it. */
+/** The ranks of one communicator, and the queues that their calls run in. Its views share it. */
 final class Group {
   final RankContext context;
   final ObjectCodec codec;
   final int rank;
-  final Lane collectives;
-  final Repeats repeats = new Repeats();
+  final CallQueue collectives;
+  final AllReduceCache allReduces = new AllReduceCache();
   final Hosts hosts;
   private final long id;
   private final int[] members;
-  private final Map<Integer, Lane> transfers = new HashMap<>();
+  private final Map<Integer, CallQueue> transfers = new HashMap<>();
   private final Map<Key, Schedule> schedules = new HashMap<>();
   private int children;
 
@@ -42,7 +42,8 @@ final class Group {
             Arrays.stream(members)
                 .mapToLong(member -> context.member().peer(member).machine())
                 .toArray());
-    this.collectives = context.engine().newLane(new Activity.Sequence(id, -1, -1), false, members);
+    this.collectives =
+        context.engine().newQueue(new RankActivity.Sequence(id, -1, -1), false, members);
   }
 
   int size() {
@@ -57,15 +58,16 @@ final class Group {
         context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
   }
 
-  synchronized Lane transferLane(int peer, boolean sending) {
-    Activity.Sequence pair =
-        new Activity.Sequence(id, members[sending ? rank : peer], members[sending ? peer : rank]);
+  synchronized CallQueue transferQueue(int peer, boolean sending) {
+    RankActivity.Sequence pair =
+        new RankActivity.Sequence(
+            id, members[sending ? rank : peer], members[sending ? peer : rank]);
     return transfers.computeIfAbsent(
-        sending ? peer : ~peer, unused -> context.engine().newLane(pair, sending, members));
+        sending ? peer : ~peer, unused -> context.engine().newQueue(pair, sending, members));
   }
 
   /** If {@code byHost}, the entry is for the hosts' leaders. */
-  synchronized Schedule schedule(Catalog.Entry entry, int root, boolean byHost) {
+  synchronized Schedule schedule(AlgorithmTable.Entry entry, int root, boolean byHost) {
     // Schedules grow with the rank count, and there is one for every root.
     if (schedules.size() > 256) {
       schedules.clear();

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.AsyncCommunicator;
@@ -11,43 +11,72 @@ import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.objects.ObjectCodec;
-import io.sparkcollectives.internal.rendezvous.Seat;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** The blocking calls: each plans its work and has the engine run it on the caller's thread. */
+/**
+ * The blocking calls: each plans its work and has the engine run it on the caller's thread. Its
+ * subclasses are views, which a further view or a split keeps.
+ */
 public class GroupCommunicator implements Communicator {
-  final Planner planner;
+  final CallPlanner planner;
 
-  GroupCommunicator(Planner planner) {
+  GroupCommunicator(CallPlanner planner) {
     this.planner = planner;
   }
 
   /** The communicator of the whole gang, which must have met. */
   public static Communicator world(RankContext context, ObjectCodec codec) {
-    Seat seat = context.member().seat();
-    int[] everyone = IntStream.range(0, seat.terms().size()).toArray();
+    RankIdentity identity = context.member().identity();
+    int[] everyone = IntStream.range(0, identity.spec().size()).toArray();
     return new GroupCommunicator(
-        new Planner(new Group(context, codec, 0, everyone, seat.rank()), Algorithm.AUTO, null));
+        new CallPlanner(
+            new Group(context, codec, 0, everyone, identity.rank()), Algorithm.AUTO, null));
   }
 
   /** What an operator that is given a communicator may know of its rank. */
   public static RankContext contextOf(Communicator comm) {
+    return ours(comm).planner.group().context;
+  }
+
+  /** The same group, without any view. */
+  public static Communicator builtIn(Communicator comm) {
+    return new GroupCommunicator(ours(comm).planner.unforced());
+  }
+
+  /** A collective call. */
+  public static Communicator offloaded(Communicator comm, Function<Communicator, Offload> connect) {
+    return ours(comm).offloading(connect);
+  }
+
+  GroupCommunicator offloading(Function<Communicator, Offload> connect) {
+    return OffloadedCommunicator.connected(planner.unforced(), connect);
+  }
+
+  /** This kind of view, of another group or with another algorithm. */
+  GroupCommunicator with(CallPlanner other) {
+    return new GroupCommunicator(other);
+  }
+
+  private static GroupCommunicator ours(Communicator comm) {
     require(
         Checks.present(comm, "comm") instanceof GroupCommunicator,
         "comm is a %s; expected a communicator from LocalGroup or Collectives.",
         comm.getClass().getName());
-    return ((GroupCommunicator) comm).planner.group().context;
+    return (GroupCommunicator) comm;
   }
 
   private <R> R run(Work<R> work) {
@@ -66,29 +95,29 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public Communicator using(Algorithm algorithm) {
-    return new GroupCommunicator(
-        new Planner(planner.group(), Checks.present(algorithm, "algorithm"), null));
+    return with(new CallPlanner(planner.group(), Checks.present(algorithm, "algorithm"), null));
   }
 
   @Override
   public Communicator using(ReduceScatter reduceScatter, AllGather allGather) {
     return new PluggedCommunicator(
-        planner,
+        this,
         Checks.present(reduceScatter, "reduceScatter"),
         Checks.present(allGather, "allGather"));
   }
 
   @Override
   public AsyncCommunicator async() {
-    return new AsyncView(planner, false);
+    return new AsyncView(this, planner, false);
   }
 
   @Override
   public Communicator split(int color, int key) {
-    return run(planSplit(planner, color, key));
+    return run(planSplit(color, key));
   }
 
-  static Work<Communicator> planSplit(Planner planner, int color, int key) {
+  /** A forced algorithm is not passed on, because one that suits a group may not suit its parts. */
+  Work<Communicator> planSplit(int color, int key) {
     Span mine = Tensors.span(Tensor.of(new int[] {color, key}));
     return new Gathers(planner)
         .shareWithAll(Call.of(Operation.SPLIT), mine)
@@ -102,8 +131,8 @@ public class GroupCommunicator implements Communicator {
                       .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
                       .mapToInt(Integer::intValue)
                       .toArray();
-              return new GroupCommunicator(
-                  new Planner(planner.group().child(color, ranks), Algorithm.AUTO, null));
+              return with(
+                  new CallPlanner(planner.group().child(color, ranks), Algorithm.AUTO, null));
             });
   }
 
@@ -116,7 +145,8 @@ public class GroupCommunicator implements Communicator {
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     boolean inPlace =
         Tensors.span(Checks.present(data, "data")).isSame(Tensors.span(Checks.present(out, "out")));
-    if (!inPlace || !planner.group().repeats.allReduce(planner, data, Checks.present(op, "op"))) {
+    if (!inPlace
+        || !planner.group().allReduces.allReduce(planner, data, Checks.present(op, "op"))) {
       run(new Reductions(planner).allReduce(data, op, out));
     }
   }
@@ -247,7 +277,7 @@ public class GroupCommunicator implements Communicator {
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
     Batch batch = Batch.of(planner, transfers);
-    planner.group().context.engine().runAll(batch.lanes(), batch.works());
+    planner.group().context.engine().runAll(batch.queues(), batch.works());
   }
 
   @Override
@@ -272,7 +302,7 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public Metrics metrics() {
-    return planner.group().context.tracker().report(false);
+    return planner.group().context.callLog().report(false);
   }
 
   @Override

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Algorithm;
@@ -11,11 +11,11 @@ import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Step;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
@@ -27,9 +27,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param blocking whether the caller waits for that turn, and so gets a bad value's exception
  */
-record ObjectCalls(Planner planner, boolean blocking) {
+record ObjectCalls(CallPlanner planner, boolean blocking) {
   <T> Work<T> broadcast(@Nullable T value, int root) {
-    Planner labelled = planner.labelled(Operation.BROADCAST_OBJECT);
+    CallPlanner labelled = planner.labelled(Operation.BROADCAST_OBJECT);
     return encoded(
             planner.rank() == root ? value : null,
             bytes -> new Scatters(labelled).broadcastAny(bytes, root))
@@ -49,7 +49,7 @@ record ObjectCalls(Planner planner, boolean blocking) {
   /** Up a tree to rank 0 and down again, so each merge runs once and all get the same result. */
   <T> Work<T> allReduce(T value, Communicator.Merger<T> merger) {
     Checks.present(merger, "merger");
-    Planner labelled = planner.labelled(Operation.ALL_REDUCE_OBJECT);
+    CallPlanner labelled = planner.labelled(Operation.ALL_REDUCE_OBJECT);
     Call call = labelled.call(Operation.ALL_REDUCE_OBJECT).rootedAt(0);
     require(
         planner.algorithm() == Algorithm.AUTO || planner.algorithm() == Algorithm.TREE,

@@ -1,42 +1,97 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.internal.memory.EqualBlocks;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.internal.memory.Shapes;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.EqualBlocks;
+import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.TensorBytes;
+import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executors;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * A view that hands five calls to another library. Such libraries hang when ranks disagree, so the
  * ranks first compare their calls over our own transports.
  */
-public final class OffloadedCommunicator extends GroupCommunicator {
-  private final Offload offload;
+final class OffloadedCommunicator extends GroupCommunicator {
+  private static final Logger LOG = LoggerFactory.getLogger(OffloadedCommunicator.class);
+
+  private final Function<Communicator, Offload> connect;
   private final Communicator plain;
 
-  public OffloadedCommunicator(Communicator comm, Offload offload) {
-    super(((GroupCommunicator) comm).planner);
+  /** That of the group which this was split from, until this has its own. */
+  private Offload offload;
+
+  private boolean connected;
+
+  private OffloadedCommunicator(
+      CallPlanner planner, Function<Communicator, Offload> connect, Offload offload) {
+    super(planner);
+    this.connect = connect;
     this.offload = offload;
-    this.plain = comm.using(Algorithm.AUTO);
+    this.plain = new GroupCommunicator(planner);
+  }
+
+  /** A collective call. */
+  static GroupCommunicator connected(CallPlanner planner, Function<Communicator, Offload> connect) {
+    Offload offload =
+        planner.group().context.orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
+    OffloadedCommunicator view = new OffloadedCommunicator(planner, connect, offload);
+    view.connected = true;
+    return view;
+  }
+
+  @Override
+  GroupCommunicator with(CallPlanner other) {
+    if (other.algorithm() != Algorithm.AUTO) {
+      LOG.warn(
+          "{} is an algorithm of our own transports, so this view does not use {}.",
+          other.algorithm(),
+          offload);
+      return super.with(other);
+    }
+    return other.group().equals(planner.group())
+        ? this
+        : new OffloadedCommunicator(other, connect, offload);
+  }
+
+  /** A collective call, which blocks. So a split leaves it to its caller's thread. */
+  @Override
+  public Communicator split(int color, int key) {
+    OffloadedCommunicator part = (OffloadedCommunicator) super.split(color, key);
+    part.connect();
+    return part;
+  }
+
+  /** After a non-blocking split, the first collective does it. */
+  private void connect() {
+    if (!connected) {
+      offload = planner.group().context.orFailGang(() -> connect.apply(plain));
+      connected = true;
+    }
   }
 
   private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
     planner.awaitTurn(Footprint.of(data, out));
     Agreement.check(plain, call + " with " + Tensors.describe(data));
+    connect();
     if (data.size() > 0) {
       planner.group().context.orFailGang(Executors.callable(work));
     }
@@ -58,7 +113,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     ReduceOp reducer = reducer(op, data);
-    Planner.output(Checks.present(out, "out"), data, Tensors.rows(data));
+    CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data));
     agreeAndRun("allReduce " + op, data, out, () -> offload.allReduce(data, reducer, out));
     average(op, out);
   }
@@ -66,11 +121,11 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     ReduceOp reducer = reducer(op, data);
-    Partition rows =
+    BlockLayout rows =
         counts == null
-            ? Partition.even(Tensors.rows(data), size())
+            ? BlockLayout.even(Tensors.rows(data), size())
             : planner.checkCounts(counts, "counts", data);
-    Tensor result = Planner.output(out, data, rows.count(rank()));
+    Tensor result = CallPlanner.output(out, data, rows.count(rank()));
     agreeAndRun(
         "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
         data,
@@ -90,7 +145,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   Tensor allGather(Tensor mine, @Nullable Tensor out) {
     Tensor result =
-        Planner.output(out, mine, (long) Tensors.rows(Checks.present(mine, "mine")) * size());
+        CallPlanner.output(out, mine, (long) Tensors.rows(Checks.present(mine, "mine")) * size());
     agreeAndRun("allGather", mine, result, () -> offload.allGather(mine, result));
     return result;
   }
@@ -105,12 +160,18 @@ public final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   public void allToAllInto(Tensor data, Tensor out) {
     int rows = new Exchanges(planner).checkEqualBlocks(Checks.present(data, "data"));
-    Planner.output(Checks.present(out, "out"), data, rows);
+    CallPlanner.output(Checks.present(out, "out"), data, rows);
     agreeAndRun("allToAll", data, out, () -> offload.allToAll(data, out));
   }
 
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
+    if (!connected) {
+      // Connecting takes all ranks, and transfers only some; both ends find the same here.
+      LOG.warn("A group uses {} for transfers only after its first collective.", offload);
+      super.batchSendRecv(transfers);
+      return;
+    }
     Batch.check(planner, transfers);
     for (Transfer each : transfers) {
       planner
@@ -118,7 +179,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
           .context
           .engine()
           .awaitTurn(
-              planner.group().transferLane(each.peer(), each.isSend()),
+              planner.group().transferQueue(each.peer(), each.isSend()),
               each.isSend() ? Footprint.reading(each.tensor()) : Footprint.writing(each.tensor()));
     }
     List<Transfer> notes =
@@ -138,15 +199,7 @@ public final class OffloadedCommunicator extends GroupCommunicator {
             Executors.callable(
                 () -> {
                   for (int i = 0; i < notes.size(); i++) {
-                    long[] sent = notes.get(i).tensor().toLongArray();
-                    Transfer expected = transfers.get(i);
-                    require(
-                        notes.get(i).tensor().equals(note(expected)),
-                        "Rank %d sends %d %s values, but the receive expects %s.",
-                        expected.peer(),
-                        sent[1],
-                        ElementType.values()[(int) sent[0]],
-                        Tensors.describe(expected.tensor()));
+                    checkAlike(notes.get(i).tensor().toIntArray(), transfers.get(i));
                   }
                   if (!filled.isEmpty()) {
                     offload.batchSendRecv(filled);
@@ -154,8 +207,19 @@ public final class OffloadedCommunicator extends GroupCommunicator {
                 }));
   }
 
+  private static void checkAlike(int[] header, Transfer expected) {
+    int sent = Shapes.size(TensorBytes.shape(header));
+    require(
+        TensorBytes.type(header) == expected.tensor().elementType()
+            && sent == expected.tensor().size(),
+        "Rank %d sends %d %s values, but the receive expects %s.",
+        expected.peer(),
+        sent,
+        TensorBytes.type(header),
+        Tensors.describe(expected.tensor()));
+  }
+
   private static Tensor note(Transfer transfer) {
-    return Tensor.of(
-        new long[] {transfer.tensor().elementType().ordinal(), transfer.tensor().size()});
+    return Tensors.of(Descriptors.of(List.of(transfer.tensor())));
   }
 }

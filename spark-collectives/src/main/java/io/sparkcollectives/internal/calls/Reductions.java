@@ -12,23 +12,24 @@ import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Topologies;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls that combine values. */
-record Reductions(Planner planner) {
+record Reductions(CallPlanner planner) {
   Work<Tensor> allReduce(Tensor data, ReduceOp op, Tensor out) {
     Call call = call(Operation.ALL_REDUCE, data, op);
     Combiner combiner = combiner(data, op);
     Span input = Tensors.span(data);
-    Span span = Tensors.span(Planner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
-    Planner.checkApart(input, span, span);
+    Span span =
+        Tensors.span(CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
+    CallPlanner.checkApart(input, span, span);
     Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
     Blocks blocks;
     if (schedule.foldsBlocks()) {
@@ -45,17 +46,17 @@ record Reductions(Planner planner) {
       Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     Call call = call(Operation.REDUCE_SCATTER, data, op);
     Combiner combiner = combiner(data, op);
-    Partition rows =
+    BlockLayout rows =
         counts == null
-            ? Partition.even(Tensors.rows(data), planner.size())
+            ? BlockLayout.even(Tensors.rows(data), planner.size())
             : planner.checkCounts(counts, "counts", data);
     Span input = Tensors.span(data);
     int rowSize = Tensors.rowSize(data);
-    Blocks.Locator sources = Planner.cut(input, rows, rowSize);
+    Blocks.Locator sources = CallPlanner.cut(input, rows, rowSize);
     Span own = requireNonNull(sources.find(planner.rank()));
-    Tensor result = Planner.output(out, data, rows.count(planner.rank()));
+    Tensor result = CallPlanner.output(out, data, rows.count(planner.rank()));
     Span home = Tensors.span(result);
-    Planner.checkApart(home, input, own);
+    CallPlanner.checkApart(home, input, own);
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
     Blocks blocks =
         Blocks.of(
@@ -139,7 +140,7 @@ record Reductions(Planner planner) {
   private static Blocks.Locator cutEvenly(
       Tensor data, Span span, Combiner combiner, Schedule schedule) {
     int unit = combiner instanceof Arithmetic ? 1 : Math.max(1, Tensors.rowSize(data));
-    return Planner.cut(span, Partition.even(span.count() / unit, schedule.blocks()), unit);
+    return CallPlanner.cut(span, BlockLayout.even(span.count() / unit, schedule.blocks()), unit);
   }
 
   private static Work<Tensor> phase(

@@ -11,18 +11,18 @@ import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Topologies;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls that hand out a root's values. */
-record Scatters(Planner planner) {
+record Scatters(CallPlanner planner) {
   Work<Tensor> broadcast(Tensor data, int root) {
     Call call = planner.call(Operation.BROADCAST, data).rootedAt(planner.checkRank(root, "root"));
     return fill(
@@ -40,7 +40,8 @@ record Scatters(Planner planner) {
 
   private Work<Tensor> fill(Call call, Schedule schedule, Tensor data) {
     Span span = Tensors.span(data);
-    Blocks.Locator parts = Planner.cut(span, Partition.even(span.count(), schedule.blocks()), 1);
+    Blocks.Locator parts =
+        CallPlanner.cut(span, BlockLayout.even(span.count(), schedule.blocks()), 1);
     return planner
         .move(call, schedule, Blocks.inPlace(span.type(), parts), data)
         .on(planner.rank() == call.root() ? Footprint.reading(data) : Footprint.writing(data));
@@ -64,11 +65,11 @@ record Scatters(Planner planner) {
     Call call = planner.call(Operation.SCATTER).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.SCATTER, 0, true);
     if (planner.rank() == root && out != null) {
-      Partition rows =
-          Partition.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
+      BlockLayout rows =
+          BlockLayout.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
       Tensor whole = requireNonNull(data);
-      Planner.output(out, whole, rows.count(root));
-      Planner.checkApart(
+      CallPlanner.output(out, whole, rows.count(root));
+      CallPlanner.checkApart(
           Tensors.span(out),
           Tensors.span(whole),
           Tensors.span(whole.slice(rows.start(root), rows.end(root))));
@@ -84,15 +85,15 @@ record Scatters(Planner planner) {
       Call call, Span described, @Nullable Tensor data, @Nullable Tensor out) {
     ElementType type = Descriptors.type(described, 0);
     int[] shape = Descriptors.shape(described, 0);
-    Partition rows = Partition.even(shape[0], planner.size());
+    BlockLayout rows = BlockLayout.even(shape[0], planner.size());
     int rowSize = Shapes.rowSize(shape);
     Tensor result =
-        Planner.output(
+        CallPlanner.output(
             out, Tensor.zeros(type, Shapes.withRows(shape, 0)), rows.count(planner.rank()));
     Span home = Tensors.span(result);
     Blocks.Locator sources = block -> null;
     if (planner.rank() == call.root()) {
-      sources = Planner.cut(Tensors.span(requireNonNull(data)), rows, rowSize);
+      sources = CallPlanner.cut(Tensors.span(requireNonNull(data)), rows, rowSize);
       requireNonNull(sources.find(planner.rank())).copyTo(home);
     }
     Blocks blocks =

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.ElementType;
@@ -11,10 +11,10 @@ import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -27,19 +27,19 @@ import java.util.stream.IntStream;
  * travels as indices and values, or as all its values where that takes fewer bytes.
  */
 final class SparseAllReduce {
-  private final Planner planner;
+  private final CallPlanner planner;
   private final SparseTensor data;
   private final ReduceOp op;
   private final Arithmetic arithmetic;
   private final ElementType type;
-  private final Partition stretches;
+  private final BlockLayout stretches;
 
   /** Entries with their indices in the whole vector; {@code values} may hold zeros. */
   private record Entries(int[] indices, Span values) {}
 
   private record Packed(Tensor indices, Tensor values) {}
 
-  SparseAllReduce(Planner given, SparseTensor data, ReduceOp op) {
+  SparseAllReduce(CallPlanner given, SparseTensor data, ReduceOp op) {
     require(
         Checks.present(op, "op").reducer().isEmpty(),
         "allReduceSparse cannot use the reducer '%s': it needs a built-in one, for which zeros stay zero.",
@@ -53,7 +53,7 @@ final class SparseAllReduce {
     this.op = op;
     this.type = data.values().elementType();
     this.arithmetic = Arithmetic.of(op, type);
-    this.stretches = Partition.even(data.length(), given.size());
+    this.stretches = BlockLayout.even(data.length(), given.size());
   }
 
   Work<SparseTensor> plan() {

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.engine;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.spi.Span;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;

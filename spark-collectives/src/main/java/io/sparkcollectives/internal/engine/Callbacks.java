@@ -43,7 +43,7 @@ final class Callbacks {
   private final Set<Completion> due = new LinkedHashSet<>();
 
   private final Set<Wait> waits = new HashSet<>();
-  private final List<Derived<?>> derived = new ArrayList<>();
+  private final List<DerivedFuture<?>> derived = new ArrayList<>();
   private int expected;
   private boolean stopped;
   private volatile @Nullable Thread worker;
@@ -117,7 +117,7 @@ final class Callbacks {
   }
 
   synchronized <R> CompletableFuture<R> newDerived() {
-    Derived<R> future = new Derived<>(this);
+    DerivedFuture<R> future = new DerivedFuture<>(this);
     if (!stopped) {
       derived.add(future);
     }
@@ -180,7 +180,7 @@ final class Callbacks {
   /** Leaves the callbacks that are running behind, and releases whoever waits for their results. */
   synchronized void giveUp(CollectiveException reason) {
     waits.clear();
-    for (Derived<?> future : derived) {
+    for (DerivedFuture<?> future : derived) {
       due.add(() -> future.completeExceptionally(reason));
     }
     derived.clear();

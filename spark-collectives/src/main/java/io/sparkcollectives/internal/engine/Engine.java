@@ -1,11 +1,12 @@
 package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.rendezvous.Activity;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rendezvous.Member;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.rank.GangMember;
+import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.spi.Settings;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -23,15 +24,15 @@ import org.jspecify.annotations.Nullable;
  * Runs a rank's calls. A thread that waits for a call drives all of them itself; while none waits,
  * one progress thread does, which starts with the first non-blocking call and runs no callbacks.
  */
-public final class Engine implements Activity.Source {
+public final class Engine implements RankActivity.Source {
   private static final long CHECK_NANOS = Duration.ofMillis(10).toNanos();
   private static final long IDLE_NANOS = Duration.ofMillis(50).toNanos();
 
-  private final Member member;
+  private final GangMember member;
   private final Settings settings;
   private final Callbacks callbacks;
-  private final Tracker tracker;
-  private final Pump pump;
+  private final CallLog callLog;
+  private final ProgressLoop loop;
   private final int segmentBytes;
   private final int socketBufferBytes;
   private final Thread owner = Thread.currentThread();
@@ -43,102 +44,102 @@ public final class Engine implements Activity.Source {
   private volatile boolean otherThreadsCall;
   private volatile boolean closed;
 
-  Engine(Member member, Tracker tracker, Settings settings) {
+  Engine(GangMember member, CallLog callLog, Settings settings) {
     this.member = member;
     this.settings = settings;
-    this.callbacks = new Callbacks("callbacks-" + member.seat().rank());
-    this.tracker = tracker;
-    this.segmentBytes = settings.get(Settings.SEGMENT_BYTES);
-    this.socketBufferBytes = settings.get(Settings.SOCKET_BUFFER_BYTES);
-    this.pump = new Pump(member, tracker, settings, this::settled);
+    this.callbacks = new Callbacks("callbacks-" + member.identity().rank());
+    this.callLog = callLog;
+    this.segmentBytes = settings.get(CoreSettings.SEGMENT_BYTES);
+    this.socketBufferBytes = settings.get(CoreSettings.SOCKET_BUFFER_BYTES);
+    this.loop = new ProgressLoop(member, callLog, settings, this::settled);
   }
 
   /** {@code members} are the communicator's ranks, as ranks of the gang. */
-  public Lane newLane(Activity.Sequence sequence, boolean sending, int[] members) {
-    Lane lane = new Lane(member, sequence, sending, members, socketBufferBytes);
-    tracker.add(lane);
-    return lane;
+  public CallQueue newQueue(RankActivity.Sequence sequence, boolean sending, int[] members) {
+    CallQueue queue = new CallQueue(member, sequence, sending, members, socketBufferBytes);
+    callLog.add(queue);
+    return queue;
   }
 
-  public <R> R run(Lane lane, Work<R> work) {
-    return run(newJob(lane, work));
+  public <R> R run(CallQueue queue, Work<R> work) {
+    return run(newRequest(queue, work));
   }
 
-  /** A job that can be run any number of times. The work must have one phase. */
-  public <R> Job<R> repeatable(Lane lane, Work<R> work) {
-    return new Job<>(member, tracker, segmentBytes, lane, work, true);
+  /** A request that can be run any number of times. The work must have one phase. */
+  public <R> Request<R> repeatable(CallQueue queue, Work<R> work) {
+    return new Request<>(member, callLog, segmentBytes, queue, work, true);
   }
 
-  public <R> R run(Job<R> job) {
-    pump.add(begin(job));
-    await(job);
+  public <R> R run(Request<R> request) {
+    loop.add(begin(request));
+    await(request);
     callbacks.publishQuietOnes();
-    return job.result();
+    return request.result();
   }
 
-  /** Runs jobs of several lanes at once. */
-  public void runAll(List<Lane> lanes, List<? extends Work<?>> works) {
-    List<Job<?>> jobs = newJobs(lanes, works);
-    jobs.forEach(this::begin);
-    pump.addAll(jobs);
-    jobs.forEach(this::await);
+  /** Runs requests of several queues at once. */
+  public void runAll(List<CallQueue> queues, List<? extends Work<?>> works) {
+    List<Request<?>> requests = newRequests(queues, works);
+    requests.forEach(this::begin);
+    loop.addAll(requests);
+    requests.forEach(this::await);
     callbacks.publishQuietOnes();
-    jobs.forEach(Job::result);
+    requests.forEach(Request::result);
   }
 
   /** Returns when a call on this memory could start. For one that runs outside the engine. */
-  public void awaitTurn(Lane lane, Footprint footprint) {
+  public void awaitTurn(CallQueue queue, Footprint footprint) {
     if (unsettled.get() > 0) {
-      Job<Boolean> turn =
-          newJob(
-              lane,
+      Request<Boolean> turn =
+          newRequest(
+              queue,
               new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true)));
       unsettled.incrementAndGet();
-      pump.add(turn);
+      loop.add(turn);
       await(turn);
       turn.result();
     }
   }
 
-  public <R> CompletableFuture<R> start(Lane lane, Work<R> work) {
-    Job<R> job = newJob(lane, work);
-    return launch(List.of(job), job::result);
+  public <R> CompletableFuture<R> start(CallQueue queue, Work<R> work) {
+    Request<R> request = newRequest(queue, work);
+    return launch(List.of(request), request::result);
   }
 
-  /** Starts jobs of several lanes at once. */
-  public CompletableFuture<Void> startAll(List<Lane> lanes, List<? extends Work<?>> works) {
-    return lanes.isEmpty()
+  /** Starts requests of several queues at once. */
+  public CompletableFuture<Void> startAll(List<CallQueue> queues, List<? extends Work<?>> works) {
+    return queues.isEmpty()
         ? CompletableFuture.completedFuture(null)
-        : launch(newJobs(lanes, works), () -> null);
+        : launch(newRequests(queues, works), () -> null);
   }
 
   /** Under the lock of {@link #close}, so that no future is left that nobody completes. */
   private synchronized <R> CompletableFuture<R> launch(
-      List<Job<?>> jobs, Supplier<@Nullable R> value) {
-    Pending<R> future = new Pending<>(this, callbacks, jobs, value);
-    for (Job<?> job : jobs) {
-      begin(job).future = future;
+      List<Request<?>> requests, Supplier<@Nullable R> value) {
+    CallFuture<R> future = new CallFuture<>(this, callbacks, requests, value);
+    for (Request<?> request : requests) {
+      begin(request).future = future;
     }
     callbacks.expect();
-    pump.addAll(jobs);
+    loop.addAll(requests);
     if (progress == null) {
-      progress = Resources.startDaemon("progress-" + member.seat().rank(), this::serve);
+      progress = Resources.startDaemon("progress-" + member.identity().rank(), this::serve);
     }
     LockSupport.unpark(progress);
     return future;
   }
 
-  private <R> Job<R> newJob(Lane lane, Work<R> work) {
-    return new Job<>(member, tracker, segmentBytes, lane, work, false);
+  private <R> Request<R> newRequest(CallQueue queue, Work<R> work) {
+    return new Request<>(member, callLog, segmentBytes, queue, work, false);
   }
 
-  private List<Job<?>> newJobs(List<Lane> lanes, List<? extends Work<?>> works) {
-    return IntStream.range(0, lanes.size())
-        .<Job<?>>mapToObj(i -> newJob(lanes.get(i), works.get(i)))
+  private List<Request<?>> newRequests(List<CallQueue> queues, List<? extends Work<?>> works) {
+    return IntStream.range(0, queues.size())
+        .<Request<?>>mapToObj(i -> newRequest(queues.get(i), works.get(i)))
         .toList();
   }
 
-  private <R> Job<R> begin(Job<R> job) {
+  private <R> Request<R> begin(Request<R> request) {
     if (closed) {
       throw new CollectiveException(
           "The gang has ended. A communicator works only inside the function that was given it.");
@@ -147,13 +148,13 @@ public final class Engine implements Activity.Source {
       otherThreadsCall = true;
     }
     unsettled.incrementAndGet();
-    job.begin();
-    return job;
+    request.begin();
+    return request;
   }
 
-  private void settled(Job<?> job) {
-    if (job.future != null) {
-      job.future.jobSettled();
+  private void settled(Request<?> request) {
+    if (request.future != null) {
+      request.future.requestSettled();
     }
     unsettled.decrementAndGet();
   }
@@ -172,14 +173,14 @@ public final class Engine implements Activity.Source {
     callbacks.inCall(true);
     if (isOwner) {
       ownerWaits = true;
-      tracker.moved();
+      callLog.moved();
     }
     try {
       while (!done.getAsBoolean()) {
         if (takeOver()) {
           try {
             if (!done.getAsBoolean()) {
-              pump.turn(true);
+              loop.turn(true);
             }
           } finally {
             driving.unlock();
@@ -189,8 +190,8 @@ public final class Engine implements Activity.Source {
     } finally {
       if (isOwner) {
         ownerWaits = false;
-        tracker.moved();
-        tracker.waited(since);
+        callLog.moved();
+        callLog.waited(since);
       }
       callbacks.inCall(false);
       waiters.decrementAndGet();
@@ -212,7 +213,7 @@ public final class Engine implements Activity.Source {
 
   /** Outlives the gang for as long as callbacks do, because it keeps their deadline. */
   private void serve() {
-    long timeoutNanos = settings.get(Settings.TIMEOUT).toNanos();
+    long timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
     long checkedAt = System.nanoTime();
     long activeAt = checkedAt;
     long moves = -1;
@@ -222,8 +223,8 @@ public final class Engine implements Activity.Source {
         checkedAt = now;
         callbacks.check();
         // A call that is under way has a deadline of its own.
-        if (unsettled.get() > 0 || tracker.moves() != moves) {
-          moves = tracker.moves();
+        if (unsettled.get() > 0 || callLog.moves() != moves) {
+          moves = callLog.moves();
           activeAt = now;
         } else if (now - activeAt > timeoutNanos && callbacks.hasWaitedLongerThan(timeoutNanos)) {
           callbacks.giveUp(callbackTimedOut());
@@ -235,7 +236,7 @@ public final class Engine implements Activity.Source {
       }
       driving.lock();
       try {
-        pump.turn(false);
+        loop.turn(false);
       } finally {
         driving.unlock();
       }
@@ -245,9 +246,9 @@ public final class Engine implements Activity.Source {
 
   private CollectiveException callbackTimedOut() {
     String text =
-        member.seat()
+        member.identity()
             + " timed out ("
-            + settings.describe(Settings.TIMEOUT)
+            + settings.describe(CoreSettings.TIMEOUT)
             + ") waiting for a future's callback, with no call under way. Check that no callback"
             + " waits for its own result, or for a future that nothing completes.";
     return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
@@ -267,24 +268,26 @@ public final class Engine implements Activity.Source {
 
   @Override
   public long version() {
-    return tracker.moves() + pump.needs().size();
+    return callLog.moves() + loop.needs().size();
   }
 
   @Override
-  public Activity snapshot(boolean stalled) {
+  public RankActivity snapshot(boolean stalled) {
     if (!stalled) {
-      return tracker.activity(null);
+      return callLog.activity(null);
     }
-    return tracker.activity(
-        new Activity.Stall(
+    return callLog.activity(
+        new RankActivity.Stall(
             ownerWaits && !otherThreadsCall && !callbacks.isBusy(),
-            pump.needs().toArray(Activity.Need[]::new),
-            tracker.lanes().stream().flatMap(Lane::written).toArray(Activity.Written[]::new)));
+            loop.needs().toArray(RankActivity.Need[]::new),
+            callLog.queues().stream()
+                .flatMap(CallQueue::written)
+                .toArray(RankActivity.Written[]::new)));
   }
 
   @Override
   public void wake() {
-    pump.wake();
+    loop.wake();
   }
 
   void close() {
@@ -294,10 +297,10 @@ public final class Engine implements Activity.Source {
     wake();
     driving.lock();
     try {
-      pump.close(
+      loop.close(
           Objects.requireNonNullElse(
               member.failure(), Failure.of(Failure.Kind.FATAL, "The gang has ended.")));
-      tracker.lanes().forEach(Lane::close);
+      callLog.queues().forEach(CallQueue::close);
     } finally {
       driving.unlock();
     }

@@ -1,11 +1,11 @@
 package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 
-/** The caller's memory that a call reads and writes. It orders the calls of different lanes. */
+/** The caller's memory that a call reads and writes. It orders the calls of different queues. */
 public record Footprint(List<Span> read, List<Span> written) {
   public static final Footprint NONE = new Footprint(List.of(), List.of());
 

@@ -1,22 +1,26 @@
 package io.sparkcollectives.internal.engine;
 
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rendezvous.Member;
-import io.sparkcollectives.internal.rendezvous.Seat;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.rank.GangMember;
+import io.sparkcollectives.internal.control.rank.RankIdentity;
+import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Settings;
+import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** One rank, from joining its gang to leaving it: what all its communicators share. */
-public final class RankContext implements AutoCloseable {
+public final class RankContext implements Rank, AutoCloseable {
   private final Settings settings;
   private final int cores;
-  private final Member member;
-  private final Tracker tracker;
+  private final GangMember member;
+  private final CallLog callLog;
   private final Engine engine;
 
   private final Map<String, String> resources;
@@ -27,46 +31,89 @@ public final class RankContext implements AutoCloseable {
    *
    * @param resources the address of this rank's device, for each name such as "gpu"
    */
-  public RankContext(Seat seat, Settings settings, int cores, Map<String, String> resources) {
+  public RankContext(
+      RankIdentity identity, Settings settings, int cores, Map<String, String> resources) {
     this.resources = resources;
     this.settings = settings;
     this.cores = cores;
-    this.member = new Member(seat);
-    this.tracker = new Tracker(!settings.get(Settings.TRACE).isEmpty());
-    this.engine = new Engine(member, tracker, settings);
+    this.member = new GangMember(identity);
+    this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
+    this.engine = new Engine(member, callLog, settings);
   }
 
   /** Returns when all ranks have joined. */
   public void join() {
     member.join(settings, engine);
-    tracker.start();
+    callLog.start();
   }
 
+  @Override
   public Settings settings() {
     return settings;
   }
 
-  /** How many threads this rank may compute with. */
+  @Override
+  public String host() {
+    return member.identity().host();
+  }
+
+  @Override
   public int cores() {
     return cores;
   }
 
+  @Override
   public Optional<String> resource(String name) {
     return Optional.ofNullable(resources.get(name));
   }
 
-  /** Runs a clean-up when the rank ends, unless the action that this gives is run before. */
+  @Override
+  public void reserveHeap(long bytes, String what, String remedy) {
+    HeapBudget.reserve(bytes, what, remedy, this::atEnd);
+  }
+
+  @Override
+  public void checkAlive() {
+    member.checkAlive();
+  }
+
+  @Override
+  public void checkWait(long since, String forWhat) {
+    member.checkAlive();
+    if (System.nanoTime() - since > settings.get(CoreSettings.TIMEOUT).toNanos()) {
+      throw member.abort(
+          Failure.Kind.TIMEOUT,
+          this
+              + " timed out ("
+              + settings.describe(CoreSettings.TIMEOUT)
+              + ") waiting for "
+              + forWhat
+              + ".");
+    }
+  }
+
+  @Override
+  public void trace(String track, String name, long since) {
+    callLog.trace(track, name, since);
+  }
+
+  @Override
+  public String toString() {
+    return member.identity().toString();
+  }
+
+  @Override
   public Runnable atEnd(Runnable cleanUp) {
     cleanUps.add(cleanUp);
     return () -> cleanUps.remove(cleanUp);
   }
 
-  public Member member() {
+  public GangMember member() {
     return member;
   }
 
-  public Tracker tracker() {
-    return tracker;
+  public CallLog callLog() {
+    return callLog;
   }
 
   public Engine engine() {
@@ -78,24 +125,23 @@ public final class RankContext implements AutoCloseable {
     Failure known = member.failure();
     return known != null
         ? known
-        : member.fail(Failure.thrown(kind, member.seat() + " failed", error));
+        : member.fail(Failure.thrown(kind, member.identity() + " failed", error));
   }
 
-  /**
-   * Runs one rank's part of a call that is built from several. Its peers cannot go on without it.
-   */
-  public <R> R orFailGang(Callable<R> part) {
-    try {
-      return part.call();
-    } catch (Exception e) {
-      throw fail(Failure.Kind.FATAL, e).toException(e);
-    }
+  @Override
+  public CollectiveException fail(Throwable error) {
+    return fail(Failure.Kind.FATAL, error).toException(error);
+  }
+
+  @Override
+  public CollectiveException failToRead(IOException error) {
+    return fail(Failure.Kind.LOST, error).toException(error);
   }
 
   /** The closing handshake. No rank succeeds before it. */
   public void finish() {
     engine.drain();
-    member.finish(tracker.report(true), settings);
+    member.finish(callLog.report(true), settings);
   }
 
   @Override

@@ -19,7 +19,7 @@ public sealed interface Work<R> {
   }
 
   /**
-   * {@code next} runs once the earlier calls of the lane, and those on the same memory, are done.
+   * {@code next} runs once the earlier calls of the queue, and those on the same memory, are done.
    */
   record Start<R>(Call call, Footprint footprint, Supplier<Work<R>> next)
       implements Unfinished<R> {}

@@ -2,7 +2,9 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.spark.OptionalBarrierRDD;
 import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.spi.spark.GangFunction;
 import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
@@ -14,21 +16,21 @@ import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /** The stage in which the ranks run. Its elements are keyed by rank, for the shuffle after it. */
-final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
+final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private static final long serialVersionUID = 1;
 
   private final RDD<T> input;
-  private final Body<T, R> body;
+  private final GangFunction<T, R> body;
 
   /** Null on an executor. */
-  private final transient @Nullable Launch launch;
+  private final transient @Nullable GangStage launch;
 
   // Null on the driver.
-  private transient @Nullable Orders orders;
+  private transient @Nullable TaskSpec taskSpec;
   private transient Partition @Nullable [] partitionsOfInput;
 
-  GangRdd(RDD<T> input, Body<T, R> body, Launch launch) {
-    super(input, Scala.anyTag());
+  GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage launch) {
+    super(input);
     this.input = input;
     this.body = body;
     this.launch = launch;
@@ -37,16 +39,16 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
   /** Spark's scheduler serializes this once for each attempt, just before it makes the tasks. */
   private void writeObject(ObjectOutputStream out) throws IOException {
     out.defaultWriteObject();
-    Orders next = requireNonNull(launch).submit();
+    TaskSpec next = requireNonNull(launch).submit();
     out.writeObject(next);
     // A task brings only its own partition.
-    boolean shared = next != null && next.terms().tasks() < next.terms().size();
+    boolean shared = next != null && next.spec().tasks() < next.spec().size();
     out.writeObject(shared ? input.partitions() : null);
   }
 
   private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
     in.defaultReadObject();
-    orders = (Orders) in.readObject();
+    taskSpec = (TaskSpec) in.readObject();
     partitionsOfInput = (Partition[]) in.readObject();
   }
 
@@ -56,14 +58,14 @@ final class GangRdd<T, R> extends RDD<Tuple2<Integer, R>> {
   }
 
   @Override
-  public boolean isBarrier() {
+  protected boolean needsAllSlotsAtOnce() {
     return launch != null && launch.isBarrier();
   }
 
   @Override
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
-    Orders given = requireNonNull(orders);
-    if (given.step() != Orders.Step.RUN) {
+    TaskSpec given = requireNonNull(taskSpec);
+    if (given.step() != TaskSpec.Step.RUN) {
       throw RankTask.standDown(given, task);
     }
     Partition[] all = partitionsOfInput;

@@ -1,12 +1,13 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.internal.placement.Spool;
-import io.sparkcollectives.internal.util.Unchecked;
-import java.io.IOException;
+import io.sparkcollectives.spi.Iterators;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 public final class RankInput {
   private RankInput() {}
 
-  public static <T> Iterable<T> items(Callable<Iterator<T>> items) {
+  private static <T> Iterable<T> items(Callable<Iterator<T>> items) {
     return RankTask.current().input(items);
   }
 
@@ -37,23 +38,18 @@ public final class RankInput {
         });
   }
 
-  /** Two inputs, as the two items of one. */
-  public static <T> Iterator<Iterator<T>> both(Iterator<T> first, Iterator<T> second) {
-    return List.of(items(() -> first).iterator(), items(() -> second).iterator()).iterator();
+  /** A rank's items are its partitions of the inputs. */
+  static <T> RDD<Iterator<T>> zip(List<RDD<T>> inputs) {
+    JavaRDD<Iterator<T>> zipped = inputs.get(0).toJavaRDD().mapPartitions(RankInput::asOneItem);
+    for (RDD<T> next : inputs.subList(1, inputs.size())) {
+      zipped =
+          zipped.zipPartitions(
+              next.toJavaRDD(), (others, last) -> Iterators.concat(others, asOneItem(last)));
+    }
+    return zipped.rdd();
   }
 
-  /** Reads from a file system. Any error but an IOException is taken for bad data. */
-  public static <V> V file(Callable<V> read) {
-    try {
-      return read.call();
-    } catch (IOException e) {
-      return RankTask.current()
-          .reading(
-              () -> {
-                throw e;
-              });
-    } catch (Exception e) {
-      throw Unchecked.rethrow(e);
-    }
+  private static <T> Iterator<Iterator<T>> asOneItem(Iterator<T> partition) {
+    return Iterators.of(items(() -> partition).iterator());
   }
 }

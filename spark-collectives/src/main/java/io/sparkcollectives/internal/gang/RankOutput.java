@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.gang;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
 import java.util.Iterator;
 import java.util.NoSuchElementException;
 import org.jspecify.annotations.Nullable;

@@ -4,14 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
-import io.sparkcollectives.internal.rendezvous.Attempt;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rendezvous.Seat;
-import io.sparkcollectives.internal.spark.Tasks;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.spark.SparkObjects;
+import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.spi.Checks;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -22,7 +23,6 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.stream.Stream;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.TaskFailureListener;
@@ -41,7 +41,7 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     Iterator<R> run(Communicator comm) throws Exception;
   }
 
-  private final Orders orders;
+  private final TaskSpec taskSpec;
   private final TaskContext task;
   private final int number;
   private final RankContext rank;
@@ -53,23 +53,23 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
 
   /** Must be made on the rank's own thread. */
   RankTask(
-      Orders orders,
+      TaskSpec taskSpec,
       TaskContext task,
       int number,
       BooleanSupplier cancelled,
       @Nullable Object inputLock) {
-    this.orders = orders;
+    this.taskSpec = taskSpec;
     this.task = task;
     this.number = number;
     this.inputLock = inputLock;
-    Seat seat =
-        new Seat(
-            orders.ticket(),
-            new Attempt(orders.ticket().operation(), task.stageId(), task.stageAttemptNumber()),
-            orders.terms(),
+    RankIdentity identity =
+        new RankIdentity(
+            taskSpec.token(),
+            new Attempt(taskSpec.token().operation(), task.stageId(), task.stageAttemptNumber()),
+            taskSpec.spec(),
             number,
-            orders.local() ? orders.ticket().host() : Tasks.host(),
-            SparkEnv.get().executorId(),
+            taskSpec.local() ? taskSpec.token().host() : SparkTasks.host(),
+            SparkTasks.executorId(),
             cancelled);
     Map<String, String> resources = new HashMap<>();
     task.resourcesJMap()
@@ -78,14 +78,14 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
                 Stream.of(given.addresses())
                     .findFirst()
                     .ifPresent(address -> resources.put(name, address)));
-    this.rank = new RankContext(seat, orders.settings(), Math.max(1, task.cpus()), resources);
+    this.rank = new RankContext(identity, taskSpec.settings(), Math.max(1, task.cpus()), resources);
     CURRENT.set(this);
   }
 
   /** The one rank of a task, which runs on the task's thread. */
-  static RankTask joinAlone(Orders orders, TaskContext task) {
+  static RankTask joinAlone(TaskSpec taskSpec, TaskContext task) {
     RankTask self =
-        new RankTask(orders, task, task.partitionId(), () -> Tasks.isKilled(task), null);
+        new RankTask(taskSpec, task, task.partitionId(), () -> SparkTasks.isKilled(task), null);
     task.addTaskCompletionListener(self);
     task.addTaskFailureListener(self);
     self.join();
@@ -93,13 +93,13 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
   }
 
   /** Ends a task of an attempt that is not to run. */
-  static RuntimeException standDown(Orders orders, TaskContext task) {
-    if (orders.step() == Orders.Step.AWAIT_CANCEL) {
+  static RuntimeException standDown(TaskSpec taskSpec, TaskContext task) {
+    if (taskSpec.step() == TaskSpec.Step.AWAIT_CANCEL) {
       awaitKill(task, CANCEL_LIMIT);
     }
     throw Unchecked.rethrow(
-        Tasks.failAttempt(
-            task, orders.shuffle(), "Spark launched only some ranks; all must run again."));
+        SparkTasks.failAttempt(
+            task, taskSpec.shuffle(), "Spark launched only some ranks; all must run again."));
   }
 
   /** The rank whose thread this is. */
@@ -116,16 +116,16 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
   }
 
   int gangSize() {
-    return orders.terms().size();
+    return taskSpec.spec().size();
   }
 
   /** The gang hears of an error here at once, even if its function catches it. */
   <V> V reading(Callable<V> read) {
     if (inputLock == null) {
-      return reported(read, Retries.Origin.INPUT);
+      return reported(read, RetryPolicy.Origin.INPUT);
     }
     synchronized (inputLock) {
-      return reported(read, Retries.Origin.INPUT);
+      return reported(read, RetryPolicy.Origin.INPUT);
     }
   }
 
@@ -145,7 +145,7 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
   }
 
   private <V> V computing(Callable<V> part) {
-    return reported(part, Retries.Origin.FUNCTION);
+    return reported(part, RetryPolicy.Origin.FUNCTION);
   }
 
   private static <T> Iterator<T> watched(
@@ -172,11 +172,11 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     };
   }
 
-  private <V> V reported(Callable<V> part, Retries.Origin origin) {
+  private <V> V reported(Callable<V> part, RetryPolicy.Origin origin) {
     try {
       return part.call();
     } catch (Throwable e) {
-      rank.fail(Retries.kindOf(e, origin, task), e);
+      rank.fail(RetryPolicy.kindOf(e, origin, task), e);
       throw Unchecked.rethrow(e);
     }
   }
@@ -185,31 +185,31 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
   public void onTaskFailure(TaskContext unused, Throwable error) {
     if (!failed) {
       failed = true;
-      endTask(orders, task, fail(error));
+      endTask(taskSpec, task, fail(error));
     }
   }
 
   /** Gives the gang's first failure, which is this error only if nothing was reported before. */
   Failure fail(Throwable error) {
-    return rank.fail(Retries.kindOf(error, Retries.Origin.SPARK, task), error);
+    return rank.fail(RetryPolicy.kindOf(error, RetryPolicy.Origin.SPARK, task), error);
   }
 
   /** Makes Spark run all tasks again, if the gang may. */
-  static void endTask(Orders orders, TaskContext task, Failure first) {
-    if (first.isFatal() || Tasks.hasLostInput(task)) {
+  static void endTask(TaskSpec taskSpec, TaskContext task, Failure first) {
+    if (first.isFatal() || SparkTasks.hasLostInput(task)) {
       return;
     }
     if (first.kind() == Failure.Kind.LOST) {
       awaitKill(task, YIELD);
     }
-    if (orders.terms().trickles()) {
-      var unused = Tasks.failAttempt(task, orders.shuffle(), first.text());
+    if (taskSpec.spec().ordinaryTasks()) {
+      var unused = SparkTasks.failAttempt(task, taskSpec.shuffle(), first.text());
     }
   }
 
   private static void awaitKill(TaskContext task, Duration limit) {
     long started = System.nanoTime();
-    while (!Tasks.isKilled(task)
+    while (!SparkTasks.isKilled(task)
         && !Thread.currentThread().isInterrupted()
         && System.nanoTime() - started < limit.toNanos()) {
       LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
@@ -233,8 +233,8 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
 
   void finish() {
     rank.finish();
-    synchronized (orders) {
-      orders.gauges().add(rank.tracker().report(false));
+    synchronized (taskSpec) {
+      taskSpec.accumulators().add(rank.callLog().report(false));
     }
   }
 

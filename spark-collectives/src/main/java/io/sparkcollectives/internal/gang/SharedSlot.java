@@ -2,8 +2,8 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.spark.Tasks;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.util.ArrayList;
@@ -31,7 +31,7 @@ final class SharedSlot<E> implements Iterator<E> {
   /** The rank waits for {@code written}, because it may reuse the record's objects. */
   private record Handed<E>(E record, Semaphore written) {}
 
-  private final Orders orders;
+  private final TaskSpec taskSpec;
   private final TaskContext task;
   private final Function<RankTask, Iterator<E>> output;
   private final BlockingQueue<Optional<Handed<E>>> handed = new LinkedBlockingQueue<>();
@@ -43,21 +43,22 @@ final class SharedSlot<E> implements Iterator<E> {
   private @Nullable Handed<E> last;
   private int running;
 
-  SharedSlot(Orders orders, TaskContext task, Function<RankTask, Iterator<E>> output) {
-    this.orders = orders;
+  SharedSlot(TaskSpec taskSpec, TaskContext task, Function<RankTask, Iterator<E>> output) {
+    this.taskSpec = taskSpec;
     this.task = task;
     this.output = output;
     task.addTaskFailureListener((TaskFailureListener) (unused, error) -> stop(error));
-    for (int number : orders.ranksOf(task.partitionId())) {
+    for (int number : taskSpec.ranksOf(task.partitionId())) {
       running++;
       threads.add(Resources.startDaemon("rank-" + number, () -> run(number)));
     }
   }
 
   private void run(int number) {
-    Tasks.adopt(task);
+    SparkTasks.adopt(task);
     try {
-      RankTask rank = new RankTask(orders, task, number, () -> Tasks.isKilled(task), inputLock);
+      RankTask rank =
+          new RankTask(taskSpec, task, number, () -> SparkTasks.isKilled(task), inputLock);
       try {
         rank.join();
         hand(output.apply(rank));
@@ -120,12 +121,14 @@ final class SharedSlot<E> implements Iterator<E> {
     writeError = error;
     threads.forEach(Resources::awaitEnd);
     RankTask.endTask(
-        orders,
+        taskSpec,
         task,
         Objects.requireNonNullElseGet(
             failure,
             () ->
                 Failure.thrown(
-                    Retries.kindOf(error, Retries.Origin.SPARK, task), "A task failed", error)));
+                    RetryPolicy.kindOf(error, RetryPolicy.Origin.SPARK, task),
+                    "A task failed",
+                    error)));
   }
 }

@@ -1,9 +1,11 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.rendezvous.Terms;
-import io.sparkcollectives.internal.settings.Settings;
-import io.sparkcollectives.internal.spark.Scheduler;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.spark.SparkScheduler;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Settings;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -29,20 +31,20 @@ final class Slots {
   /** Executors that start together arrive within this time of each other. */
   private static final Duration SETTLED = Duration.ofSeconds(8);
 
-  private final Scheduler scheduler;
+  private final SparkScheduler scheduler;
   private final ResourceProfile profile;
   private final SparkContext context;
   private final SparkConf conf;
-  private final Filler filler;
+  private final PlaceholderJob placeholder;
   private int lastCount = -1;
   private long changedAt;
 
-  Slots(Scheduler scheduler, ResourceProfile profile) {
+  Slots(SparkScheduler scheduler, ResourceProfile profile) {
     this.scheduler = scheduler;
     this.profile = profile;
     this.context = scheduler.context();
     this.conf = context.getConf();
-    this.filler = new Filler(context, this::applyTo);
+    this.placeholder = new PlaceholderJob(context, this::applyTo);
   }
 
   /** Makes the RDD's tasks take slots of this kind. */
@@ -82,15 +84,15 @@ final class Slots {
 
   /** One rank for each partition, up to the slots, allowing for executors that are on their way. */
   int choose(int partitions, Settings settings) {
-    int wanted = Math.max(1, Math.min(partitions, Terms.MAX_RANKS));
+    int wanted = Math.max(1, Math.min(partitions, Rank.MAX_RANKS));
     int expected =
         Math.max(1, Math.min(wanted, Math.min(ceiling(), isDynamic() ? GROWTH : UNKNOWN)));
-    long deadline = System.nanoTime() + settings.get(Settings.START_TIMEOUT).toNanos();
+    long deadline = System.nanoTime() + settings.get(CoreSettings.START_TIMEOUT).toNanos();
     AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
     try {
       if (waiting.get() && isDynamic()) {
         restartClock();
-        filler.fill(tasksFor(expected), waiting::get);
+        placeholder.fill(tasksFor(expected), waiting::get);
       }
       while (waiting.get()
           && count() < expected
@@ -108,7 +110,7 @@ final class Slots {
     if (slots == 0 && expected > 1) {
       throw new CollectiveException(
           "The cluster still has 0 slots after "
-              + settings.describe(Settings.START_TIMEOUT)
+              + settings.describe(CoreSettings.START_TIMEOUT)
               + ". Add executors, or raise spark.collectives.startTimeout.");
     }
     return Math.max(1, Math.min(wanted, slots));
@@ -128,10 +130,10 @@ final class Slots {
   }
 
   /** With an executorAllocationRatio below 1, Spark would never start enough for a gang. */
-  void makeUpForRatio(Terms terms, BooleanSupplier meeting) {
-    int extra = tasksFor(terms.tasks()) - terms.tasks();
-    if (isDynamic() && extra > 0 && count() < terms.tasks()) {
-      filler.fill(extra, () -> meeting.getAsBoolean() && count() < terms.tasks());
+  void makeUpForRatio(GangSpec spec, BooleanSupplier meeting) {
+    int extra = tasksFor(spec.tasks()) - spec.tasks();
+    if (isDynamic() && extra > 0 && count() < spec.tasks()) {
+      placeholder.fill(extra, () -> meeting.getAsBoolean() && count() < spec.tasks());
     }
   }
 

@@ -1,18 +1,19 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.rendezvous.Attempt;
-import io.sparkcollectives.internal.rendezvous.Coordinator;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rendezvous.Member;
-import io.sparkcollectives.internal.rendezvous.Peer;
-import io.sparkcollectives.internal.rendezvous.Report;
-import io.sparkcollectives.internal.rendezvous.Supervisor;
-import io.sparkcollectives.internal.rendezvous.Terms;
-import io.sparkcollectives.internal.rendezvous.Ticket;
-import io.sparkcollectives.internal.settings.Settings;
-import io.sparkcollectives.internal.spark.Scheduler;
+import io.sparkcollectives.internal.control.driver.Coordinator;
+import io.sparkcollectives.internal.control.driver.Supervisor;
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankReport;
+import io.sparkcollectives.internal.control.rank.GangMember;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
 import java.lang.ref.WeakReference;
 import java.net.InetAddress;
@@ -46,27 +47,27 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
           "spark.ssl.rpc.enabled");
   private static final Map<SparkContext, SparkSupervisor> ALL = new HashMap<>();
 
-  private record Running(Launch launch, Submission submission) {}
+  private record Running(GangStage launch, StageAttempt attemptOf) {}
 
   private final SparkContext context;
-  private final Scheduler scheduler;
+  private final SparkScheduler scheduler;
   private final Coordinator coordinator;
-  private final Queries queries = new Queries();
+  private final QueryTracker queries = new QueryTracker();
   private final Map<Integer, Slots> slotsByProfile = new ConcurrentHashMap<>();
   private final AtomicInteger gangsEnded = new AtomicInteger();
 
   /** Keeps apart the operations of contexts whose ranks share a JVM. */
   private final long operationBase = (long) new Random().nextInt() << Integer.SIZE;
 
-  private final Map<Integer, WeakReference<Launch>> launches = new ConcurrentHashMap<>();
+  private final Map<Integer, WeakReference<GangStage>> stages = new ConcurrentHashMap<>();
 
   /** By stage and attempt number, for as long as the launch remembers them. */
-  private final Map<List<Integer>, WeakReference<Submission>> submissions =
+  private final Map<List<Integer>, WeakReference<StageAttempt>> attempts =
       new ConcurrentHashMap<>();
 
   private SparkSupervisor(SparkContext context) throws IOException {
     this.context = context;
-    this.scheduler = new Scheduler(context);
+    this.scheduler = new SparkScheduler(context);
     SparkConf conf = context.getConf();
     // A local master works with any spark.driver.host, because nothing dials it.
     InetAddress loopback = InetAddress.getLoopbackAddress();
@@ -80,7 +81,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   }
 
   static synchronized SparkSupervisor of(SparkContext context) {
-    context.assertNotStopped();
+    new SparkScheduler(context).checkRunning();
     SparkSupervisor supervisor = ALL.get(context);
     if (supervisor == null) {
       try {
@@ -99,7 +100,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     ALL.remove(context);
   }
 
-  Scheduler scheduler() {
+  SparkScheduler scheduler() {
     return scheduler;
   }
 
@@ -115,52 +116,52 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     queries.afterJob(job, action);
   }
 
-  Ticket admit(int shuffle, Launch launch, Settings settings) {
-    launches.values().removeIf(reference -> reference.get() == null);
-    submissions.values().removeIf(reference -> reference.get() == null);
-    launches.put(shuffle, new WeakReference<>(launch));
-    return coordinator.ticket(operationBase | shuffle, settings.get(Settings.PORTS));
+  JoinToken admit(int shuffle, GangStage launch, Settings settings) {
+    stages.values().removeIf(reference -> reference.get() == null);
+    attempts.values().removeIf(reference -> reference.get() == null);
+    stages.put(shuffle, new WeakReference<>(launch));
+    return coordinator.token(operationBase | shuffle, settings.get(CoreSettings.PORTS));
   }
 
-  void expect(Submission submission) {
-    Attempt attempt = submission.attempt();
-    submissions.put(List.of(attempt.stage(), attempt.number()), new WeakReference<>(submission));
-    coordinator.expect(attempt, submission.terms());
+  void expect(StageAttempt attemptOf) {
+    Attempt attempt = attemptOf.attempt();
+    attempts.put(List.of(attempt.stage(), attempt.number()), new WeakReference<>(attemptOf));
+    coordinator.expect(attempt, attemptOf.spec());
   }
 
-  private Optional<Submission> submission(int stage, int number) {
-    return Optional.ofNullable(submissions.get(List.of(stage, number))).map(WeakReference::get);
+  private Optional<StageAttempt> attemptOf(int stage, int number) {
+    return Optional.ofNullable(attempts.get(List.of(stage, number))).map(WeakReference::get);
   }
 
-  private Optional<Launch> launchOf(Attempt attempt) {
-    return Optional.ofNullable(launches.get(Orders.shuffleOf(attempt.operation())))
+  private Optional<GangStage> stageOf(Attempt attempt) {
+    return Optional.ofNullable(stages.get(TaskSpec.shuffleOf(attempt.operation())))
         .map(WeakReference::get)
         .filter(launch -> !context.isStopped());
   }
 
   private Optional<Running> running(Attempt attempt) {
-    return launchOf(attempt)
-        .flatMap(launch -> launch.submission(attempt).map(latest -> new Running(launch, latest)));
+    return stageOf(attempt)
+        .flatMap(launch -> launch.attemptOf(attempt).map(latest -> new Running(launch, latest)));
   }
 
   @Override
   public void onTaskStart(SparkListenerTaskStart event) {
-    submission(event.stageId(), event.stageAttemptId()).ifPresent(Submission::taskStarted);
+    attemptOf(event.stageId(), event.stageAttemptId()).ifPresent(StageAttempt::taskStarted);
   }
 
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
-    Submission submission = submission(event.stageId(), event.stageAttemptId()).orElse(null);
-    if (submission == null) {
+    StageAttempt attemptOf = attemptOf(event.stageId(), event.stageAttemptId()).orElse(null);
+    if (attemptOf == null) {
       return;
     }
-    submission.taskEnded(event.reason());
+    attemptOf.taskEnded(event.reason());
     // Such a rank can tell us only by way of Spark.
     if (event.reason() instanceof ExceptionFailure failure
         && failure.className().equals(CollectiveException.class.getName())
-        && String.valueOf(failure.description()).contains(Member.NO_DRIVER)) {
-      Attempt attempt = submission.attempt();
-      launchOf(attempt)
+        && String.valueOf(failure.description()).contains(GangMember.NO_DRIVER)) {
+      Attempt attempt = attemptOf.attempt();
+      stageOf(attempt)
           .ifPresent(
               launch -> launch.end(attempt, Failure.of(Failure.Kind.FATAL, failure.description())));
     }
@@ -168,12 +169,12 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   @Override
   public void onStageCompleted(SparkListenerStageCompleted event) {
-    submission(event.stageInfo().stageId(), event.stageInfo().attemptNumber())
+    attemptOf(event.stageInfo().stageId(), event.stageInfo().attemptNumber())
         .ifPresent(
-            submission -> {
-              submission.stageEnded();
+            attemptOf -> {
+              attemptOf.stageEnded();
               coordinator.dismiss(
-                  submission.attempt(), "Spark has ended this attempt of the stage.");
+                  attemptOf.attempt(), "Spark has ended this attempt of the stage.");
             });
   }
 
@@ -185,7 +186,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   @Override
   public int slots(Attempt attempt) {
-    return launchOf(attempt).map(launch -> launch.gang().slots().count()).orElse(0);
+    return stageOf(attempt).map(launch -> launch.gang().slots().count()).orElse(0);
   }
 
   @Override
@@ -193,7 +194,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     // Gangs take turns by the coordinator's own rule.
     return queries.isBusyBeside(
         attempt.stage(),
-        stage -> submissions.keySet().stream().noneMatch(key -> key.get(0).equals(stage)));
+        stage -> attempts.keySet().stream().noneMatch(key -> key.get(0).equals(stage)));
   }
 
   @Override
@@ -202,15 +203,15 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (gang == null) {
       return Optional.empty();
     }
-    Terms terms = gang.submission().terms();
-    gang.launch().gang().slots().makeUpForRatio(terms, gang.submission()::isOpen);
+    GangSpec spec = gang.attemptOf().spec();
+    gang.launch().gang().slots().makeUpForRatio(spec, gang.attemptOf()::isOpen);
     // Spark takes a late success of the attempt before for one of this, and skips that task.
-    int outputs = scheduler.outputs(Orders.shuffleOf(attempt.operation()));
-    if (joined > 0 && outputs > terms.size() - terms.tasks()) {
+    int outputs = scheduler.outputs(TaskSpec.shuffleOf(attempt.operation()));
+    if (joined > 0 && outputs > spec.size() - spec.tasks()) {
       return Optional.of(
           Failure.of(Failure.Kind.RESTART, "Spark launched only some ranks; all must run again."));
     }
-    return gang.launch().checkSlots(gang.submission(), joined);
+    return gang.launch().checkSlots(gang.attemptOf(), joined);
   }
 
   @Override
@@ -223,19 +224,19 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (failure.isFatal()) {
       gangsEnded.incrementAndGet();
     }
-    submission(attempt.stage(), attempt.number()).ifPresent(ended -> ended.failed(failure));
-    launchOf(attempt).ifPresent(launch -> launch.failed(attempt, failure));
+    attemptOf(attempt.stage(), attempt.number()).ifPresent(ended -> ended.failed(failure));
+    stageOf(attempt).ifPresent(launch -> launch.failed(attempt, failure));
   }
 
   @Override
-  public Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<Report> reports) {
+  public Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports) {
     gangsEnded.incrementAndGet();
     Running ended = running(attempt).orElse(null);
     if (ended == null) {
       return Optional.empty();
     }
-    ended.launch().succeeded(ended.submission());
-    Gang gang = ended.launch().gang();
+    ended.launch().succeeded(ended.attemptOf());
+    SparkGang gang = ended.launch().gang();
     for (Peer peer : peers) {
       LOG.info("{}, {}: {}", gang, peer, reports.get(peer.rank()));
     }

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.memory;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.spi.Span;
 
 /**
  * One thread's small arrays, which loops copy their operands into. Java 17 vectorises a loop only

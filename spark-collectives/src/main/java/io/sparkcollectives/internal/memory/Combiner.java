@@ -2,7 +2,8 @@ package io.sparkcollectives.internal.memory;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
 import java.util.Optional;
 
 /** A reducer bound to the tensors of one call. */

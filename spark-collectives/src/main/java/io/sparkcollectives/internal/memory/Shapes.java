@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.memory;
 
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
 import java.util.Arrays;
 
 /** Arithmetic on the dimensions of tensors. */

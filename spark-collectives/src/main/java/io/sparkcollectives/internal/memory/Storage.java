@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.memory;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.spi.Span;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -82,7 +83,7 @@ public final class Storage {
   }
 
   /** Where an element lies in {@link #array}. */
-  int index(int position) {
+  public int index(int position) {
     return base + position;
   }
 
@@ -104,18 +105,27 @@ public final class Storage {
     return requireNonNull(bytes, "the storage is a Java array");
   }
 
-  boolean isArray() {
+  public boolean isArray() {
     return bytes == null;
   }
 
-  Buffer buffer() {
+  public Buffer buffer() {
     return buffer;
   }
 
   /** Two wrappers of one Java array are the same memory. */
   @SuppressWarnings("ReferenceEquality")
-  boolean isSameMemory(Storage other) {
+  public boolean isSameMemory(Storage other) {
     return this == other || (isArray() && other.isArray() && array() == other.array());
+  }
+
+  /** Copies, converting if the target's type is another. */
+  public void convertTo(int position, Storage target, int targetPosition, int count) {
+    if (type == target.type) {
+      copyTo(position, target, targetPosition, count);
+    } else {
+      Conversions.convert(this, position, target, targetPosition, count);
+    }
   }
 
   public void copyTo(int position, Storage target, int targetPosition, int count) {

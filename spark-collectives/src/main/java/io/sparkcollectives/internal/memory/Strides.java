@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.memory;
 
+import io.sparkcollectives.spi.Span;
+
 /** Copies of matrices whose elements are not consecutive. */
 public final class Strides {
   /** The side of the squares that are copied at once, so that both ends stay in the cache. */
@@ -44,25 +46,6 @@ public final class Strides {
       } else {
         System.arraycopy(source, from + i * stride, target, to + i, 1);
       }
-    }
-  }
-
-  /** Copies {@code rows} runs of {@code width} elements, converting to the target's type. */
-  public static void copyRows(
-      Span source,
-      int from,
-      int sourceStride,
-      Span target,
-      int to,
-      int targetStride,
-      int rows,
-      int width) {
-    if (sourceStride == width && targetStride == width) {
-      source.copyTo(from, target, to, rows * width);
-      return;
-    }
-    for (int row = 0; row < rows; row++) {
-      source.copyTo(from + row * sourceStride, target, to + row * targetStride, width);
     }
   }
 }

@@ -2,6 +2,8 @@ package io.sparkcollectives.internal.memory;
 
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 
 /** Hands spans to a user's reducer as tensors of whole rows. */
 record UserCombiner(ReduceOp.Reducer reducer, int[] shape) implements Combiner {

@@ -4,42 +4,30 @@ import com.esotericsoftware.kryo.Kryo;
 import com.esotericsoftware.kryo.Serializer;
 import com.esotericsoftware.kryo.io.Input;
 import com.esotericsoftware.kryo.io.Output;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.memory.Tensors;
-import java.nio.ByteBuffer;
+import io.sparkcollectives.spi.TensorBytes;
+import java.nio.IntBuffer;
 
-/** Lets any Kryo carry a tensor, with nothing else to register. */
+/** Lets any Kryo carry a tensor, with nothing else to register. Users store what it writes. */
 public final class TensorSerializer extends Serializer<Tensor> {
-  private static final int CHUNK = 8192;
+  private static final int CHUNK_ELEMENTS = 8192;
 
   @Override
   public void write(Kryo kryo, Output out, Tensor tensor) {
-    int[] shape = tensor.shape();
-    out.writeByte(tensor.elementType().ordinal());
-    out.writeByte(shape.length);
-    out.writeInts(shape);
-    Span values = Tensors.span(tensor);
-    byte[] bytes = new byte[Math.min(CHUNK, values.count()) * values.type().bytes()];
-    Span chunk = Storage.view(values.type(), ByteBuffer.wrap(bytes)).whole();
-    for (int done = 0, n; done < values.count(); done += n) {
-      n = Math.min(CHUNK, values.count() - done);
-      values.copyTo(done, chunk, 0, n);
-      out.writeBytes(bytes, 0, n * values.type().bytes());
-    }
+    int[] header = TensorBytes.header(tensor);
+    out.writeByte(header[0]);
+    out.writeByte(header[1]);
+    out.writeInts(TensorBytes.shape(header));
+    TensorBytes.elements(tensor, CHUNK_ELEMENTS).forEachRemaining(out::writeBytes);
   }
 
   @Override
   public Tensor read(Kryo kryo, Input in, Class<Tensor> type) {
-    Tensor tensor = Tensor.zeros(ElementType.values()[in.readByte()], in.readInts(in.readByte()));
-    Span values = Tensors.span(tensor);
-    for (int done = 0, n; done < values.count(); done += n) {
-      n = Math.min(CHUNK, values.count() - done);
-      ByteBuffer bytes = ByteBuffer.wrap(in.readBytes(n * values.type().bytes()));
-      Storage.view(values.type(), bytes).whole().copyTo(0, values, done, n);
-    }
-    return tensor;
+    IntBuffer header =
+        IntBuffer.allocate(TensorBytes.HEADER_INTS).put(in.readByte()).put(in.readByte());
+    header.put(in.readInts(header.get(1)));
+    return TensorBytes.read(
+        header.array(),
+        missing -> in.readBytes((int) Math.min(missing, CHUNK_ELEMENTS * Long.BYTES)));
   }
 }

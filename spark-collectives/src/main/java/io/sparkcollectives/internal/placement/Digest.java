@@ -1,7 +1,6 @@
 package io.sparkcollectives.internal.placement;
 
-import org.apache.spark.sql.catalyst.expressions.XXH64;
-import org.apache.spark.unsafe.Platform;
+import io.sparkcollectives.internal.spark.Catalyst;
 
 /**
  * What tells an item from others when its position cannot.
@@ -13,6 +12,6 @@ import org.apache.spark.unsafe.Platform;
  */
 public record Digest(long key, long content, long bytes) {
   public static long hash(byte[] bytes) {
-    return XXH64.hashUnsafeBytes(bytes, Platform.BYTE_ARRAY_OFFSET, bytes.length, 0);
+    return Catalyst.hash(bytes);
   }
 }

@@ -1,15 +1,15 @@
 package io.sparkcollectives.internal.placement;
 
 import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Fingerprint;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.OutputStream;
 import java.util.Iterator;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.sql.Row;
@@ -29,7 +29,7 @@ final class ObjectFormat<T> implements ItemFormat<T> {
   public Function<OutputStream, ItemFormat.Writer<T>> writers() {
     // An instance serves one stream at a time.
     return chunk -> {
-      SerializationStream stream = serializer().serializeStream(chunk);
+      SerializationStream stream = SparkTasks.serializer().serializeStream(chunk);
       return new ItemFormat.Writer<>() {
         @Override
         public void write(T item) {
@@ -46,7 +46,7 @@ final class ObjectFormat<T> implements ItemFormat<T> {
 
   @SuppressWarnings("unchecked")
   static <T> Iterator<T> read(Iterator<byte[]> chunks) {
-    SerializerInstance serializer = serializer();
+    SerializerInstance serializer = SparkTasks.serializer();
     return Iterators.flatMap(
         chunks,
         chunk ->
@@ -55,15 +55,11 @@ final class ObjectFormat<T> implements ItemFormat<T> {
                     serializer.deserializeStream(new ByteArrayInputStream(chunk)).asIterator()));
   }
 
-  private static SerializerInstance serializer() {
-    return SparkEnv.get().serializer().newInstance();
-  }
-
   /** Hashes what an object holds. Its own hashCode may differ between JVMs, and is too short. */
   private static final class Hasher {
     private static final int OBJECT_BYTES = 32;
 
-    private final SerializerInstance serializer = serializer();
+    private final SerializerInstance serializer = SparkTasks.serializer();
     private long bytes;
 
     Digest digest(@Nullable Object item) {

@@ -2,7 +2,8 @@ package io.sparkcollectives.internal.placement;
 
 import io.sparkcollectives.internal.spark.Lineage;
 import io.sparkcollectives.internal.spark.RankShuffledRDD;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -19,7 +20,7 @@ import scala.Tuple2;
 public final class Placement {
   private final int ranks;
   private final List<Integer> shuffles = new ArrayList<>();
-  private @Nullable DealLog log;
+  private @Nullable DistributionLog log;
 
   public Placement(int ranks) {
     this.ranks = ranks;
@@ -54,7 +55,7 @@ public final class Placement {
 
   /** The first partition that goes to that rank or a later one. */
   private static int first(int rank, int partitions, int ranks) {
-    return (int) (((long) rank * partitions + ranks - 1) / ranks);
+    return partitions - BlockLayout.proportionalStart(partitions, ranks, ranks - rank);
   }
 
   /** All ranks get as many items, unless there is a partition for each. */
@@ -71,25 +72,26 @@ public final class Placement {
   public <T> RDD<byte[]> evenly(RDD<T> items, ItemFormat<T> format) {
     int partitions = items.getNumPartitions();
     if (partitions == ranks) {
-      Dealer<T> packer = dealer(items, format, 1, true);
+      Distributor<T> packer = distributor(items, format, 1, true);
       return inOrder(deal(items, packer).map(Tuple2::_2).rdd(), partitions, ranks);
     }
-    Dealer<T> dealer = dealer(items, format, ranks, Lineage.hasFixedOrder(items));
-    log = dealer.log();
-    return shuffle(deal(items, dealer), items, rank -> IntStream.range(0, partitions));
+    Distributor<T> distributor = distributor(items, format, ranks, Lineage.hasFixedOrder(items));
+    log = distributor.log();
+    return shuffle(deal(items, distributor), items, rank -> IntStream.range(0, partitions));
   }
 
-  private static <T> Dealer<T> dealer(
+  private static <T> Distributor<T> distributor(
       RDD<T> items, ItemFormat<T> format, int ranks, boolean byPosition) {
-    return new Dealer<>(
+    return new Distributor<>(
         format,
         ranks,
         byPosition,
-        new DealLog(items.context().collectionAccumulator(), byPosition));
+        new DistributionLog(items.context().collectionAccumulator(), byPosition));
   }
 
-  private static <T> JavaRDD<Tuple2<Integer, byte[]>> deal(RDD<T> items, Dealer<T> dealer) {
-    return items.toJavaRDD().mapPartitionsWithIndex(dealer::deal, false);
+  private static <T> JavaRDD<Tuple2<Integer, byte[]>> deal(
+      RDD<T> items, Distributor<T> distributor) {
+    return items.toJavaRDD().mapPartitionsWithIndex(distributor::deal, false);
   }
 
   /** Whole chunks go to the ranks in turn. They must have a fixed order. */
@@ -129,7 +131,7 @@ public final class Placement {
   }
 
   /** Present if single items were dealt. */
-  public Optional<DealLog> log() {
+  public Optional<DistributionLog> log() {
     return Optional.ofNullable(log);
   }
 }

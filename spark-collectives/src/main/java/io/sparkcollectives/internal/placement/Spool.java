@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.placement;
 
 import io.sparkcollectives.internal.spark.TaskBlock;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

@@ -1,20 +1,21 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Heap;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.RowVector;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.gang.SparkGang;
+import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.spark.SparkTasks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
@@ -34,11 +35,11 @@ public final class ColumnCalls {
   private static final int ADMITTED_AT_ONCE = 1 << 20;
 
   private final SparkSession session;
-  private final Request request;
+  private final GangRequest request;
   private final VectorColumn column;
   private final Dataset<Row> selected;
 
-  public ColumnCalls(Dataset<?> data, String name, Request request) {
+  public ColumnCalls(Dataset<?> data, String name, GangRequest request) {
     Column resolved = Frames.column(data, name, "column");
     this.session = data.sparkSession();
     this.request = request;
@@ -67,7 +68,7 @@ public final class ColumnCalls {
     Reduction reduction = reduction(op);
     ResultRows result = new ResultRows(resultType(op), scattered);
     JavaRDD<InternalRow> rows = Frames.read(selected);
-    Gang gang = gang(call, rows);
+    SparkGang gang = gang(call, rows);
     RDD<Partial> partials = reduction.partials(gang, rows, folds(column, reduction));
     return Frames.write(
         session, gang.launch(partials, reduction.body(scattered, result)), result.schema());
@@ -78,12 +79,12 @@ public final class ColumnCalls {
     StructType schema = selected.schema();
     JavaRDD<byte[]> chunks =
         Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
-    Gang gang = gang("allGather", chunks);
+    SparkGang gang = gang("allGather", chunks);
     RDD<byte[]> placed = gang.placement().inOrder(chunks.rdd());
     return Frames.write(session, gang.launch(placed, gathering(column, result)), result.schema());
   }
 
-  private static Body<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
+  private static GangFunction<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();
       long length = 0;
@@ -108,10 +109,11 @@ public final class ColumnCalls {
   /** A rank holds the parts and the whole, and then writes it. */
   private static long admitGathered(VectorColumn column, ResultRows result, long length) {
     int elements = (int) Math.min(length, Integer.MAX_VALUE);
-    Heap.reserve(
+    HeapBudget.reserve(
         2 * length * column.type().bytes() + result.admit(elements, elements),
         "Column '" + column.name() + "' holds " + length + " values or more, and gathering them",
-        "gather fewer rows");
+        "gather fewer rows",
+        SparkTasks::atEnd);
     return length;
   }
 
@@ -119,8 +121,9 @@ public final class ColumnCalls {
     return () -> new ColumnFold(column, reduction);
   }
 
-  private Gang gang(String call, JavaRDD<?> input) {
-    return request.gang("Collectives." + call + "(" + column.name() + ")", session, input.rdd());
+  private SparkGang gang(String call, JavaRDD<?> input) {
+    return SparkGang.of(
+        request, "Collectives." + call + "(" + column.name() + ")", session, input.rdd());
   }
 
   /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */

@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNull;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.RowVector;
-import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 

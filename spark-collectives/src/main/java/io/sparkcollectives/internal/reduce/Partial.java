@@ -3,10 +3,10 @@ package io.sparkcollectives.internal.reduce;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.objects.TensorChunks;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.util.JavaObjects;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.TensorBytes;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Iterator;
@@ -48,7 +48,7 @@ record Partial(long items, Tensor values, @Nullable Throwable error) {
             : Failure.thrown(Failure.Kind.FATAL, "An item could not be added", error);
     return Iterators.concat(
         Iterators.of(JavaObjects.write(new Header(items, (int) values.size(), failure))),
-        TensorChunks.write(values));
+        TensorBytes.write(values));
   }
 
   /** {@code admit} is told the length before the values take any memory. */
@@ -58,7 +58,7 @@ record Partial(long items, Tensor values, @Nullable Throwable error) {
     Throwable error = header.failure() == null ? null : header.failure().toException(null);
     return new Partial(
         header.items(),
-        TensorChunks.read(chunks),
+        TensorBytes.read(chunks),
         error == null ? null : Objects.requireNonNullElse(error.getCause(), error));
   }
 }

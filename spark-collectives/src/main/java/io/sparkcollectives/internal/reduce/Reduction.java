@@ -1,23 +1,24 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Heap;
+import io.sparkcollectives.internal.gang.SparkGang;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.objects.TensorChunks;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.internal.util.Partition;
+import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.TensorBytes;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.GangFunction;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -74,7 +75,11 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   void reserve(int length, long bytes) {
-    Heap.reserve(bytes, describe(length), "run fewer tasks on each executor (spark.task.cpus)");
+    HeapBudget.reserve(
+        bytes,
+        describe(length),
+        "run fewer tasks on each executor (spark.task.cpus)",
+        SparkTasks::atEnd);
     require(
         length <= MAX_LENGTH,
         "%s has length %d; expected at most %d, the longest array.",
@@ -84,7 +89,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   public void checkDriver(int length, long capacity) {
-    Heap.checkDriver(
+    HeapBudget.checkDriver(
         COPIES_ON_DRIVER * bytes(length),
         capacity,
         describe(length),
@@ -113,20 +118,22 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   /** The whole result on the driver, which receives each element once. Empty without items. */
-  public <T> Optional<Tensor> collect(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
+  public <T> Optional<Tensor> collect(SparkGang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
     List<byte[]> chunks =
         gang.collect(
             sized -> partials(sized, items, folds),
-            body(true, new ToDriver(this, Heap.capacity())));
+            body(true, new ToDriver(this, HeapBudget.capacity())));
     List<Tensor> slices = new ArrayList<>();
-    TensorChunks.readAll(chunks.iterator()).forEachRemaining(slices::add);
+    for (Iterator<byte[]> rest = chunks.iterator(); rest.hasNext(); ) {
+      slices.add(TensorBytes.read(rest));
+    }
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
   }
 
   private record ToDriver(Reduction reduction, long capacity) implements Output {
     @Override
     public Iterator<byte[]> write(int rank, Slice slice) {
-      return TensorChunks.write(slice.values());
+      return TensorBytes.write(slice.values());
     }
 
     @Override
@@ -136,7 +143,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
   }
 
-  <T> RDD<Partial> partials(Gang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
+  <T> RDD<Partial> partials(SparkGang gang, JavaRDD<T> items, Fold.Factory<T> folds) {
     JavaRDD<Partial> partials = items.mapPartitions(each -> Partial.of(each, folds));
     if (gang.placement().fits(partials.rdd())) {
       return partials.rdd();
@@ -152,7 +159,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   /** Each rank gets its slice if {@code scattered}, else the whole. */
-  Body<Partial, byte[]> body(boolean scattered, Output output) {
+  GangFunction<Partial, byte[]> body(boolean scattered, Output output) {
     return (comm, partials) ->
         reduce(comm, mergeAll(partials), scattered, output)
             .map(slice -> output.write(comm.rank(), slice))
@@ -186,7 +193,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
     int length = (int) all[2 * holders[0] + 1];
     Arrays.stream(holders).forEach(rank -> checkLength(all[2 * rank + 1], length));
-    Partition slices = Partition.even(length, comm.size());
+    BlockLayout slices = BlockLayout.even(length, comm.size());
     long writing = output.admit(length, scattered ? slices.count(comm.rank()) : length);
     reserve(length, (scattered ? COPIES_ON_RANK : 1) * bytes(length) + writing);
     int offset = scattered ? slices.start(comm.rank()) : 0;

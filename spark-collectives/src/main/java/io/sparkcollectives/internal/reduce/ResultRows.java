@@ -1,13 +1,13 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.Iterator;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;

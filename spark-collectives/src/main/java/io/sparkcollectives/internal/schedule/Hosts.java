@@ -51,7 +51,7 @@ public final class Hosts {
   }
 
   /** {@code amongLeaders} is chosen for {@link #count} ranks. The root, if any, leads its host. */
-  public Schedule build(Catalog.Entry amongLeaders, int rank, int root) {
+  public Schedule build(AlgorithmTable.Entry amongLeaders, int rank, int root) {
     Collective collective = amongLeaders.collective();
     int[] home = ranksOn[hostOf[rank]];
     int local = Arrays.binarySearch(home, rank);
@@ -119,10 +119,11 @@ public final class Hosts {
    * The leaders' row of the table. Gathering all inputs numbers its blocks otherwise, so is left
    * out.
    */
-  public Catalog.Entry select(Collective collective, long bytes) {
-    Catalog.Entry entry = Catalog.select("", collective, Algorithm.AUTO, count(), bytes, true);
+  public AlgorithmTable.Entry select(Collective collective, long bytes) {
+    AlgorithmTable.Entry entry =
+        AlgorithmTable.select("", collective, Algorithm.AUTO, count(), bytes, true);
     return entry.algorithm() == Algorithm.ALL_GATHER
-        ? Catalog.select("", collective, Algorithm.RECURSIVE_DOUBLING, count(), bytes, true)
+        ? AlgorithmTable.select("", collective, Algorithm.RECURSIVE_DOUBLING, count(), bytes, true)
         : entry;
   }
 }

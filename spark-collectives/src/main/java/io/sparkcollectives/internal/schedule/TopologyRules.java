@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.schedule;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import java.util.LinkedHashSet;
 import java.util.List;

@@ -61,7 +61,7 @@ public final class Lineage {
 
   static List<Dependency<?>> dependencies(RDD<?> rdd) {
     List<Dependency<?>> all = new ArrayList<>();
-    Scala.list(rdd, "dependencies", Dependency.class).forEach(all::add);
+    Reflective.DEPENDENCIES.list(rdd, Dependency.class).forEach(all::add);
     return all;
   }
 }

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.spark;
 
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.stream.IntStream;

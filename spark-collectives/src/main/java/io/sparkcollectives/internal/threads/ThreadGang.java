@@ -1,21 +1,23 @@
 package io.sparkcollectives.internal.threads;
 
 import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.control.diagnosis.TraceFile;
+import io.sparkcollectives.internal.control.driver.Coordinator;
+import io.sparkcollectives.internal.control.driver.Supervisor;
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.KryoCodec;
 import io.sparkcollectives.internal.objects.ObjectCodec;
-import io.sparkcollectives.internal.rendezvous.Attempt;
-import io.sparkcollectives.internal.rendezvous.Coordinator;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rendezvous.Seat;
-import io.sparkcollectives.internal.rendezvous.Supervisor;
-import io.sparkcollectives.internal.rendezvous.Terms;
-import io.sparkcollectives.internal.rendezvous.Ticket;
-import io.sparkcollectives.internal.rendezvous.TraceFile;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.settings.Folder;
 import io.sparkcollectives.internal.util.Resources;
-import io.sparkcollectives.local.LocalGroup;
+import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Files;
@@ -41,20 +43,22 @@ public final class ThreadGang<R> {
    */
   private static final Duration STRAGGLER_LIMIT = Duration.ofSeconds(4);
 
+  /** What each thread computes. */
+  public interface Task<R> {
+    R apply(Communicator comm) throws Exception;
+  }
+
   private final int size;
   private final Settings settings;
   private final Map<String, List<String>> resources;
-  private final LocalGroup.RankFunction<R> function;
+  private final Task<R> function;
   private final List<R> results;
   private final AtomicReference<@Nullable CollectiveException> error = new AtomicReference<>();
   private final CountDownLatch running;
   private volatile boolean cancelled;
 
   public ThreadGang(
-      int size,
-      Settings settings,
-      Map<String, List<String>> resources,
-      LocalGroup.RankFunction<R> function) {
+      int size, Settings settings, Map<String, List<String>> resources, Task<R> function) {
     this.resources = resources;
     this.size = size;
     this.settings = settings;
@@ -65,7 +69,7 @@ public final class ThreadGang<R> {
 
   public List<R> run() {
     Attempt attempt = new Attempt(new Random().nextLong(), 0, 0);
-    Optional<Path> traces = TraceFile.localFolder(settings);
+    Optional<Path> traces = settings.get(CoreSettings.TRACE).map(ThreadGang::created);
     Supervisor supervisor =
         (unused, peers, reports) ->
             traces
@@ -81,13 +85,13 @@ public final class ThreadGang<R> {
     InetAddress loopback = InetAddress.getLoopbackAddress();
     String host = loopback.getHostAddress();
     try (Coordinator coordinator =
-        new Coordinator(
-            host, loopback, Boolean.parseBoolean(settings.get(Settings.ENCRYPT)), supervisor)) {
-      Ticket ticket = coordinator.ticket(attempt.operation(), settings.get(Settings.PORTS));
-      Terms terms = Terms.of(size, size, settings, false);
+        new Coordinator(host, loopback, settings.get(CoreSettings.ENCRYPT), supervisor)) {
+      JoinToken token = coordinator.token(attempt.operation(), settings.get(CoreSettings.PORTS));
+      GangSpec spec = GangSpec.of(size, size, settings, false);
       for (int rank = 0; rank < size; rank++) {
-        Seat seat = new Seat(ticket, attempt, terms, rank, host, "local", () -> cancelled);
-        Resources.startDaemon("rank-" + rank, () -> runRank(seat));
+        RankIdentity identity =
+            new RankIdentity(token, attempt, spec, rank, host, "local", () -> cancelled);
+        Resources.startDaemon("rank-" + rank, () -> runRank(identity));
       }
       awaitRanks();
     } catch (IOException e) {
@@ -98,6 +102,15 @@ public final class ThreadGang<R> {
       throw new CollectiveException(String.valueOf(failure.getMessage()), failure.getCause());
     }
     return Collections.unmodifiableList(new ArrayList<>(results));
+  }
+
+  /** Now, so that a bad folder is found before the gang runs. */
+  private static Path created(Folder folder) {
+    try {
+      return folder.createLocally();
+    } catch (IOException e) {
+      throw folder.unusable(CoreSettings.TRACE, e);
+    }
   }
 
   private void awaitRanks() {
@@ -113,22 +126,22 @@ public final class ThreadGang<R> {
     }
   }
 
-  private void runRank(Seat seat) {
+  private void runRank(RankIdentity identity) {
     int cores = Math.max(1, Runtime.getRuntime().availableProcessors() / size);
     Map<String, String> own = new HashMap<>();
     resources.forEach(
-        (name, addresses) -> own.put(name, addresses.get(seat.rank() % addresses.size())));
-    try (RankContext context = new RankContext(seat, settings, cores, own)) {
+        (name, addresses) -> own.put(name, addresses.get(identity.rank() % addresses.size())));
+    try (RankContext context = new RankContext(identity, settings, cores, own)) {
       try {
         context.join();
         R result =
             function.apply(
                 GroupCommunicator.world(context, ObjectCodec.lazy(() -> KryoCodec.plain())));
         context.finish();
-        results.set(seat.rank(), result);
+        results.set(identity.rank(), result);
       } catch (Throwable e) {
         Failure first = context.fail(Failure.Kind.FATAL, e);
-        if (!(e instanceof CollectiveException) && first.text().startsWith(seat + " failed")) {
+        if (!(e instanceof CollectiveException) && first.text().startsWith(identity + " failed")) {
           error.set(new CollectiveException(first.text(), e)); // The very exception, not a copy.
         } else {
           error.compareAndSet(null, first.toException(null));
@@ -136,7 +149,7 @@ public final class ThreadGang<R> {
       }
     } catch (RuntimeException | Error e) {
       cancelled = true;
-      error.compareAndSet(null, new CollectiveException(seat + " failed: " + e, e));
+      error.compareAndSet(null, new CollectiveException(identity + " failed: " + e, e));
     } finally {
       running.countDown();
     }

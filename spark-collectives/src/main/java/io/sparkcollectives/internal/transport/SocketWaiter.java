@@ -48,7 +48,7 @@ public final class SocketWaiter implements Closeable {
     selector.selectedKeys().clear();
   }
 
-  public byte[] read(Wire wire, int count) throws IOException {
+  public byte[] read(SocketStream wire, int count) throws IOException {
     ByteBuffer bytes = ByteBuffer.allocate(count);
     while (bytes.hasRemaining()) {
       if (wire.read(bytes) == 0) {
@@ -58,7 +58,7 @@ public final class SocketWaiter implements Closeable {
     return bytes.array();
   }
 
-  public void write(Wire wire, ByteBuffer bytes) throws IOException {
+  public void write(SocketStream wire, ByteBuffer bytes) throws IOException {
     while (!wire.write(bytes)) {
       await(SelectionKey.OP_WRITE);
     }

@@ -11,13 +11,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A link over one socket. */
 public final class TcpLink implements Link {
-  private final Wire wire;
+  private final SocketStream wire;
   private final AtomicLong written = new AtomicLong();
   private long read;
   private @Nullable Segment outgoing;
   private @Nullable Segment incoming;
 
-  public TcpLink(Wire wire) {
+  public TcpLink(SocketStream wire) {
     this.wire = wire;
   }
 

@@ -34,13 +34,13 @@ class ScheduleProofTest {
   private static final int[] SIZES =
       IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 513, 1024)).toArray();
 
-  static List<Named<Catalog.Entry>> entries() {
-    return Catalog.entries().stream()
+  static List<Named<AlgorithmTable.Entry>> entries() {
+    return AlgorithmTable.entries().stream()
         .map(entry -> Named.of(entry.collective() + " " + entry.algorithm(), entry))
         .toList();
   }
 
-  private static List<Schedule> build(Catalog.Entry entry, int p, int root) {
+  private static List<Schedule> build(AlgorithmTable.Entry entry, int p, int root) {
     return IntStream.range(0, p)
         .mapToObj(rank -> entry.builder().build(rank, p, root))
         .collect(Collectors.toCollection(ArrayList::new));
@@ -48,7 +48,7 @@ class ScheduleProofTest {
 
   @ParameterizedTest
   @MethodSource("entries")
-  void isCorrectAndCostsWhatTheDocsSay(Catalog.Entry entry) throws Exception {
+  void isCorrectAndCostsWhatTheDocsSay(AlgorithmTable.Entry entry) throws Exception {
     String[] row = documented(entry);
     assertThat(row[5]).isEqualTo(entry.keepsOrder() ? "yes" : "no");
     for (int p : SIZES) {
@@ -63,7 +63,7 @@ class ScheduleProofTest {
 
   @ParameterizedTest
   @MethodSource("entries")
-  void isCorrectForEveryRoot(Catalog.Entry entry) throws Exception {
+  void isCorrectForEveryRoot(AlgorithmTable.Entry entry) throws Exception {
     boolean rooted =
         EnumSet.of(Collective.BROADCAST, Collective.REDUCE, Collective.GATHER, Collective.SCATTER)
             .contains(entry.collective());
@@ -91,7 +91,7 @@ class ScheduleProofTest {
             collective == Collective.BROADCAST || collective == Collective.REDUCE
                 ? random.nextInt(p)
                 : -1;
-        Catalog.Entry entry = hosts.select(collective, bytes);
+        AlgorithmTable.Entry entry = hosts.select(collective, bytes);
         List<Schedule> schedules =
             IntStream.range(0, p).mapToObj(rank -> hosts.build(entry, rank, root)).toList();
         Proof.of(collective, schedules, root, false);
@@ -148,7 +148,8 @@ class ScheduleProofTest {
   private static void assertRejected(
       Algorithm algorithm, Predicate<Integer> where, Consumer<List<Step>> damage, String reason) {
     List<Schedule> schedules =
-        build(Catalog.select("allReduce", Collective.ALL_REDUCE, algorithm, 4, 0, true), 4, 0);
+        build(
+            AlgorithmTable.select("allReduce", Collective.ALL_REDUCE, algorithm, 4, 0, true), 4, 0);
     for (int rank = 0; rank < 4; rank++) {
       List<Step> steps = new ArrayList<>(schedules.get(rank).steps());
       if (where.test(rank)) {
@@ -213,7 +214,7 @@ class ScheduleProofTest {
   }
 
   /** As a fraction of n. */
-  private static double blockSize(Catalog.Entry entry, Schedule schedule, int p) {
+  private static double blockSize(AlgorithmTable.Entry entry, Schedule schedule, int p) {
     return switch (entry.collective()) {
       case BARRIER -> 0;
       case ALL_TO_ALL -> 1.0 / p;
@@ -221,7 +222,7 @@ class ScheduleProofTest {
     };
   }
 
-  private static String[] documented(Catalog.Entry entry) throws IOException {
+  private static String[] documented(AlgorithmTable.Entry entry) throws IOException {
     String call = entry.collective().name().replace("_", "");
     return Files.readAllLines(Path.of("../docs/collectives.md")).stream()
         .map(line -> line.split("\\s*\\|\\s*", -1))

@@ -1,7 +1,8 @@
 package io.sparkcollectives.mc2.distributed;
 
-import io.sparkcollectives.internal.settings.Settings;
 import io.sparkcollectives.mc2.internal.device.ascend.NpuCount;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.Settings;
 import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
@@ -16,11 +17,9 @@ import org.apache.spark.resource.ResourceRequest;
 public final class AscendDiscovery implements ResourceDiscoveryPlugin {
   @Override
   public Optional<ResourceInformation> discoverResource(ResourceRequest request, SparkConf conf) {
-    String key = Settings.PREFIX + Settings.NPU_RESOURCE.name();
+    String key = Settings.PREFIX + Mc2Settings.NPU_RESOURCE.name();
     String name =
-        Settings.DEFAULTS
-            .with(key, conf.get(key, Settings.NPU_RESOURCE.fallback()))
-            .get(Settings.NPU_RESOURCE);
+        Mc2Settings.NPU_RESOURCE.parse(conf.get(key, Mc2Settings.NPU_RESOURCE.fallback()));
     if (!request.id().resourceName().equals(name)) {
       return Optional.empty();
     }

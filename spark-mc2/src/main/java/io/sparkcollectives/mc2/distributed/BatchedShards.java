@@ -5,7 +5,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll;
 import io.sparkcollectives.mc2.Mesh;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;

@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.frame.GramianOperator;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -17,10 +17,10 @@ public final class Gramian implements Serializable {
   private static final long serialVersionUID = 1;
 
   private final String column;
-  private final Request request;
+  private final GangRequest request;
   private final ElementType type;
 
-  Gramian(String column, Request request, ElementType type) {
+  Gramian(String column, GangRequest request, ElementType type) {
     this.column = column;
     this.request = request;
     this.type = type;

@@ -2,11 +2,11 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -40,17 +40,17 @@ public final class GroupedShards implements Serializable {
 
   private final JavaRDD<List<Tensor>> weights;
   private final @Nullable JavaRDD<List<Tensor>> biases;
-  private final Request request;
+  private final GangRequest request;
   private final Form form;
 
   GroupedShards(JavaRDD<List<Tensor>> weights) {
-    this(weights, null, Request.DEFAULT, new Form(0, null, false, false));
+    this(weights, null, GangRequest.DEFAULT, new Form(0, null, false, false));
   }
 
   private GroupedShards(
       JavaRDD<List<Tensor>> weights,
       @Nullable JavaRDD<List<Tensor>> biases,
-      Request request,
+      GangRequest request,
       Form form) {
     this.weights = weights;
     this.biases = biases;

@@ -2,12 +2,12 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.internal.frame.FrameOperator;
 import io.sparkcollectives.mc2.internal.frame.WeightReader;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -99,7 +99,7 @@ public final class Mc2 {
 
   /** XᵀX, where the rows of X are the vectors of a column. */
   public static Gramian gramian(String column) {
-    return new Gramian(Checks.present(column, "column"), Request.DEFAULT, ElementType.FLOAT64);
+    return new Gramian(Checks.present(column, "column"), GangRequest.DEFAULT, ElementType.FLOAT64);
   }
 
   /**

@@ -1,15 +1,15 @@
 package io.sparkcollectives.mc2.distributed;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
 import io.sparkcollectives.mc2.internal.checkpoint.ModelConfig;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.frame.MoeOperator;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -34,7 +34,7 @@ public final class Moe implements Serializable {
   private final String prefix;
 
   // Only a fresh copy's are changed.
-  private Request request = Request.DEFAULT;
+  private GangRequest request = GangRequest.DEFAULT;
   private int tp = 1;
   private String inputCol = "x";
   private String outputCol = "y";

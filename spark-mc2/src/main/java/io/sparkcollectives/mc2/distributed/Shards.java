@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Request;
 import io.sparkcollectives.mc2.OperatorBuilder;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -12,10 +12,10 @@ import org.jspecify.annotations.Nullable;
 
 /** What the builders on RDDs of single tensors share. */
 record Shards(
-    JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, Request request)
+    JavaRDD<List<Tensor>> weights, @Nullable JavaRDD<List<Tensor>> biases, GangRequest request)
     implements Serializable {
   static Shards of(JavaRDD<Tensor> weights) {
-    return new Shards(ShardOperator.listed(weights, "weights"), null, Request.DEFAULT);
+    return new Shards(ShardOperator.listed(weights, "weights"), null, GangRequest.DEFAULT);
   }
 
   Shards withBiases(JavaRDD<Tensor> given) {

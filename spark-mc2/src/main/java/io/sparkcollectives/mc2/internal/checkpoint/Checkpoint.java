@@ -1,11 +1,12 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredFile.Proof;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.FileAccess;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -72,7 +73,7 @@ public final class Checkpoint {
         !location.isEmpty(),
         "path is empty; expected a safetensors file, its index or its folder.");
     this.location = location;
-    conf = spark.sessionState().newHadoopConf();
+    conf = FileAccess.hadoopConf(spark);
     sent = new SentFiles(spark.sparkContext().conf());
     Optional<Path> found = Locations.find(location, conf);
     Optional<Path> copy = location.contains("/") ? Optional.empty() : sent.onDriver(location);

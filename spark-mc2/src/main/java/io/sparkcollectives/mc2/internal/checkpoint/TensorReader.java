@@ -4,12 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredFile.Proof;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.io.Closeable;
 import java.io.EOFException;
 import java.io.IOException;
@@ -61,7 +59,7 @@ public final class TensorReader implements Closeable {
     long rowBytes = tensor.shape()[tensor.shape().length - 1] * type.bytes();
     Tensor block = Tensor.zeros(type, rows, to - from);
     byte[] bytes = new byte[Math.multiplyExact(to - from, type.bytes())];
-    Span row = Storage.view(type, ByteBuffer.wrap(bytes)).whole();
+    Span row = Span.view(type, ByteBuffer.wrap(bytes));
     try {
       FSDataInputStream in = stream(tensor.file());
       for (int r = 0; r < rows && bytes.length > 0; r++) {
@@ -103,7 +101,7 @@ public final class TensorReader implements Closeable {
       try {
         difference = difference(file, copy);
       } catch (IOException | RuntimeException e) {
-        Resources.closeQuietly(copy.in());
+        org.apache.hadoop.io.IOUtils.closeStream(copy.in());
         throw e;
       }
       if (difference.isEmpty()) {
@@ -153,7 +151,7 @@ public final class TensorReader implements Closeable {
 
   @Override
   public void close() throws IOException {
-    opened.values().forEach(file -> Resources.closeQuietly(file.in()));
+    opened.values().forEach(file -> org.apache.hadoop.io.IOUtils.closeStream(file.in()));
     for (Map.Entry<String, Opened> entry : opened.entrySet()) {
       FileStatus before = entry.getValue().status();
       FileStatus now = entry.getValue().system().getFileStatus(before.getPath());

@@ -1,13 +1,14 @@
 package io.sparkcollectives.mc2.internal.device;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import com.sun.jna.Pointer;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import java.nio.Buffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -19,21 +20,21 @@ import java.util.function.Supplier;
  * A device with memory of its own, where the weights stay. Buffers are on the host. A matmul
  * returns at once, and the next stream in turn copies x in, multiplies, and copies the product out.
  */
-public class Accelerator<D extends Driver> implements Device {
-  protected final Worker<D> owner;
+public class Accelerator<D extends DeviceStream> implements Device {
+  protected final DeviceThread<D> owner;
   protected final ElementType type;
-  private final List<Worker<D>> workers = new ArrayList<>();
+  private final List<DeviceThread<D>> threads = new ArrayList<>();
   private final String engine;
   private int turn;
 
-  public Accelerator(RankContext rank, ElementType type, int streams, Supplier<D> drivers) {
+  public Accelerator(Rank rank, ElementType type, int streams, Supplier<D> newStream) {
     this.type = type;
-    this.owner = Worker.start(rank, drivers.get());
-    workers.add(owner);
-    while (workers.size() < streams) {
-      workers.add(owner.startHelper(drivers.get()));
+    this.owner = DeviceThread.start(rank, newStream.get());
+    threads.add(owner);
+    while (threads.size() < streams) {
+      threads.add(owner.startHelper(newStream.get()));
     }
-    this.engine = owner.call(Driver::engine);
+    this.engine = owner.call(DeviceStream::engine);
   }
 
   @Override
@@ -48,7 +49,7 @@ public class Accelerator<D extends Driver> implements Device {
 
   @Override
   public final int lag() {
-    return Math.max(1, workers.size() - 1);
+    return Math.max(1, threads.size() - 1);
   }
 
   @Override
@@ -59,18 +60,18 @@ public class Accelerator<D extends Driver> implements Device {
         "A tile of %d %s values is too large; the limit is 2 GiB.",
         count,
         elements);
-    Pointer memory = owner.call(driver -> driver.allocateOnHost(bytes));
+    Pointer memory = owner.call(stream -> stream.allocateOnHost(bytes));
     memory.clear(bytes);
-    return new Staged(memory, Driver.view(memory, elements, count));
+    return new Staged(memory, DeviceStream.view(memory, elements, count));
   }
 
   @Override
   public final MatMul prepare(Tensor weight, int typicalRows) {
     Pointer memory =
         owner.call(
-            driver -> {
-              Pointer room = driver.allocate(weight.size() * type.bytes());
-              driver.put(Tensors.span(weight), type, room);
+            stream -> {
+              Pointer room = stream.allocate(weight.size() * type.bytes());
+              stream.put(Tensors.span(weight), type, room);
               return room;
             });
     return new Resident(memory, weight.shape()[0], weight.shape()[1]);
@@ -102,7 +103,7 @@ public class Accelerator<D extends Driver> implements Device {
     @Override
     public void close() {
       span();
-      owner.run(driver -> driver.release(memory));
+      owner.run(stream -> stream.release(memory));
     }
   }
 
@@ -122,27 +123,27 @@ public class Accelerator<D extends Driver> implements Device {
     public void run(Buffer x, int rows, Buffer y, int yOffset) {
       Staged in = (Staged) x;
       Staged out = (Staged) y;
-      turn = (turn + 1) % workers.size();
+      turn = (turn + 1) % threads.size();
       CompletableFuture<?> work =
-          workers.get(turn).submit(driver -> multiply(driver, in, rows, out, yOffset));
+          threads.get(turn).submit(stream -> multiply(stream, in, rows, out, yOffset));
       in.uses.add(work);
       out.uses.add(work);
     }
 
-    private boolean multiply(D driver, Staged x, int rows, Staged y, int yOffset) {
-      ElementType product = driver.productType(type);
+    private boolean multiply(D stream, Staged x, int rows, Staged y, int yOffset) {
+      ElementType product = stream.productType(type);
       long xBytes = (long) rows * k * type.bytes();
       long yBytes = (long) rows * n * product.bytes();
-      Pointer in = driver.scratch("x", xBytes);
-      Pointer out = driver.scratch("y", yBytes);
-      driver.markBusy();
-      driver.copy(x.memory, in, xBytes, true);
-      driver.multiply(type, in, weight, out, rows, k, n);
+      Pointer in = stream.scratch("x", xBytes);
+      Pointer out = stream.scratch("y", yBytes);
+      stream.markBusy();
+      stream.copy(x.memory, in, xBytes, true);
+      stream.multiply(type, in, weight, out, rows, k, n);
       if (product == y.span.type()) {
-        driver.copy(out, y.memory.share((long) yOffset * product.bytes()), yBytes, false);
-        driver.finish();
+        stream.copy(out, y.memory.share((long) yOffset * product.bytes()), yBytes, false);
+        stream.finish();
       } else {
-        driver.get(out, product, y.span.slice(yOffset, rows * n));
+        stream.get(out, product, y.span.slice(yOffset, rows * n));
       }
       return true;
     }
@@ -150,7 +151,7 @@ public class Accelerator<D extends Driver> implements Device {
     /** Its products must have been read. */
     @Override
     public void close() {
-      owner.run(driver -> driver.release(weight));
+      owner.run(stream -> stream.release(weight));
     }
   }
 }

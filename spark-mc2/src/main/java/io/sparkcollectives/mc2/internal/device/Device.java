@@ -2,15 +2,14 @@ package io.sparkcollectives.mc2.internal.device;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import java.io.Closeable;
+import io.sparkcollectives.spi.Span;
 import java.util.Optional;
 
 /**
  * Buffers and prepared matmuls for one element type, used by one thread at a time. Closing it frees
  * all that it has made.
  */
-public interface Device extends Closeable {
+public interface Device extends DeviceResource {
   /** Memory that matmuls can use. */
   interface Buffer extends AutoCloseable {
     /** A view, valid until the buffer is closed. Waits for the matmuls that use the buffer. */
@@ -45,7 +44,7 @@ public interface Device extends Closeable {
   }
 
   /** A collective call. The vendor's own form of an operator, if all ranks can use it. */
-  default Optional<Fusion> fuse(Blueprint operator) {
+  default Optional<Fusion> fuse(OperatorSpec operator) {
     return Optional.empty();
   }
 
@@ -56,9 +55,6 @@ public interface Device extends Closeable {
    * Copies a weight of any floating type, with no empty dimension. {@code rows} is a typical x's.
    */
   MatMul prepare(Tensor weight, int rows);
-
-  @Override
-  void close();
 
   /** What products of a type are summed in, and travel in. */
   static ElementType accumulatorOf(ElementType type) {

@@ -1,20 +1,16 @@
 package io.sparkcollectives.mc2.internal.device;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.settings.Settings;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.mc2.internal.device.ascend.AscendDevice;
-import io.sparkcollectives.mc2.internal.device.cuda.CudaDriver;
-import java.io.Closeable;
+import io.sparkcollectives.mc2.internal.device.cuda.CudaStream;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Rank;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntFunction;
@@ -30,16 +26,16 @@ public final class Devices {
 
   /** A collective call, unless the setting and the resources leave only the CPU. */
   public static Device open(Communicator comm, ElementType type) {
-    RankContext rank = GroupCommunicator.contextOf(comm);
-    String wanted = rank.settings().get(Settings.DEVICE);
-    String npu = rank.settings().get(Settings.NPU_RESOURCE);
-    boolean auto = wanted.equals("auto");
+    Rank rank = Rank.of(comm);
+    Mc2Settings.DeviceKind wanted = rank.settings().get(Mc2Settings.DEVICE);
+    String npu = rank.settings().get(Mc2Settings.NPU_RESOURCE);
+    boolean auto = wanted == Mc2Settings.DeviceKind.AUTO;
     try {
-      if (wanted.equals("ascend") || (auto && rank.resource(npu).isPresent())) {
+      if (wanted == Mc2Settings.DeviceKind.ASCEND || (auto && rank.resource(npu).isPresent())) {
         return onAllRanks(comm, npu, address -> AscendDevice.open(comm, type, address));
       }
-      if (wanted.equals("cuda") || (auto && rank.resource("gpu").isPresent())) {
-        return onAllRanks(comm, "gpu", address -> CudaDriver.openDevice(rank, type, address));
+      if (wanted == Mc2Settings.DeviceKind.CUDA || (auto && rank.resource("gpu").isPresent())) {
+        return onAllRanks(comm, "gpu", address -> CudaStream.openDevice(rank, type, address));
       }
     } catch (IllegalArgumentException unusable) {
       if (!auto) {
@@ -55,29 +51,30 @@ public final class Devices {
   /**
    * A collective call. If any rank fails to open its device, all throw IllegalArgumentException.
    */
-  public static <D extends Closeable> D onAllRanks(
+  public static <D extends DeviceResource> D onAllRanks(
       Communicator comm, String resource, IntFunction<D> open) {
-    RankContext rank = GroupCommunicator.contextOf(comm);
+    Rank rank = Rank.of(comm);
     D device = null;
     String problem = "";
     try {
       device = open.apply(address(rank, resource));
     } catch (IllegalArgumentException | DeviceException | LinkageError e) {
-      problem =
-          rank.member().seat() + " cannot use its '" + resource + "' device: " + e.getMessage();
+      problem = rank + " cannot use its '" + resource + "' device: " + e.getMessage();
     }
     try {
-      for (String each : Agreement.texts(comm.using(Algorithm.AUTO), problem)) {
+      for (String each : Agreement.texts(comm, problem)) {
         require(each.isEmpty(), "%s", each);
       }
       return requireNonNull(device);
     } catch (RuntimeException e) {
-      Resources.closeQuietly(device);
+      if (device != null) {
+        device.close();
+      }
       throw e;
     }
   }
 
-  private static int address(RankContext rank, String resource) {
+  private static int address(Rank rank, String resource) {
     String address =
         rank.resource(resource)
             .orElseThrow(
@@ -90,8 +87,8 @@ public final class Devices {
     return Integer.parseInt(address);
   }
 
-  private static Device cpu(RankContext rank, ElementType type) {
-    boolean natives = rank.settings().get(Settings.MATMUL).equals("native");
+  private static Device cpu(Rank rank, ElementType type) {
+    boolean natives = rank.settings().get(Mc2Settings.MATMUL) == Mc2Settings.CpuLibrary.NATIVE;
     if (type == ElementType.FLOAT64) {
       return natives && Natives.hasOpenBlas() ? new OpenBlas(rank.cores()) : new Netlib(type);
     }

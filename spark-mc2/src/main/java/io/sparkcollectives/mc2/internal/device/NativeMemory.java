@@ -1,10 +1,9 @@
 package io.sparkcollectives.mc2.internal.device;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Storage;
+import io.sparkcollectives.spi.Span;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -46,10 +45,9 @@ final class NativeMemory implements AutoCloseable {
           length,
           type);
       Pointer first = at(from);
-      return Storage.view(
+      return Span.view(
               type,
               first.limit(first.position() + Math.max(1, length) * type.bytes()).asByteBuffer())
-          .whole()
           .slice(0, (int) length);
     }
 

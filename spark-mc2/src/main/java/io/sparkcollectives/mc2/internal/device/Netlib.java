@@ -3,7 +3,8 @@ package io.sparkcollectives.mc2.internal.device;
 import dev.ludovic.netlib.blas.BLAS;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
+import io.sparkcollectives.spi.Span;
+import java.nio.Buffer;
 
 /** The fallback: the BLAS that Breeze uses, which every Spark ships. 16-bit values are widened. */
 final class Netlib implements Device {
@@ -82,7 +83,7 @@ final class Netlib implements Device {
   }
 
   private static Object array(Buffer buffer) {
-    return buffer.span().storage().array();
+    return buffer.span().compactArray();
   }
 
   @Override

@@ -3,7 +3,8 @@ package io.sparkcollectives.mc2.internal.device;
 import com.sun.jna.Function;
 import com.sun.jna.Library;
 import com.sun.jna.NativeLibrary;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -30,12 +31,12 @@ public final class Symbols {
    * @param homeVariable the environment variable with the toolkit's folder
    */
   public Symbols(Settings settings, String homeVariable, String usualHome) {
-    String only = settings.get(Settings.LIBRARY_FOLDER);
+    String home = Objects.requireNonNullElse(System.getenv(homeVariable), usualHome);
     this.folders =
-        only.isEmpty()
-            ? List.of(
-                "", Objects.requireNonNullElse(System.getenv(homeVariable), usualHome) + "/lib64/")
-            : List.of(only + "/");
+        settings
+            .get(Mc2Settings.LIBRARY_FOLDER)
+            .map(only -> List.of(only + "/"))
+            .orElse(List.of("", home + "/lib64/"));
   }
 
   /** Opens all that exist, and gives why each of the others does not. */

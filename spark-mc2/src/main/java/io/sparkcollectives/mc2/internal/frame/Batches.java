@@ -2,12 +2,12 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.pipeline.Counts;
-import io.sparkcollectives.mc2.internal.pipeline.Range;
+import io.sparkcollectives.mc2.internal.tiles.Counts;
+import io.sparkcollectives.mc2.internal.tiles.Range;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
@@ -23,17 +23,17 @@ import org.jspecify.annotations.Nullable;
  */
 final class Batches implements Iterators.Source<Iterator<InternalRow>> {
   private final Communicator comm;
-  private final Plan plan;
+  private final ShardingSpec sharding;
   private final Layout.Multiplier multiplier;
   private final Iterator<RowReader.Pending> rows;
 
   Batches(
       Communicator comm,
-      Plan plan,
+      ShardingSpec sharding,
       Layout.Multiplier multiplier,
       Iterator<RowReader.Pending> rows) {
     this.comm = comm;
-    this.plan = plan;
+    this.sharding = sharding;
     this.multiplier = multiplier;
     this.rows = rows;
   }
@@ -46,8 +46,8 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
             rows,
             row ->
                 RowBatch.cost(
-                    row.row(), Math.max(row.x().count(), plan.groups().ns()[row.group()])));
-    int[] mine = new int[plan.groups().count()];
+                    row.row(), Math.max(row.x().count(), sharding.groups().ns()[row.group()])));
+    int[] mine = new int[sharding.groups().count()];
     batch.forEach(row -> mine[row.group()]++);
     Counts counts = Counts.exchange(comm, mine);
     if (counts.isEmpty()) {
@@ -66,7 +66,7 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
           int at = used[pending.group()]++;
           Span y =
               Tensors.span(ys.get(pending.group()).slice(at, at + 1))
-                  .copyAs(Device.accumulatorOf(plan.type()));
+                  .copyAs(Device.accumulatorOf(sharding.type()));
           return RowBatch.withResult(pending.row(), y);
         });
   }
@@ -74,13 +74,13 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
   private Tensor inputsFor(int rank, List<RowReader.Pending> byGroup) {
     Span message =
         Span.allocate(
-            plan.type(),
+            sharding.type(),
             byGroup.stream()
-                .mapToInt(row -> plan.layout().inputs(rank, row.group()).count())
+                .mapToInt(row -> sharding.layout().inputs(rank, row.group()).count())
                 .sum());
     int at = 0;
     for (RowReader.Pending row : byGroup) {
-      Range inputs = plan.layout().inputs(rank, row.group());
+      Range inputs = sharding.layout().inputs(rank, row.group());
       row.x().copyTo(inputs.from(), message, at, inputs.count());
       at += inputs.count();
     }
@@ -91,9 +91,9 @@ final class Batches implements Iterators.Source<Iterator<InternalRow>> {
   private List<Tensor> regroup(List<Tensor> messages, Counts counts) {
     List<Tensor> xs = new ArrayList<>();
     int[] read = new int[comm.size()];
-    for (int g = 0; g < plan.groups().count(); g++) {
-      int k = plan.layout().inputs(comm.rank(), g).count();
-      Tensor x = Tensor.zeros(plan.type(), counts.total(g), k);
+    for (int g = 0; g < sharding.groups().count(); g++) {
+      int k = sharding.layout().inputs(comm.rank(), g).count();
+      Tensor x = Tensor.zeros(sharding.type(), counts.total(g), k);
       for (int rank = 0; rank < comm.size(); rank++) {
         Range from = counts.rows(rank, g);
         Tensors.span(messages.get(rank))

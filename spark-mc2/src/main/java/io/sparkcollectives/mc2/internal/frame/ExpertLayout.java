@@ -1,18 +1,17 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Strides;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.mc2.Mesh;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.pipeline.Counts;
-import io.sparkcollectives.mc2.internal.pipeline.ExpertPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Range;
+import io.sparkcollectives.mc2.internal.tiles.Counts;
+import io.sparkcollectives.mc2.internal.tiles.Range;
+import io.sparkcollectives.mc2.internal.tiles.TiledBatchMatMulScatter;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -69,7 +68,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
     private final int local;
     private final int n;
     private final int bandRows;
-    private final ExpertPipeline pipeline;
+    private final TiledBatchMatMulScatter tiles;
 
     OnMesh(ExpertLayout layout, Communicator comm, Shard shard, ElementType type) {
       this.layout = layout;
@@ -98,8 +97,9 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
                         .reshape(padded)
                         .slice(first, first + width)));
       }
-      this.pipeline =
-          new ExpertPipeline(Mesh.of(comm, layout.ep, tp), layout.shardType, type, padded, experts);
+      this.tiles =
+          new TiledBatchMatMulScatter(
+              Mesh.of(comm, layout.ep, tp), layout.shardType, type, padded, experts);
     }
 
     private int ownGroup(int l) {
@@ -112,7 +112,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
         return matrix;
       }
       Tensor wider = Tensor.zeros(matrix.elementType(), shape[0], columns);
-      Strides.copyRows(
+      Tensors.copyRows(
           Tensors.span(matrix), 0, shape[1], Tensors.span(wider), 0, columns, shape[0], shape[1]);
       return wider;
     }
@@ -126,21 +126,19 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
         capacities[g % local] =
             Math.max(capacities[g % local], ceilDiv(counts.total(g), layout.ep * unit) * unit);
       }
-      if (pipeline.needsOneCapacity()) {
+      if (tiles.needsOneCapacity()) {
         Arrays.fill(capacities, Arrays.stream(capacities).max().orElse(0));
       }
       List<Span> blocks =
           IntStream.range(0, layout.ep * local)
               .mapToObj(
-                  g ->
-                      Span.allocate(
-                          type, pipeline.resultRows(capacities[g % local]) * pipeline.width()))
+                  g -> Span.allocate(type, tiles.resultRows(capacities[g % local]) * tiles.width()))
               .toList();
-      pipeline.run(
+      tiles.run(
           IntStream.range(0, local)
               .mapToObj(
                   l ->
-                      new ExpertPipeline.Batch(
+                      new TiledBatchMatMulScatter.Batch(
                           ownGroup(l) < groups
                               ? xs.get(ownGroup(l))
                               : Tensor.zeros(type, 0, bandRows),
@@ -158,7 +156,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
 
     /** The rows of an expert's result that the operator leaves on a rank. */
     private Range rowsOf(int rank, int capacity) {
-      int rows = pipeline.resultRows(capacity);
+      int rows = tiles.resultRows(capacity);
       int first =
           rank / layout.tp * capacity + (layout.shardType == 1 ? rank % layout.tp * rows : 0);
       return new Range(first, first + rows);
@@ -166,8 +164,8 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
 
     /** Likewise the columns, without the padding. */
     private Range columnsOf(int rank) {
-      int first = layout.shardType == 0 ? rank % layout.tp * pipeline.width() : 0;
-      return new Range(first, Math.min(n, first + pipeline.width()));
+      int first = layout.shardType == 0 ? rank % layout.tp * tiles.width() : 0;
+      return new Range(first, Math.min(n, first + tiles.width()));
     }
 
     /** What this rank has of the results of the owner's rows. */
@@ -181,10 +179,10 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
       for (int g = 0, at = 0; g < groups; g++) {
         Range rows = wanted.apply(g);
         if (rows.count() > 0 && width > 0) {
-          Strides.copyRows(
+          Tensors.copyRows(
               blocks.get(g),
-              (rows.from() - held.apply(g).from()) * pipeline.width(),
-              pipeline.width(),
+              (rows.from() - held.apply(g).from()) * tiles.width(),
+              tiles.width(),
               message,
               at,
               width,
@@ -208,7 +206,7 @@ record ExpertLayout(Groups groups, int ep, int tp, int shardType) implements Lay
           Range rows = mine.within(rowsOf(holder, capacities[g % local]));
           if (rows.count() > 0 && columns.count() > 0) {
             int to = (rows.from() - mine.from()) * n + columns.from();
-            Strides.copyRows(
+            Tensors.copyRows(
                 Tensors.span(messages.get(holder)),
                 at,
                 columns.count(),

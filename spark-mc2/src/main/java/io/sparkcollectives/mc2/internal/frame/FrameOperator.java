@@ -1,20 +1,19 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.RankInput;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import java.util.Iterator;
-import org.apache.spark.api.java.JavaRDD;
+import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -27,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 public record FrameOperator(
     Dataset<Row> weights,
     @Nullable Dataset<Row> biases,
-    Request request,
+    GangRequest request,
     String groupCol,
     String inputCol,
     String outputCol,
@@ -35,7 +34,7 @@ public record FrameOperator(
     implements Serializable {
   public static FrameOperator of(Dataset<Row> weights) {
     return new FrameOperator(
-        Checks.present(weights, "weights"), null, Request.DEFAULT, "group", "x", "y", null);
+        Checks.present(weights, "weights"), null, GangRequest.DEFAULT, "group", "x", "y", null);
   }
 
   public FrameOperator withBiases(Dataset<Row> given) {
@@ -43,7 +42,7 @@ public record FrameOperator(
         weights, Checks.present(given, "biases"), request, groupCol, inputCol, outputCol, type);
   }
 
-  public FrameOperator withRequest(Request given) {
+  public FrameOperator withRequest(GangRequest given) {
     return new FrameOperator(weights, biases, given, groupCol, inputCol, outputCol, type);
   }
 
@@ -102,28 +101,29 @@ public record FrameOperator(
     RDD<byte[]> chunks = input.chunks();
     Gang gang = request.gang(label, rows.sparkSession(), chunks);
     Groups groups = Groups.of(matrices, vectors);
-    Plan plan = new Plan(groups, layouts.create(groups, gang.size()), gang.size(), precision);
+    ShardingSpec sharding =
+        new ShardingSpec(groups, layouts.create(groups, gang.size()), gang.size(), precision);
 
-    JavaRDD<Iterator<byte[]>> both =
-        gang.placement()
-            .addressed(Shard.address(matrices, vectors, plan))
-            .toJavaRDD()
-            .zipPartitions(gang.placement().inOrder(chunks).toJavaRDD(), RankInput::both);
-    return input.result(gang, both.rdd(), body(plan, reader, input.fields()), precision);
+    RDD<Iterator<byte[]>> both =
+        gang.zip(
+            List.of(
+                gang.addressed(Shard.address(matrices, vectors, sharding)), gang.inOrder(chunks)));
+    return input.result(gang, both, body(sharding, reader, input.fields()), precision);
   }
 
   /** A rank's two items are the chunks of its shard and the chunks of its rows. */
-  private static Body<Iterator<byte[]>, InternalRow> body(Plan plan, RowReader reader, int fields) {
+  private static GangFunction<Iterator<byte[]>, InternalRow> body(
+      ShardingSpec sharding, RowReader reader, int fields) {
     return (comm, items) -> {
       Iterator<Iterator<byte[]>> both = items.iterator();
       Layout.Multiplier multiplier =
-          plan.layout().prepare(comm, new Shard(both.next(), plan, comm.rank()), plan.type());
+          sharding.layout().prepare(comm, new Shard(both.next(), sharding, comm), sharding.type());
 
       Iterator<RowReader.Pending> rows =
           Iterators.map(
-              RowChunks.unpack(both.next(), fields), row -> reader.read(row, plan.groups()));
+              RowChunks.unpack(both.next(), fields), row -> reader.read(row, sharding.groups()));
       return Iterators.flatMap(
-          Iterators.from(new Batches(comm, plan, multiplier, rows)), batch -> batch);
+          Iterators.from(new Batches(comm, sharding, multiplier, rows)), batch -> batch);
     };
   }
 }

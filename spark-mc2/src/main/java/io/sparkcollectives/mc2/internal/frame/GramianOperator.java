@@ -2,20 +2,20 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Heap;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.RowVector;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.settings.Settings;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.pipeline.GramianPipeline;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Settings;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -37,14 +37,14 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
   private static final int FEWEST_ROWS = 2048;
 
   public static Dataset<Row> transform(
-      Dataset<?> data, String name, Request request, ElementType type) {
+      Dataset<?> data, String name, GangRequest request, ElementType type) {
     Column resolved = Frames.column(data, name, "column");
     GramianOperator operator =
         new GramianOperator(VectorColumn.of(name, Frames.typeOf(data, resolved)), type);
     Dataset<Row> selected = data.select(resolved);
     JavaRDD<InternalRow> rows = Frames.read(selected);
     Gang gang = request.gang("Mc2.gramian(" + name + ")", data.sparkSession(), rows.rdd());
-    RDD<byte[]> placed = Frames.dealRoughly(rows, selected.schema(), gang.placement());
+    RDD<byte[]> placed = gang.evenly(rows, selected.schema());
     return Frames.write(
         data.sparkSession(), gang.launchSum(placed, operator::run), operator.schema());
   }
@@ -61,13 +61,13 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
     RowVector first = all.hasNext() ? all.next() : null;
     int width = (int) comm.max(first == null ? 0L : first.length());
     Iterator<RowVector> rows = first == null ? all : Iterators.concat(Iterators.of(first), all);
-    Settings settings = GroupCommunicator.contextOf(comm).settings();
+    Settings settings = Rank.of(comm).settings();
     int batchRows =
         Math.max(
-            settings.get(Settings.TILE_ROWS) > 0 ? 1 : FEWEST_ROWS,
-            settings.get(Settings.BATCH_ELEMENTS) / (width + 32));
+            settings.get(Mc2Settings.TILE_ROWS) > 0 ? 1 : FEWEST_ROWS,
+            settings.get(Mc2Settings.BATCH_ELEMENTS) / (width + 32));
     reserve(comm, width, 0);
-    try (GramianPipeline sum = new GramianPipeline(comm, type, width)) {
+    try (TiledGramian sum = new TiledGramian(comm, type, width)) {
       while (comm.max(rows.hasNext() ? 1L : 0L) == 1) {
         List<Span> batch = new ArrayList<>();
         while (batch.size() < batchRows && rows.hasNext()) {
@@ -93,16 +93,17 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
   /** A rank keeps its band of the result on the heap, and a batch of rows. */
   private void reserve(Communicator comm, int width, int batchRows) {
     double band = Math.ceil(width / (double) comm.size()) * Device.accumulatorOf(type).bytes();
-    Heap.reserve(
-        (long) (width * (band + (double) batchRows * column.type().bytes())),
-        "Column '"
-            + column.name()
-            + "' has length "
-            + width
-            + ", and its Gramian on "
-            + comm.size()
-            + " ranks",
-        "spread it over more executors, or use fewer columns");
+    Rank.of(comm)
+        .reserveHeap(
+            (long) (width * (band + (double) batchRows * column.type().bytes())),
+            "Column '"
+                + column.name()
+                + "' has length "
+                + width
+                + ", and its Gramian on "
+                + comm.size()
+                + " ranks",
+            "spread it over more executors, or use fewer columns");
   }
 
   private Span dense(RowVector vector, int width) {

@@ -4,8 +4,8 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.pipeline.GroupedPipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Range;
+import io.sparkcollectives.mc2.internal.tiles.Range;
+import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
 import java.util.List;
 import java.util.stream.IntStream;
 
@@ -24,8 +24,8 @@ record GroupedLayout(Groups groups, int ranks) implements Layout {
 
   @Override
   public Multiplier prepare(Communicator comm, Shard shard, ElementType type) {
-    GroupedPipeline pipeline =
-        GroupedPipeline.of(
+    TiledMatMulAllReduce tiles =
+        TiledMatMulAllReduce.of(
             comm,
             IntStream.range(0, groups.count())
                 .mapToObj(g -> new Affine(shard.takeWeight(g), shard.bias(g)))
@@ -35,7 +35,7 @@ record GroupedLayout(Groups groups, int ranks) implements Layout {
           IntStream.range(0, xs.size())
               .mapToObj(g -> Tensor.zeros(type, counts.total(g), groups.ns()[g]))
               .toList();
-      pipeline.run(xs, ys);
+      tiles.run(xs, ys);
       return IntStream.range(0, ys.size())
           .mapToObj(
               g ->

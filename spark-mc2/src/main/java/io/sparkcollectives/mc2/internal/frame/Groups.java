@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;
@@ -19,13 +19,14 @@ record Groups(List<String> keys, int[] ks, int[] ns, boolean biased) implements 
 
   /** Checks that the weights are whole, and that the biases fit them. */
   static Groups of(Parameters weights, @Nullable Parameters biases) {
-    Map<String, Census.Seen> matrices = Census.of(weights);
-    Map<String, Census.Seen> vectors = biases == null ? Map.of() : Census.of(biases);
+    Map<String, ParameterSummary.Seen> matrices = ParameterSummary.of(weights);
+    Map<String, ParameterSummary.Seen> vectors =
+        biases == null ? Map.of() : ParameterSummary.of(biases);
     require(!matrices.isEmpty(), "weights has 0 rows; expected the rows of one group or more.");
     List<String> keys = matrices.keySet().stream().sorted(GroupColumn.ORDER).toList();
     Groups groups = new Groups(keys, new int[keys.size()], new int[keys.size()], biases != null);
     for (int g = 0; g < keys.size(); g++) {
-      Census.Seen seen = requireNonNull(matrices.get(keys.get(g)));
+      ParameterSummary.Seen seen = requireNonNull(matrices.get(keys.get(g)));
       groups.ks[g] = seen.rows().length();
       groups.ns[g] = seen.width();
       require(
@@ -48,7 +49,7 @@ record Groups(List<String> keys, int[] ks, int[] ns, boolean biased) implements 
     return groups;
   }
 
-  private void checkBias(int g, Census.@Nullable Seen bias) {
+  private void checkBias(int g, ParameterSummary.@Nullable Seen bias) {
     if (bias == null) {
       throw Checks.badArgument(
           "biases lacks group %s; expected one row for each group of the weights.", keys.get(g));

@@ -1,16 +1,15 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -19,7 +18,6 @@ import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
@@ -46,7 +44,7 @@ record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, Li
 
   InputRows with(String argument, String name) {
     Column wanted = Frames.column(data, name, argument);
-    int ordinal = ids(data).indexOf(ids(data.select(wanted)).get(0));
+    int ordinal = Frames.ordinalOf(data, wanted);
     if (ordinal >= 0) {
       return new InputRows(data, outputCol, plus(ordinals, ordinal), added);
     }
@@ -60,12 +58,6 @@ record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, Li
 
   private static <T> List<T> plus(List<T> list, T last) {
     return Stream.concat(list.stream(), Stream.of(last)).toList();
-  }
-
-  private static List<?> ids(Dataset<Row> data) {
-    return Scala.list(data.queryExecution().analyzed(), "output", Attribute.class).stream()
-        .map(Attribute::exprId)
-        .toList();
   }
 
   DataType typeOf(int asked) {
@@ -83,7 +75,7 @@ record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, Li
 
   /** The body gives each row followed by its result. */
   <T> Dataset<Row> result(
-      Gang gang, RDD<T> placed, Body<T, InternalRow> body, ElementType precision) {
+      Gang gang, RDD<T> placed, GangFunction<T, InternalRow> body, ElementType precision) {
     StructType schema =
         data.schema().add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
     return LazyResult.of(data.sparkSession(), gang, placed, body, schema)

@@ -3,8 +3,8 @@ package io.sparkcollectives.mc2.internal.frame;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.pipeline.Counts;
-import io.sparkcollectives.mc2.internal.pipeline.Range;
+import io.sparkcollectives.mc2.internal.tiles.Counts;
+import io.sparkcollectives.mc2.internal.tiles.Range;
 import java.io.Serializable;
 import java.util.List;
 

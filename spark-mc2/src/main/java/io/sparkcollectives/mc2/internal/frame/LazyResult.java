@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.RowChunks;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -29,7 +29,7 @@ final class LazyResult<T> extends BaseRelation implements PrunedScan {
   private final SparkSession session;
   private final Gang gang;
   private final RDD<T> placed;
-  private final Body<T, InternalRow> body;
+  private final GangFunction<T, InternalRow> body;
 
   /** The columns are named by their positions, because the input's names may repeat. */
   private final StructType schema;
@@ -41,7 +41,7 @@ final class LazyResult<T> extends BaseRelation implements PrunedScan {
       SparkSession session,
       Gang gang,
       RDD<T> placed,
-      Body<T, InternalRow> body,
+      GangFunction<T, InternalRow> body,
       StructField[] fields) {
     this.session = session;
     this.gang = gang;
@@ -64,7 +64,7 @@ final class LazyResult<T> extends BaseRelation implements PrunedScan {
       SparkSession session,
       Gang gang,
       RDD<T> placed,
-      Body<T, InternalRow> body,
+      GangFunction<T, InternalRow> body,
       StructType schema) {
     return session
         .baseRelationToDataFrame(new LazyResult<>(session, gang, placed, body, schema.fields()))
@@ -103,8 +103,8 @@ final class LazyResult<T> extends BaseRelation implements PrunedScan {
         .rdd();
   }
 
-  private static <T> Body<T, byte[]> packing(
-      Body<T, InternalRow> body, int[] ordinals, StructType wanted) {
+  private static <T> GangFunction<T, byte[]> packing(
+      GangFunction<T, InternalRow> body, int[] ordinals, StructType wanted) {
     return (comm, items) ->
         RowChunks.pack(
             Iterators.map(

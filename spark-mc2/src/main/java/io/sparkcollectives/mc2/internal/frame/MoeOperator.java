@@ -2,24 +2,24 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.rendezvous.Failure;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.RowVector;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
 import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.pipeline.MoePipeline;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
-import io.sparkcollectives.mc2.internal.pipeline.Range;
-import io.sparkcollectives.mc2.internal.pipeline.Router;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Range;
+import io.sparkcollectives.mc2.internal.tiles.TiledMoe;
+import io.sparkcollectives.mc2.internal.tiles.TopKGate;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.spark.FileAccess;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.Iterator;
@@ -48,7 +48,7 @@ public record MoeOperator(
     implements Serializable {
   /** The request's ranks are a multiple of tp. */
   public Dataset<Row> transform(
-      Dataset<Row> rows, Request request, String inputCol, String outputCol) {
+      Dataset<Row> rows, GangRequest request, String inputCol, String outputCol) {
     InputRows input = InputRows.of(rows, outputCol).with("inputCol", inputCol);
     VectorColumn column = VectorColumn.of(inputCol, input.typeOf(0));
     int ordinal = input.ordinals().get(0);
@@ -60,14 +60,14 @@ public record MoeOperator(
     Gang gang = request.gang("Mc2.moe", spark, chunks);
     Broadcast<SerializableConfiguration> conf =
         new JavaSparkContext(spark.sparkContext())
-            .broadcast(new SerializableConfiguration(spark.sessionState().newHadoopConf()));
-    Body<byte[], InternalRow> body =
+            .broadcast(new SerializableConfiguration(FileAccess.hadoopConf(spark)));
+    GangFunction<byte[], InternalRow> body =
         (comm, own) -> {
           Iterator<InternalRow> each = RowChunks.unpack(own.iterator(), fields);
           return apply(
               comm, each, row -> token(column, row, ordinal), precision, conf.value().value());
         };
-    return input.result(gang, gang.placement().inOrder(chunks), body, precision);
+    return input.result(gang, gang.inOrder(chunks), body, precision);
   }
 
   private Span token(VectorColumn column, InternalRow row, int ordinal) {
@@ -86,15 +86,14 @@ public record MoeOperator(
       Iterator<InternalRow> rows,
       Function<InternalRow, Span> token,
       ElementType precision,
-      Configuration conf)
-      throws IOException {
-    Router router;
-    MoePipeline experts;
+      Configuration conf) {
+    TopKGate gate;
+    TiledMoe experts;
     try (TensorReader reader = new TensorReader(block.files(), conf)) {
-      router =
-          new Router(
+      gate =
+          new TopKGate(
               comm, block.readRouter(reader).to(Device.accumulatorOf(precision)), topK, normalize);
-      experts = new MoePipeline(comm, tp, precision, block.hidden(), block.experts().size());
+      experts = new TiledMoe(comm, tp, precision, block.hidden(), block.experts().size());
       for (int e : experts.ownExperts().toArray()) {
         MoeBlock.Expert expert = block.experts().get(e);
         Range band = Range.share(expert.inner(), tp, comm.rank() % tp);
@@ -104,15 +103,14 @@ public record MoeOperator(
       }
     } catch (IOException e) {
       // The checkpoint is input, whose errors may pass, though it is read inside the gang.
-      var unused = GroupCommunicator.contextOf(comm).fail(Failure.Kind.LOST, e);
-      throw e;
+      throw Rank.of(comm).failToRead(e);
     }
     Iterators.Source<Iterator<InternalRow>> rounds =
         () -> {
           List<InternalRow> batch =
               RowBatch.take(comm, rows, row -> RowBatch.cost(row, block.hidden()));
           List<Span> tokens = batch.stream().map(token).toList();
-          List<Span> ys = experts.run(tokens, router.route(tokens));
+          List<Span> ys = experts.run(tokens, gate.route(tokens));
           return ys == null
               ? null
               : Iterators.map(

@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -20,10 +20,7 @@ final class RowBatch {
 
   static <T> List<T> take(Communicator comm, Iterator<T> rows, ToLongFunction<T> cost) {
     long budget =
-        Math.max(
-            1,
-            GroupCommunicator.contextOf(comm).settings().get(Settings.BATCH_ELEMENTS)
-                / comm.size());
+        Math.max(1, Rank.of(comm).settings().get(Mc2Settings.BATCH_ELEMENTS) / comm.size());
     List<T> batch = new ArrayList<>();
     for (long elements = 0; elements < budget && rows.hasNext(); ) {
       T next = rows.next();

@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.rows.RowVector;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import org.apache.spark.sql.catalyst.InternalRow;
 

@@ -1,15 +1,15 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Heap;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Iterator;
@@ -31,12 +31,15 @@ final class Shard {
 
   /** Each weight row goes to the one rank that holds it, as (group, row, values). */
   static JavaRDD<Tuple2<Integer, byte[]>> address(
-      Parameters weights, @Nullable Parameters biases, Plan plan) {
-    JavaPairRDD<Integer, byte[]> addressed = address(weights, plan);
-    return (biases == null ? addressed : addressed.union(address(biases, plan))).rdd().toJavaRDD();
+      Parameters weights, @Nullable Parameters biases, ShardingSpec sharding) {
+    JavaPairRDD<Integer, byte[]> addressed = address(weights, sharding);
+    return (biases == null ? addressed : addressed.union(address(biases, sharding)))
+        .rdd()
+        .toJavaRDD();
   }
 
-  private static JavaPairRDD<Integer, byte[]> address(Parameters parameters, Plan plan) {
+  private static JavaPairRDD<Integer, byte[]> address(
+      Parameters parameters, ShardingSpec sharding) {
     Parameters.Reader reader = parameters.reader();
     boolean bias = reader.rowType() == null;
     return parameters
@@ -44,35 +47,32 @@ final class Shard {
         .flatMapToPair(
             row -> {
               Parameters.Entry entry = reader.read(row);
-              int group = plan.groups().indexOf(entry.group());
+              int group = sharding.groups().indexOf(entry.group());
               require(
-                  group >= 0 && entry.values().length() == plan.groups().ns()[group],
+                  group >= 0 && entry.values().length() == sharding.groups().ns()[group],
                   "%s",
                   changed("group " + entry.group()));
               byte[] bytes =
-                  new byte[HEADER_BYTES + entry.values().length() * typeOf(bias, plan).bytes()];
+                  new byte[HEADER_BYTES + entry.values().length() * typeOf(bias, sharding).bytes()];
               entry
                   .values()
                   .copyTo(
-                      Storage.view(
-                              typeOf(bias, plan),
-                              ByteBuffer.wrap(bytes)
-                                  .putInt(group)
-                                  .putInt(bias ? BIAS : entry.row()))
-                          .whole());
-              return IntStream.range(0, plan.ranks())
+                      Span.view(
+                          typeOf(bias, sharding),
+                          ByteBuffer.wrap(bytes).putInt(group).putInt(bias ? BIAS : entry.row())));
+              return IntStream.range(0, sharding.ranks())
                   .filter(
                       rank ->
                           bias
-                              ? plan.layout().holdsBias(rank, group)
-                              : plan.layout().inputs(rank, group).contains(entry.row()))
+                              ? sharding.layout().holdsBias(rank, group)
+                              : sharding.layout().inputs(rank, group).contains(entry.row()))
                   .mapToObj(rank -> new Tuple2<>(rank, bytes))
                   .iterator();
             });
   }
 
-  private static ElementType typeOf(boolean bias, Plan plan) {
-    return bias ? Operands.biasType(plan.type()) : plan.type();
+  private static ElementType typeOf(boolean bias, ShardingSpec sharding) {
+    return bias ? Operands.biasType(sharding.type()) : sharding.type();
   }
 
   private static String changed(String where) {
@@ -81,38 +81,43 @@ final class Shard {
         + "; expected the same rows on every read.";
   }
 
-  Shard(Iterator<byte[]> arriving, Plan plan, int rank) {
-    Groups groups = plan.groups();
-    Heap.reserve(
-        IntStream.range(0, groups.count())
-                .mapToLong(g -> (long) plan.layout().inputs(rank, g).count() * groups.ns()[g])
-                .sum()
-            * plan.type().bytes(),
-        "Loading rank " + rank + "'s share of the weights",
-        "use more executors, or a 16-bit elementType");
+  Shard(Iterator<byte[]> arriving, ShardingSpec sharding, Communicator comm) {
+    int rank = comm.rank();
+    Groups groups = sharding.groups();
+    Rank.of(comm)
+        .reserveHeap(
+            IntStream.range(0, groups.count())
+                    .mapToLong(
+                        g -> (long) sharding.layout().inputs(rank, g).count() * groups.ns()[g])
+                    .sum()
+                * sharding.type().bytes(),
+            "Loading rank " + rank + "'s share of the weights",
+            "use more executors, or a 16-bit elementType");
     weights = new Tensor[groups.count()];
     biases = new Tensor[groups.count()];
     Arrays.setAll(
         weights,
-        g -> Tensor.zeros(plan.type(), plan.layout().inputs(rank, g).count(), groups.ns()[g]));
+        g ->
+            Tensor.zeros(
+                sharding.type(), sharding.layout().inputs(rank, g).count(), groups.ns()[g]));
     int[] filled = new int[groups.count()];
     while (arriving.hasNext()) {
       ByteBuffer bytes = ByteBuffer.wrap(arriving.next());
       int group = bytes.getInt();
       int row = bytes.getInt();
-      Span values = Storage.view(typeOf(row == BIAS, plan), bytes).whole();
+      Span values = Span.view(typeOf(row == BIAS, sharding), bytes);
       if (row == BIAS) {
         biases[group] = Tensors.of(values);
       } else {
-        int at = (row - plan.layout().inputs(rank, group).from()) * values.count();
+        int at = (row - sharding.layout().inputs(rank, group).from()) * values.count();
         values.copyTo(0, Tensors.span(requireNonNull(weights[group])), at, values.count());
         filled[group]++;
       }
     }
     for (int g = 0; g < groups.count(); g++) {
-      boolean biased = groups.biased() && plan.layout().holdsBias(rank, g);
+      boolean biased = groups.biased() && sharding.layout().holdsBias(rank, g);
       require(
-          filled[g] == plan.layout().inputs(rank, g).count() && biased == (biases[g] != null),
+          filled[g] == sharding.layout().inputs(rank, g).count() && biased == (biases[g] != null),
           "%s",
           changed("group " + groups.keys().get(g)));
     }

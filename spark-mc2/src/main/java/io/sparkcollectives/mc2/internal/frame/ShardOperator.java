@@ -1,17 +1,16 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.Body;
-import io.sparkcollectives.internal.gang.Gang;
-import io.sparkcollectives.internal.gang.RankInput;
-import io.sparkcollectives.internal.gang.Request;
-import io.sparkcollectives.internal.objects.TensorChunks;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.mc2.internal.pipeline.Operands;
+import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.TensorBytes;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -33,7 +32,7 @@ public final class ShardOperator {
   /** The number of ranks is that of the request, or else of the weights' partitions. */
   public static JavaRDD<List<Tensor>> transform(
       String label,
-      Request request,
+      GangRequest request,
       JavaRDD<List<Tensor>> x,
       JavaRDD<List<Tensor>> weights,
       @Nullable JavaRDD<List<Tensor>> biases,
@@ -45,16 +44,12 @@ public final class ShardOperator {
       checkPartitions(biases, "biases", ranks);
     }
     Gang gang = request.withRanks(ranks).gang(label, x.rdd());
-    JavaRDD<Iterator<List<Tensor>>> inputs =
-        place(x, "x", gang).zipPartitions(place(weights, "weights", gang), RankInput::both);
+    List<RDD<List<Tensor>>> inputs =
+        new ArrayList<>(List.of(place(x, "x", gang).rdd(), place(weights, "weights", gang).rdd()));
     if (biases != null) {
-      inputs =
-          inputs.zipPartitions(
-              place(biases, "biases", gang),
-              (others, last) ->
-                  Iterators.concat(others, Iterators.of(RankInput.items(() -> last).iterator())));
+      inputs.add(place(biases, "biases", gang).rdd());
     }
-    Body<Iterator<List<Tensor>>, byte[]> body =
+    GangFunction<Iterator<List<Tensor>>, byte[]> body =
         (comm, items) -> {
           Iterator<Iterator<List<Tensor>>> each = items.iterator();
           return write(
@@ -64,7 +59,7 @@ public final class ShardOperator {
                   only(each.next(), "weights"),
                   each.hasNext() ? only(each.next(), "biases") : List.of()));
         };
-    return gang.launch(inputs.rdd(), body).mapPartitions(ShardOperator::read);
+    return gang.launch(gang.zip(inputs), body).mapPartitions(ShardOperator::read);
   }
 
   /** Each shard as a list of one. */
@@ -106,11 +101,11 @@ public final class ShardOperator {
   }
 
   private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, Gang gang) {
-    if (gang.placement().fits(shards.rdd())) {
+    if (gang.fits(shards.rdd())) {
       return shards;
     }
     RDD<byte[]> chunks = shards.flatMap(shard -> write(Operands.copyOf(shard, name))).rdd();
-    return gang.placement().inOrder(chunks).toJavaRDD().mapPartitions(ShardOperator::read);
+    return gang.inOrder(chunks).toJavaRDD().mapPartitions(ShardOperator::read);
   }
 
   private static List<Tensor> only(Iterator<List<Tensor>> shards, String name) {
@@ -123,7 +118,7 @@ public final class ShardOperator {
   private static Iterator<byte[]> write(List<Tensor> shard) {
     Iterator<Tensor> counted =
         Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
-    return Iterators.flatMap(counted, TensorChunks::write);
+    return Iterators.flatMap(counted, TensorBytes::write);
   }
 
   private static Iterator<List<Tensor>> read(Iterator<byte[]> chunks) {
@@ -133,8 +128,8 @@ public final class ShardOperator {
             return null;
           }
           List<Tensor> shard = new ArrayList<>();
-          for (int left = TensorChunks.read(chunks).toIntArray()[0]; left > 0; left--) {
-            shard.add(TensorChunks.read(chunks));
+          for (int left = TensorBytes.read(chunks).toIntArray()[0]; left > 0; left--) {
+            shard.add(TensorBytes.read(chunks));
           }
           return shard;
         });

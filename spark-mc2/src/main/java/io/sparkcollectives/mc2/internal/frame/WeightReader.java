@@ -1,20 +1,20 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.internal.util.Iterators;
-import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredFile;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredTensor;
 import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.FileAccess;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -70,7 +70,7 @@ public final class WeightReader {
   private WeightReader() {}
 
   public static Dataset<Row> read(SparkSession spark, String path, String pattern) {
-    Configuration conf = spark.sessionState().newHadoopConf();
+    Configuration conf = FileAccess.hadoopConf(spark);
     Pattern names = compile(pattern);
     Checkpoint checkpoint = Checkpoint.open(spark, path, names.asMatchPredicate());
     Map<String, StoredTensor> groups = matching(checkpoint, names, pattern);
@@ -90,15 +90,16 @@ public final class WeightReader {
         context.broadcast(new SerializableConfiguration(conf));
     long bytes = groups.values().stream().mapToLong(StoredTensor::bytes).sum();
     int partitions = (int) Math.min(pieces.size(), 1 + bytes / PIECE_ELEMENTS);
-    // As bytes, because Kryo may be the serializer of the partitions and cannot take records.
+    // The pieces go with the closure, because Kryo may serialize partitions and takes no records.
     JavaRDD<byte[]> chunks =
         context
-            .parallelize(pieces.stream().map(JavaObjects::write).toList(), partitions)
+            .parallelize(
+                new ArrayList<>(IntStream.range(0, pieces.size()).boxed().toList()), partitions)
             .flatMap(
                 piece ->
                     RowChunks.pack(
                         rows(
-                            JavaObjects.read(piece, Piece.class),
+                            pieces.get(piece),
                             form,
                             new TensorReader(files, shared.value().value())),
                         form.schema()));

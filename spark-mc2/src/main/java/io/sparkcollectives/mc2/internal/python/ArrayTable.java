@@ -1,12 +1,11 @@
 package io.sparkcollectives.mc2.internal.python;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.memory.Span;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.util.Iterators;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.VectorColumn;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -48,7 +47,7 @@ public final class ArrayTable {
 
   /** Rows of one group, little-endian. A bias is one row. */
   public void add(String group, int firstRow, int rows, byte[] bytes) {
-    Span values = Storage.view(type, ByteBuffer.wrap(bytes)).whole();
+    Span values = Span.view(type, ByteBuffer.wrap(bytes));
     int width = values.count() / rows;
     Object key = org.apache.spark.unsafe.types.UTF8String.fromString(group);
     Iterator<InternalRow> each =

@@ -6,15 +6,13 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.internal.memory.Tensors;
-import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.distributed.Gramian;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.mc2.distributed.Moe;
+import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.spi.Tensors;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Base64;
 import java.util.stream.Stream;
@@ -67,10 +65,7 @@ public final class Bridge {
 
   /** Some elements, little-endian and in Base64: Py4J would decode an array byte by byte. */
   public static String bytes(Tensor tensor, int from, int count) {
-    byte[] bytes = new byte[count * tensor.elementType().bytes()];
-    Tensors.span(tensor)
-        .copyTo(from, Storage.view(tensor.elementType(), ByteBuffer.wrap(bytes)).whole(), 0, count);
-    return Base64.getEncoder().encodeToString(bytes);
+    return Base64.getEncoder().encodeToString(Tensors.span(tensor).slice(from, count).toBytes());
   }
 
   public static Mc2.Grouped groupedMatMul(Dataset<Row> weights) {

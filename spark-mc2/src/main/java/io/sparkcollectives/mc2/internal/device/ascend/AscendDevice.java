@@ -1,20 +1,17 @@
 package io.sparkcollectives.mc2.internal.device.ascend;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
-import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.mc2.internal.device.Accelerator;
-import io.sparkcollectives.mc2.internal.device.Blueprint;
 import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.device.DeviceException;
 import io.sparkcollectives.mc2.internal.device.Fusion;
+import io.sparkcollectives.mc2.internal.device.OperatorSpec;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
@@ -22,22 +19,22 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Multiplies with aclnnMatmul in our tile loop, or hands CANN a whole operator. */
-public final class AscendDevice extends Accelerator<AscendDriver> {
+public final class AscendDevice extends Accelerator<AscendStream> {
   private static final Logger LOG = LoggerFactory.getLogger(AscendDevice.class);
 
   private final Communicator comm;
   private String unfused = "";
 
-  private AscendDevice(Communicator comm, RankContext rank, ElementType type, int address) {
-    super(rank, type, 1, () -> new AscendDriver(rank.settings(), address));
-    this.comm = comm.using(Algorithm.AUTO);
+  private AscendDevice(Communicator comm, Rank rank, ElementType type, int address) {
+    super(rank, type, 1, () -> new AscendStream(rank.settings(), address));
+    this.comm = Rank.builtIn(comm);
   }
 
   public static Device open(Communicator comm, ElementType type, int address) {
     require(
         type != ElementType.FLOAT64,
         "the operator is FLOAT64; Ascend devices multiply FLOAT16, BFLOAT16 or FLOAT32.");
-    return new AscendDevice(comm, GroupCommunicator.contextOf(comm), type, address);
+    return new AscendDevice(comm, Rank.of(comm), type, address);
   }
 
   @Override
@@ -46,17 +43,17 @@ public final class AscendDevice extends Accelerator<AscendDriver> {
   }
 
   @Override
-  public Optional<Fusion> fuse(Blueprint operator) {
+  public Optional<Fusion> fuse(OperatorSpec operator) {
     String function = Limits.function(operator.kind());
     List<String> obstacles =
         new ArrayList<>(
-            Agreement.texts(comm, owner.call(driver -> obstacle(driver, operator, function))));
-    Hccl.sharedDevice(comm, owner.call(AscendDriver::address)).ifPresent(obstacles::add);
+            Agreement.texts(comm, owner.call(stream -> obstacle(stream, operator, function))));
+    Hccl.sharedDevice(comm, owner.call(AscendStream::address)).ifPresent(obstacles::add);
     String shapes =
         operator.layers().stream()
             .map(layer -> layer.k() + "x" + layer.n())
             .collect(Collectors.joining(" "));
-    if (new HashSet<>(Agreement.texts(comm, shapes)).size() > 1) {
+    if (!Agreement.holds(comm, shapes)) {
       obstacles.add("it needs weights of one shape on all ranks");
     }
     obstacles.removeIf(String::isEmpty);
@@ -65,23 +62,21 @@ public final class AscendDevice extends Accelerator<AscendDriver> {
       LOG.info("The operator uses {}", engine());
       return Optional.empty();
     }
-    return Optional.of(
-        GroupCommunicator.contextOf(comm)
-            .orFailGang(() -> new VendorOperator(owner, operator, type)));
+    return Optional.of(Rank.of(comm).orFailGang(() -> new VendorOperator(owner, operator, type)));
   }
 
   /** Empty if this rank could run it. */
-  private String obstacle(AscendDriver driver, Blueprint operator, String function) {
-    Optional<String> limit = Limits.broken(operator, type, driver.chip());
+  private String obstacle(AscendStream stream, OperatorSpec operator, String function) {
+    Optional<String> limit = Limits.broken(operator, type, stream.chip());
     if (limit.isPresent()) {
       return limit.get();
     }
     try {
-      driver.loadHccl();
+      stream.loadHccl();
     } catch (DeviceException | IllegalArgumentException e) {
       return String.valueOf(e.getMessage());
     }
-    return driver.has(function) && driver.has(function + "GetWorkspaceSize")
+    return stream.has(function) && stream.has(function + "GetWorkspaceSize")
         ? ""
         : "this CANN lacks it";
   }

@@ -1,25 +1,22 @@
 package io.sparkcollectives.mc2.internal.device.ascend;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import com.sun.jna.Memory;
 import com.sun.jna.Native;
 import com.sun.jna.Pointer;
 import com.sun.jna.ptr.PointerByReference;
-import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.calls.Agreement;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.calls.Offload;
-import io.sparkcollectives.internal.calls.OffloadedCommunicator;
-import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.settings.Settings;
+import io.sparkcollectives.mc2.internal.device.DeviceThread;
 import io.sparkcollectives.mc2.internal.device.Devices;
-import io.sparkcollectives.mc2.internal.device.Worker;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Rank;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -35,64 +32,64 @@ public final class Hccl implements Offload {
   private static final List<ReduceOp> REDUCERS =
       List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MAX, ReduceOp.MIN);
 
-  private final Worker<AscendDriver> worker;
+  private final DeviceThread<AscendStream> deviceThread;
   private final int size;
   private final Pointer handle;
   private final String name;
 
   /** A collective call: rank 0's root info travels by our own broadcast. */
-  Hccl(Worker<AscendDriver> worker, Communicator comm) {
-    this.worker = worker;
+  Hccl(DeviceThread<AscendStream> deviceThread, Communicator comm) {
+    this.deviceThread = deviceThread;
     this.size = comm.size();
     int rank = comm.rank();
     byte[] info = new byte[ROOT_INFO_BYTES];
     if (rank == 0) {
-      worker.run(driver -> driver.call("HcclGetRootInfo", info));
+      deviceThread.run(stream -> stream.call("HcclGetRootInfo", info));
     }
-    comm.using(Algorithm.AUTO).broadcast(Tensor.of(info), 0);
+    Rank.builtIn(comm).broadcast(Tensor.of(info), 0);
     this.handle =
-        worker.call(
-            driver -> {
+        deviceThread.call(
+            stream -> {
               PointerByReference made = new PointerByReference();
-              driver.call("HcclCommInitRootInfo", size, info, rank, made);
-              return driver.owning(made.getValue(), "HcclCommDestroy");
+              stream.call("HcclCommInitRootInfo", size, info, rank, made);
+              return stream.owning(made.getValue(), "HcclCommDestroy");
             });
     byte[] text = new byte[NAME_BYTES];
-    worker.run(driver -> driver.call("HcclGetCommName", handle, text));
+    deviceThread.run(stream -> stream.call("HcclGetCommName", handle, text));
     this.name = Native.toString(text, "UTF-8");
   }
 
   /** A collective call. The view lasts until the gang ends. */
   public static Communicator view(Communicator comm) {
-    RankContext rank = GroupCommunicator.contextOf(comm);
-    Worker<AscendDriver> worker =
+    Rank rank = Rank.of(comm);
+    DeviceThread<AscendStream> deviceThread =
         Devices.onAllRanks(
             comm,
-            rank.settings().get(Settings.NPU_RESOURCE),
+            rank.settings().get(Mc2Settings.NPU_RESOURCE),
             address -> {
-              AscendDriver driver = new AscendDriver(rank.settings(), address);
-              driver.loadHccl();
-              return Worker.start(rank, driver);
+              AscendStream stream = new AscendStream(rank.settings(), address);
+              stream.loadHccl();
+              return DeviceThread.start(rank, stream);
             });
-    rank.atEnd(worker::close);
-    Optional<String> shared = sharedDevice(comm, worker.call(AscendDriver::address));
+    rank.atEnd(deviceThread::close);
+    Optional<String> shared = sharedDevice(comm, deviceThread.call(AscendStream::address));
     require(shared.isEmpty(), "%s.", shared.orElse(""));
-    return new OffloadedCommunicator(comm, rank.orFailGang(() -> new Hccl(worker, comm)));
+    return Offload.view(comm, group -> new Hccl(deviceThread, group));
   }
 
   /** A collective call. Says so if two ranks have one device, which HCCL refuses. */
   static Optional<String> sharedDevice(Communicator comm, int address) {
     List<String> devices =
-        Agreement.texts(
-            comm.using(Algorithm.AUTO),
-            "device "
-                + address
-                + " of "
-                + GroupCommunicator.contextOf(comm).member().seat().host());
+        Agreement.texts(Rank.builtIn(comm), "device " + address + " of " + Rank.of(comm).host());
     return devices.stream()
         .filter(device -> Collections.frequency(devices, device) > 1)
         .findFirst()
         .map(device -> "HCCL needs a device for each rank, but several share " + device);
+  }
+
+  @Override
+  public String toString() {
+    return "HCCL";
   }
 
   /** What the fused operators know it by. */
@@ -122,9 +119,9 @@ public final class Hccl implements Offload {
   }
 
   private void staged(Consumer<Operation> call) {
-    worker.run(
-        driver -> {
-          try (Operation operation = new Operation(driver)) {
+    deviceThread.run(
+        stream -> {
+          try (Operation operation = new Operation(stream)) {
             call.accept(operation);
           }
         });

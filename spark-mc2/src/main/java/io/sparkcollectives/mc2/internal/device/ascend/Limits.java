@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2.internal.device.ascend;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Blueprint;
+import io.sparkcollectives.mc2.internal.device.OperatorSpec;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -11,18 +11,18 @@ import java.util.Optional;
 final class Limits {
   private static final int WIDEST = 65_535;
 
-  private final Blueprint operator;
+  private final OperatorSpec operator;
   private final boolean a2;
   private final boolean a3;
   private final List<String> broken = new ArrayList<>();
 
-  private Limits(Blueprint operator, String chip) {
+  private Limits(OperatorSpec operator, String chip) {
     this.operator = operator;
     this.a2 = chip.matches("Ascend910B\\d.*");
     this.a3 = chip.startsWith("Ascend910_93");
   }
 
-  static String function(Blueprint.Kind kind) {
+  static String function(OperatorSpec.Kind kind) {
     return switch (kind) {
       case GROUPED_MATMUL_ALL_REDUCE -> "aclnnGroupedMatMulAllReduce";
       case MATMUL_ALL_REDUCE -> "aclnnMatmulAllReduce";
@@ -34,7 +34,7 @@ final class Limits {
   }
 
   /** The first limit that is broken. */
-  static Optional<String> broken(Blueprint operator, ElementType type, String chip) {
+  static Optional<String> broken(OperatorSpec operator, ElementType type, String chip) {
     Limits limits = new Limits(operator, chip);
     limits.need(
         type == ElementType.FLOAT16 || type == ElementType.BFLOAT16, "FLOAT16 or BFLOAT16", type);
@@ -59,7 +59,7 @@ final class Limits {
     need(operator.layers().size() <= 64, "at most 64 groups", operator.layers().size());
     // It wants the bias in x's type, which would round ours.
     need(
-        operator.kind() != Blueprint.Kind.MATMUL_ALL_REDUCE
+        operator.kind() != OperatorSpec.Kind.MATMUL_ALL_REDUCE
             || type == ElementType.FLOAT16
             || !operator.isBiased(),
         "a bias of x's type",

@@ -1,12 +1,12 @@
 package io.sparkcollectives.mc2.internal.device.ascend;
 
-import static io.sparkcollectives.internal.util.Checks.require;
+import static io.sparkcollectives.spi.Checks.require;
 
 import com.sun.jna.Pointer;
 import com.sun.jna.ptr.PointerByReference;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -22,12 +22,12 @@ import org.jspecify.annotations.Nullable;
 final class Operation implements AutoCloseable {
   private static final int FORMAT_ND = 2;
 
-  private final AscendDriver driver;
+  private final AscendStream stream;
   private final Deque<Pointer> temporary = new ArrayDeque<>();
   private final List<Runnable> downloads = new ArrayList<>();
 
-  Operation(AscendDriver driver) {
-    this.driver = driver;
+  Operation(AscendStream stream) {
+    this.stream = stream;
   }
 
   private Pointer keep(Pointer resource) {
@@ -37,15 +37,15 @@ final class Operation implements AutoCloseable {
 
   /** Device memory with a copy of the tensor. */
   Pointer upload(Tensor values) {
-    Pointer memory = keep(driver.allocate(Tensors.span(values).bytes()));
-    driver.put(Tensors.span(values), values.elementType(), memory);
+    Pointer memory = keep(stream.allocate(Tensors.span(values).bytes()));
+    stream.put(Tensors.span(values), values.elementType(), memory);
     return memory;
   }
 
   /** Device memory that is copied into the tensor when the call has ended. */
   Pointer roomFor(Tensor result) {
-    Pointer memory = keep(driver.allocate(Tensors.span(result).bytes()));
-    downloads.add(() -> driver.get(memory, result.elementType(), Tensors.span(result)));
+    Pointer memory = keep(stream.allocate(Tensors.span(result).bytes()));
+    downloads.add(() -> stream.get(memory, result.elementType(), Tensors.span(result)));
     return memory;
   }
 
@@ -59,7 +59,7 @@ final class Operation implements AutoCloseable {
 
   /** Room for a result that nobody wants. */
   Pointer unused(ElementType type, int rows, int columns) {
-    return tensor(keep(driver.allocate((long) rows * columns * type.bytes())), type, rows, columns);
+    return tensor(keep(stream.allocate((long) rows * columns * type.bytes())), type, rows, columns);
   }
 
   /** Describes row-major device memory. */
@@ -76,8 +76,8 @@ final class Operation implements AutoCloseable {
     }
     long count = shape.length;
     return keep(
-        driver.owning(
-            driver.create(
+        stream.owning(
+            stream.create(
                 "aclCreateTensor",
                 dimensions,
                 count,
@@ -104,12 +104,12 @@ final class Operation implements AutoCloseable {
   Pointer list(Stream<Pointer> tensors) {
     Pointer[] all = tensors.toArray(Pointer[]::new);
     Pointer list =
-        driver.create(
+        stream.create(
             "aclCreateTensorList",
             Stream.of(all).mapToLong(Pointer::nativeValue).toArray(),
             (long) all.length);
-    Stream.of(all).forEach(driver::disown);
-    return keep(driver.owning(list, "aclDestroyTensorList"));
+    Stream.of(all).forEach(stream::disown);
+    return keep(stream.owning(list, "aclDestroyTensorList"));
   }
 
   /** Both calls of an aclnn operator. Fills the outputs. */
@@ -119,22 +119,22 @@ final class Operation implements AutoCloseable {
     Object[] all = Arrays.copyOf(arguments, arguments.length + 2);
     all[arguments.length] = bytes;
     all[arguments.length + 1] = executor;
-    driver.call(name + "GetWorkspaceSize", all);
+    stream.call(name + "GetWorkspaceSize", all);
     launch(
         name,
-        bytes[0] == 0 ? null : keep(driver.allocate(bytes[0])),
+        bytes[0] == 0 ? null : keep(stream.allocate(bytes[0])),
         bytes[0],
         executor.getValue());
   }
 
   /** A function that takes the stream last. Fills the outputs. */
   void launch(String name, @Nullable Object... arguments) {
-    driver.runOnStream(name, arguments);
+    stream.runOnStream(name, arguments);
     downloads.forEach(Runnable::run);
   }
 
   @Override
   public void close() {
-    temporary.forEach(driver::release);
+    temporary.forEach(stream::release);
   }
 }

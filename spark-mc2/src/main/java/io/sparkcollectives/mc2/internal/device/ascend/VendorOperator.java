@@ -5,12 +5,12 @@ import static java.util.Objects.requireNonNull;
 import com.sun.jna.Pointer;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Tensors;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Blueprint;
+import io.sparkcollectives.mc2.internal.device.DeviceThread;
 import io.sparkcollectives.mc2.internal.device.Fusion;
-import io.sparkcollectives.mc2.internal.device.Worker;
+import io.sparkcollectives.mc2.internal.device.OperatorSpec;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -34,8 +34,8 @@ final class VendorOperator implements Fusion {
     }
   }
 
-  private final Worker<AscendDriver> worker;
-  private final Blueprint.Kind kind;
+  private final DeviceThread<AscendStream> deviceThread;
+  private final OperatorSpec.Kind kind;
   private final String function;
   private final String engine;
   private final long shardType;
@@ -46,14 +46,15 @@ final class VendorOperator implements Fusion {
   private final List<Resident> biases = new ArrayList<>();
 
   /** A collective call. */
-  VendorOperator(Worker<AscendDriver> worker, Blueprint operator, ElementType type) {
-    this.worker = worker;
+  VendorOperator(DeviceThread<AscendStream> deviceThread, OperatorSpec operator, ElementType type) {
+    this.deviceThread = deviceThread;
     this.kind = operator.kind();
     this.function = Limits.function(kind);
-    this.engine = function + " on " + worker.call(AscendDriver::chip);
+    this.engine = function + " on " + deviceThread.call(AscendStream::chip);
     this.shardType = operator.shardType();
     this.activation = operator.activation();
-    this.groups = operator.groups().stream().map(group -> new Hccl(worker, group).name()).toList();
+    this.groups =
+        operator.groups().stream().map(group -> new Hccl(deviceThread, group).name()).toList();
     this.sizes = operator.groups().stream().map(group -> (long) group.size()).toList();
     boolean stacked = groups.size() == 2;
     List<List<Affine>> parts =
@@ -91,11 +92,11 @@ final class VendorOperator implements Fusion {
                 stacked ? IntStream.of(tensors.size()) : IntStream.empty(),
                 IntStream.of(tensors.get(0).shape()))
             .toArray();
-    return worker.call(
-        driver -> {
-          Pointer memory = driver.allocate(each * tensors.size());
+    return deviceThread.call(
+        stream -> {
+          Pointer memory = stream.allocate(each * tensors.size());
           for (int i = 0; i < tensors.size(); i++) {
-            driver.put(Tensors.span(tensors.get(i)), type, memory.share(i * each));
+            stream.put(Tensors.span(tensors.get(i)), type, memory.share(i * each));
           }
           return new Resident(memory, type, shape);
         });
@@ -111,10 +112,10 @@ final class VendorOperator implements Fusion {
   public void run(List<Tensor> xs, List<? extends @Nullable Tensor> outputs) {
     int[] filled = IntStream.range(0, xs.size()).filter(g -> xs.get(g).size() > 0).toArray();
     if (filled.length > 0) {
-      worker.run(
-          driver -> {
-            try (Operation call = new Operation(driver)) {
-              if (kind == Blueprint.Kind.GROUPED_MATMUL_ALL_REDUCE) {
+      deviceThread.run(
+          stream -> {
+            try (Operation call = new Operation(stream)) {
+              if (kind == OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE) {
                 runGroups(call, filled, xs, outputs);
               } else {
                 runSingle(call, xs.get(0), outputs);

@@ -1,0 +1,25 @@
+package io.sparkcollectives.cluster;
+
+import io.sparkcollectives.internal.util.Unchecked;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Calls what differs between Sparks, such as all that gives a {@code Seq}. */
+final class Scala {
+  private Scala() {}
+
+  static Object call(Object target, String method, Class<?>[] types, Object... arguments) {
+    return Unchecked.call(
+        () -> target.getClass().getMethod(method, types).invoke(target, arguments));
+  }
+
+  static <T> List<T> list(Object target, String method, Class<T> element) {
+    scala.collection.Iterator<?> items =
+        ((scala.collection.Iterable<?>) call(target, method, new Class<?>[0])).iterator();
+    List<T> list = new ArrayList<>();
+    while (items.hasNext()) {
+      list.add(element.cast(items.next()));
+    }
+    return list;
+  }
+}

@@ -1,0 +1,142 @@
+package io.sparkcollectives.internal.control.diagnosis;
+
+import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.Need;
+import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * Looks at what stalled ranks wait for. Bytes that one rank wrote and another has long waited to
+ * read mean a cut link. Ranks that wait only for each other, with no bytes on the way, are
+ * deadlocked. Anything else is a slow peer, which {@code timeout} deals with.
+ */
+public final class StallDetector {
+  private static final long DEADLOCK_MILLIS = 1500;
+
+  private final List<RankStatus> ranks;
+  private final GangSpec spec;
+  private Map<Need, Long> undeliveredSince = new HashMap<>();
+
+  public StallDetector(List<RankStatus> ranks, GangSpec spec) {
+    this.ranks = ranks;
+    this.spec = spec;
+  }
+
+  public Optional<Failure> find(long now) {
+    return cutLink(now).or(() -> deadlock(now));
+  }
+
+  private Optional<Failure> cutLink(long now) {
+    Map<Need, Long> still = new HashMap<>();
+    // Reports take a few beats to arrive, and the whole must fit in the timeout.
+    long limit =
+        Math.max(spec.heartbeatMillis() / 2, spec.heartbeatMillis() - 6 * spec.beatMillis());
+    for (RankStatus rank : ranks) {
+      for (Need need : needs(rank)) {
+        RankStatus peer = ranks.get(need.peer());
+        if (need.reading() && written(peer, need.channel()) > need.bytesRead()) {
+          long since = undeliveredSince.getOrDefault(need, now);
+          still.put(need, since);
+          if (now - since > limit && isFresh(rank, now) && isFresh(peer, now)) {
+            return Optional.of(
+                Failure.of(
+                    Failure.Kind.LOST,
+                    peer.peer()
+                        + " has been silent towards "
+                        + rank.peer()
+                        + " for "
+                        + spec.heartbeatMillis()
+                        + " ms (heartbeatTimeout): what it sent has not arrived, so the link between them is cut."));
+          }
+        }
+      }
+    }
+    undeliveredSince = still;
+    return Optional.empty();
+  }
+
+  private Optional<Failure> deadlock(long now) {
+    Set<RankStatus> stuck = new LinkedHashSet<>();
+    for (RankStatus rank : ranks) {
+      Stall stall = rank.activity().stall();
+      boolean settled =
+          isFresh(rank, now)
+              && now - rank.activitySince() > DEADLOCK_MILLIS + 2 * spec.beatMillis();
+      if (stall != null
+          && settled
+          && (rank.hasReturned() || (stall.blocked() && stall.needs().length > 0))) {
+        stuck.add(rank);
+      }
+    }
+    boolean shrunk = true;
+    while (shrunk) {
+      shrunk =
+          stuck.removeIf(
+              rank ->
+                  needs(rank).stream()
+                      .anyMatch(
+                          need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need)));
+    }
+    String waits =
+        stuck.stream()
+            .filter(rank -> !rank.hasReturned())
+            .limit(8)
+            .map(rank -> describe(rank, needs(rank).get(0)))
+            .collect(Collectors.joining("; "));
+    return waits.isEmpty()
+        ? Optional.empty()
+        : Optional.of(
+            Failure.of(
+                Failure.Kind.FATAL,
+                "The ranks wait for each other: "
+                    + waits
+                    + "."
+                    + MismatchDetector.RULE
+                    + " Use batchSendRecv for transfers that cross."
+                    + MismatchDetector.lastCalls(ranks)));
+  }
+
+  private String describe(RankStatus rank, Need need) {
+    return rank.peer()
+        + (need.reading() ? " waits to hear from " : " waits to send to ")
+        + ranks.get(need.peer()).peer();
+  }
+
+  private boolean isOnItsWay(Need need) {
+    RankStatus peer = ranks.get(need.peer());
+    return need.reading()
+        ? written(peer, need.channel()) > need.bytesRead()
+        : needs(peer).stream()
+            .anyMatch(other -> other.reading() && other.channel().equals(need.channel()));
+  }
+
+  private boolean isFresh(RankStatus rank, long now) {
+    return now - rank.heard() <= 2 * spec.beatMillis();
+  }
+
+  private static List<Need> needs(RankStatus rank) {
+    Stall stall = rank.activity().stall();
+    return stall == null ? List.of() : Arrays.asList(stall.needs());
+  }
+
+  private static long written(RankStatus rank, ChannelId channel) {
+    Stall stall = rank.activity().stall();
+    return stall == null
+        ? 0
+        : Stream.of(stall.written())
+            .filter(each -> each.channel().equals(channel))
+            .mapToLong(RankActivity.Written::bytes)
+            .sum();
+  }
+}

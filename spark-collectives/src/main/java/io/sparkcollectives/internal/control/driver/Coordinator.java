@@ -1,0 +1,233 @@
+package io.sparkcollectives.internal.control.driver;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.control.connect.ConnectionHandler;
+import io.sparkcollectives.internal.control.connect.Handshake;
+import io.sparkcollectives.internal.control.connect.Listener;
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.ControlChannel;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.settings.PortRange;
+import io.sparkcollectives.internal.transport.SocketStream;
+import io.sparkcollectives.internal.transport.TlsIdentity;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The driver's rendezvous. It introduces the ranks of each gang, watches them, and gives them all
+ * one verdict. No data passes through it. One thread does all of that; other threads post to it.
+ */
+public final class Coordinator implements Closeable {
+  private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
+  private static final long TICK_MILLIS = 50;
+
+  /** A rank closes first, because closing on unread heartbeats could destroy its verdict. */
+  private static final long LINGER_MILLIS = 30_000;
+
+  private static final byte[] BEAT = ControlChannel.encode(new ControlMessage.Beat(null));
+
+  private final String host;
+  private final InetAddress bindAddress;
+  private final byte[] masterSecret = Handshake.random(32);
+  private final @Nullable TlsIdentity identity;
+  private final GangRegistry gangs;
+  private final ConnectionHandler handler;
+  private final Map<PortRange, Listener> listeners = new HashMap<>();
+  private final Set<RankConnection> connections = new HashSet<>();
+  private final Queue<Runnable> posted = new ConcurrentLinkedQueue<>();
+  private final long started = System.nanoTime();
+  private final Selector selector;
+  private final Thread thread;
+  private volatile boolean closed;
+
+  public Coordinator(String host, InetAddress bindAddress, boolean encrypted, Supervisor supervisor)
+      throws IOException {
+    this.host = host;
+    this.bindAddress = bindAddress;
+    this.identity = encrypted ? TlsIdentity.generate() : null;
+    this.gangs = new GangRegistry(supervisor, this::later);
+    this.handler = new ControlHandler(identity == null ? null : identity.context());
+    this.selector = Selector.open();
+    this.thread = Resources.startDaemon("coordinator", this::serve);
+  }
+
+  /** Admits the ranks of any attempt of an operation. Nothing is kept, so it never expires. */
+  public synchronized JoinToken token(long operation, PortRange ports) {
+    Listener listener = listeners.get(ports);
+    if (listener == null) {
+      try {
+        listener = Listener.open(bindAddress, ports, handler);
+      } catch (IOException e) {
+        throw new CollectiveException("The driver " + e.getMessage() + ".", e);
+      }
+      listeners.put(ports, listener);
+    }
+    return new JoinToken(host, listener.port(), operation, secret(operation), identity);
+  }
+
+  /** Starts the clock on a gang that is about to be launched. */
+  public void expect(Attempt attempt, GangSpec spec) {
+    post(() -> gangs.expect(attempt, spec, now()));
+  }
+
+  /** Ends a gang whose launcher no longer wants it, unless it has ended. */
+  public void dismiss(Attempt attempt, String reason) {
+    post(() -> gangs.dismiss(attempt, reason, now()));
+  }
+
+  private byte[] secret(long operation) {
+    return Handshake.hmac(masterSecret, ByteBuffer.allocate(Long.BYTES).putLong(operation).array());
+  }
+
+  private void post(Runnable task) {
+    posted.add(task);
+    selector.wakeup();
+  }
+
+  private void later(LongConsumer task) {
+    post(() -> task.accept(now()));
+  }
+
+  /** Milliseconds, always above 0. */
+  private long now() {
+    return 1 + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
+  }
+
+  private void serve() {
+    long ticked = 0;
+    while (!closed) {
+      try {
+        // Taken before reading, so that a pause of the driver does not pass for a rank's silence.
+        long before = now();
+        selector.select(connections.isEmpty() && gangs.isEmpty() ? 0 : TICK_MILLIS);
+        for (Runnable task = posted.poll(); task != null; task = posted.poll()) {
+          task.run();
+        }
+        for (SelectionKey ready : List.copyOf(selector.selectedKeys())) {
+          exchange((RankConnection) ready.attachment());
+        }
+        selector.selectedKeys().clear();
+        if (before - ticked >= TICK_MILLIS) {
+          ticked = before;
+          List.copyOf(connections).forEach(connection -> tend(connection, before));
+          gangs.tick(before);
+        }
+      } catch (Throwable e) {
+        // Every later gang of this driver needs the thread.
+        LOG.warn("The rendezvous met an error, and goes on", e);
+      }
+    }
+    posted.forEach(Runnable::run);
+    connections.forEach(connection -> connection.channel.close());
+    Resources.closeQuietly(selector);
+  }
+
+  private void exchange(RankConnection connection) {
+    if (!connections.contains(connection)) {
+      return;
+    }
+    try {
+      ControlChannel channel = connection.channel;
+      for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
+        connection.heard = now();
+        gangs.hear(connection, message, connection.heard);
+      }
+      channel.flush();
+      channel.watch(selector, connection);
+    } catch (IOException e) {
+      drop(connection, e);
+    } catch (RuntimeException | Error e) {
+      drop(connection, new IOException("the driver failed to read its message: " + e, e));
+    }
+  }
+
+  private void tend(RankConnection connection, long now) {
+    if (connection.toldAt == 0 && now - connection.greeted >= connection.beatMillis) {
+      connection.greeted = now;
+      connection.send(BEAT);
+    }
+    gangs.dismissIfDue(connection, now);
+    long idleSince = connection.peer == null ? connection.heard : connection.toldAt;
+    if (idleSince != 0 && now - idleSince > LINGER_MILLIS) {
+      drop(connection, new IOException("it said nothing"));
+    } else {
+      exchange(connection);
+      if (connection.broken != null) {
+        drop(connection, connection.broken);
+      }
+    }
+  }
+
+  private void drop(RankConnection connection, IOException reason) {
+    if (connections.remove(connection)) {
+      connection.channel.close();
+      gangs.lose(connection, reason, now());
+    }
+  }
+
+  @Override
+  public synchronized void close() {
+    listeners.values().forEach(listener -> Listener.leave(listener, handler));
+    closed = true;
+    selector.wakeup();
+    Resources.awaitEnd(thread);
+  }
+
+  private final class ControlHandler implements ConnectionHandler {
+    private final @Nullable SSLContext tls;
+
+    ControlHandler(@Nullable SSLContext tls) {
+      this.tls = tls;
+    }
+
+    @Override
+    public Optional<byte[]> secretFor(Handshake handshake) {
+      boolean mine =
+          handshake.channel().kind() == ChannelId.Kind.CONTROL
+              && handshake.encrypted() == (tls != null);
+      return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
+    }
+
+    @Override
+    public SSLContext tls() {
+      return requireNonNull(tls);
+    }
+
+    @Override
+    public void accept(Handshake handshake, SocketStream stream) {
+      post(
+          () -> {
+            RankConnection connection = new RankConnection(handshake.attempt(), stream, now());
+            connections.add(connection);
+            exchange(connection);
+          });
+      if (closed) {
+        Resources.closeQuietly(stream);
+      }
+    }
+  }
+}

@@ -1,0 +1,145 @@
+package io.sparkcollectives.internal.control.driver;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ControlChannel;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import java.io.IOException;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.LongConsumer;
+
+/** All gangs of one driver: routes each message to its gang, and makes gangs take turns. */
+final class GangRegistry {
+  private static final int ENDED_KEPT = 1024;
+
+  /** Time for Spark to kill a speculative copy, before that copy asks for a new attempt. */
+  private static final long SPARE_MILLIS = 3000;
+
+  /**
+   * Gangs that have each held some slots for this long, with no rank arriving, block each other.
+   */
+  private static final long STANDOFF_MILLIS = 2000;
+
+  private static final byte[] START_AGAIN =
+      ControlChannel.encode(
+          new ControlMessage.Verdict(
+              Failure.of(
+                  Failure.Kind.RESTART,
+                  "A rank was launched again on its own; the whole gang must run again.")));
+
+  private final Supervisor supervisor;
+  private final Consumer<LongConsumer> later;
+  private final Map<Attempt, GangState> live = new HashMap<>();
+  private final Map<Attempt, ControlMessage.Verdict> ended = new LinkedHashMap<>();
+
+  /** {@code later} runs a task on the coordinator's thread, and gives it the time. */
+  GangRegistry(Supervisor supervisor, Consumer<LongConsumer> later) {
+    this.later = later;
+    this.supervisor = supervisor;
+  }
+
+  boolean isEmpty() {
+    return live.isEmpty();
+  }
+
+  void expect(Attempt attempt, GangSpec spec, long now) {
+    if (!ended.containsKey(attempt)) {
+      gang(attempt, spec, now);
+    }
+  }
+
+  void dismiss(Attempt attempt, String reason, long now) {
+    with(attempt, now, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
+  }
+
+  void hear(RankConnection connection, ControlMessage message, long now) {
+    if (!(message instanceof ControlMessage.Join join)) {
+      with(connection.attempt, now, gang -> gang.hear(connection, message, now));
+      return;
+    }
+    connection.peer = join.peer();
+    connection.beatMillis = join.spec().beatMillis();
+    if (!ended.containsKey(connection.attempt)) {
+      gang(connection.attempt, join.spec(), now);
+    }
+    // It stays due for dismissal unless its gang has a place for it.
+    connection.dismissAt = now + SPARE_MILLIS;
+    with(connection.attempt, now, gang -> gang.join(connection, now));
+    dismissIfDue(connection, now);
+  }
+
+  /** Deals with a rank that came twice, or after its gang had ended. */
+  void dismissIfDue(RankConnection connection, long now) {
+    if (connection.dismissAt == 0 || connection.toldAt != 0) {
+      return;
+    }
+    ControlMessage.Verdict verdict = ended.get(connection.attempt);
+    if (live.containsKey(connection.attempt)) {
+      connection.dismissAt = now + SPARE_MILLIS;
+    } else if (verdict != null && verdict.failure() != null) {
+      connection.tell(ControlChannel.encode(verdict), now);
+    } else if (now >= connection.dismissAt) {
+      connection.tell(START_AGAIN, now);
+    }
+  }
+
+  void lose(RankConnection connection, IOException reason, long now) {
+    with(connection.attempt, now, gang -> gang.lose(connection, reason, now));
+  }
+
+  void tick(long now) {
+    boolean anyRunning = live.values().stream().anyMatch(GangState::hasMet);
+    for (Attempt attempt : List.copyOf(live.keySet())) {
+      with(attempt, now, gang -> gang.tick(now, anyRunning));
+    }
+    List<Attempt> stuck =
+        live.keySet().stream()
+            .filter(
+                attempt ->
+                    requireNonNull(live.get(attempt)).hasHeldSlotsSince(now - STANDOFF_MILLIS))
+            .sorted(Comparator.comparingInt(Attempt::stage))
+            .toList();
+    if (!anyRunning) {
+      Failure yielded =
+          Failure.of(Failure.Kind.YIELDED, "The gang gave its slots to an earlier one.");
+      stuck.stream()
+          .skip(1)
+          .forEach(attempt -> with(attempt, now, gang -> gang.fail(yielded, now)));
+    }
+  }
+
+  private GangState gang(Attempt attempt, GangSpec spec, long now) {
+    Runnable conclude =
+        () -> later.accept(then -> with(attempt, then, gang -> gang.conclude(then)));
+    return live.computeIfAbsent(
+        attempt, unused -> new GangState(attempt, spec, supervisor, conclude, now));
+  }
+
+  private void with(Attempt attempt, long now, Consumer<GangState> action) {
+    GangState gang = live.get(attempt);
+    if (gang == null) {
+      return;
+    }
+    try {
+      action.accept(gang);
+    } catch (RuntimeException | Error e) {
+      gang.fail(Failure.thrown(Failure.Kind.FATAL, "The driver failed to watch the gang", e), now);
+    }
+    ControlMessage.Verdict verdict = gang.verdict();
+    if (verdict != null) {
+      live.remove(attempt);
+      ended.put(attempt, verdict);
+      if (ended.size() > ENDED_KEPT) {
+        ended.remove(ended.keySet().iterator().next());
+      }
+    }
+  }
+}

@@ -1,0 +1,252 @@
+package io.sparkcollectives.internal.control.driver;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
+import io.sparkcollectives.internal.control.diagnosis.RankStatus;
+import io.sparkcollectives.internal.control.diagnosis.StallDetector;
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ControlChannel;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One gang on the driver, from its first rank to its verdict. Times are milliseconds. */
+final class GangState {
+  private static final Logger LOG = LoggerFactory.getLogger(GangState.class);
+
+  /** The gang's result is worth more than whatever the supervisor is still writing. */
+  private static final long CLOSING_MILLIS = 20_000;
+
+  private final Attempt attempt;
+  private final GangSpec spec;
+  private final Supervisor supervisor;
+  private final TreeMap<Integer, RankConnection> ranks = new TreeMap<>();
+  private final Runnable concludeLater;
+  private long closingSince;
+  private @Nullable Failure unreachable;
+  private long unreachableSince;
+  private int returned;
+  private long waitingSince;
+  private long lastJoin;
+  private long examined;
+  private @Nullable StallDetector stalls;
+  private ControlMessage.@Nullable Verdict verdict;
+
+  /** Any thread may run {@code concludeLater}, which leads to {@link #conclude}. */
+  GangState(
+      Attempt attempt, GangSpec spec, Supervisor supervisor, Runnable concludeLater, long now) {
+    this.concludeLater = concludeLater;
+    this.attempt = attempt;
+    this.spec = spec;
+    this.supervisor = supervisor;
+    this.waitingSince = now;
+  }
+
+  ControlMessage.@Nullable Verdict verdict() {
+    return verdict;
+  }
+
+  boolean hasMet() {
+    return stalls != null;
+  }
+
+  boolean hasHeldSlotsSince(long time) {
+    return spec.ordinaryTasks() && !hasMet() && !ranks.isEmpty() && lastJoin <= time;
+  }
+
+  void join(RankConnection connection, long now) {
+    int rank = connection.peer().rank();
+    if (rank < 0 || rank >= spec.size() || ranks.putIfAbsent(rank, connection) != null) {
+      return;
+    }
+    connection.dismissAt = 0;
+    lastJoin = now;
+    // A rank with no port is about to say why.
+    if (ranks.size() == spec.size()
+        && ranks.values().stream().allMatch(each -> each.peer().port() > 0)) {
+      stalls = new StallDetector(all(), spec);
+      byte[] roster =
+          ControlChannel.encode(new ControlMessage.Roster(peers().toArray(Peer[]::new)));
+      ranks.values().forEach(each -> each.send(roster));
+    }
+  }
+
+  void hear(RankConnection connection, ControlMessage message, long now) {
+    if (!isRank(connection)) {
+      return;
+    }
+    if (message instanceof ControlMessage.Beat beat
+        && beat.activity() != null
+        && !connection.hasReturned()) {
+      connection.update(beat.activity(), now);
+    } else if (message instanceof ControlMessage.Fail fail) {
+      connection.update(fail.activity(), now);
+      if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
+        fail(explained(fail.failure()), now);
+      } else if (unreachable == null) {
+        unreachable = fail.failure();
+        unreachableSince = now;
+      }
+    } else if (message instanceof ControlMessage.Done done && !connection.hasReturned()) {
+      connection.update(done.activity(), now);
+      connection.report = done.report();
+      if (++returned == spec.size()) {
+        MismatchDetector.find(all())
+            .ifPresentOrElse(failure -> fail(failure, now), () -> succeed(now));
+      }
+    }
+  }
+
+  private Failure explained(Failure failure) {
+    return failure.kind() == Failure.Kind.TIMEOUT
+        ? failure.reworded(Failure.Kind.FATAL, failure.text() + MismatchDetector.lastCalls(all()))
+        : failure;
+  }
+
+  void lose(RankConnection connection, IOException reason, long now) {
+    if (isRank(connection)) {
+      fail(
+          Failure.of(
+              Failure.Kind.LOST, connection.peer() + " was lost: " + reason.getMessage() + "."),
+          now);
+    }
+  }
+
+  void tick(long now, boolean anyGangRuns) {
+    for (RankConnection connection : ranks.values()) {
+      // One beat early, so that the verdict has arrived when the timeout is up.
+      if (now - connection.heard > spec.heartbeatMillis() - spec.beatMillis()) {
+        String text =
+            connection.peer()
+                + " was lost: it has been silent for "
+                + spec.heartbeatMillis()
+                + " ms (heartbeatTimeout).";
+        fail(new Failure(Failure.Kind.LOST, text, connection.peer().rank(), new byte[0]), now);
+        return;
+      }
+    }
+    // A peer that still talks to the driver is hidden from the rank, and would be so again.
+    if (unreachable != null
+        && requireNonNull(ranks.get(unreachable.silent())).heard
+            > unreachableSince + spec.beatMillis()) {
+      fail(Failure.of(Failure.Kind.FATAL, unreachable.text()), now);
+      return;
+    }
+    if (closingSince != 0 && now - closingSince > CLOSING_MILLIS) {
+      conclude(now);
+    }
+    if (closingSince != 0 || now - examined < spec.beatMillis()) {
+      return;
+    }
+    examined = now;
+    StallDetector running = stalls;
+    if (running != null) {
+      MismatchDetector.find(all())
+          .or(() -> running.find(now))
+          .ifPresent(failure -> fail(failure, now));
+    } else {
+      tickMeeting(now, anyGangRuns);
+    }
+  }
+
+  private void tickMeeting(long now, boolean anyGangRuns) {
+    int slots = supervisor.slots(attempt);
+    if (slots >= spec.tasks() && (anyGangRuns || supervisor.waitsForOwnQuery(attempt))) {
+      waitingSince = now; // Its turn will come.
+    }
+    Optional<Failure> futile = supervisor.meeting(attempt, ranks.size());
+    if (futile.isPresent()) {
+      fail(futile.get(), now);
+    } else if (now - waitingSince > spec.startMillis()) {
+      fail(Failure.of(Failure.Kind.FATAL, notMet(slots)), now);
+    }
+  }
+
+  private String notMet(int slots) {
+    List<Integer> missing =
+        IntStream.range(0, spec.size())
+            .filter(rank -> !ranks.containsKey(rank))
+            .limit(16)
+            .boxed()
+            .toList();
+    return String.format(
+        Locale.ROOT,
+        "The gang needs %d ranks at once, but %d started within %d ms (startTimeout); among the missing are ranks %s. %s",
+        spec.size(),
+        ranks.size(),
+        spec.startMillis(),
+        missing,
+        slots < spec.tasks()
+            ? "The cluster has "
+                + slots
+                + " slots. Ask for fewer with ranks(...), or add executors or cores."
+            : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.");
+  }
+
+  private void succeed(long now) {
+    Optional<Runnable> slow =
+        supervisor.succeeded(
+            attempt,
+            peers(),
+            ranks.values().stream().map(rank -> requireNonNull(rank.report)).toList());
+    if (slow.isEmpty()) {
+      conclude(now);
+      return;
+    }
+    closingSince = now;
+    Resources.startDaemon(
+        "closing",
+        () -> {
+          try {
+            slow.get().run();
+          } finally {
+            concludeLater.run();
+          }
+        });
+  }
+
+  /** Tells the ranks of their success. */
+  void conclude(long now) {
+    end(null, now);
+  }
+
+  void fail(Failure failure, long now) {
+    RankConnection silent = ranks.get(failure.silent());
+    try {
+      supervisor.failed(attempt, failure, silent == null ? null : silent.peer());
+    } catch (RuntimeException | Error e) {
+      LOG.warn("Cannot tell Spark that a gang failed", e);
+    }
+    end(failure, now);
+  }
+
+  private void end(@Nullable Failure failure, long now) {
+    verdict = new ControlMessage.Verdict(failure);
+    byte[] encoded = ControlChannel.encode(verdict);
+    ranks.values().forEach(connection -> connection.tell(encoded, now));
+  }
+
+  private boolean isRank(RankConnection connection) {
+    return connection.peer != null && connection.equals(ranks.get(connection.peer.rank()));
+  }
+
+  private List<RankStatus> all() {
+    return List.copyOf(ranks.values());
+  }
+
+  private List<Peer> peers() {
+    return ranks.values().stream().map(RankConnection::peer).toList();
+  }
+}

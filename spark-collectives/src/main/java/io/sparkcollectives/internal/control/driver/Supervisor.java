@@ -1,0 +1,37 @@
+package io.sparkcollectives.internal.control.driver;
+
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankReport;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Whoever launches gangs, as the coordinator sees them. Called on the coordinator's thread. */
+public interface Supervisor {
+  /** How many of the gang's tasks could run at once if nothing else did. */
+  default int slots(Attempt attempt) {
+    return Integer.MAX_VALUE;
+  }
+
+  /** Whether other work for the same result holds slots, which it will give back. */
+  default boolean waitsForOwnQuery(Attempt attempt) {
+    return false;
+  }
+
+  /** Called now and then while a gang is meeting. Gives a reason to end it, if there is one. */
+  default Optional<Failure> meeting(Attempt attempt, int joined) {
+    return Optional.empty();
+  }
+
+  /** Called before any rank hears of a gang's first failure. */
+  default void failed(Attempt attempt, Failure failure, @Nullable Peer silent) {}
+
+  /**
+   * Called before any rank hears of the gang's success, which an exception here prevents.
+   *
+   * @return what may block, and should also be done before the ranks hear
+   */
+  Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports);
+}

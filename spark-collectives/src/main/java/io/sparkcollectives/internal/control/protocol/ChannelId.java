@@ -1,0 +1,15 @@
+package io.sparkcollectives.internal.control.protocol;
+
+import java.io.Serializable;
+
+/** Names one connection of a gang. Ranks are those of the whole gang. */
+public record ChannelId(Kind kind, long group, int dialer, int acceptor) implements Serializable {
+  public enum Kind {
+    /** Between a rank and the driver. */
+    CONTROL,
+    /** Both ways, for one communicator's collectives. The lower rank dials. */
+    COLLECTIVE,
+    /** One way, for sends. The sender dials, so a small send need not wait for its receiver. */
+    POINT_TO_POINT
+  }
+}

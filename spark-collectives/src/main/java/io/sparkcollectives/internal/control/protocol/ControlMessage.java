@@ -1,0 +1,24 @@
+package io.sparkcollectives.internal.control.protocol;
+
+import java.io.Serializable;
+import org.jspecify.annotations.Nullable;
+
+/** What travels on a control connection. */
+public sealed interface ControlMessage extends Serializable {
+  /** A rank's first message. */
+  record Join(Peer peer, GangSpec spec) implements ControlMessage {}
+
+  /** The driver's answer, once all ranks have joined. */
+  record Roster(Peer[] peers) implements ControlMessage {}
+
+  /** A heartbeat, either way. No activity means that nothing has changed. */
+  record Beat(@Nullable RankActivity activity) implements ControlMessage {}
+
+  record Fail(Failure failure, RankActivity activity) implements ControlMessage {}
+
+  /** A rank has returned, and waits for the verdict. */
+  record Done(RankActivity activity, RankReport report) implements ControlMessage {}
+
+  /** The driver's last message: the first failure, or none. */
+  record Verdict(@Nullable Failure failure) implements ControlMessage {}
+}

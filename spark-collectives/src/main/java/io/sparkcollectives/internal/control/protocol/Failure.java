@@ -1,0 +1,84 @@
+package io.sparkcollectives.internal.control.protocol;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.util.JavaObjects;
+import java.io.PrintWriter;
+import java.io.Serializable;
+import java.io.StringWriter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Why a gang ended.
+ *
+ * @param silent the rank that does not answer, or -1
+ * @param thrown the exception in Java serialization, or no bytes
+ */
+public record Failure(Kind kind, String text, int silent, byte[] thrown) implements Serializable {
+  private static final int MAX_TEXT = 64 * 1024;
+  private static final int MAX_THROWN = 1024 * 1024;
+
+  public enum Kind {
+    /** Running again would not help. */
+    FATAL,
+    /** Fatal, and the driver adds each rank's last calls. */
+    TIMEOUT,
+    /** A rank cannot dial another. The driver finds out whether that one is lost or hidden. */
+    UNREACHABLE,
+    /** A rank, a connection or its input is gone; the gang may run again. */
+    LOST,
+    /** Spark has ended this attempt, or cannot complete it. */
+    RESTART,
+    /** The gang has given its slots to another. */
+    YIELDED,
+    /** The cluster has become too small for it. */
+    SHRUNK
+  }
+
+  public Failure {
+    text = text.length() <= MAX_TEXT ? text : text.substring(0, MAX_TEXT) + " ...";
+  }
+
+  public static Failure of(Kind kind, String text) {
+    return new Failure(kind, text, -1, new byte[0]);
+  }
+
+  public static Failure thrown(Kind kind, String where, Throwable error) {
+    StringWriter stack = new StringWriter();
+    error.printStackTrace(new PrintWriter(stack));
+    // What lies below the user's function is the same for every task.
+    String trace =
+        stack
+            .toString()
+            .replaceAll(
+                "(?m)^\tat (org\\.apache\\.spark\\.(scheduler|executor|util|rdd)\\.|java\\.base/java\\.(util\\.concurrent\\.ThreadPoolExecutor|lang\\.Thread\\.run)).*\\R",
+                "");
+    return new Failure(kind, where + ": " + trace.stripTrailing(), -1, serialize(error));
+  }
+
+  private static byte[] serialize(Throwable error) {
+    try {
+      byte[] bytes = JavaObjects.write(error);
+      return bytes.length <= MAX_THROWN ? bytes : new byte[0];
+    } catch (RuntimeException notSerializable) {
+      return new byte[0];
+    }
+  }
+
+  public boolean isFatal() {
+    return kind == Kind.FATAL || kind == Kind.TIMEOUT;
+  }
+
+  public Failure reworded(Kind newKind, String newText) {
+    return new Failure(newKind, newText, silent, thrown);
+  }
+
+  /** The exception for users, with the thrown one as its cause where that can be rebuilt here. */
+  public CollectiveException toException(@Nullable Throwable otherCause) {
+    try {
+      return new CollectiveException(
+          text, thrown.length == 0 ? otherCause : JavaObjects.read(thrown, Throwable.class));
+    } catch (RuntimeException unknownClass) {
+      return new CollectiveException(text, otherCause);
+    }
+  }
+}

@@ -1,0 +1,17 @@
+package io.sparkcollectives.internal.control.protocol;
+
+import io.sparkcollectives.internal.transport.TlsIdentity;
+import java.io.Serializable;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a rank needs to join a gang. It travels inside the task, and never into a setting or log.
+ */
+public record JoinToken(
+    String host, int port, long operation, byte[] secret, @Nullable TlsIdentity tls)
+    implements Serializable {
+  @Override
+  public String toString() {
+    return "Ticket for " + host + ":" + port;
+  }
+}

@@ -1,0 +1,268 @@
+package io.sparkcollectives.internal.control.rank;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.internal.control.protocol.ControlChannel;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankReport;
+import io.sparkcollectives.internal.transport.SocketStream;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.IOException;
+import java.nio.channels.Selector;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A rank's control connection and the thread that serves it. It goes on while the rank computes,
+ * which is how the driver tells a busy rank from a frozen one.
+ */
+final class Heartbeat {
+  private static final long POLL_MILLIS = 50;
+  private static final Duration VERDICT_LIMIT = Duration.ofSeconds(5);
+
+  /** How long a rank may go on computing for a gang that has failed. */
+  private static final Duration STOP_GRACE = Duration.ofSeconds(1);
+
+  /** Spark's kill may overtake the verdict that says why the job has ended. */
+  private static final Duration REASON_GRACE = Duration.ofMillis(500);
+
+  private final RankIdentity identity;
+  private final Thread owner = Thread.currentThread();
+  private final Queue<ControlMessage> outbox = new ConcurrentLinkedQueue<>();
+  private volatile RankActivity.@Nullable Source source;
+  private volatile ControlMessage.@Nullable Verdict verdict;
+  private volatile boolean closed;
+  private volatile @Nullable Selector selector;
+  private @Nullable Thread thread;
+  private Peer @Nullable [] roster;
+  private boolean returned;
+  private boolean interruptedOwner;
+
+  // Used by the connection's thread alone.
+  private long reportedVersion = -1;
+  private boolean reportedStall;
+
+  Heartbeat(RankIdentity identity) {
+    this.identity = identity;
+  }
+
+  void start(SocketStream stream, ControlMessage.Join join, RankActivity.Source activity) {
+    source = activity;
+    outbox.add(join);
+    thread =
+        Resources.startDaemon(
+            "heartbeat-" + identity.rank(), () -> serve(new ControlChannel(stream)));
+  }
+
+  @Nullable Failure failure() {
+    ControlMessage.Verdict known = verdict;
+    return known == null ? null : known.failure();
+  }
+
+  Failure cancellation() {
+    return Failure.of(Failure.Kind.RESTART, identity + " was cancelled.");
+  }
+
+  /** The driver keeps the deadline for meeting, and its own silence has one too. */
+  Peer[] awaitRoster() {
+    await(() -> roster != null, Duration.ofDays(36500));
+    Failure failure = failure();
+    if (failure != null) {
+      throw failure.toException(null);
+    }
+    return requireNonNull(roster);
+  }
+
+  Failure report(Failure failure) {
+    if (thread != null && verdict == null) {
+      post(new ControlMessage.Fail(failure, snapshot(false)));
+      // The driver may need all its patience to tell a lost peer from a hidden one.
+      boolean slow = failure.kind() == Failure.Kind.UNREACHABLE;
+      await(() -> false, VERDICT_LIMIT.plusMillis(slow ? identity.spec().heartbeatMillis() : 0));
+    }
+    decide(new ControlMessage.Verdict(failure));
+    return Objects.requireNonNullElse(failure(), failure);
+  }
+
+  /** Does not wait for the verdict. */
+  void reportSoon(Failure failure) {
+    if (source != null && verdict == null) {
+      post(new ControlMessage.Fail(failure, snapshot(false)));
+    }
+  }
+
+  /** False if no verdict came in time. */
+  boolean finish(RankReport report, Duration limit) {
+    synchronized (this) {
+      returned = true;
+    }
+    post(new ControlMessage.Done(snapshot(true), report));
+    await(() -> false, limit);
+    return verdict != null;
+  }
+
+  void wakeSource() {
+    RankActivity.Source current = source;
+    if (current != null) {
+      current.wake();
+    }
+  }
+
+  private RankActivity snapshot(boolean stalled) {
+    return requireNonNull(source).snapshot(stalled);
+  }
+
+  private void post(ControlMessage message) {
+    outbox.add(message);
+    wakeThread();
+  }
+
+  private void wakeThread() {
+    Selector current = selector;
+    if (current != null) {
+      current.wakeup();
+    }
+  }
+
+  /** Waits through interrupts: cancellation reaches it as a verdict. */
+  private synchronized void await(BooleanSupplier condition, Duration limit) {
+    long started = System.nanoTime();
+    boolean interrupted = false;
+    while (verdict == null
+        && !condition.getAsBoolean()
+        && System.nanoTime() - started < limit.toNanos()) {
+      try {
+        wait(POLL_MILLIS);
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private void decide(ControlMessage.Verdict first) {
+    synchronized (this) {
+      if (verdict == null) {
+        verdict = first;
+      }
+      notifyAll();
+    }
+    wakeSource();
+  }
+
+  private void serve(ControlChannel channel) {
+    try (channel;
+        Selector own = Selector.open()) {
+      selector = own;
+      converse(channel, own);
+    } catch (IOException | RuntimeException | Error e) {
+      decide(
+          new ControlMessage.Verdict(
+              Failure.of(
+                  Failure.Kind.LOST,
+                  identity + " lost its connection to the driver: " + e.getMessage() + ".")));
+    }
+    if (failure() != null) {
+      stopOwner();
+    }
+  }
+
+  private void converse(ControlChannel channel, Selector own) throws IOException {
+    long heard = System.nanoTime();
+    long beat = heard;
+    Long cancelledAt = null;
+    while (verdict == null && !closed) {
+      long now = System.nanoTime();
+      for (ControlMessage message = outbox.poll(); message != null; message = outbox.poll()) {
+        channel.send(ControlChannel.encode(message));
+      }
+      for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
+        heard = now;
+        if (message instanceof ControlMessage.Verdict last) {
+          decide(last);
+          return;
+        } else if (message instanceof ControlMessage.Roster all) {
+          meet(all.peers());
+        }
+      }
+      if (cancelledAt == null && identity.cancelled().getAsBoolean()) {
+        cancelledAt = now;
+        channel.send(
+            ControlChannel.encode(new ControlMessage.Fail(cancellation(), snapshot(false))));
+      }
+      if (cancelledAt != null && now - cancelledAt > REASON_GRACE.toNanos()) {
+        decide(new ControlMessage.Verdict(cancellation()));
+        return;
+      }
+      if (now - heard > TimeUnit.MILLISECONDS.toNanos(identity.spec().heartbeatMillis())) {
+        throw new IOException(
+            "it has been silent for "
+                + identity.spec().heartbeatMillis()
+                + " ms (heartbeatTimeout)");
+      }
+      if (now - beat >= TimeUnit.MILLISECONDS.toNanos(identity.spec().beatMillis())) {
+        beat = now;
+        channel.send(ControlChannel.encode(new ControlMessage.Beat(news())));
+      }
+      channel.flush();
+      channel.watch(own, null);
+      own.select(Math.min(POLL_MILLIS, identity.spec().beatMillis()));
+      own.selectedKeys().clear();
+    }
+  }
+
+  private synchronized void meet(Peer[] peers) {
+    roster = peers;
+    notifyAll();
+  }
+
+  /** A busy rank reports its calls; a stalled one, once, also what it waits for. */
+  private @Nullable RankActivity news() {
+    long version = requireNonNull(source).version();
+    boolean stalled = version == reportedVersion;
+    boolean known = stalled && reportedStall;
+    reportedVersion = version;
+    reportedStall = stalled;
+    return known ? null : snapshot(stalled);
+  }
+
+  /** A rank that sleeps or blocks in its own code would otherwise keep its slot. */
+  private synchronized void stopOwner() {
+    long started = System.nanoTime();
+    try {
+      while (!closed && System.nanoTime() - started < STOP_GRACE.toNanos()) {
+        wait(POLL_MILLIS);
+      }
+    } catch (InterruptedException e) {
+      return;
+    }
+    if (!closed && !returned) {
+      interruptedOwner = true;
+      owner.interrupt();
+    }
+  }
+
+  void close() {
+    synchronized (this) {
+      closed = true;
+      notifyAll();
+      if (interruptedOwner) {
+        Thread.interrupted(); // The thread goes back to a pool.
+      }
+    }
+    wakeThread();
+    if (thread != null) {
+      Resources.awaitEnd(thread);
+    }
+  }
+}

@@ -1,0 +1,26 @@
+package io.sparkcollectives.internal.control.rank;
+
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.control.protocol.JoinToken;
+import java.util.function.BooleanSupplier;
+
+/**
+ * Who a rank is, before it joins.
+ *
+ * @param host as Spark knows it
+ * @param cancelled polled from another thread
+ */
+public record RankIdentity(
+    JoinToken token,
+    Attempt attempt,
+    GangSpec spec,
+    int rank,
+    String host,
+    String executor,
+    BooleanSupplier cancelled) {
+  @Override
+  public String toString() {
+    return "rank " + rank + " (" + host + ")";
+  }
+}

@@ -1,0 +1,135 @@
+package io.sparkcollectives.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.schedule.Step;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.spi.Span;
+import java.io.IOException;
+import java.nio.channels.Selector;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One step of a schedule, with its block numbers turned into memory. */
+final class ActiveStep {
+  private record Local(Step.Merge merge, Span from, Span held, Span into) {}
+
+  final @Nullable OutgoingMessage out;
+  final @Nullable IncomingMessage in;
+  private final Request<?> request;
+  private final boolean overwritesSend;
+  private final Local[] locals;
+
+  /** Finds what is read before what is written, because writing may move a block. */
+  ActiveStep(Request<?> request, Step step, Blocks blocks) {
+    Step.Send send = step.send();
+    Step.Receive receive = step.receive();
+    this.request = request;
+    this.overwritesSend = step.overwritesSend();
+    this.out =
+        send == null
+            ? null
+            : new OutgoingMessage(request, send.peer(), spans(send.blocks(), blocks::read));
+    if (receive == null) {
+      this.in = null;
+    } else {
+      Span[] held =
+          receive.merge() == Step.Merge.OVERWRITE
+              ? new Span[0]
+              : spans(receive.blocks(), blocks::read);
+      this.in = new IncomingMessage(request, receive, held, spans(receive.blocks(), blocks::write));
+    }
+    this.locals = new Local[step.locals().size()];
+    for (int i = 0; i < locals.length; i++) {
+      Step.Local local = step.locals().get(i);
+      Span from = blocks.read(local.from());
+      Span held = local.merge() == Step.Merge.OVERWRITE ? from : blocks.read(local.into());
+      locals[i] = new Local(local.merge(), from, held, blocks.write(local.into()));
+    }
+  }
+
+  private static Span[] spans(int[] numbers, IntFunction<Span> find) {
+    Span[] spans = new Span[numbers.length];
+    Arrays.setAll(spans, i -> find.apply(numbers[i]));
+    return spans;
+  }
+
+  ActiveStep rewound() {
+    if (out != null) {
+      out.rewind();
+    }
+    if (in != null) {
+      in.rewind();
+    }
+    return this;
+  }
+
+  /** Moves up to a segment each way; true once the step is done. */
+  boolean advance() {
+    SegmentedMessage pumping = out;
+    try {
+      if (out != null) {
+        out.pump();
+      }
+      if (in != null) {
+        pumping = in;
+        in.pump(out != null && overwritesSend ? out.done : Long.MAX_VALUE);
+      }
+    } catch (IOException e) {
+      throw request.lost(requireNonNull(pumping), e);
+    }
+    if (writer() != null || (in != null && in.hasSegments())) {
+      return false;
+    }
+    if (in != null) {
+      in.finish();
+    }
+    for (Local local : locals) {
+      if (local.merge() == Step.Merge.OVERWRITE) {
+        local.from().copyTo(local.into());
+      } else {
+        request.merge(local.merge(), local.from(), local.held(), local.into());
+      }
+    }
+    return true;
+  }
+
+  @Nullable SegmentedMessage writer() {
+    return out == null || out.isFinished() ? null : out;
+  }
+
+  @Nullable SegmentedMessage reader() {
+    return in == null || !in.isHungry() ? null : in;
+  }
+
+  /** Makes the selector wake when this can go on, and notes the links; true if it can already. */
+  boolean watch(Selector selector, List<Link> watched) throws IOException {
+    Link writing = linkOf(writer());
+    Link reading = linkOf(reader());
+    boolean oneLink = writing != null && writing.equals(reading);
+    boolean ready = false;
+    if (writing != null) {
+      watched.add(writing);
+      ready = writing.watch(selector, oneLink, true);
+    }
+    if (reading != null && !oneLink) {
+      watched.add(reading);
+      ready |= reading.watch(selector, true, false);
+    }
+    return ready;
+  }
+
+  private static @Nullable Link linkOf(@Nullable SegmentedMessage flow) {
+    return flow == null ? null : flow.link;
+  }
+
+  Stream<RankActivity.Need> needs() {
+    return Stream.concat(
+        Stream.ofNullable(writer()).map(flow -> flow.need(false)),
+        Stream.ofNullable(reader()).map(flow -> flow.need(true)));
+  }
+}

@@ -1,0 +1,85 @@
+package io.sparkcollectives.internal.engine;
+
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The future of a call. Waiting for it drives the engine, just as the blocking call would. */
+final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Completion {
+  private final Engine engine;
+  private final Callbacks callbacks;
+  private final List<? extends Request<?>> requests;
+  private final Supplier<@Nullable R> value;
+
+  /** Touched only by the thread that drives the engine. */
+  private int unsettled;
+
+  private volatile boolean joined;
+
+  /** {@code value} is asked once all requests have succeeded. */
+  CallFuture(
+      Engine engine,
+      Callbacks callbacks,
+      List<? extends Request<?>> requests,
+      Supplier<@Nullable R> value) {
+    this.engine = engine;
+    this.callbacks = callbacks;
+    this.requests = requests;
+    this.value = value;
+    this.unsettled = requests.size();
+  }
+
+  void requestSettled() {
+    if (--unsettled == 0) {
+      callbacks.add(this, joined);
+    }
+  }
+
+  @Override
+  public boolean isQuiet() {
+    return !isDone() && getNumberOfDependents() == 0;
+  }
+
+  @Override
+  public void publish() {
+    try {
+      requests.forEach(Request::result);
+      complete(value.get());
+    } catch (RuntimeException e) {
+      completeExceptionally(e);
+    }
+  }
+
+  private void drive() {
+    if (!isDone()) {
+      joined = true;
+      requests.forEach(engine::await);
+      callbacks.publishHere(this);
+    }
+  }
+
+  @Override
+  public R join() {
+    drive();
+    return super.join();
+  }
+
+  @Override
+  public R get() throws InterruptedException, ExecutionException {
+    drive();
+    return super.get();
+  }
+
+  @Override
+  public <U> CompletableFuture<U> newIncompleteFuture() {
+    return callbacks.newDerived();
+  }
+
+  /** The peers count on the call, so it goes on. */
+  @Override
+  public boolean cancel(boolean mayInterruptIfRunning) {
+    return false;
+  }
+}

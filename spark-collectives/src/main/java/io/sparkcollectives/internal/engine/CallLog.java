@@ -1,0 +1,148 @@
+package io.sparkcollectives.internal.engine;
+
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankReport;
+import io.sparkcollectives.internal.util.Fingerprint;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One rank's record of its calls: for the driver's comparison, for metrics and for the timeline.
+ */
+public final class CallLog {
+  private static final int RECENT_CALLS = 8;
+  private static final int MAX_EVENTS = 200_000;
+
+  /** Reused, so that a call allocates nothing. */
+  private static final class Logged {
+    CallQueue queue;
+    long number;
+    Call call;
+
+    Logged(CallQueue queue, Call call) {
+      this.queue = queue;
+      this.call = call;
+    }
+  }
+
+  private final List<CallQueue> queues = new ArrayList<>();
+  private final Queue<Logged> recent = new ArrayDeque<>();
+  private final @Nullable List<RankReport.Event> events;
+  private final AtomicLong moves = new AtomicLong();
+  private final AtomicLong sent = new AtomicLong();
+  private final AtomicLong received = new AtomicLong();
+  private final AtomicLong waiting = new AtomicLong();
+  private final long epochNanos;
+  private long calls;
+  private long started = System.nanoTime();
+
+  CallLog(boolean tracing) {
+    this.events = tracing ? new ArrayList<>() : null;
+    this.epochNanos = Duration.between(Instant.EPOCH, Instant.now()).toNanos() - System.nanoTime();
+  }
+
+  synchronized void start() {
+    started = System.nanoTime();
+  }
+
+  synchronized void add(CallQueue queue) {
+    queues.add(queue);
+    moved();
+  }
+
+  synchronized List<CallQueue> queues() {
+    return List.copyOf(queues);
+  }
+
+  /** Gives the call's number in its queue, counting from 1. */
+  synchronized long log(CallQueue queue, Call call) {
+    calls++;
+    queue.digest = Fingerprint.mix(queue.digest, call.fingerprint());
+    Logged entry = recent.size() == RECENT_CALLS ? recent.remove() : new Logged(queue, call);
+    entry.queue = queue;
+    entry.call = call;
+    entry.number = ++queue.count;
+    recent.add(entry);
+    moved();
+    return queue.count;
+  }
+
+  /** Notes that something has changed; a rank on which nothing does has stalled. */
+  void moved() {
+    moves.incrementAndGet();
+  }
+
+  long moves() {
+    return moves.get();
+  }
+
+  void sent(long bytes) {
+    sent.addAndGet(bytes);
+  }
+
+  void received(long bytes) {
+    received.addAndGet(bytes);
+  }
+
+  void waited(long since) {
+    waiting.addAndGet(System.nanoTime() - since);
+    trace("waiting", "waiting", since);
+  }
+
+  boolean isTracing() {
+    return events != null;
+  }
+
+  /** Adds a bar from {@code since}, a nanoTime, until now. */
+  public void trace(String track, String name, long since) {
+    if (events != null) {
+      RankReport.Event event =
+          new RankReport.Event(
+              track, name, (epochNanos + since) / 1000, (System.nanoTime() - since) / 1000);
+      synchronized (this) {
+        if (events.size() < MAX_EVENTS) {
+          events.add(event);
+        }
+      }
+    }
+  }
+
+  synchronized RankActivity activity(RankActivity.@Nullable Stall stall) {
+    return new RankActivity(
+        queues.stream()
+            .map(
+                queue ->
+                    new RankActivity.Tally(
+                        queue.sequence(), queue.isSending(), queue.count, queue.digest))
+            .toArray(RankActivity.Tally[]::new),
+        recent.stream()
+            .map(
+                each ->
+                    new RankActivity.Entry(
+                        each.queue.sequence(),
+                        each.number,
+                        each.call.fingerprint(),
+                        each.queue.name(each.call, each.number, true) + each.call.arguments()))
+            .toArray(RankActivity.Entry[]::new),
+        stall);
+  }
+
+  public synchronized RankReport report(boolean withEvents) {
+    long waited = waiting.get();
+    return new RankReport(
+        calls,
+        sent.get(),
+        received.get(),
+        waited,
+        Math.max(0, System.nanoTime() - started - waited),
+        withEvents && events != null
+            ? events.toArray(RankReport.Event[]::new)
+            : new RankReport.Event[0]);
+  }
+}

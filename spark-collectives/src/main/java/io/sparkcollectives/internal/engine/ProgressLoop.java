@@ -1,0 +1,242 @@
+package io.sparkcollectives.internal.engine;
+
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.rank.GangMember;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.spi.Settings;
+import java.io.IOException;
+import java.nio.channels.Selector;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves all of a rank's requests forward, one turn at a time. Only one thread at a time takes
+ * turns.
+ */
+final class ProgressLoop {
+  private static final long SLEEP_MILLIS = 50;
+
+  /** Only a wait as long as this is described for the driver. */
+  private static final long STALL_NANOS = 20_000_000;
+
+  /** What the requests were waiting for when the rank had made this many moves. */
+  private record Waits(long moves, List<RankActivity.Need> needs) {}
+
+  private final GangMember member;
+  private final CallLog callLog;
+  private final Settings settings;
+  private final long timeoutNanos;
+  private final Consumer<Request<?>> onSettled;
+  private final Selector selector;
+  private final Queue<Request<?>> arrivals = new ArrayDeque<>();
+  private final List<Link> watched = new ArrayList<>();
+  private volatile boolean hasArrivals;
+  private final List<CallQueue> busy = new ArrayList<>();
+  private volatile boolean sleeping;
+  private volatile Waits waits = new Waits(-1, List.of());
+  private final Backoff backoff = new Backoff();
+  private long movedAt;
+  private long added;
+  private @Nullable Failure ended;
+
+  ProgressLoop(
+      GangMember member, CallLog callLog, Settings settings, Consumer<Request<?>> onSettled) {
+    this.member = member;
+    this.callLog = callLog;
+    this.settings = settings;
+    this.timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
+    this.onSettled = onSettled;
+    this.selector = Unchecked.call(Selector::open);
+  }
+
+  /** Any thread may add. */
+  void add(Request<?> request) {
+    synchronized (arrivals) {
+      request.order = ++added;
+      arrivals.add(request);
+      hasArrivals = true;
+    }
+    wakeIfAsleep();
+  }
+
+  /** Adds requests that do not wait for each other, whatever memory they share. */
+  void addAll(List<? extends Request<?>> requests) {
+    synchronized (arrivals) {
+      added++;
+      requests.forEach(request -> request.order = added);
+      arrivals.addAll(requests);
+      hasArrivals = true;
+    }
+    wakeIfAsleep();
+  }
+
+  private void wakeIfAsleep() {
+    if (sleeping) {
+      wake();
+    }
+  }
+
+  void wake() {
+    selector.wakeup();
+  }
+
+  /** What the requests wait for, if none has moved since they went to sleep. Any thread may ask. */
+  List<RankActivity.Need> needs() {
+    Waits last = waits;
+    return last.moves() == callLog.moves() ? last.needs() : List.of();
+  }
+
+  /** Advances every queue, or else sleeps a little. A failure settles all requests. */
+  void turn(boolean maySpin) {
+    Request<?> current = null;
+    try {
+      long movesBefore = callLog.moves();
+      long now = System.nanoTime();
+      admit();
+      // A call that another thread began as the gang ended must not touch the links' memory.
+      Failure failure = ended != null ? ended : member.failure();
+      if (failure != null) {
+        settleAll(failure);
+        return;
+      }
+      for (int i = busy.size() - 1; i >= 0; i--) {
+        CallQueue queue = busy.get(i);
+        current = queue.requests.element();
+        if (advance(current, now)) {
+          settle(queue.requests.remove(), null);
+          if (queue.requests.isEmpty()) {
+            busy.remove(i);
+          }
+        }
+      }
+      if (callLog.moves() != movesBefore) {
+        movedAt = now;
+      } else if (!busy.isEmpty()
+          && !(maySpin && backoff.pause(now, now - movedAt, member.hasCoreForEachRank()))) {
+        sleep(movesBefore, now - movedAt);
+      }
+    } catch (Throwable e) {
+      // Ours have been reported already, so this is a user's reducer, or memory.
+      String where =
+          current == null ? "A call failed on " + member.identity() : current.failedHere();
+      settleAll(member.fail(Failure.thrown(Failure.Kind.FATAL, where, e)));
+    }
+  }
+
+  private void admit() {
+    if (!hasArrivals) {
+      return;
+    }
+    synchronized (arrivals) {
+      for (Request<?> request = arrivals.poll(); request != null; request = arrivals.poll()) {
+        if (request.queue.requests.isEmpty()) {
+          busy.add(request.queue);
+        }
+        request.queue.requests.add(request);
+      }
+      hasArrivals = false;
+    }
+  }
+
+  private boolean advance(Request<?> request, long now) {
+    if (request.startedAt == 0) {
+      if (request.heldBy == null || request.heldBy.getAsBoolean()) {
+        request.heldBy = earlierOnSameMemory(request);
+      }
+      if (request.heldBy != null) {
+        return false; // The other's deadline serves for both.
+      }
+      request.startedAt = now;
+    }
+    long before = callLog.moves();
+    if (request.advance()) {
+      return true;
+    }
+    if (callLog.moves() != before) {
+      // Counted from the next turn, because a reducer may have taken long in this one.
+      request.activeAt = 0;
+    } else if (request.activeAt == 0) {
+      request.activeAt = now;
+    } else if (now - request.activeAt > timeoutNanos) {
+      throw request.timedOut(settings.describe(CoreSettings.TIMEOUT));
+    }
+    return false;
+  }
+
+  private @Nullable Request<?> earlierOnSameMemory(Request<?> request) {
+    for (int i = 0; i < busy.size(); i++) {
+      if (busy.get(i).requests.element().order >= request.order) {
+        continue;
+      }
+      for (Request<?> other : busy.get(i).requests) {
+        if (other.order >= request.order) {
+          break;
+        }
+        if (other.footprint.conflictsWith(request.footprint)) {
+          return other;
+        }
+      }
+    }
+    return null;
+  }
+
+  private void sleep(long moves, long idleNanos) throws IOException {
+    member.checkAlive();
+    if (idleNanos > STALL_NANOS) {
+      waits =
+          new Waits(
+              moves,
+              busy.stream()
+                  .map(queue -> queue.requests.element())
+                  .filter(request -> request.heldBy == null)
+                  .flatMap(request -> request.step().needs())
+                  .toList());
+    }
+    boolean ready = false;
+    for (int i = 0; i < busy.size(); i++) {
+      Request<?> request = busy.get(i).requests.element();
+      ready |= request.heldBy == null && request.step().watch(selector, watched);
+    }
+    sleeping = true;
+    if (!ready && !hasArrivals) {
+      selector.select(key -> {}, SLEEP_MILLIS);
+    }
+    sleeping = false;
+    while (!watched.isEmpty()) {
+      watched.remove(watched.size() - 1).unwatch(selector);
+    }
+  }
+
+  private void settle(Request<?> request, @Nullable Failure failure) {
+    if (callLog.isTracing() && failure == null && request.number > 0) {
+      callLog.trace(
+          "transfer", request.queue.name(request.call, request.number, true), request.startedAt);
+    }
+    callLog.moved();
+    request.settle(failure);
+    onSettled.accept(request);
+  }
+
+  private void settleAll(Failure failure) {
+    admit();
+    for (CallQueue queue : busy) {
+      queue.requests.forEach(request -> settle(request, failure));
+      queue.requests.clear();
+    }
+    busy.clear();
+  }
+
+  void close(Failure reason) {
+    ended = reason;
+    settleAll(reason);
+    Resources.closeQuietly(selector);
+  }
+}

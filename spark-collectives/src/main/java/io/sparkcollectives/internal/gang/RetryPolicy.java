@@ -1,0 +1,85 @@
+package io.sparkcollectives.internal.gang;
+
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.spark.SparkTasks;
+import java.io.IOException;
+import java.io.ObjectStreamException;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+
+/**
+ * Decides what is retried, and how often. What plain Spark would retry runs again: a lost executor,
+ * and an error of the input or of the disk. An error of the gang's function or of its data does
+ * not. The count is one for all kinds of failure, and spans the relaunches of a call.
+ */
+final class RetryPolicy {
+  /** The part of a rank's task that threw. */
+  enum Origin {
+    INPUT,
+    FUNCTION,
+    /** Spark's own code, mostly as it wrote the rank's output. */
+    SPARK
+  }
+
+  private final int limit;
+  private int failures;
+
+  RetryPolicy(SparkConf conf) {
+    this.limit = conf.getInt("spark.stage.maxConsecutiveAttempts", 4);
+  }
+
+  /** What an error in a task means for its gang. */
+  static Failure.Kind kindOf(Throwable error, Origin origin, TaskContext task) {
+    if (SparkTasks.isKilled(task)) {
+      return Failure.Kind.RESTART;
+    }
+    boolean passing =
+        switch (origin) {
+          case INPUT ->
+              !(error instanceof HeapBudget.TooLarge || error instanceof ObjectStreamException);
+          case FUNCTION -> false;
+          case SPARK -> isOfTheDisk(error);
+        };
+    return passing || SparkTasks.hasLostInput(task) || SparkTasks.isShuttingDown()
+        ? Failure.Kind.LOST
+        : Failure.Kind.FATAL;
+  }
+
+  private static boolean isOfTheDisk(Throwable error) {
+    return Stream.iterate(error, Objects::nonNull, Throwable::getCause)
+        .limit(16)
+        .anyMatch(
+            cause -> cause instanceof IOException && !(cause instanceof ObjectStreamException));
+  }
+
+  /** Counts an attempt that has failed, unless it was a step that cannot repeat for ever. */
+  synchronized void count(StageAttempt failed, int gangsEnded, int tasksNow) {
+    Failure.Kind kind = failed.kind();
+    boolean excused =
+        failed.isFirstPartial()
+            || (kind == Failure.Kind.YIELDED && gangsEnded > failed.gangsEndedBefore())
+            || (kind == Failure.Kind.SHRUNK && tasksNow < failed.spec().tasks());
+    failures += excused ? 0 : 1;
+  }
+
+  synchronized void reset() {
+    failures = 0;
+  }
+
+  synchronized boolean areSpent() {
+    return failures >= limit;
+  }
+
+  /** The error that ends the job. */
+  synchronized Failure giveUp(Failure last) {
+    return last.reworded(
+        Failure.Kind.FATAL,
+        "The gang failed "
+            + failures
+            + " times (spark.stage.maxConsecutiveAttempts). The last time: "
+            + last.text());
+  }
+}

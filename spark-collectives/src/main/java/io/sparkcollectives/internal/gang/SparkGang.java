@@ -1,0 +1,272 @@
+package io.sparkcollectives.internal.gang;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.placement.DistributionLog;
+import io.sparkcollectives.internal.placement.Placement;
+import io.sparkcollectives.internal.placement.RowPlacement;
+import io.sparkcollectives.internal.spark.RankShuffledRDD;
+import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.SparkScheduler;
+import io.sparkcollectives.spi.Settings;
+import io.sparkcollectives.spi.spark.Gang;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.GangRequest;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.java.JavaFutureAction;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+import scala.Tuple2;
+import scala.reflect.ClassTag;
+
+/** A gang as Spark's tasks. The core's own calls also launch objects, and run it eagerly. */
+public final class SparkGang implements Gang {
+  private static final String DESCRIPTION = "spark.job.description";
+  private static final String CALL_SITE = "callSite.short";
+
+  /** Brings the input to a gang's ranks, with {@link SparkGang#placement}. */
+  public interface Input<T> {
+    RDD<T> placedFor(SparkGang gang);
+  }
+
+  private final String name;
+  private final SparkSupervisor supervisor;
+  private final Slots slots;
+  private final Settings settings;
+  private final Optional<TraceFolder> traces;
+  private final int size;
+  private final boolean sizeIsOurs;
+  private final Placement placement;
+
+  public static SparkGang of(GangRequest request, String name, SparkSession session, RDD<?> input) {
+    return of(
+        name, input, SessionSettings.of(session).overriddenBy(request.options()), request.ranks());
+  }
+
+  public static SparkGang of(GangRequest request, String name, RDD<?> input) {
+    return of(
+        name,
+        input,
+        SessionSettings.of(input.context()).overriddenBy(request.options()),
+        request.ranks());
+  }
+
+  private static SparkGang of(String name, RDD<?> input, Settings settings, int ranks) {
+    SparkSupervisor supervisor = SparkSupervisor.of(input.context());
+    Slots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
+    Optional<TraceFolder> traces = TraceFolder.of(settings, input.context());
+    int size = ranks > 0 ? slots.check(ranks) : slots.choose(input.getNumPartitions(), settings);
+    return new SparkGang(name, supervisor, slots, settings, traces, size, ranks == 0);
+  }
+
+  private SparkGang(
+      String name,
+      SparkSupervisor supervisor,
+      Slots slots,
+      Settings settings,
+      Optional<TraceFolder> traces,
+      int size,
+      boolean sizeIsOurs) {
+    this.name = name;
+    this.supervisor = supervisor;
+    this.slots = slots;
+    this.settings = settings;
+    this.traces = traces;
+    this.size = size;
+    this.sizeIsOurs = sizeIsOurs;
+    this.placement = new Placement(size);
+  }
+
+  @Override
+  public boolean fits(RDD<?> input) {
+    return placement.fits(input);
+  }
+
+  @Override
+  public RDD<byte[]> inOrder(RDD<byte[]> chunks) {
+    return placement.inOrder(chunks);
+  }
+
+  @Override
+  public RDD<byte[]> addressed(JavaRDD<Tuple2<Integer, byte[]>> chunks) {
+    return placement.addressed(chunks);
+  }
+
+  @Override
+  public RDD<byte[]> evenly(JavaRDD<InternalRow> rows, StructType schema) {
+    return RowPlacement.roughly(rows, schema, placement);
+  }
+
+  @Override
+  public <T> RDD<Iterator<T>> zip(List<RDD<T>> placed) {
+    return RankInput.zip(placed);
+  }
+
+  @Override
+  public int size() {
+    return size;
+  }
+
+  @Override
+  public String toString() {
+    return name + " on " + size + (size == 1 ? " rank" : " ranks");
+  }
+
+  public Settings settings() {
+    return settings;
+  }
+
+  public Placement placement() {
+    return placement;
+  }
+
+  SparkSupervisor supervisor() {
+    return supervisor;
+  }
+
+  SparkScheduler scheduler() {
+    return supervisor.scheduler();
+  }
+
+  SparkContext context() {
+    return scheduler().context();
+  }
+
+  Slots slots() {
+    return slots;
+  }
+
+  Optional<TraceFolder> traces() {
+    return traces;
+  }
+
+  /** Drops what a Scala closure holds needlessly, and refuses a function that cannot travel. */
+  public <F> F cleaned(F function, String name) {
+    try {
+      return scheduler().cleaned(function);
+    } catch (Exception e) {
+      throw new IllegalArgumentException(
+          name
+              + " cannot be sent to the executors; expected all that it captures to be serializable: "
+              + e,
+          e);
+    }
+  }
+
+  /** The lazy result as objects, in the application's serializer. */
+  public <T, R> JavaRDD<R> launch(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
+    GangStage launch = lazyLaunch(placement.log());
+    GangRdd<T, R> ranks = ranks(placed, body, launch);
+    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), launch, tag);
+  }
+
+  @Override
+  public <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> body) {
+    return launchChunks(placed, body, placement.log());
+  }
+
+  @Override
+  public <T> JavaRDD<byte[]> launchSum(RDD<T> placed, GangFunction<T, byte[]> body) {
+    return launchChunks(placed, body, Optional.empty());
+  }
+
+  private <T> JavaRDD<byte[]> launchChunks(
+      RDD<T> placed, GangFunction<T, byte[]> body, Optional<DistributionLog> distributions) {
+    GangStage launch = lazyLaunch(distributions);
+    return values(chunks(placed, body, launch), launch, Scala.anyTag());
+  }
+
+  private GangStage lazyLaunch(Optional<DistributionLog> distributions) {
+    GangStage.Shortage shortage = sizeIsOurs ? GangStage.Shortage.SHARE : GangStage.Shortage.WAIT;
+    return new GangStage(this, shortage, new RetryPolicy(context().getConf()), distributions);
+  }
+
+  private <T> RankShuffledRDD<byte[]> chunks(
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage launch) {
+    return RankShuffledRDD.ofChunks(ranks(placed, body, launch), placed, size, null);
+  }
+
+  private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage launch) {
+    GangRdd<T, R> ranks =
+        withProperty(CALL_SITE, toString(), () -> new GangRdd<>(placed, body, launch));
+    ranks.setName(toString());
+    // A stage in which the input is computed has its profile already.
+    if (scheduler().isDefault(scheduler().profileOf(placed))) {
+      slots.applyTo(ranks);
+    }
+    return ranks;
+  }
+
+  private <R> JavaRDD<R> values(RankShuffledRDD<R> shuffle, GangStage launch, ClassTag<R> tag) {
+    launch.admit(shuffle.shuffleId());
+    int ranks = size;
+    JavaPairRDD<Integer, R> unmarked =
+        shuffle.toJavaRDD().mapPartitionsToPair(records -> RankOutput.unmarked(records, ranks));
+    return new JavaPairRDD<>(unmarked.rdd(), Scala.anyTag(), tag).values();
+  }
+
+  /** Runs the gang now, and gives all ranks' output in rank order. It leaves no shuffle behind. */
+  public <T> List<byte[]> collect(Input<T> input, GangFunction<T, byte[]> body) {
+    RetryPolicy retries = new RetryPolicy(context().getConf());
+    SparkGang gang = this;
+    while (true) {
+      Optional<List<byte[]>> output = gang.collect(input.placedFor(gang), body, retries);
+      if (output.isPresent()) {
+        return output.get();
+      }
+      int fewer = Math.max(1, Math.min(gang.size - 1, slots.count()));
+      gang = new SparkGang(name, supervisor, slots, settings, traces, fewer, true);
+    }
+  }
+
+  /** Empty if the cluster has become too small for this gang. */
+  private <T> Optional<List<byte[]>> collect(
+      RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries) {
+    GangStage.Shortage shortage =
+        sizeIsOurs ? GangStage.Shortage.RELAUNCH : GangStage.Shortage.WAIT;
+    GangStage launch = new GangStage(this, shortage, retries, Optional.empty());
+    RankShuffledRDD<byte[]> shuffle = chunks(placed, body, launch);
+    JavaRDD<byte[]> result = values(shuffle, launch, Scala.anyTag());
+    String users = context().getLocalProperty(DESCRIPTION);
+    String description = users == null ? toString() : users + ": " + this;
+    JavaFutureAction<List<byte[]>> job =
+        withProperty(DESCRIPTION, description, result::collectAsync);
+    try {
+      return Optional.of(job.get());
+    } catch (InterruptedException e) {
+      job.cancel(true);
+      Thread.currentThread().interrupt();
+      throw new CollectiveException(this + " was cancelled by an interrupt.", e);
+    } catch (ExecutionException e) {
+      if (launch.wantsRelaunch()) {
+        return Optional.empty();
+      }
+      throw launch.explain(Objects.requireNonNullElse(e.getCause(), e));
+    } finally {
+      // Under dynamic allocation an executor stays for as long as it has shuffle files.
+      List<Integer> shuffles =
+          Stream.concat(placement.shuffles().stream(), Stream.of(shuffle.shuffleId())).toList();
+      supervisor.afterJob(job.jobIds().get(0), () -> shuffles.forEach(scheduler()::removeShuffle));
+    }
+  }
+
+  private <R> R withProperty(String name, String value, Supplier<R> action) {
+    String before = context().getLocalProperty(name);
+    context().setLocalProperty(name, value);
+    try {
+      return action.get();
+    } finally {
+      context().setLocalProperty(name, before);
+    }
+  }
+}

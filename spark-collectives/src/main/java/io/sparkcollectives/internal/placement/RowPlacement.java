@@ -1,0 +1,57 @@
+package io.sparkcollectives.internal.placement;
+
+import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.Lineage;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.spark.Frames;
+import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.RowChunks;
+import java.util.function.Function;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoder;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+
+/** Brings the rows of a Dataset to the ranks, and their objects back to rows. */
+public final class RowPlacement {
+  private RowPlacement() {}
+
+  /** One partition of objects for each rank. They are shuffled as rows, so need no serializer. */
+  public static <T> RDD<T> objects(Dataset<T> data, Placement placement) {
+    if (placement.fits(data.rdd())) {
+      return data.rdd();
+    }
+    JavaRDD<byte[]> placed = evenly(Frames.read(data), data.schema(), placement).toJavaRDD();
+    return Frames.write(data.sparkSession(), placed, data.schema()).as(data.encoder()).rdd();
+  }
+
+  /** Chunks with as many rows for each rank. */
+  private static RDD<byte[]> evenly(
+      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
+    return placement.evenly(
+        rows.mapPartitions(each -> RowChunks.pack(each, schema, 0)).rdd(), new RowFormat(schema));
+  }
+
+  /** The same but faster, where a few more rows on one rank do no harm. */
+  public static RDD<byte[]> roughly(
+      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
+    RDD<byte[]> chunks = rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
+    if (placement.fits(chunks)) {
+      return chunks;
+    }
+    // What a chunk holds depends on the order of the rows.
+    return Lineage.hasFixedOrder(chunks)
+        ? placement.inTurn(chunks)
+        : evenly(rows, schema, placement);
+  }
+
+  /** Makes a function give chunks of rows in place of objects. */
+  public static <T, R> GangFunction<T, byte[]> encoding(
+      GangFunction<T, R> function, Encoder<R> encoder) {
+    Function<R, InternalRow> toRow = Catalyst.serializer(encoder);
+    StructType schema = encoder.schema();
+    return (comm, items) -> RowChunks.pack(Iterators.map(function.run(comm, items), toRow), schema);
+  }
+}

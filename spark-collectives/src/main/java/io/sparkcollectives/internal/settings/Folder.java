@@ -1,0 +1,34 @@
+package io.sparkcollectives.internal.settings;
+
+import io.sparkcollectives.spi.Setting;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** A folder as the user has named it: a path on the driver, or a URI. */
+public record Folder(String name) {
+  public boolean isUri() {
+    return name.matches("\\p{Alpha}[\\p{Alnum}+.-]+:/.*");
+  }
+
+  /** Makes it on the local disk if need be. */
+  public Path createLocally() throws IOException {
+    try {
+      return Files.createDirectories(isUri() ? Path.of(URI.create(name)) : Path.of(name));
+    } catch (IllegalArgumentException | java.nio.file.FileSystemNotFoundException e) {
+      throw new IOException("it is not on the local disk: " + e.getMessage(), e);
+    }
+  }
+
+  public IllegalArgumentException unusable(Setting<?> setting, Exception cause) {
+    return new IllegalArgumentException(
+        "Setting '"
+            + setting.name()
+            + "' is '"
+            + name
+            + "'; expected a folder that the driver can write to: "
+            + cause,
+        cause);
+  }
+}

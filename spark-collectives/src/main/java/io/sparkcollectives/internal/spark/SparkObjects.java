@@ -1,0 +1,36 @@
+package io.sparkcollectives.internal.spark;
+
+import io.sparkcollectives.internal.objects.KryoCodec;
+import io.sparkcollectives.internal.objects.ObjectCodec;
+import io.sparkcollectives.internal.util.JavaObjects;
+import java.io.Serializable;
+import java.io.UncheckedIOException;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.serializer.KryoSerializer;
+import org.jspecify.annotations.Nullable;
+
+/** Users' objects as bytes, with the application's own Kryo registrations. */
+public final class SparkObjects {
+  private record InKryo(byte[] bytes) implements Serializable {}
+
+  private SparkObjects() {}
+
+  public static ObjectCodec kryo() {
+    return new KryoCodec(new KryoSerializer(SparkEnv.get().conf()).newKryo());
+  }
+
+  /** Java serialization honours a class's own way to travel; Kryo takes what has none. */
+  public static byte[] write(@Nullable Object value) {
+    try {
+      return JavaObjects.write(value);
+    } catch (UncheckedIOException notSerializable) {
+      return JavaObjects.write(new InKryo(kryo().encode(value)));
+    }
+  }
+
+  @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
+  public static <T> T read(byte[] bytes) {
+    Object value = JavaObjects.read(bytes, Object.class);
+    return value instanceof InKryo encoded ? kryo().decode(encoded.bytes()) : (T) value;
+  }
+}

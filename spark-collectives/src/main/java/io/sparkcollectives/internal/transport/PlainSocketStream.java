@@ -1,0 +1,26 @@
+package io.sparkcollectives.internal.transport;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+
+/** A socket as it is. */
+public record PlainSocketStream(SocketChannel channel) implements SocketStream {
+  @Override
+  public int read(ByteBuffer into) throws IOException {
+    int count = channel.read(into);
+    if (count < 0) {
+      throw new EOFException("the connection was closed");
+    }
+    return count;
+  }
+
+  @Override
+  public boolean write(ByteBuffer from) throws IOException {
+    if (from.hasRemaining()) {
+      channel.write(from);
+    }
+    return !from.hasRemaining();
+  }
+}

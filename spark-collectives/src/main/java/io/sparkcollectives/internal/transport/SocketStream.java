@@ -1,0 +1,23 @@
+package io.sparkcollectives.internal.transport;
+
+import io.sparkcollectives.internal.util.Resources;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+
+/** An authenticated socket, plain or encrypted. Nothing here blocks. One thread at a time. */
+public interface SocketStream extends Closeable {
+  /** Gives 0 only if more must arrive first; throws EOFException once the peer has closed. */
+  int read(ByteBuffer into) throws IOException;
+
+  /** Writes what fits, and tells whether all of it, and all written earlier, has left. */
+  boolean write(ByteBuffer from) throws IOException;
+
+  SocketChannel channel();
+
+  @Override
+  default void close() {
+    Resources.closeQuietly(channel());
+  }
+}

@@ -1,0 +1,63 @@
+package io.sparkcollectives.spi;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.util.Fingerprint;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Compares what the ranks are about to do. The engine does so for each call by itself; this is for
+ * work of several calls, whose tiles could match though the wholes differ. All are collective
+ * calls.
+ */
+public final class Agreement {
+  private Agreement() {}
+
+  /** Whether all ranks give the same text. */
+  public static boolean holds(Communicator comm, String text) {
+    long hash = Fingerprint.of(text);
+    long[] extremes = {hash, ~hash};
+    if (comm.size() > 1) {
+      Rank.builtIn(comm).allReduce(Tensor.of(extremes), ReduceOp.MAX);
+    }
+    return extremes[0] == ~extremes[1];
+  }
+
+  /** Fails the gang, showing both sides, unless all ranks describe their call alike. */
+  public static void check(Communicator comm, String call) {
+    if (holds(comm, call)) {
+      return;
+    }
+    List<String> calls = texts(comm, call);
+    List<String> callers = texts(comm, Rank.of(comm).toString());
+    int other =
+        IntStream.range(1, comm.size())
+            .filter(rank -> !calls.get(rank).equals(calls.get(0)))
+            .findFirst()
+            .orElseThrow();
+    throw GroupCommunicator.contextOf(comm)
+        .member()
+        .abort(
+            Failure.Kind.FATAL,
+            MismatchDetector.disagreement(
+                callers.get(0), calls.get(0), callers.get(other), calls.get(other)));
+  }
+
+  /** Every rank's text, in rank order. */
+  public static List<String> texts(Communicator comm, String mine) {
+    return Rank.builtIn(comm).allGatherV(Tensor.of(mine.getBytes(StandardCharsets.UTF_8))).stream()
+        .map(bytes -> new String(bytes.toByteArray(), StandardCharsets.UTF_8))
+        .toList();
+  }
+
+  /** A short text that stands for many numbers. */
+  public static String abridged(int[] numbers) {
+    return Long.toHexString(Fingerprint.of(numbers));
+  }
+}

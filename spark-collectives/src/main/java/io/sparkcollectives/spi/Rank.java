@@ -1,0 +1,77 @@
+package io.sparkcollectives.spi;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.calls.GroupCommunicator;
+import java.io.IOException;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+
+/**
+ * What an operator may know of the rank that it runs on. Its {@code toString} names it in errors.
+ */
+public interface Rank {
+  /** Block numbers of an allToAll go up to the square of this. */
+  int MAX_RANKS = 32768;
+
+  /** The rank that a communicator from LocalGroup or Collectives belongs to. */
+  static Rank of(Communicator comm) {
+    return GroupCommunicator.contextOf(comm);
+  }
+
+  /**
+   * The same ranks without any view's algorithm, functions or library, for an operator's own use.
+   */
+  static Communicator builtIn(Communicator comm) {
+    return GroupCommunicator.builtIn(comm);
+  }
+
+  Settings settings();
+
+  /** As Spark knows it. */
+  String host();
+
+  /** How many threads this rank may compute with. */
+  int cores();
+
+  /** The address of this rank's device, for a name such as "gpu". */
+  Optional<String> resource(String name);
+
+  /** Runs a clean-up when the rank ends, unless the action that this gives is run before. */
+  Runnable atEnd(Runnable cleanUp);
+
+  /**
+   * Refuses work that the heap cannot hold beside that of the JVM's other ranks.
+   *
+   * @param what starts the message
+   * @param remedy what would help besides more memory
+   */
+  void reserveHeap(long bytes, String what, String remedy);
+
+  /** Throws if the gang has failed, or this rank has been told to stop. */
+  void checkAlive();
+
+  /**
+   * The same for a wait that began at a nanoTime. It also fails the gang once that has outlasted
+   * the setting {@code timeout}.
+   */
+  void checkWait(long since, String forWhat);
+
+  /** Ends the gang for good. Gives its first failure, which may be another rank's. */
+  CollectiveException fail(Throwable error);
+
+  /** The same for an error in reading input, after which the gang runs again. */
+  CollectiveException failToRead(IOException error);
+
+  /** Runs one rank's part of a call that its peers cannot go on without. */
+  default <R> R orFailGang(Callable<R> part) {
+    try {
+      return part.call();
+    } catch (Exception e) {
+      throw fail(e);
+    }
+  }
+
+  /** Adds a bar to the timeline, from a nanoTime until now. */
+  void trace(String track, String name, long since);
+}

@@ -1,0 +1,91 @@
+package io.sparkcollectives.spi;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** One named setting, with its default and its parser. */
+public record Setting<T>(
+    String name, String fallback, String expected, Function<String, Optional<T>> parser) {
+  private static final Pattern DURATION =
+      Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|m|min|h|d)?");
+
+  /** Nanosecond arithmetic on anything longer would overflow. */
+  private static final Duration LONGEST = Duration.ofDays(36500);
+
+  /** Throws IllegalArgumentException that says what is expected. */
+  public T parse(String text) {
+    return parser
+        .apply(text.trim())
+        .orElseThrow(
+            () -> Checks.badArgument("Setting '%s' is '%s'; expected %s.", name, text, expected));
+  }
+
+  public static Setting<Duration> duration(String name, String fallback) {
+    return new Setting<>(
+        name,
+        fallback,
+        "a positive time such as 500ms, 30s, 5min, 2h or 1d",
+        Setting::parseDuration);
+  }
+
+  public static Setting<Boolean> flag(String name, boolean fallback) {
+    return oneOf(name, List.of(fallback, !fallback));
+  }
+
+  /** The first value is the default. Each is written as its {@code toString}, in any case. */
+  public static <T> Setting<T> oneOf(String name, List<T> values) {
+    List<String> words =
+        values.stream().map(value -> value.toString().toLowerCase(Locale.ROOT)).toList();
+    return new Setting<>(
+        name,
+        words.get(0),
+        "one of " + String.join(", ", words),
+        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny());
+  }
+
+  /** The empty text stands for "not set". */
+  public static <T> Setting<Optional<T>> optional(String name, Function<String, T> read) {
+    return new Setting<>(
+        name,
+        "",
+        "text",
+        text -> Optional.of(Optional.of(text).filter(t -> !t.isEmpty()).map(read)));
+  }
+
+  public static Setting<Integer> integer(String name, int fallback, int least) {
+    return new Setting<>(
+        name,
+        String.valueOf(fallback),
+        "a whole number of at least " + least,
+        text ->
+            Optional.of(text)
+                .filter(t -> t.matches("\\d{1,9}"))
+                .map(Integer::valueOf)
+                .filter(n -> n >= least));
+  }
+
+  private static Optional<Duration> parseDuration(String text) {
+    Matcher match = DURATION.matcher(text.toLowerCase(Locale.ROOT));
+    if (!match.matches()) {
+      return Optional.empty();
+    }
+    // A bare number means seconds, as in Spark's own timeouts.
+    long unit =
+        switch (Objects.requireNonNullElse(match.group(2), "s")) {
+          case "ms" -> 1;
+          case "s" -> 1000;
+          case "h" -> 3_600_000;
+          case "d" -> 86_400_000;
+          default -> 60_000;
+        };
+    long millis =
+        Math.min(Math.round(Double.parseDouble(match.group(1)) * unit), LONGEST.toMillis());
+    return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
+  }
+}

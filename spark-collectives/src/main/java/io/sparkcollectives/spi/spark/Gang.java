@@ -1,0 +1,40 @@
+package io.sparkcollectives.spi.spark;
+
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+import scala.Tuple2;
+
+/** One operation's ranks, as the driver launches them. Its {@code toString} names it in plans. */
+public interface Gang {
+  int size();
+
+  /** Whether the input can share a stage with the ranks as it is. */
+  boolean fits(RDD<?> input);
+
+  /** Neighbouring partitions go whole to one rank, so that rank order is input order. */
+  RDD<byte[]> inOrder(RDD<byte[]> chunks);
+
+  /** Each chunk goes to the rank that it names. */
+  RDD<byte[]> addressed(JavaRDD<Tuple2<Integer, byte[]>> chunks);
+
+  /** Chunks of {@link RowChunks}, with about as many rows for each rank. */
+  RDD<byte[]> evenly(JavaRDD<InternalRow> rows, StructType schema);
+
+  /** Several placed inputs as one, in which a rank's items are its partitions of them. */
+  <T> RDD<Iterator<T>> zip(List<RDD<T>> placed);
+
+  /**
+   * The lazy result, with rank r's output as partition r. It ends in a shuffle, which makes it an
+   * ordinary RDD and lets Spark run the gang again.
+   *
+   * @param placed one partition for each rank
+   */
+  <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> function);
+
+  /** The same for a result that does not depend on which rank had which item. */
+  <T> JavaRDD<byte[]> launchSum(RDD<T> placed, GangFunction<T, byte[]> function);
+}

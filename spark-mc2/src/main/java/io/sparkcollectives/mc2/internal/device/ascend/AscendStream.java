@@ -1,0 +1,214 @@
+package io.sparkcollectives.mc2.internal.device.ascend;
+
+import static io.sparkcollectives.spi.Checks.require;
+import static java.util.Objects.requireNonNull;
+
+import com.sun.jna.Pointer;
+import com.sun.jna.ptr.PointerByReference;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.mc2.internal.device.DeviceException;
+import io.sparkcollectives.mc2.internal.device.DeviceStream;
+import io.sparkcollectives.mc2.internal.device.Symbols;
+import io.sparkcollectives.spi.Settings;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** One stream of CANN's runtime. Every call has ended when it returns. */
+final class AscendStream extends DeviceStream {
+  private static final int ALREADY_INITIALISED = 100002;
+  private static final int STREAM_TIMEOUT = 507046;
+  private static final int WAIT_MILLIS = 500;
+  private static final int TO_DEVICE = 1;
+  private static final int TO_HOST = 2;
+  private static final byte KEEP_TYPE = 0;
+
+  private final Symbols symbols;
+  private final int address;
+  private @Nullable Pointer stream;
+  private String chip = "";
+
+  AscendStream(Settings settings, int address) {
+    this.address = address;
+    this.symbols =
+        new Symbols(settings, "ASCEND_HOME_PATH", "/usr/local/Ascend/ascend-toolkit/latest");
+    load("aclInit", "libacl_rt.so", "libascendcl.so");
+    load("aclCreateTensor", "libnnopbase.so");
+    load("aclnnMatmul", "libopapi_nn.so", "libopapi.so");
+  }
+
+  private void load(String needed, String... libraries) {
+    List<String> problems = symbols.openAny(libraries);
+    if (problems.size() == libraries.length) {
+      throw Symbols.missing(problems);
+    }
+    require(symbols.has(needed), "%s is in none of %s.", needed, List.of(libraries));
+  }
+
+  /** The libraries that only communication needs. */
+  void loadHccl() {
+    symbols.openAny("libopapi_transformer.so");
+    load("HcclGetRootInfo", "libhccl.so", "libhcomm.so");
+  }
+
+  boolean has(String function) {
+    return symbols.has(function);
+  }
+
+  String chip() {
+    return chip;
+  }
+
+  int address() {
+    return address;
+  }
+
+  Pointer stream() {
+    return requireNonNull(stream);
+  }
+
+  void call(String name, @Nullable Object... arguments) {
+    check(name, symbols.get(name).invokeInt(arguments));
+  }
+
+  /** For the functions that return what they make, or null. */
+  Pointer create(String name, @Nullable Object... arguments) {
+    Pointer made = symbols.get(name).invokePointer(arguments);
+    if (made == null) {
+      throw failure(name, "");
+    }
+    return made;
+  }
+
+  /** Calls a function that queues work and takes the stream last, and waits for that work. */
+  void runOnStream(String name, @Nullable Object... arguments) {
+    Object[] all = Arrays.copyOf(arguments, arguments.length + 1);
+    all[arguments.length] = stream;
+    markBusy();
+    call(name, all);
+    finish();
+  }
+
+  /** Releases with a function of the vendor's, at the latest when the driver closes. */
+  Pointer owning(Pointer handle, String destroyer) {
+    own(handle, () -> call(destroyer, handle));
+    return handle;
+  }
+
+  /** For tensors that a list has taken over. */
+  void disown(Pointer handle) {
+    own(handle, () -> {});
+  }
+
+  private void check(String name, int code) {
+    if (code != 0) {
+      throw failure(name, " with code " + code);
+    }
+  }
+
+  private DeviceException failure(String name, String how) {
+    String text = recentMessage();
+    return new DeviceException(
+        name
+            + " failed on Ascend device "
+            + address
+            + how
+            + (text == null ? "." : ": " + text.strip()));
+  }
+
+  private @Nullable String recentMessage() {
+    return symbols.get("aclGetRecentErrMsg").invokeString(new Object[0], false);
+  }
+
+  @Override
+  protected void open() {
+    // Never finalised: it cannot be initialised twice in one process.
+    synchronized (AscendStream.class) {
+      int code = symbols.get("aclInit").invokeInt(new Object[] {null});
+      check("aclInit", code == ALREADY_INITIALISED ? 0 : code);
+      recentMessage();
+    }
+    int[] count = {0};
+    call("aclrtGetDeviceCount", count);
+    require(
+        address < count[0],
+        "its address is %d, but the process sees %d Ascend devices; expected an index from 0, not a physical id.",
+        address,
+        count[0]);
+    call("aclrtSetDevice", address);
+    own(this, () -> call("aclrtResetDevice", address));
+    PointerByReference made = new PointerByReference();
+    call("aclrtCreateStream", made);
+    stream = made.getValue();
+    chip =
+        Objects.requireNonNullElse(
+            symbols.get("aclrtGetSocName").invokeString(new Object[0], false), "Ascend");
+  }
+
+  @Override
+  protected String engine() {
+    return "aclnnMatmul on " + chip;
+  }
+
+  @Override
+  protected Pointer mallocOnDevice(long bytes) {
+    PointerByReference made = new PointerByReference();
+    call("aclrtMalloc", made, bytes, 0);
+    return made.getValue();
+  }
+
+  @Override
+  protected void freeOnDevice(Pointer memory) {
+    call("aclrtFree", memory);
+  }
+
+  @Override
+  protected void copy(Pointer from, Pointer to, long bytes, boolean toDevice) {
+    call("aclrtMemcpy", to, bytes, from, bytes, toDevice ? TO_DEVICE : TO_HOST);
+  }
+
+  @Override
+  protected ElementType productType(ElementType type) {
+    return type;
+  }
+
+  @Override
+  protected void multiply(
+      ElementType type, Pointer x, Pointer weight, Pointer y, int rows, int k, int n) {
+    try (Operation matmul = new Operation(this)) {
+      matmul.run(
+          "aclnnMatmul",
+          matmul.tensor(x, type, rows, k),
+          matmul.tensor(weight, type, k, n),
+          matmul.tensor(y, type, rows, n),
+          KEEP_TYPE);
+    }
+  }
+
+  /**
+   * In slices, because work that waits for a lost peer would otherwise hold the device for long.
+   */
+  @Override
+  protected void synchronize() {
+    String name = "aclrtSynchronizeStreamWithTimeout";
+    int code;
+    while ((code = symbols.get(name).invokeInt(new Object[] {stream, WAIT_MILLIS}))
+            == STREAM_TIMEOUT
+        && !isAbandoned()) {
+      recentMessage();
+    }
+    check(name, code);
+  }
+
+  @Override
+  protected void stop() {
+    if (stream != null) {
+      call(
+          isIdle() || !has("aclrtDestroyStreamForce")
+              ? "aclrtDestroyStream"
+              : "aclrtDestroyStreamForce",
+          stream);
+    }
+  }
+}

@@ -1,0 +1,180 @@
+package io.sparkcollectives.mc2.internal.device.cuda;
+
+import com.sun.jna.Pointer;
+import com.sun.jna.ptr.PointerByReference;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.mc2.internal.device.Accelerator;
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.device.DeviceException;
+import io.sparkcollectives.mc2.internal.device.DeviceStream;
+import io.sparkcollectives.mc2.internal.device.Symbols;
+import io.sparkcollectives.spi.Rank;
+import java.util.Locale;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One CUDA stream with its own cuBLAS handle, which keeps results the same from run to run. */
+public final class CudaStream extends DeviceStream {
+  /** One each to copy in, to multiply and to copy out. */
+  private static final int STREAMS = 3;
+
+  private static final int OUT_OF_MEMORY = 2;
+  private static final int NON_BLOCKING = 1;
+  private static final int PORTABLE = 1;
+  private static final int TO_DEVICE = 1;
+  private static final int TO_HOST = 2;
+  private static final int NOT_TRANSPOSED = 0;
+  private static final int COMPUTE_32F = 68;
+  private static final int COMPUTE_64F = 70;
+  private static final int ANY_ALGORITHM = -1;
+
+  private final Symbols symbols;
+  private final int address;
+  private @Nullable Pointer stream;
+  private @Nullable Pointer blas;
+
+  private CudaStream(Symbols symbols, int address) {
+    this.symbols = symbols;
+    this.address = address;
+  }
+
+  public static Device openDevice(Rank rank, ElementType type, int address) {
+    Symbols symbols = new Symbols(rank.settings(), "CUDA_HOME", "/usr/local/cuda");
+    String blas = symbols.openOne("libcublas.so.13", "libcublas.so.12", "libcublas.so.11");
+    // The runtime of the same release, where a machine has several.
+    symbols.openOne(blas.replace("cublas", "cudart").replace(".11", ".11.0"));
+    return new Accelerator<>(rank, type, STREAMS, () -> new CudaStream(symbols, address));
+  }
+
+  private void call(String name, @Nullable Object... arguments) {
+    int code = symbols.get(name).invokeInt(arguments);
+    if (code == 0) {
+      return;
+    }
+    String explainer = name.startsWith("cublas") ? "cublasGetStatusString" : "cudaGetErrorString";
+    String text =
+        symbols.has(explainer)
+            ? ": " + symbols.get(explainer).invokeString(new Object[] {code}, false)
+            : "";
+    throw new DeviceException(
+        name
+            + " failed on GPU "
+            + address
+            + " with code "
+            + code
+            + text
+            + (name.equals("cudaMalloc") && code == OUT_OF_MEMORY ? memoryLeft() : "")
+            + ".");
+  }
+
+  private String memoryLeft() {
+    long[] free = {0};
+    long[] total = {0};
+    call("cudaMemGetInfo", free, total);
+    return String.format(Locale.ROOT, "; %,d of its %,d bytes are free", free[0], total[0]);
+  }
+
+  /** Calls a function whose first argument receives a pointer. */
+  private Pointer create(String name, Object... rest) {
+    PointerByReference made = new PointerByReference();
+    call(name, Stream.concat(Stream.of(made), Stream.of(rest)).toArray());
+    return made.getValue();
+  }
+
+  @Override
+  protected void open() {
+    call("cudaSetDevice", address);
+    stream = create("cudaStreamCreateWithFlags", NON_BLOCKING);
+    own(stream, () -> call("cudaStreamDestroy", stream));
+    blas = create("cublasCreate_v2");
+    own(blas, () -> call("cublasDestroy_v2", blas));
+    call("cublasSetStream_v2", blas, stream);
+  }
+
+  @Override
+  protected String engine() {
+    return "cuBLAS";
+  }
+
+  @Override
+  protected Pointer mallocOnDevice(long bytes) {
+    return create("cudaMalloc", bytes);
+  }
+
+  @Override
+  protected void freeOnDevice(Pointer memory) {
+    call("cudaFree", memory);
+  }
+
+  /** Pinned, so that copies run beside the products. */
+  @Override
+  protected Pointer mallocOnHost(long bytes) {
+    return create("cudaHostAlloc", bytes, PORTABLE);
+  }
+
+  @Override
+  protected void freeOnHost(Pointer memory) {
+    call("cudaFreeHost", memory);
+  }
+
+  @Override
+  protected void copy(Pointer from, Pointer to, long bytes, boolean toDevice) {
+    call("cudaMemcpyAsync", to, from, bytes, toDevice ? TO_DEVICE : TO_HOST, stream);
+  }
+
+  @Override
+  protected ElementType productType(ElementType type) {
+    return Device.accumulatorOf(type);
+  }
+
+  /** cuBLAS is column-major, where the same memory reads as the transpose: yT = WT · xT. */
+  @Override
+  protected void multiply(
+      ElementType type, Pointer x, Pointer weight, Pointer y, int rows, int k, int n) {
+    boolean doubles = type == ElementType.FLOAT64;
+    Object one = doubles ? new double[] {1} : new float[] {1};
+    Object zero = doubles ? new double[] {0} : new float[] {0};
+    call(
+        "cublasGemmEx",
+        blas,
+        NOT_TRANSPOSED,
+        NOT_TRANSPOSED,
+        n,
+        rows,
+        k,
+        one,
+        weight,
+        code(type),
+        n,
+        x,
+        code(type),
+        k,
+        zero,
+        y,
+        code(productType(type)),
+        n,
+        doubles ? COMPUTE_64F : COMPUTE_32F,
+        ANY_ALGORITHM);
+  }
+
+  private static int code(ElementType type) {
+    return switch (type) {
+      case FLOAT64 -> 1;
+      case FLOAT16 -> 2;
+      case BFLOAT16 -> 14;
+      default -> 0;
+    };
+  }
+
+  @Override
+  protected void synchronize() {
+    call("cudaStreamSynchronize", stream);
+  }
+
+  @Override
+  protected void stop() {
+    if (stream != null) {
+      synchronize();
+    }
+  }
+}

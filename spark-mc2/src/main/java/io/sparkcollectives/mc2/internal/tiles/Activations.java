@@ -1,0 +1,128 @@
+package io.sparkcollectives.mc2.internal.tiles;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.mc2.Activation;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/** Applies activations. All but ReLU are {@code v · sigmoid(v · (a + b · v²))}. */
+public final class Activations {
+  /** Few enough to stay in the first cache between the passes. */
+  private static final int RUN = 1024;
+
+  /** The sigmoid is 0 or 1 long before. The cap keeps an infinite v from giving NaN. */
+  private static final float CAP = 1000;
+
+  private static final double GELU_SCALE = 2 * Math.sqrt(2 / Math.PI);
+
+  private final Activation activation;
+  private final double linear;
+  private final double cubic;
+  private final float[] values = new float[RUN];
+  private final float[] work = new float[RUN];
+  private final Span valueSpan = Tensors.span(Tensor.of(values));
+  private final Span workSpan = Tensors.span(Tensor.of(work));
+
+  public Activations(Activation activation) {
+    this.activation = activation;
+    this.linear =
+        switch (activation) {
+          case GELU -> GELU_SCALE;
+          case FAST_GELU -> 1.702;
+          default -> 1;
+        };
+    this.cubic = activation == Activation.GELU ? GELU_SCALE * 0.044715 : 0;
+  }
+
+  /** {@code out = activation(in) · factors}, converted to out's type. in is float32 or float64. */
+  public void apply(Span in, @Nullable Span factors, Span out) {
+    if (in.type() == ElementType.FLOAT64) {
+      double[] all = (double[]) in.copyAs(in.type()).compactArray();
+      double[] scales = factors == null ? null : (double[]) factors.compactArray();
+      Arrays.setAll(all, i -> exactly(all[i]) * (scales == null ? 1 : scales[i]));
+      Tensors.span(Tensor.of(all)).copyTo(out);
+      return;
+    }
+    for (int at = 0, count; at < in.count(); at += count) {
+      count = Math.min(RUN, in.count() - at);
+      in.copyTo(at, valueSpan, 0, count);
+      if (activation == Activation.RELU) {
+        rectify(values, count);
+      } else if (activation != Activation.NONE) {
+        gate(count);
+      }
+      if (factors != null) {
+        factors.copyTo(at, workSpan, 0, count);
+        multiply(values, work, count);
+      }
+      valueSpan.copyTo(0, out, at, count);
+    }
+  }
+
+  private double exactly(double v) {
+    return switch (activation) {
+      case NONE -> v;
+      case RELU -> Math.max(v, 0);
+      default ->
+          Double.isInfinite(v) ? Math.max(v, 0) : v / (1 + Math.exp(-v * (linear + cubic * v * v)));
+    };
+  }
+
+  /**
+   * Math.exp would take half as long as the matmul. So this finds {@code u = exp(|g|) - 1} from a
+   * series for |g| / 256 and eight doublings, in passes that are short enough for the JIT to
+   * vectorise.
+   */
+  private void gate(int count) {
+    scale(values, work, count, (float) (linear / 256), (float) (cubic / 256));
+    series(work, count);
+    doubleFourTimes(work, count);
+    doubleFourTimes(work, count);
+    finish(values, work, count);
+  }
+
+  private static void scale(float[] v, float[] t, int count, float a, float b) {
+    for (int i = 0; i < count; i++) {
+      float size = Math.min(Math.abs(v[i]), CAP);
+      t[i] = size * (a + b * size * size);
+    }
+  }
+
+  private static void series(float[] t, int count) {
+    for (int i = 0; i < count; i++) {
+      float x = t[i];
+      t[i] = x + x * x * (0.5f + x * (1f / 6 + x * (1f / 24 + x * (1f / 120))));
+    }
+  }
+
+  private static void doubleFourTimes(float[] u, int count) {
+    for (int i = 0; i < count; i++) {
+      float x = u[i];
+      x *= x + 2;
+      x *= x + 2;
+      x *= x + 2;
+      u[i] = x * (x + 2);
+    }
+  }
+
+  private static void finish(float[] v, float[] u, int count) {
+    for (int i = 0; i < count; i++) {
+      v[i] = Math.max(v[i], 0f) - Math.min(Math.abs(v[i]), CAP) / (2 + u[i]);
+    }
+  }
+
+  private static void rectify(float[] v, int count) {
+    for (int i = 0; i < count; i++) {
+      v[i] = Math.max(v[i], 0f);
+    }
+  }
+
+  private static void multiply(float[] v, float[] factors, int count) {
+    for (int i = 0; i < count; i++) {
+      v[i] *= factors[i];
+    }
+  }
+}

@@ -1,0 +1,8 @@
+package io.sparkcollectives.mc2.internal.tiles;
+
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.spi.Span;
+import org.jspecify.annotations.Nullable;
+
+/** A weight on its device, and its bias in the accumulator's type. */
+record Layer(int k, int n, Device.MatMul product, @Nullable Span bias) {}

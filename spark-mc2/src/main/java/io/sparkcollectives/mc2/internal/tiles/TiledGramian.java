@@ -1,0 +1,157 @@
+package io.sparkcollectives.mc2.internal.tiles;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * Adds XᵀX of batch after batch to a matrix of which each rank keeps a band of rows.
+ *
+ * <p>A panel is the same few columns of every rank's band, so that reduceScatter can split the
+ * product of two panels evenly. Each pair of panels is multiplied and summed once, and allToAll
+ * then transposes the sum for the other side of the diagonal. So the result is exactly symmetric.
+ */
+public final class TiledGramian extends TiledOperator {
+  private static final int PANEL_COLUMNS = 512;
+
+  private record Tile(int left, int right) {}
+
+  private final Communicator comm;
+  private final BlockLayout bands;
+  private final int panels;
+
+  /** A panel's columns from one band, with padding. */
+  private final int strip;
+
+  private final int side;
+  private final List<Span> band;
+
+  public TiledGramian(Communicator comm, ElementType type, int columns) {
+    super(comm, type);
+    this.comm = comm;
+    this.bands = BlockLayout.even(columns, comm.size());
+    int forced = space.rank.settings().get(Mc2Settings.TILE_ROWS);
+    int most = Math.max(1, (forced > 0 ? forced : PANEL_COLUMNS) / comm.size());
+    this.panels = (bands.count(0) + most - 1) / most;
+    this.strip = panels == 0 ? 0 : (bands.count(0) + panels - 1) / panels;
+    this.side = strip * comm.size();
+    this.band =
+        Stream.generate(() -> Span.allocate(space.accumulator, columns))
+            .limit(bands.count(comm.rank()))
+            .toList();
+  }
+
+  public int firstRow() {
+    return bands.start(comm.rank());
+  }
+
+  /** This rank's rows of the sum so far. */
+  public List<Span> band() {
+    return band;
+  }
+
+  /** A collective call. A rank may bring no rows. */
+  public void add(List<Span> rows) {
+    List<Device.MatMul> rights =
+        IntStream.range(0, panels).mapToObj(j -> space.prepare(panel(rows, j))).toList();
+    List<Tile> tiles =
+        IntStream.range(0, panels)
+            .boxed()
+            .flatMap(i -> IntStream.range(i, panels).mapToObj(j -> new Tile(i, j)))
+            .toList();
+    Device.Buffer left = space.input(0, side, rows.size());
+    TileLoop.Stage<Tile> multiply =
+        (tile, slot) -> {
+          if (tile.left() == tile.right()) {
+            Tensors.span(Tensors.transposed(panel(rows, tile.left()))).copyTo(left.span());
+          }
+          rights.get(tile.right()).run(left, side, space.product(slot, side, side), 0);
+          return TileLoop.DONE;
+        };
+    space.run(
+        tiles, List.of(multiply, TileLoop.afterMatMul(this::scatter), this::mirror, this::store));
+    rights.forEach(Device.MatMul::close);
+  }
+
+  private Range columns(int panel, int rank) {
+    int first = bands.start(rank) + panel * strip;
+    return new Range(first, Math.min(bands.end(rank), first + strip));
+  }
+
+  private Tensor panel(List<Span> rows, int panel) {
+    Tensor values = Tensor.zeros(space.type, rows.size(), side);
+    for (int rank = 0; rank < comm.size(); rank++) {
+      Range columns = columns(panel, rank);
+      for (int row = 0; row < rows.size() && columns.count() > 0; row++) {
+        rows.get(row)
+            .copyTo(
+                columns.from(), Tensors.span(values), row * side + rank * strip, columns.count());
+      }
+    }
+    return values;
+  }
+
+  private Tensor product(int slot) {
+    return Workspace.view(space.product(slot, side, side), side, side);
+  }
+
+  private Tensor sums(int slot) {
+    return product(slot).slice(comm.rank() * strip, (comm.rank() + 1) * strip);
+  }
+
+  /** One square of strip · strip values from each rank. */
+  private Tensor mirrored(int slot) {
+    return space.scratch("mirrored", slot, space.accumulator, side, strip);
+  }
+
+  private CompletableFuture<?> scatter(Tile tile, int slot) {
+    return comm.async().reduceScatterInto(product(slot), ReduceOp.SUM, sums(slot));
+  }
+
+  private CompletableFuture<?> mirror(Tile tile, int slot) {
+    return comm.async().allToAllInto(Tensors.transposed(sums(slot)), mirrored(slot));
+  }
+
+  private CompletableFuture<?> store(Tile tile, int slot) {
+    boolean diagonal = tile.left() == tile.right();
+    Span sums = Tensors.span(sums(slot));
+    Span mirrored = Tensors.span(mirrored(slot));
+    for (int rank = 0; rank < comm.size(); rank++) {
+      Range right = columns(tile.right(), rank);
+      Range left = columns(tile.left(), rank);
+      for (int row = 0; row < strip; row++) {
+        int index = firstRow() + tile.left() * strip + row;
+        Range upper = diagonal ? right.within(new Range(index, bands.total())) : right;
+        accumulate(
+            tile.left() * strip + row,
+            upper,
+            sums,
+            row * side + rank * strip + upper.from() - right.from());
+        accumulate(
+            tile.right() * strip + row,
+            diagonal ? left.within(new Range(0, index)) : left,
+            mirrored,
+            (rank * strip + row) * strip);
+      }
+    }
+    return TileLoop.DONE;
+  }
+
+  /** Leaves out the padding. */
+  private void accumulate(int row, Range columns, Span values, int at) {
+    if (row < band.size() && columns.count() > 0) {
+      Workspace.add(
+          values.slice(at, columns.count()), band.get(row).slice(columns.from(), columns.count()));
+    }
+  }
+}
