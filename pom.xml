@@ -227,6 +227,7 @@
             <parameter>
               <excludes>
                 <exclude>*.internal.*</exclude>
+                <exclude>io.sparkcollectives.spi</exclude>
               </excludes>
               <!-- Compiled programs may call bridge methods. -->
               <includeSynthetic>true</includeSynthetic>

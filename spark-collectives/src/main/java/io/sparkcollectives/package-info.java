@@ -1,3 +1,5 @@
+// May import: spi, internal.memory, internal.objects, internal.schedule.
+
 /**
  * Tensors, and the collectives that ranks call on them through a {@link
  * io.sparkcollectives.Communicator}.

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
@@ -62,6 +63,28 @@ class HcclTest {
                 .map(cann::calls))
         .containsExactly(
             type == ElementType.FLOAT64 ? 0L : 45L, type == ElementType.FLOAT64 ? 0L : 45L, 9L, 6L);
+  }
+
+  @Test
+  void splitsAndOtherViewsKeepIt() {
+    cann.group(4)
+        .forEach(
+            comm -> {
+              Communicator hccl = Ascend.hccl(comm);
+              assertThat(hccl.split(comm.rank() % 2, 0).sum(1L)).isEqualTo(2);
+              assertThat(hccl.async().split(comm.rank() / 2, 0).join().sum(2L)).isEqualTo(4);
+              assertThat(hccl.using(Algorithm.AUTO).sum(1L)).isEqualTo(4);
+              assertThat(hccl.using(Algorithm.RING).sum(1L)).as("on our transports").isEqualTo(4);
+              Communicator plugged =
+                  hccl.using(
+                      (plain, data, op, counts) -> data,
+                      (plain, mine, counts) -> plain.allGather(mine));
+              Tensor own = Tensor.of(new int[] {comm.rank()});
+              assertThat(plugged.allToAll(plugged.allGather(own)).toIntArray())
+                  .containsOnly(comm.rank());
+            });
+    assertThat(Stream.of("HcclAllReduce", "HcclAllGather", "HcclAlltoAll").map(cann::calls))
+        .containsExactly(12L, 4L, 4L);
   }
 
   @Test

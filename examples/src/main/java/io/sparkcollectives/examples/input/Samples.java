@@ -11,7 +11,7 @@ public record Samples(JavaRDD<Sample> rows, long count, int width) {
   /**
    * What one partition holds. A problem travels as text, because Spark would retry an exception.
    */
-  private record Census(long count, int width, int shortestDense, String problem)
+  private record Summary(long count, int width, int shortestDense, String problem)
       implements Serializable {}
 
   /** Reads all rows once, and keeps them. */
@@ -22,18 +22,18 @@ public record Samples(JavaRDD<Sample> rows, long count, int width) {
   /** Each item is a sample, or the text of a problem. */
   static Samples checked(JavaRDD<Serializable> items) {
     JavaRDD<Serializable> kept = items.persist(StorageLevel.MEMORY_AND_DISK());
-    List<Census> parts = kept.mapPartitions(each -> List.of(census(each)).iterator()).collect();
-    for (Census part : parts) {
+    List<Summary> parts = kept.mapPartitions(each -> List.of(summarize(each)).iterator()).collect();
+    for (Summary part : parts) {
       if (!part.problem().isEmpty()) {
         throw new IllegalArgumentException(part.problem());
       }
     }
-    long count = parts.stream().mapToLong(Census::count).sum();
+    long count = parts.stream().mapToLong(Summary::count).sum();
     if (count == 0) {
       throw new IllegalArgumentException("The input has no rows of data.");
     }
-    int width = parts.stream().mapToInt(Census::width).max().orElseThrow();
-    int shortest = parts.stream().mapToInt(Census::shortestDense).min().orElseThrow();
+    int width = parts.stream().mapToInt(Summary::width).max().orElseThrow();
+    int shortest = parts.stream().mapToInt(Summary::shortestDense).min().orElseThrow();
     if (shortest < width) {
       throw new IllegalArgumentException(
           "The input has vectors of "
@@ -45,20 +45,20 @@ public record Samples(JavaRDD<Sample> rows, long count, int width) {
     return new Samples(kept.map(item -> (Sample) item), count, width);
   }
 
-  private static Census census(Iterator<Serializable> items) {
+  private static Summary summarize(Iterator<Serializable> items) {
     long count = 0;
     int width = 0;
     int shortestDense = Integer.MAX_VALUE;
     for (; items.hasNext(); count++) {
       Serializable item = items.next();
       if (!(item instanceof Sample sample)) {
-        return new Census(count, width, shortestDense, item.toString());
+        return new Summary(count, width, shortestDense, item.toString());
       }
       if (sample.indices() == null) {
         shortestDense = Math.min(shortestDense, sample.width());
       }
       width = Math.max(width, sample.width());
     }
-    return new Census(count, width, shortestDense, "");
+    return new Summary(count, width, shortestDense, "");
   }
 }

@@ -70,17 +70,17 @@ final class ActiveStep {
 
   /** Moves up to a segment each way; true once the step is done. */
   boolean advance() {
-    SegmentedMessage pumping = out;
+    SegmentedMessage moving = out;
     try {
       if (out != null) {
-        out.pump();
+        out.advance();
       }
       if (in != null) {
-        pumping = in;
-        in.pump(out != null && overwritesSend ? out.done : Long.MAX_VALUE);
+        moving = in;
+        in.advance(out != null && overwritesSend ? out.done : Long.MAX_VALUE);
       }
     } catch (IOException e) {
-      throw request.lost(requireNonNull(pumping), e);
+      throw request.lost(requireNonNull(moving), e);
     }
     if (writer() != null || (in != null && in.hasSegments())) {
       return false;

@@ -41,7 +41,7 @@ final class IncomingMessage extends SegmentedMessage {
   }
 
   /** Writes no element beyond {@code limit}: a send of the same step has yet to read those. */
-  void pump(long limit) throws IOException {
+  void advance(long limit) throws IOException {
     Link in = hasSegments() ? open() : null;
     if (in == null) {
       return;

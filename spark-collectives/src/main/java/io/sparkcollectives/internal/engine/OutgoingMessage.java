@@ -20,7 +20,7 @@ final class OutgoingMessage extends SegmentedMessage {
     return flushed && !hasSegments();
   }
 
-  void pump() throws IOException {
+  void advance() throws IOException {
     Link out = isFinished() ? null : open();
     if (out == null) {
       return;

@@ -23,23 +23,23 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private final GangFunction<T, R> body;
 
   /** Null on an executor. */
-  private final transient @Nullable GangStage launch;
+  private final transient @Nullable GangStage stage;
 
   // Null on the driver.
   private transient @Nullable TaskSpec taskSpec;
   private transient Partition @Nullable [] partitionsOfInput;
 
-  GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage launch) {
+  GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage stage) {
     super(input);
     this.input = input;
     this.body = body;
-    this.launch = launch;
+    this.launch = stage;
   }
 
   /** Spark's scheduler serializes this once for each attempt, just before it makes the tasks. */
   private void writeObject(ObjectOutputStream out) throws IOException {
     out.defaultWriteObject();
-    TaskSpec next = requireNonNull(launch).submit();
+    TaskSpec next = requireNonNull(stage).submit();
     out.writeObject(next);
     // A task brings only its own partition.
     boolean shared = next != null && next.spec().tasks() < next.spec().size();
@@ -59,7 +59,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
 
   @Override
   protected boolean needsAllSlotsAtOnce() {
-    return launch != null && launch.isBarrier();
+    return stage != null && stage.isBarrier();
   }
 
   @Override

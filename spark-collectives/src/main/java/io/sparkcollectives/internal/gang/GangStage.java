@@ -62,7 +62,7 @@ final class GangStage {
     this.accumulators = RankAccumulators.of(gang.context());
   }
 
-  /** The ticket names the shuffle, which can only be made after the gang's RDD. */
+  /** The token names the shuffle, which can only be made after the gang's RDD. */
   synchronized void admit(int shuffle) {
     token = gang.supervisor().admit(shuffle, this, gang.settings());
   }
@@ -183,8 +183,8 @@ final class GangStage {
     }
   }
 
-  synchronized void succeeded(StageAttempt attemptOf) {
-    attemptOf.succeeded();
+  synchronized void succeeded(StageAttempt stageAttempt) {
+    stageAttempt.succeeded();
     if (distributionsOfResult == null) {
       distributionsOfResult = distributions.map(DistributionLog::latest).orElse(null);
     }

@@ -32,7 +32,7 @@ final class PlaceholderJob {
   /** Returns at once. The job lasts while it is needed, and only one runs at a time. */
   void fill(int tasks, BooleanSupplier needed) {
     if (running.compareAndSet(false, true)) {
-      Resources.startDaemon("filler", () -> run(tasks, needed));
+      Resources.startDaemon("placeholder", () -> run(tasks, needed));
     }
   }
 

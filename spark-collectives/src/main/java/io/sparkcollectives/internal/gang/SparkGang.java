@@ -165,9 +165,9 @@ public final class SparkGang implements Gang {
 
   /** The lazy result as objects, in the application's serializer. */
   public <T, R> JavaRDD<R> launch(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
-    GangStage launch = lazyLaunch(placement.log());
-    GangRdd<T, R> ranks = ranks(placed, body, launch);
-    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), launch, tag);
+    GangStage stage = lazyStage(placement.log());
+    GangRdd<T, R> ranks = ranks(placed, body, stage);
+    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), stage, tag);
   }
 
   @Override
@@ -182,23 +182,23 @@ public final class SparkGang implements Gang {
 
   private <T> JavaRDD<byte[]> launchChunks(
       RDD<T> placed, GangFunction<T, byte[]> body, Optional<DistributionLog> distributions) {
-    GangStage launch = lazyLaunch(distributions);
-    return values(chunks(placed, body, launch), launch, Scala.anyTag());
+    GangStage stage = lazyStage(distributions);
+    return values(chunks(placed, body, stage), stage, Scala.anyTag());
   }
 
-  private GangStage lazyLaunch(Optional<DistributionLog> distributions) {
+  private GangStage lazyStage(Optional<DistributionLog> distributions) {
     GangStage.Shortage shortage = sizeIsOurs ? GangStage.Shortage.SHARE : GangStage.Shortage.WAIT;
     return new GangStage(this, shortage, new RetryPolicy(context().getConf()), distributions);
   }
 
   private <T> RankShuffledRDD<byte[]> chunks(
-      RDD<T> placed, GangFunction<T, byte[]> body, GangStage launch) {
-    return RankShuffledRDD.ofChunks(ranks(placed, body, launch), placed, size, null);
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage) {
+    return RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size, null);
   }
 
-  private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage launch) {
+  private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage stage) {
     GangRdd<T, R> ranks =
-        withProperty(CALL_SITE, toString(), () -> new GangRdd<>(placed, body, launch));
+        withProperty(CALL_SITE, toString(), () -> new GangRdd<>(placed, body, stage));
     ranks.setName(toString());
     // A stage in which the input is computed has its profile already.
     if (scheduler().isDefault(scheduler().profileOf(placed))) {
@@ -207,8 +207,8 @@ public final class SparkGang implements Gang {
     return ranks;
   }
 
-  private <R> JavaRDD<R> values(RankShuffledRDD<R> shuffle, GangStage launch, ClassTag<R> tag) {
-    launch.admit(shuffle.shuffleId());
+  private <R> JavaRDD<R> values(RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag) {
+    stage.admit(shuffle.shuffleId());
     int ranks = size;
     JavaPairRDD<Integer, R> unmarked =
         shuffle.toJavaRDD().mapPartitionsToPair(records -> RankOutput.unmarked(records, ranks));
@@ -234,9 +234,9 @@ public final class SparkGang implements Gang {
       RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries) {
     GangStage.Shortage shortage =
         sizeIsOurs ? GangStage.Shortage.RELAUNCH : GangStage.Shortage.WAIT;
-    GangStage launch = new GangStage(this, shortage, retries, Optional.empty());
-    RankShuffledRDD<byte[]> shuffle = chunks(placed, body, launch);
-    JavaRDD<byte[]> result = values(shuffle, launch, Scala.anyTag());
+    GangStage stage = new GangStage(this, shortage, retries, Optional.empty());
+    RankShuffledRDD<byte[]> shuffle = chunks(placed, body, stage);
+    JavaRDD<byte[]> result = values(shuffle, stage, Scala.anyTag());
     String users = context().getLocalProperty(DESCRIPTION);
     String description = users == null ? toString() : users + ": " + this;
     JavaFutureAction<List<byte[]>> job =
@@ -248,10 +248,10 @@ public final class SparkGang implements Gang {
       Thread.currentThread().interrupt();
       throw new CollectiveException(this + " was cancelled by an interrupt.", e);
     } catch (ExecutionException e) {
-      if (launch.wantsRelaunch()) {
+      if (stage.wantsRelaunch()) {
         return Optional.empty();
       }
-      throw launch.explain(Objects.requireNonNullElse(e.getCause(), e));
+      throw stage.explain(Objects.requireNonNullElse(e.getCause(), e));
     } finally {
       // Under dynamic allocation an executor stays for as long as it has shuffle files.
       List<Integer> shuffles =

@@ -37,7 +37,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One SparkContext's coordinator. It brings what that and Spark see to each gang's launch. */
+/** One SparkContext's coordinator. It brings what that and Spark see to each gang's stage. */
 final class SparkSupervisor extends SparkListener implements Supervisor {
   private static final Logger LOG = LoggerFactory.getLogger(SparkSupervisor.class);
   private static final List<String> ENCRYPTION =
@@ -47,7 +47,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
           "spark.ssl.rpc.enabled");
   private static final Map<SparkContext, SparkSupervisor> ALL = new HashMap<>();
 
-  private record Running(GangStage launch, StageAttempt attemptOf) {}
+  private record Running(GangStage stage, StageAttempt stageAttempt) {}
 
   private final SparkContext context;
   private final SparkScheduler scheduler;
@@ -61,7 +61,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   private final Map<Integer, WeakReference<GangStage>> stages = new ConcurrentHashMap<>();
 
-  /** By stage and attempt number, for as long as the launch remembers them. */
+  /** By stage and attempt number, for as long as the stage remembers them. */
   private final Map<List<Integer>, WeakReference<StageAttempt>> attempts =
       new ConcurrentHashMap<>();
 
@@ -116,17 +116,17 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     queries.afterJob(job, action);
   }
 
-  JoinToken admit(int shuffle, GangStage launch, Settings settings) {
+  JoinToken admit(int shuffle, GangStage stage, Settings settings) {
     stages.values().removeIf(reference -> reference.get() == null);
     attempts.values().removeIf(reference -> reference.get() == null);
-    stages.put(shuffle, new WeakReference<>(launch));
+    stages.put(shuffle, new WeakReference<>(stage));
     return coordinator.token(operationBase | shuffle, settings.get(CoreSettings.PORTS));
   }
 
-  void expect(StageAttempt attemptOf) {
-    Attempt attempt = attemptOf.attempt();
-    attempts.put(List.of(attempt.stage(), attempt.number()), new WeakReference<>(attemptOf));
-    coordinator.expect(attempt, attemptOf.spec());
+  void expect(StageAttempt stageAttempt) {
+    Attempt attempt = stageAttempt.attempt();
+    attempts.put(List.of(attempt.stage(), attempt.number()), new WeakReference<>(stageAttempt));
+    coordinator.expect(attempt, stageAttempt.spec());
   }
 
   private Optional<StageAttempt> attemptOf(int stage, int number) {
@@ -136,12 +136,12 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   private Optional<GangStage> stageOf(Attempt attempt) {
     return Optional.ofNullable(stages.get(TaskSpec.shuffleOf(attempt.operation())))
         .map(WeakReference::get)
-        .filter(launch -> !context.isStopped());
+        .filter(stage -> !context.isStopped());
   }
 
   private Optional<Running> running(Attempt attempt) {
     return stageOf(attempt)
-        .flatMap(launch -> launch.attemptOf(attempt).map(latest -> new Running(launch, latest)));
+        .flatMap(stage -> stage.attemptOf(attempt).map(latest -> new Running(stage, latest)));
   }
 
   @Override
@@ -151,19 +151,19 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
-    StageAttempt attemptOf = attemptOf(event.stageId(), event.stageAttemptId()).orElse(null);
-    if (attemptOf == null) {
+    StageAttempt stageAttempt = attemptOf(event.stageId(), event.stageAttemptId()).orElse(null);
+    if (stageAttempt == null) {
       return;
     }
-    attemptOf.taskEnded(event.reason());
+    stageAttempt.taskEnded(event.reason());
     // Such a rank can tell us only by way of Spark.
     if (event.reason() instanceof ExceptionFailure failure
         && failure.className().equals(CollectiveException.class.getName())
         && String.valueOf(failure.description()).contains(GangMember.NO_DRIVER)) {
-      Attempt attempt = attemptOf.attempt();
+      Attempt attempt = stageAttempt.attempt();
       stageOf(attempt)
           .ifPresent(
-              launch -> launch.end(attempt, Failure.of(Failure.Kind.FATAL, failure.description())));
+              stage -> stage.end(attempt, Failure.of(Failure.Kind.FATAL, failure.description())));
     }
   }
 
@@ -171,10 +171,10 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   public void onStageCompleted(SparkListenerStageCompleted event) {
     attemptOf(event.stageInfo().stageId(), event.stageInfo().attemptNumber())
         .ifPresent(
-            attemptOf -> {
-              attemptOf.stageEnded();
+            stageAttempt -> {
+              stageAttempt.stageEnded();
               coordinator.dismiss(
-                  attemptOf.attempt(), "Spark has ended this attempt of the stage.");
+                  stageAttempt.attempt(), "Spark has ended this attempt of the stage.");
             });
   }
 
@@ -186,7 +186,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   @Override
   public int slots(Attempt attempt) {
-    return stageOf(attempt).map(launch -> launch.gang().slots().count()).orElse(0);
+    return stageOf(attempt).map(stage -> stage.gang().slots().count()).orElse(0);
   }
 
   @Override
@@ -203,15 +203,15 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (gang == null) {
       return Optional.empty();
     }
-    GangSpec spec = gang.attemptOf().spec();
-    gang.launch().gang().slots().makeUpForRatio(spec, gang.attemptOf()::isOpen);
+    GangSpec spec = gang.stageAttempt().spec();
+    gang.stage().gang().slots().makeUpForRatio(spec, gang.stageAttempt()::isOpen);
     // Spark takes a late success of the attempt before for one of this, and skips that task.
     int outputs = scheduler.outputs(TaskSpec.shuffleOf(attempt.operation()));
     if (joined > 0 && outputs > spec.size() - spec.tasks()) {
       return Optional.of(
           Failure.of(Failure.Kind.RESTART, "Spark launched only some ranks; all must run again."));
     }
-    return gang.launch().checkSlots(gang.attemptOf(), joined);
+    return gang.stage().checkSlots(gang.stageAttempt(), joined);
   }
 
   @Override
@@ -225,7 +225,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
       gangsEnded.incrementAndGet();
     }
     attemptOf(attempt.stage(), attempt.number()).ifPresent(ended -> ended.failed(failure));
-    stageOf(attempt).ifPresent(launch -> launch.failed(attempt, failure));
+    stageOf(attempt).ifPresent(stage -> stage.failed(attempt, failure));
   }
 
   @Override
@@ -235,8 +235,8 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (ended == null) {
       return Optional.empty();
     }
-    ended.launch().succeeded(ended.attemptOf());
-    SparkGang gang = ended.launch().gang();
+    ended.stage().succeeded(ended.stageAttempt());
+    SparkGang gang = ended.stage().gang();
     for (Peer peer : peers) {
       LOG.info("{}, {}: {}", gang, peer, reports.get(peer.rank()));
     }

@@ -30,7 +30,6 @@ public final class SparkProbe {
           "Lineage",
           "OptionalBarrierRDD",
           "RankShuffledRDD",
-          "Scala",
           "SparkDriver",
           "SparkObjects",
           "SparkScheduler",

@@ -48,18 +48,18 @@ public final class SocketWaiter implements Closeable {
     selector.selectedKeys().clear();
   }
 
-  public byte[] read(SocketStream wire, int count) throws IOException {
+  public byte[] read(SocketStream stream, int count) throws IOException {
     ByteBuffer bytes = ByteBuffer.allocate(count);
     while (bytes.hasRemaining()) {
-      if (wire.read(bytes) == 0) {
+      if (stream.read(bytes) == 0) {
         await(SelectionKey.OP_READ);
       }
     }
     return bytes.array();
   }
 
-  public void write(SocketStream wire, ByteBuffer bytes) throws IOException {
-    while (!wire.write(bytes)) {
+  public void write(SocketStream stream, ByteBuffer bytes) throws IOException {
+    while (!stream.write(bytes)) {
       await(SelectionKey.OP_WRITE);
     }
   }

@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
 
 /** A link over one socket. */
 public final class TcpLink implements Link {
-  private final SocketStream wire;
+  private final SocketStream stream;
   private final AtomicLong written = new AtomicLong();
   private long read;
   private @Nullable Segment outgoing;
   private @Nullable Segment incoming;
 
-  public TcpLink(SocketStream wire) {
-    this.wire = wire;
+  public TcpLink(SocketStream stream) {
+    this.stream = stream;
   }
 
   @Override
@@ -39,7 +39,7 @@ public final class TcpLink implements Link {
     }
     ByteBuffer bytes = outgoing.bytes();
     int before = bytes.position();
-    boolean gone = wire.write(bytes);
+    boolean gone = stream.write(bytes);
     written.lazySet(written.get() + bytes.position() - before);
     if (gone) {
       SegmentPool.give(outgoing);
@@ -54,7 +54,7 @@ public final class TcpLink implements Link {
       incoming = SegmentPool.take(bytes);
     }
     if (incoming.bytes().hasRemaining()) {
-      read += wire.read(incoming.bytes());
+      read += stream.read(incoming.bytes());
     }
     return incoming.at(0, incoming.bytes().position());
   }
@@ -67,7 +67,8 @@ public final class TcpLink implements Link {
 
   @Override
   public boolean watch(Selector selector, boolean reading, boolean writing) throws IOException {
-    wire.channel()
+    stream
+        .channel()
         .register(
             selector, (reading ? SelectionKey.OP_READ : 0) | (writing ? SelectionKey.OP_WRITE : 0));
     // TLS may hold bytes that it has read ahead, but receive takes those before anyone sleeps.
@@ -76,12 +77,12 @@ public final class TcpLink implements Link {
 
   @Override
   public void unwatch(Selector selector) throws IOException {
-    wire.channel().register(selector, 0);
+    stream.channel().register(selector, 0);
   }
 
   @Override
   public SocketChannel socket() {
-    return wire.channel();
+    return stream.channel();
   }
 
   @Override
@@ -96,7 +97,7 @@ public final class TcpLink implements Link {
 
   @Override
   public void close() {
-    Resources.closeQuietly(wire);
+    Resources.closeQuietly(stream);
     release();
     SegmentPool.give(outgoing);
     outgoing = null;

@@ -38,15 +38,15 @@ public final class TlsSocketStream implements SocketStream {
     engine.setUseClientMode(dialed);
     engine.setNeedClientAuth(true);
     engine.beginHandshake();
-    TlsSocketStream wire = new TlsSocketStream(channel, engine);
+    TlsSocketStream stream = new TlsSocketStream(channel, engine);
     while (engine.getHandshakeStatus() != HandshakeStatus.NOT_HANDSHAKING) {
       if (engine.getHandshakeStatus() == HandshakeStatus.NEED_WRAP) {
-        waiter.write(wire, wire.nothing);
-      } else if (!wire.decrypt()) {
+        waiter.write(stream, stream.nothing);
+      } else if (!stream.decrypt()) {
         waiter.await(SelectionKey.OP_READ);
       }
     }
-    return wire;
+    return stream;
   }
 
   @Override

@@ -7,13 +7,13 @@ import javax.net.ssl.SSLContext;
 
 /** Someone in this JVM who takes connections from a listener: a rank, or a driver's coordinator. */
 public interface ConnectionHandler {
-  /** The secret that the hello must prove, if it is meant for this route. */
+  /** The secret that the handshake must prove, if it is meant for this handler. */
   Optional<byte[]> secretFor(Handshake handshake);
 
-  /** Asked only for a proven hello that wants encryption. */
+  /** Asked only for a proven handshake that wants encryption. */
   SSLContext tls();
 
-  /** Takes over the wire. Must not block. */
+  /** Takes over the stream. Must not block. */
   void accept(Handshake handshake, SocketStream stream);
 
   /** The process has run out of file descriptors. Must not block. */

@@ -136,7 +136,7 @@ public final class Listener {
     }
   }
 
-  /** Takes a few at a time, so that a flood cannot push out a peer before its hello is read. */
+  /** Takes a few at a time, so that a flood cannot push out a peer before its handshake is read. */
   private void greet() {
     for (int i = 0; i < 16; i++) {
       SocketChannel channel = null;

@@ -17,7 +17,7 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
-/** Messages on an authenticated wire, each a length and a serialized record. Never blocks. */
+/** Messages on an authenticated stream, each a length and a serialized record. Never blocks. */
 public final class ControlChannel implements Closeable {
   public static final int MAX_FRAME = 32 << 20;
 

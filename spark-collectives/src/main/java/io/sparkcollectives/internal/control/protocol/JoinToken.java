@@ -12,6 +12,6 @@ public record JoinToken(
     implements Serializable {
   @Override
   public String toString() {
-    return "Ticket for " + host + ":" + port;
+    return "JoinToken for " + host + ":" + port;
   }
 }

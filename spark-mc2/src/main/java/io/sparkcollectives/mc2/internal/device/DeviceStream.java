@@ -97,7 +97,7 @@ public abstract class DeviceStream {
     idle = true;
   }
 
-  /** Whether nobody waits for this driver's work any more. */
+  /** Whether nobody waits for this stream's work any more. */
   protected final boolean isAbandoned() {
     return abandoned;
   }

@@ -17,7 +17,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that makes all calls of one driver. Vendors bind devices and errors to threads, and
+ * The thread that makes all calls of one stream. Vendors bind devices and errors to threads, and
  * some of their calls block without a limit; the rank only waits here, with its deadline.
  */
 public final class DeviceThread<D extends DeviceStream> implements DeviceResource {

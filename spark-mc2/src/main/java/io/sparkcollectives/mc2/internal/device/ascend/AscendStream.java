@@ -90,7 +90,7 @@ final class AscendStream extends DeviceStream {
     finish();
   }
 
-  /** Releases with a function of the vendor's, at the latest when the driver closes. */
+  /** Releases with a function of the vendor's, at the latest when the stream closes. */
   Pointer owning(Pointer handle, String destroyer) {
     own(handle, () -> call(destroyer, handle));
     return handle;

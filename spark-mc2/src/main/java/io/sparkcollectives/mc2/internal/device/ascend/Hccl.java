@@ -22,7 +22,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 
-/** One HCCL communicator, which its driver destroys. Tensors are staged on the device. */
+/** One HCCL communicator, which its stream destroys. Tensors are staged on the device. */
 public final class Hccl implements Offload {
   private static final int ROOT_INFO_BYTES = 4108;
   private static final int NAME_BYTES = 128;

@@ -1,0 +1,4 @@
+// May import: api, spi.
+
+/** Objects and tensors as bytes, through Kryo. */
+package io.sparkcollectives.internal.objects;

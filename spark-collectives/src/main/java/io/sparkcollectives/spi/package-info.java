@@ -1,0 +1,10 @@
+// May import: api, internal.calls, internal.engine, internal.control.diagnosis,
+// internal.control.protocol, internal.control.rank, internal.memory, internal.settings,
+// internal.util.
+
+/**
+ * All that another module may use beyond the public API: a rank's environment, a tensor's memory,
+ * and settings. <b>It may change between releases.</b> Its classes hand their work to the internal
+ * packages, which also use them.
+ */
+package io.sparkcollectives.spi;

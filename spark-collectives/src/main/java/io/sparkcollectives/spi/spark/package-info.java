@@ -1,0 +1,7 @@
+// May import: api, spi, internal.gang, internal.spark, internal.control.protocol, Spark.
+
+/**
+ * The part of the spi that needs Spark: launching a gang, and rows as blocks of vectors. <b>It may
+ * change between releases.</b>
+ */
+package io.sparkcollectives.spi.spark;

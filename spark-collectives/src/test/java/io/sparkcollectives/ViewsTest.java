@@ -1,0 +1,58 @@
+package io.sparkcollectives;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.local.LocalGroup;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+@Timeout(60)
+class ViewsTest {
+  /** Its reduceScatter adds 100 to every sum, which shows that it ran. */
+  private static Communicator marked(Communicator comm) {
+    return comm.using(
+        (plain, data, op, counts) -> {
+          long[] sums = plain.reduceScatter(data, op, counts).toLongArray();
+          return Tensor.of(LongStream.of(sums).map(sum -> sum + 100).toArray());
+        },
+        (plain, mine, counts) -> {
+          Tensor all = Tensor.zeros(mine.elementType(), IntStream.of(counts).sum());
+          plain.allGatherVInto(mine, counts, all);
+          return all;
+        });
+  }
+
+  @Test
+  void aPlugInOutlastsAnAlgorithmAndASplit() {
+    LocalGroup.forEach(
+        4,
+        comm -> {
+          Communicator view = marked(comm);
+          assertThat(view.using(Algorithm.RING).sum(1L)).isEqualTo(104);
+          assertThat(view.split(comm.rank() % 2, 0).sum(1L)).isEqualTo(102);
+          assertThat(view.async().split(0, 0).join().sum(1L)).isEqualTo(104);
+          assertThat(marked(view).sum(1L)).as("new functions replace the old").isEqualTo(104);
+          assertThat(comm.sum(1L)).isEqualTo(4);
+        });
+  }
+
+  @Test
+  void itsFunctionsGetTheAlgorithm() {
+    assertThatThrownBy(
+            () -> LocalGroup.forEach(2, comm -> marked(comm).using(Algorithm.TREE).sum(1L)))
+        .hasMessageContainingAll("reduceScatter", "cannot use TREE");
+  }
+
+  @Test
+  void theOperatorsSettingsAreAcceptedWithoutTheirModule() {
+    assertThat(
+            LocalGroup.of(2)
+                .option("device", "cpu")
+                .option("npuResource", "ascend")
+                .run(Communicator::rank))
+        .containsExactly(0, 1);
+  }
+}
