@@ -59,7 +59,7 @@ class SizesTest {
 
   private static double[] largeRow(long id) {
     double[] values = new double[ROW_ELEMENTS];
-    Arrays.fill(values, id);
+    Arrays.fill(values, (double) id);
     return values;
   }
 

@@ -45,7 +45,7 @@ class ArchitectureTest {
               "sql\\.(AnalysisException|Column|Dataset|Encoder|Row|RuntimeConfig|SQLContext|SparkSession|functions)",
               "util\\.(\\w+Accumulator|SerializableConfiguration|SizeEstimator|Task\\w+Listener)",
               "sql\\.catalyst\\.(InternalRow|util\\.ArrayData)|unsafe\\.types\\.UTF8String",
-              "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|UnsafeRow|UnsafeArrayData)"));
+              "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|SpecializedGetters|UnsafeRow|UnsafeArrayData)"));
 
   /** These classes also have private methods, which Java sees as public. */
   private static final Map<String, String> PUBLIC_METHODS =
@@ -151,7 +151,7 @@ class ArchitectureTest {
         .that()
         .doNotHaveSimpleName("Reflective")
         .and()
-        .resideOutsideOfPackage("..internal.objects..")
+        .resideOutsideOfPackages("..internal.objects..", "..internal.transport..") // Without Spark.
         .should()
         .callMethod(Method.class, "invoke", Object.class, Object[].class)
         .check(CLASSES);

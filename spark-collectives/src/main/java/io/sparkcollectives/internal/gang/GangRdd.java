@@ -33,7 +33,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
     super(input);
     this.input = input;
     this.body = body;
-    this.launch = stage;
+    this.stage = stage;
   }
 
   /** Spark's scheduler serializes this once for each attempt, just before it makes the tasks. */

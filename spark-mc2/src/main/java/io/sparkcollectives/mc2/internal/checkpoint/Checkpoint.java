@@ -74,7 +74,7 @@ public final class Checkpoint {
         "path is empty; expected a safetensors file, its index or its folder.");
     this.location = location;
     conf = FileAccess.hadoopConf(spark);
-    sent = new SentFiles(spark.sparkContext().conf());
+    sent = new SentFiles(spark.sparkContext().getConf());
     Optional<Path> found = Locations.find(location, conf);
     Optional<Path> copy = location.contains("/") ? Optional.empty() : sent.onDriver(location);
     path =
