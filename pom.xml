@@ -210,6 +210,15 @@
                   <exclude>org/bytedeco/openblas/linux-*/libjniopenblas.so</exclude>
                 </excludes>
               </filter>
+              <filter>
+                <artifact>net.java.dev.jna:jna</artifact>
+                <excludes>
+                  <!-- Here they would read as ours. META-INF/third-party has JNA's licence. -->
+                  <exclude>META-INF/LICENSE</exclude>
+                  <exclude>META-INF/AL2.0</exclude>
+                  <exclude>META-INF/LGPL2.1</exclude>
+                </excludes>
+              </filter>
             </filters>
           </configuration>
         </plugin>
