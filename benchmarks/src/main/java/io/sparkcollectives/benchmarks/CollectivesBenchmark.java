@@ -1,13 +1,14 @@
 package io.sparkcollectives.benchmarks;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.internal.schedule.Catalog;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.util.Unchecked;
-import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -63,7 +64,7 @@ final class CollectivesBenchmark {
                 contenders.put("Open MPI", () -> peers.openMpi(2, "sm", arguments(ALL)));
                 contenders.put("MPICH", () -> peers.mpich(2, arguments(SUMS)));
               });
-      compareAndPlot(report, contenders, "allreduce-shared.svg");
+      compareAndSave(report, contenders, "allreduce-shared.json");
     }
   }
 
@@ -83,24 +84,27 @@ final class CollectivesBenchmark {
                         Collectives.on(Clusters.ranks(spark, 2))
                             .run((comm, unused) -> Xgboost.measure(comm, SUMS)));
               });
-      compareAndPlot(report, contenders, "allreduce-tcp.svg");
+      compareAndSave(report, contenders, "allreduce-tcp.json");
     }
   }
 
-  private static void compareAndPlot(
+  private static void compareAndSave(
       Report report, Map<String, Callable<double[]>> contenders, String file) throws Exception {
     Map<String, double[]> seconds = Timing.alternate(contenders);
     report.compare(
         ALL.stream().map(Sweep::label).toList(),
         seconds,
         contenders.keySet().toArray(String[]::new));
-    Path plot =
-        Peers.find()
-            .map(peers -> peers.root().resolve("benchmarks/target"))
-            .orElse(Path.of(""))
-            .resolve(file);
-    Files.writeString(plot, Plot.of(SUMS, seconds));
-    System.out.println("\nThe plot is " + plot.toAbsolutePath());
+    Map<String, double[]> sums = new LinkedHashMap<>();
+    seconds.forEach((name, all) -> sums.put(name, Arrays.copyOf(all, SUMS.size())));
+    String root = System.getenv("PROJECT_ROOT");
+    Path numbers =
+        (root == null ? Path.of(file) : Path.of(root, "benchmarks/target", file)).toAbsolutePath();
+    new ObjectMapper()
+        .writeValue(
+            numbers.toFile(),
+            Map.of("bytes", SUMS.stream().map(Sweep::bytes).toList(), "seconds", sums));
+    System.out.println("\nTo draw these numbers: python3 benchmarks/plot.py " + numbers);
   }
 
   static void onFour(Report report) throws Exception {
