@@ -56,3 +56,13 @@ def test_a_job_reads_reports_and_writes(root, tmp_path):
     (written,) = (tmp_path / "out").glob("*.csv")
     values = [float(line.split(",")[2]) for line in written.read_text().splitlines()[1:]]
     assert sorted(values) == [1, 1, 5, 9]
+
+
+def test_spark_shell_keeps_a_builder_beside_what_a_closure_captures(tmp_path):
+    (tmp_path / "lines.scala").write_text(
+        "import io.sparkcollectives.distributed.Collectives\n"
+        "val gang = Collectives.on(sc.parallelize(1 to 4, 2)); val step = 21L\n"
+        'println("total " + gang.run[Long]((comm, items) => comm.sum(step)))\n'
+    )
+    shell = f"spark-shell --master 'local[2]' --conf spark.ui.enabled=false --jars '{jar_path()}'"
+    assert "total 42" in run("sh", "-c", f"{shell} < lines.scala", cwd=tmp_path)

@@ -115,6 +115,26 @@ interface RetriesOnExecutors {
     assertThat(notes.starts()).isEqualTo(4);
   }
 
+  @Test
+  default void eachActionOnALazyResultHasItsOwnAttempts() throws IOException {
+    WatchedGang notes = WatchedGang.of(2);
+    JavaRDD<Integer> mendedLater =
+        Sparks.numbers(spark(), 2, 2)
+            .map(
+                i -> {
+                  if (i == 1 && notes.starts() < 6) {
+                    notes.write("started-" + UUID.randomUUID(), "");
+                    throw new IOException("not yet");
+                  }
+                  return i;
+                });
+    JavaRDD<Integer> result = Collectives.on(mendedLater).mapPartitions((comm, items) -> items);
+    assertThatThrownBy(result::collect)
+        .hasMessageContainingAll("The gang failed 4 times", "not yet");
+    assertThat(result.collect()).containsExactly(0, 1);
+    assertThat(notes.starts()).isEqualTo(6);
+  }
+
   /** The coordinator hears of it only as a cancellation. */
   @Test
   default void restartsThatSparkCausesCountToo() throws Exception {

@@ -12,6 +12,7 @@ import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.internal.util.Resources;
 import java.time.Duration;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -146,11 +147,12 @@ final class GangStage {
     end(next, retries.giveUp(last.cause()));
   }
 
-  /** Ends the job. */
+  /** Ends the attempt's job, unless a later job has the stage now. The first reason stands. */
   synchronized void end(Attempt attempt, Failure reason) {
-    if (fatal == null && !gang.context().isStopped()) {
-      fatal = reason;
-      gang.context().cancelStage(attempt.stage(), gang + " failed. " + reason.text());
+    if (requireNonNull(current).attempt().stage() == attempt.stage()
+        && !gang.context().isStopped()) {
+      fatal = Objects.requireNonNullElse(fatal, reason);
+      gang.context().cancelStage(attempt.stage(), gang + " failed. " + fatal.text());
     }
   }
 
