@@ -188,7 +188,7 @@ class Mc2Test {
   }
 
   @Test
-  void aSecondActionOnTheSameColumnsDoesNotRunTheGangAgain() {
+  void aSecondActionOnTheSameDatasetDoesNotRunTheGangAgain() {
     var read = spark.sparkContext().longAccumulator();
     Dataset<Row> input =
         rows(spark, 2, "0", "3")
@@ -199,8 +199,7 @@ class Mc2Test {
                       return true;
                     });
     Dataset<Row> result = Mc2.groupedMatMul(weights(spark, "3", "2")).ranks(2).transform(input);
-    assertThat(result.select("y").collectAsList()).hasSize(ROWS);
-    assertThat(result.selectExpr("count(y[0])").first().getLong(0)).isEqualTo(ROWS);
+    assertThat(result.collectAsList()).hasSize(ROWS).isEqualTo(result.collectAsList());
     assertThat(read.value()).isEqualTo(ROWS);
   }
 
@@ -210,8 +209,8 @@ class Mc2Test {
             Mc2.batchMatMulReduceScatterAllToAll(weights(spark, "3", "2"))
                 .mesh(2, 1)
                 .transform(rows(spark, 2, "0", "3").limit(0))
-                .count())
-        .isZero();
+                .collectAsList())
+        .isEmpty();
   }
 
   @Test
@@ -268,7 +267,7 @@ class Mc2Test {
   void noBadRowIsDropped(String group, String k, String message) {
     Dataset<Row> result =
         Mc2.groupedMatMul(weights(spark, "3", "2")).transform(rows(spark, 2, group, k));
-    assertThatThrownBy(result::count)
+    assertThatThrownBy(result::collectAsList)
         .isInstanceOf(SparkException.class)
         .hasMessageContaining(message);
   }

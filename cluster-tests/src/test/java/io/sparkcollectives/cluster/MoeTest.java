@@ -223,7 +223,7 @@ class MoeTest {
             .option("internal.tileRows", "16");
     assertDefinition(moe.transform(tokens(6)), flat, 1, true, 1e-5);
     assertDefinition(moe.transform(tokens(1)), flat, 1, true, 1e-5);
-    assertThat(moe.transform(tokens(2).limit(0)).count()).isZero();
+    assertThat(moe.transform(tokens(2).limit(0)).collectAsList()).isEmpty();
   }
 
   @Test

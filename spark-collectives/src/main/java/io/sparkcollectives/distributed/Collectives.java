@@ -13,6 +13,7 @@ import io.sparkcollectives.internal.placement.RowPlacement;
 import io.sparkcollectives.internal.reduce.ColumnCalls;
 import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
+import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.spi.Checks;
@@ -21,10 +22,14 @@ import io.sparkcollectives.spi.Tensors;
 import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.GangFunction;
 import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.PlanNodes;
+import io.sparkcollectives.spi.spark.PlanOperator;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Supplier;
+import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaRDDLike;
 import org.apache.spark.rdd.RDD;
@@ -102,7 +107,15 @@ public abstract sealed class Collectives<T> implements Serializable {
   /** Overrides the setting {@code spark.collectives.<name>}. */
   public abstract Collectives<T> option(String name, String value);
 
+  abstract SparkContext context();
+
   abstract RDD<T> items();
+
+  /** Runs an eager call's jobs. */
+  abstract <R> R asQuery(String call, Supplier<R> jobs);
+
+  /** Whether the input can be read again at no cost. */
+  abstract boolean isCached();
 
   abstract SparkGang gang(String call);
 
@@ -111,13 +124,14 @@ public abstract sealed class Collectives<T> implements Serializable {
   /** Runs the function on every rank now, and gives rank 0's value. */
   public <R> R run(RunFunction<T, R> function) {
     Checks.present(function, "function");
-    SparkGang gang = gang("Collectives.run");
-    RunFunction<T, R> cleaned = gang.cleaned(function, "The function");
-    return SparkObjects.read(gang.collect(this::placed, running(cleaned, isCached(), gang)).get(0));
-  }
-
-  private boolean isCached() {
-    return !items().getStorageLevel().equals(StorageLevel.NONE());
+    RunFunction<T, R> cleaned = SparkGang.cleaned(context(), function, "The function");
+    return asQuery(
+        "Collectives.run",
+        () -> {
+          SparkGang gang = gang("Collectives.run");
+          return SparkObjects.<R>read(
+              gang.collect(this::placed, running(cleaned, isCached(), gang)).get(0));
+        });
   }
 
   private <R> GangFunction<T, byte[]> running(
@@ -134,12 +148,12 @@ public abstract sealed class Collectives<T> implements Serializable {
   /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
   public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
     SparkGang gang = gang("Collectives.mapPartitions");
-    return gang.launch(placed(gang), body(gang, function), Scala.anyTag());
+    return gang.launch(placed(gang), body(function), Scala.anyTag());
   }
 
-  static <T, R> GangFunction<T, R> body(SparkGang gang, PartitionFunction<T, R> function) {
+  <R> GangFunction<T, R> body(PartitionFunction<T, R> function) {
     PartitionFunction<T, R> cleaned =
-        gang.cleaned(Checks.present(function, "function"), "The function");
+        SparkGang.cleaned(context(), Checks.present(function, "function"), "The function");
     return (comm, items) ->
         Checks.present(cleaned.apply(comm, items.iterator()), "The function's result");
   }
@@ -158,16 +172,15 @@ public abstract sealed class Collectives<T> implements Serializable {
         "op is %s; aggregate expects SUM, PROD, MIN or MAX.",
         op);
     Checks.present(adder, "adder");
-    SparkGang gang = gang("Collectives.aggregate");
-    Adder<T> cleaned = gang.cleaned(adder, "The adder");
+    Adder<T> cleaned = SparkGang.cleaned(context(), adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
     reduction.checkDriver(length, HeapBudget.capacity());
+    Fold.Factory<T> folds =
+        () -> new AdderFold<>(cleaned, doubles(reduction.accumulator(length, 1)));
     Tensor total =
-        reduction
-            .collect(
-                gang,
-                items().toJavaRDD(),
-                () -> new AdderFold<>(cleaned, doubles(reduction.accumulator(length, 1))))
+        asQuery(
+                "Collectives.aggregate",
+                () -> reduction.collect(gang("Collectives.aggregate"), items().toJavaRDD(), folds))
             .orElseGet(() -> reduction.identity(length));
     return doubles(total);
   }
@@ -213,15 +226,30 @@ public abstract sealed class Collectives<T> implements Serializable {
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
       SparkGang gang = gang("Collectives.mapPartitions");
       ScalaPartitionFunction<T, R> cleaned =
-          gang.cleaned(Checks.present(function, "function"), "The function");
+          SparkGang.cleaned(context(), Checks.present(function, "function"), "The function");
       GangFunction<T, R> body =
-          body(gang, (comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
+          body((comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
       return gang.launch(placed(gang), body, Checks.present(tag, "tag")).rdd();
+    }
+
+    @Override
+    SparkContext context() {
+      return rdd.context();
     }
 
     @Override
     RDD<T> items() {
       return rdd;
+    }
+
+    @Override
+    <R> R asQuery(String call, Supplier<R> jobs) {
+      return jobs.get();
+    }
+
+    @Override
+    boolean isCached() {
+      return !rdd.getStorageLevel().equals(StorageLevel.NONE());
     }
 
     @Override
@@ -263,11 +291,19 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
     public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
-      SparkGang gang = gang("Collectives.mapPartitions");
+      String call = "Collectives.mapPartitions";
       GangFunction<T, byte[]> body =
-          RowPlacement.encoding(body(gang, function), Checks.present(encoder, "encoder"));
-      return Frames.write(data.sparkSession(), gang.launch(placed(gang), body), encoder.schema())
-          .as(encoder);
+          RowPlacement.encoding(body(function), Checks.present(encoder, "encoder"));
+      request.check(data.sparkSession());
+      PlanOperator operator =
+          PlanOperator.of(
+              request.describe(call),
+              input -> {
+                SparkGang gang = SparkGang.of(request, call, input.session(), input.rows().rdd());
+                return gang.launch(
+                    RowPlacement.objects(data, input.rows(), gang.placement()), body);
+              });
+      return PlanNodes.table(data, encoder.schema(), false, operator).as(encoder);
     }
 
     /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */
@@ -294,18 +330,34 @@ public abstract sealed class Collectives<T> implements Serializable {
     }
 
     @Override
+    SparkContext context() {
+      return data.sparkSession().sparkContext();
+    }
+
+    @Override
     RDD<T> items() {
-      return data.rdd();
+      return RowPlacement.objects(data, Frames.read(data));
+    }
+
+    @Override
+    <R> R asQuery(String call, Supplier<R> jobs) {
+      return Catalyst.asQuery(data, call, jobs);
+    }
+
+    /** Even cached rows must be turned into objects. */
+    @Override
+    boolean isCached() {
+      return false;
     }
 
     @Override
     SparkGang gang(String call) {
-      return SparkGang.of(request, call, data.sparkSession(), items());
+      return SparkGang.of(request, call, data.sparkSession(), Frames.read(data).rdd());
     }
 
     @Override
     RDD<T> placed(SparkGang gang) {
-      return RowPlacement.objects(data, gang.placement());
+      return RowPlacement.objects(data, Frames.read(data), gang.placement());
     }
   }
 }

@@ -58,9 +58,9 @@ class ArchitectureTest {
           "rdd.RDD",
           "context|getNumPartitions|getStorageLevel|iterator|partitions|toJavaRDD|withResources",
           "sql.SparkSession",
-          "baseRelationToDataFrame|conf|get(Active|Default)Session|sparkContext|sqlContext",
+          "conf|get(Active|Default)Session|sparkContext",
           "sql.Dataset",
-          "as|col|columns|drop|encoder|rdd|schema|select|sparkSession|toDF|withColumn");
+          "as|col|columns|drop|encoder|isStreaming|rdd|schema|select|sparkSession|withColumn");
 
   private static List<String> packages() {
     return CLASSES.stream().map(JavaClass::getPackageName).distinct().sorted().toList();
@@ -111,7 +111,7 @@ class ArchitectureTest {
   void sparksPrivateApiIsInOnePackage() {
     List<String> outside =
         CLASSES.stream()
-            .filter(each -> !each.getPackageName().equals(ROOT + ".internal.spark"))
+            .filter(each -> !each.getPackageName().startsWith(ROOT + ".internal.spark"))
             .flatMap(each -> each.getAccessesFromSelf().stream())
             .filter(access -> access.getTargetOwner().getName().startsWith("org.apache.spark."))
             .filter(
@@ -134,7 +134,7 @@ class ArchitectureTest {
   void theProbeSeesAllOfThatPackage() {
     assertThat(
             CLASSES.stream()
-                .filter(each -> each.getPackageName().equals(ROOT + ".internal.spark"))
+                .filter(each -> each.getPackageName().startsWith(ROOT + ".internal.spark"))
                 .filter(
                     each ->
                         each.getCodeUnitCallsFromSelf().stream()
@@ -143,7 +143,11 @@ class ArchitectureTest {
                                     call.getTargetOwner()
                                         .getName()
                                         .startsWith("org.apache.spark.")))
-                .map(JavaClass::getSimpleName))
+                .map(
+                    each ->
+                        each.getName()
+                            .substring((ROOT + ".internal.spark.").length())
+                            .replace('.', '/')))
         .containsExactlyInAnyOrderElementsOf(
             Stream.concat(SparkProbe.CLASSES.stream(), Stream.of("SparkProbe")).toList());
     noClasses().should().dependOnClassesThat().belongToAnyOf(StackWalker.class).check(CLASSES);

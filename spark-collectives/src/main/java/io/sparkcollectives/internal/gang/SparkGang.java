@@ -61,6 +61,14 @@ public final class SparkGang implements Gang {
         request.ranks());
   }
 
+  public static void check(GangRequest request, SparkSession session) {
+    SparkContext context = session.sparkContext();
+    Settings settings = SessionSettings.of(session).overriddenBy(request.options());
+    var unused = TraceFolder.of(settings, context);
+    SparkSupervisor supervisor = SparkSupervisor.of(context);
+    supervisor.slots(supervisor.scheduler().defaultProfile()).check(request.ranks());
+  }
+
   private static SparkGang of(String name, RDD<?> input, Settings settings, int ranks) {
     SparkSupervisor supervisor = SparkSupervisor.of(input.context());
     Slots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
@@ -151,9 +159,10 @@ public final class SparkGang implements Gang {
   }
 
   /** Drops what a Scala closure holds needlessly, and refuses a function that cannot travel. */
-  public <F> F cleaned(F function, String name) {
+  public static <F> F cleaned(SparkContext context, F function, String name) {
+    SparkScheduler scheduler = new SparkScheduler(context);
     try {
-      return scheduler().cleaned(function);
+      return scheduler.cleaned(function);
     } catch (Exception e) {
       throw new IllegalArgumentException(
           name

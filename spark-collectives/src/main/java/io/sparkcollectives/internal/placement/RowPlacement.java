@@ -19,12 +19,23 @@ public final class RowPlacement {
   private RowPlacement() {}
 
   /** One partition of objects for each rank. They are shuffled as rows, so need no serializer. */
-  public static <T> RDD<T> objects(Dataset<T> data, Placement placement) {
-    if (placement.fits(data.rdd())) {
-      return data.rdd();
-    }
-    JavaRDD<byte[]> placed = evenly(Frames.read(data), data.schema(), placement).toJavaRDD();
-    return Frames.write(data.sparkSession(), placed, data.schema()).as(data.encoder()).rdd();
+  public static <T> RDD<T> objects(
+      Dataset<T> model, JavaRDD<InternalRow> rows, Placement placement) {
+    return placement.fits(rows.rdd())
+        ? objects(model, rows)
+        : Frames.write(
+                model.sparkSession(),
+                evenly(rows, model.schema(), placement).toJavaRDD(),
+                model.schema())
+            .as(model.encoder())
+            .rdd();
+  }
+
+  /** Rows like the model's, as its objects. Its own rdd() would be a second query. */
+  public static <T> RDD<T> objects(Dataset<T> model, JavaRDD<InternalRow> rows) {
+    return Catalyst.frame(model.sparkSession(), rows.rdd(), model.schema())
+        .as(model.encoder())
+        .rdd();
   }
 
   /** Chunks with as many rows for each rank. */

@@ -7,12 +7,15 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.SparkGang;
 import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Tensors;
 import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.GangFunction;
 import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.PlanNodes;
+import io.sparkcollectives.spi.spark.PlanOperator;
 import io.sparkcollectives.spi.spark.RowChunks;
 import io.sparkcollectives.spi.spark.RowVector;
 import io.sparkcollectives.spi.spark.VectorColumn;
@@ -20,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
@@ -49,9 +53,14 @@ public final class ColumnCalls {
 
   public Tensor reduce(ReduceOp op) {
     Reduction reduction = reduction(op);
-    JavaRDD<InternalRow> rows = Frames.read(selected);
-    return reduction
-        .collect(gang("reduce", rows), rows, folds(column, reduction))
+    return Catalyst.asQuery(
+            selected,
+            label("reduce"),
+            () -> {
+              JavaRDD<InternalRow> rows = Frames.read(selected);
+              return reduction.collect(
+                  gang("reduce", session, rows), rows, folds(column, reduction));
+            })
         .map(total -> total.elementType() == resultType(op) ? total : total.to(resultType(op)))
         .orElse(Tensor.zeros(resultType(op), 0));
   }
@@ -67,21 +76,36 @@ public final class ColumnCalls {
   private Dataset<Row> distribute(String call, ReduceOp op, boolean scattered) {
     Reduction reduction = reduction(op);
     ResultRows result = new ResultRows(resultType(op), scattered);
-    JavaRDD<InternalRow> rows = Frames.read(selected);
-    SparkGang gang = gang(call, rows);
-    RDD<Partial> partials = reduction.partials(gang, rows, folds(column, reduction));
-    return Frames.write(
-        session, gang.launch(partials, reduction.body(scattered, result)), result.schema());
+    return planned(
+        call,
+        result,
+        input -> {
+          SparkGang gang = gang(call, input.session(), input.rows());
+          RDD<Partial> partials = reduction.partials(gang, input.rows(), folds(column, reduction));
+          return gang.launch(partials, reduction.body(scattered, result));
+        });
   }
 
   public Dataset<Row> allGather() {
     ResultRows result = new ResultRows(column.type(), false);
-    StructType schema = selected.schema();
-    JavaRDD<byte[]> chunks =
-        Frames.read(selected).mapPartitions(rows -> RowChunks.pack(rows, schema));
-    SparkGang gang = gang("allGather", chunks);
-    RDD<byte[]> placed = gang.placement().inOrder(chunks.rdd());
-    return Frames.write(session, gang.launch(placed, gathering(column, result)), result.schema());
+    return planned(
+        "allGather",
+        result,
+        input -> {
+          StructType schema = input.schema();
+          JavaRDD<byte[]> chunks = input.rows().mapPartitions(rows -> RowChunks.pack(rows, schema));
+          SparkGang gang = gang("allGather", input.session(), chunks);
+          return gang.launch(gang.inOrder(chunks.rdd()), gathering(column, result));
+        });
+  }
+
+  private Dataset<Row> planned(
+      String call, ResultRows result, Function<PlanOperator.Input, JavaRDD<byte[]>> run) {
+    request.check(session);
+    // allGather gives every rank a copy of all.
+    boolean small = !call.equals("allGather");
+    return PlanNodes.table(
+        selected, result.schema(), small, PlanOperator.of(request.describe(label(call)), run));
   }
 
   private static GangFunction<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
@@ -121,9 +145,12 @@ public final class ColumnCalls {
     return () -> new ColumnFold(column, reduction);
   }
 
-  private SparkGang gang(String call, JavaRDD<?> input) {
-    return SparkGang.of(
-        request, "Collectives." + call + "(" + column.name() + ")", session, input.rdd());
+  private String label(String call) {
+    return "Collectives." + call + "(" + column.name() + ")";
+  }
+
+  private SparkGang gang(String call, SparkSession running, JavaRDD<?> input) {
+    return SparkGang.of(request, label(call), running, input.rdd());
   }
 
   /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */

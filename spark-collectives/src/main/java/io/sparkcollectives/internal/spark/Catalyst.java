@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.spark;
 import java.io.Serializable;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
@@ -14,8 +15,12 @@ import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.expressions.XXH64;
+import org.apache.spark.sql.catalyst.plans.QueryPlan;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.Platform;
+import scala.Option;
 
 /** What we ask of Spark SQL's private API. */
 public final class Catalyst {
@@ -32,12 +37,33 @@ public final class Catalyst {
     return (Dataset<Row>) Reflective.CREATE_FRAME.call(session, rows, schema, false);
   }
 
+  @SuppressWarnings("unchecked")
+  public static Dataset<Row> frame(SparkSession session, LogicalPlan plan) {
+    return (Dataset<Row>) Reflective.FRAME_OF_PLAN.call(null, session, plan);
+  }
+
+  public static List<Attribute> output(QueryPlan<?> plan) {
+    return Reflective.PLAN_OUTPUT.list(plan, Attribute.class);
+  }
+
+  public static SparkSession sessionOf(SparkPlan plan) {
+    return (SparkSession) Reflective.PLAN_SESSION.call(plan);
+  }
+
+  /**
+   * Runs jobs on a Dataset's rows as one SQL query. The SQL tab then shows it, and the session's
+   * settings reach the executors.
+   */
+  public static <R> R asQuery(Dataset<?> data, String name, Supplier<R> jobs) {
+    SparkProbe.check();
+    return org.apache.spark.sql.execution.SQLExecution.withNewExecutionId(
+        data.queryExecution(), Option.apply(name), () -> jobs.get());
+  }
+
   /** Equal for the same column, whatever it is called. */
   public static List<?> columnIds(Dataset<?> data) {
     SparkProbe.check();
-    return Reflective.PLAN_OUTPUT.list(data.queryExecution().analyzed(), Attribute.class).stream()
-        .map(Attribute::exprId)
-        .toList();
+    return output(data.queryExecution().analyzed()).stream().map(Attribute::exprId).toList();
   }
 
   /** It can be sent to executors, and reuses its row. */

@@ -5,64 +5,79 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.types.StructType;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Every method that we reach by reflection, because its signature or its class differs among
- * Sparks.
+ * Sparks. Each is known by its name and the number of its parameters.
  */
-enum Reflective {
-  DEPENDENCIES("dependencies", "rdd.RDD"),
-  STAGE_IDS("stageIds", "scheduler.SparkListenerJobStart"),
-  PLAN_OUTPUT("output", "sql.catalyst.plans.QueryPlan"),
-  CREATE_FRAME("internalCreateDataFrame", "sql.classic.SparkSession sql.SparkSession");
+public enum Reflective {
+  DEPENDENCIES("dependencies", 0, "rdd.RDD"),
+  STAGE_IDS("stageIds", 0, "scheduler.SparkListenerJobStart"),
+  PLAN_OUTPUT("output", 0, "sql.catalyst.plans.QueryPlan"),
+  PLAN_SESSION("session", 0, "sql.execution.SparkPlan"),
+  CREATE_FRAME("internalCreateDataFrame", 3, "sql.classic.SparkSession sql.SparkSession"),
+  FRAME_OF_PLAN("ofRows", 2, "sql.classic.Dataset sql.Dataset"),
+  STRATEGIES("extraStrategies", 0, "sql.ExperimentalMethods"),
+  SET_STRATEGIES("extraStrategies_$eq", 1, "sql.ExperimentalMethods"),
+  OPTIMIZATIONS("extraOptimizations", 0, "sql.ExperimentalMethods"),
+  SET_OPTIMIZATIONS("extraOptimizations_$eq", 1, "sql.ExperimentalMethods");
+
+  private static final Map<Reflective, Method> FOUND = new ConcurrentHashMap<>();
 
   private final String method;
+  private final int parameters;
 
   /** Below org.apache.spark. The first that exists counts. */
   private final String owners;
 
-  Reflective(String method, String owners) {
+  Reflective(String method, int parameters, String owners) {
     this.method = method;
+    this.parameters = parameters;
     this.owners = owners;
   }
 
   Optional<Method> find(ClassLoader loader) {
-    Class<?>[] parameters =
-        this == CREATE_FRAME
-            ? new Class<?>[] {RDD.class, StructType.class, boolean.class}
-            : new Class<?>[0];
     for (String owner : owners.split(" ", -1)) {
       try {
-        return Optional.of(
-            Class.forName("org.apache.spark." + owner, false, loader)
-                .getMethod(method, parameters));
-      } catch (ReflectiveOperationException | LinkageError ignored) {
+        return Stream.of(Class.forName("org.apache.spark." + owner, false, loader).getMethods())
+            .filter(each -> each.getName().equals(method) && each.getParameterCount() == parameters)
+            .findAny();
+      } catch (ClassNotFoundException | LinkageError ignored) {
         // Another Spark has it in the next class.
       }
     }
     return Optional.empty();
   }
 
-  Object call(Object target, Object... arguments) {
+  /** The target is null for a static method. */
+  Object call(@Nullable Object target, Object... arguments) {
     Method found =
-        find(target.getClass().getClassLoader())
-            .filter(each -> each.getDeclaringClass().isInstance(target))
-            .orElseThrow(
-                () -> SparkProbe.unsupported(List.of(target.getClass().getName() + "." + method)));
+        FOUND.computeIfAbsent(
+            this,
+            unused ->
+                find(Reflective.class.getClassLoader())
+                    .orElseThrow(() -> SparkProbe.unsupported(List.of(toString()))));
     try {
       return found.invoke(target, arguments);
     } catch (InvocationTargetException e) {
       throw Unchecked.rethrow(e.getTargetException());
-    } catch (IllegalAccessException e) {
+    } catch (IllegalAccessException | IllegalArgumentException e) {
+      // A session of Spark Connect is of another class.
       throw SparkProbe.unsupported(List.of(toString()));
     }
   }
 
+  public void set(Object target, Object value) {
+    var unused = call(target, value);
+  }
+
   /** For a method that returns a {@code Seq}, which is another class in each Scala version. */
-  <T> List<T> list(Object target, Class<T> element) {
+  public <T> List<T> list(Object target, Class<T> element) {
     List<T> list = new ArrayList<>();
     Scala.toJava(((scala.collection.Iterable<?>) call(target)).iterator())
         .forEachRemaining(each -> list.add(element.cast(each)));

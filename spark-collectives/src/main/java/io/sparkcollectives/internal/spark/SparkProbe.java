@@ -34,7 +34,12 @@ public final class SparkProbe {
           "SparkObjects",
           "SparkScheduler",
           "SparkTasks",
-          "TaskBlock");
+          "TaskBlock",
+          "plan/GangExec",
+          "plan/GangNode",
+          "plan/GangStrategy",
+          "plan/Plans",
+          "plan/PushDown");
 
   private static @Nullable List<String> missing;
 

@@ -64,8 +64,12 @@ public record SparkScheduler(SparkContext context) {
             context.dagScheduler().getShuffleDependenciesAndResourceProfiles(rdd)._2());
   }
 
+  public ResourceProfile defaultProfile() {
+    return context.resourceProfileManager().defaultResourceProfile();
+  }
+
   public boolean isDefault(ResourceProfile profile) {
-    return profile.id() == context.resourceProfileManager().defaultResourceProfile().id();
+    return profile.id() == defaultProfile().id();
   }
 
   /** How many tasks of that profile today's executors could run at once. */

@@ -11,7 +11,6 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
@@ -33,9 +32,7 @@ public final class Frames {
   /** From the chunks of {@link RowChunks}. */
   public static Dataset<Row> write(
       SparkSession session, JavaRDD<byte[]> chunks, StructType schema) {
-    int fields = schema.size();
-    RDD<InternalRow> rows = chunks.mapPartitions(each -> RowChunks.unpack(each, fields)).rdd();
-    return Catalyst.frame(session, rows, schema);
+    return Catalyst.frame(session, PlanNodes.unpacked(chunks, schema.size()), schema);
   }
 
   /** What a function makes of each partition. It travels in Java serialization, whatever is set. */
@@ -43,12 +40,16 @@ public final class Frames {
     S apply(Iterator<InternalRow> rows);
   }
 
-  /** Runs a job. */
+  /** Runs a query. */
   public static <S extends Serializable> List<S> summarize(
-      JavaRDD<InternalRow> rows, Summarizer<S> function) {
-    return rows
-        .mapPartitions(each -> Iterators.of(SparkObjects.write(function.apply(each))))
-        .collect()
+      Dataset<?> data, String name, Summarizer<S> function) {
+    return Catalyst.asQuery(
+            data,
+            name,
+            () ->
+                read(data)
+                    .mapPartitions(each -> Iterators.of(SparkObjects.write(function.apply(each))))
+                    .collect())
         .stream()
         .map(SparkObjects::<S>read)
         .toList();

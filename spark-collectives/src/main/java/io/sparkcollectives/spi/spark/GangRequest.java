@@ -23,6 +23,19 @@ public record GangRequest(int ranks, Settings options) implements Serializable {
     return new GangRequest(ranks, options.with(name, value));
   }
 
+  /**
+   * Refuses now what no later query could run: a bad setting, or more ranks than there can be
+   * slots.
+   */
+  public void check(SparkSession session) {
+    SparkGang.check(this, session);
+  }
+
+  /** For a plan: the call, and its ranks if the user has said. */
+  public String describe(String label) {
+    return ranks == 0 ? label : label + " on " + ranks + (ranks == 1 ? " rank" : " ranks");
+  }
+
   /** The input's partitions and resource profile decide what the user has not. */
   public Gang gang(String label, SparkSession session, RDD<?> input) {
     return SparkGang.of(this, label, session, input);

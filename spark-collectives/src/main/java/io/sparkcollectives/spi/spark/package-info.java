@@ -1,4 +1,5 @@
-// May import: api, spi, internal.gang, internal.memory, internal.spark, internal.control.protocol,
+// May import: api, spi, internal.gang, internal.memory, internal.spark, internal.spark.plan,
+// internal.control.protocol,
 // Spark.
 
 /**

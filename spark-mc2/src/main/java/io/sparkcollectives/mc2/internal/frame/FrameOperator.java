@@ -12,6 +12,7 @@ import io.sparkcollectives.spi.spark.GangRequest;
 import io.sparkcollectives.spi.spark.RowChunks;
 import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
@@ -87,28 +88,29 @@ public record FrameOperator(
   private Dataset<Row> transform(String label, Dataset<Row> rows, Layout.Factory layouts) {
     InputRows input =
         InputRows.of(rows, outputCol).with("groupCol", groupCol).with("inputCol", inputCol);
-    RowReader reader =
-        new RowReader(
-            new GroupColumn(groupCol, input.typeOf(0)),
-            input.ordinals().get(0),
-            VectorColumn.of(inputCol, input.typeOf(1)),
-            input.ordinals().get(1));
+    GroupColumn keys = new GroupColumn(groupCol, input.typeOf(0));
+    VectorColumn xs = VectorColumn.of(inputCol, input.typeOf(1));
     Parameters matrices = Parameters.weights(weights);
     Parameters vectors = biases == null ? null : Parameters.biases(biases);
-    ElementType precision =
-        Operands.precision(type, matrices.reader().values().type(), reader.inputColumn().type());
-
-    RDD<byte[]> chunks = input.chunks();
-    Gang gang = request.gang(label, rows.sparkSession(), chunks);
+    ElementType precision = Operands.precision(type, matrices.reader().values().type(), xs.type());
     Groups groups = Groups.of(matrices, vectors);
-    ShardingSpec sharding =
-        new ShardingSpec(groups, layouts.create(groups, gang.size()), gang.size(), precision);
-
-    RDD<Iterator<byte[]>> both =
-        gang.zip(
-            List.of(
-                gang.addressed(Shard.address(matrices, vectors, sharding)), gang.inOrder(chunks)));
-    return input.result(gang, both, body(sharding, reader, input.fields()), precision);
+    var unused =
+        layouts.create(groups, Math.max(1, request.ranks())); // It checks the groups' sizes.
+    return input.result(
+        label,
+        request,
+        precision,
+        Arrays.stream(groups.ns()).max().orElseThrow(),
+        query -> {
+          Gang gang = query.gang();
+          int[] read = query.input().read();
+          ShardingSpec sharding =
+              new ShardingSpec(groups, layouts.create(groups, gang.size()), gang.size(), precision);
+          RDD<byte[]> shards = gang.addressed(Shard.address(matrices, vectors, sharding));
+          return query.launch(
+              gang.zip(List.of(shards, query.chunks())),
+              body(sharding, new RowReader(keys, read[0], xs, read[1]), query.fields()));
+        });
   }
 
   /** A rank's two items are the chunks of its shard and the chunks of its rows. */

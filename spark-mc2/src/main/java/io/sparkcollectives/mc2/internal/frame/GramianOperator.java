@@ -13,6 +13,8 @@ import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.Gang;
 import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.PlanNodes;
+import io.sparkcollectives.spi.spark.PlanOperator;
 import io.sparkcollectives.spi.spark.RowChunks;
 import io.sparkcollectives.spi.spark.RowVector;
 import io.sparkcollectives.spi.spark.VectorColumn;
@@ -21,12 +23,9 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
@@ -41,12 +40,18 @@ public record GramianOperator(VectorColumn column, ElementType type) implements 
     Column resolved = Frames.column(data, name, "column");
     GramianOperator operator =
         new GramianOperator(VectorColumn.of(name, Frames.typeOf(data, resolved)), type);
-    Dataset<Row> selected = data.select(resolved);
-    JavaRDD<InternalRow> rows = Frames.read(selected);
-    Gang gang = request.gang("Mc2.gramian(" + name + ")", data.sparkSession(), rows.rdd());
-    RDD<byte[]> placed = gang.evenly(rows, selected.schema());
-    return Frames.write(
-        data.sparkSession(), gang.launchSum(placed, operator::run), operator.schema());
+    String label = "Mc2.gramian(" + name + ")";
+    request.check(data.sparkSession());
+    return PlanNodes.table(
+        data.select(resolved),
+        operator.schema(),
+        false,
+        PlanOperator.of(
+            request.describe(label) + ", " + type,
+            input -> {
+              Gang gang = request.gang(label, input.session(), input.rows().rdd());
+              return gang.launchSum(gang.evenly(input.rows(), input.schema()), operator::run);
+            }));
   }
 
   private StructType schema() {

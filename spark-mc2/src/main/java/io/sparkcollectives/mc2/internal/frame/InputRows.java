@@ -6,20 +6,19 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.RowChunks;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.PlanNodes;
+import io.sparkcollectives.spi.spark.PlanOperator;
 import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
 
 /**
  * An operator's input, with what it reads as columns of their own.
@@ -64,21 +63,26 @@ record InputRows(Dataset<Row> data, String outputCol, List<Integer> ordinals, Li
     return data.schema().fields()[ordinals.get(asked)].dataType();
   }
 
-  RDD<byte[]> chunks() {
-    StructType schema = data.schema();
-    return Frames.read(data).mapPartitions(each -> RowChunks.pack(each, schema)).rdd();
-  }
-
-  int fields() {
-    return data.schema().size();
-  }
-
-  /** The body gives each row followed by its result. */
-  <T> Dataset<Row> result(
-      Gang gang, RDD<T> placed, GangFunction<T, InternalRow> body, ElementType precision) {
-    StructType schema =
-        data.schema().add(outputCol, VectorColumn.sqlType(Device.accumulatorOf(precision)), false);
-    return LazyResult.of(data.sparkSession(), gang, placed, body, schema)
+  /**
+   * The rows with the operator's column.
+   *
+   * @param width the most values in one row of it
+   */
+  Dataset<Row> result(
+      String label,
+      GangRequest request,
+      ElementType precision,
+      int width,
+      RowWiseGang.Launcher launcher) {
+    request.check(data.sparkSession());
+    ElementType values = Device.accumulatorOf(precision);
+    StructField column =
+        DataTypes.createStructField(outputCol, VectorColumn.sqlType(values), false);
+    PlanOperator operator =
+        PlanOperator.of(
+            request.describe(label) + ", " + precision,
+            input -> launcher.launch(RowWiseGang.of(label, request, input, column)));
+    return PlanNodes.withColumn(data, ordinals, column, (long) width * values.bytes(), operator)
         .drop(added.toArray(String[]::new));
   }
 }

@@ -14,8 +14,6 @@ import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.spark.FileAccess;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
 import io.sparkcollectives.spi.spark.GangRequest;
 import io.sparkcollectives.spi.spark.RowChunks;
 import io.sparkcollectives.spi.spark.RowVector;
@@ -27,9 +25,9 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -51,23 +49,27 @@ public record MoeOperator(
       Dataset<Row> rows, GangRequest request, String inputCol, String outputCol) {
     InputRows input = InputRows.of(rows, outputCol).with("inputCol", inputCol);
     VectorColumn column = VectorColumn.of(inputCol, input.typeOf(0));
-    int ordinal = input.ordinals().get(0);
+
     ElementType precision =
         Operands.precision(type, block.experts().get(0).gate().type(), column.type());
-    int fields = input.fields();
-    RDD<byte[]> chunks = input.chunks();
-    SparkSession spark = rows.sparkSession();
-    Gang gang = request.gang("Mc2.moe", spark, chunks);
+    return input.result(
+        "Mc2.moe", request, precision, block.hidden(), query -> launch(query, column, precision));
+  }
+
+  private JavaRDD<byte[]> launch(RowWiseGang query, VectorColumn column, ElementType precision) {
+    int ordinal = query.input().read()[0];
+    int fields = query.fields();
+    SparkSession spark = query.input().session();
     Broadcast<SerializableConfiguration> conf =
         new JavaSparkContext(spark.sparkContext())
             .broadcast(new SerializableConfiguration(FileAccess.hadoopConf(spark)));
-    GangFunction<byte[], InternalRow> body =
+    return query.launch(
+        query.chunks(),
         (comm, own) -> {
           Iterator<InternalRow> each = RowChunks.unpack(own.iterator(), fields);
           return apply(
               comm, each, row -> token(column, row, ordinal), precision, conf.value().value());
-        };
-    return input.result(gang, gang.inOrder(chunks), body, precision);
+        });
   }
 
   private Span token(VectorColumn column, InternalRow row, int ordinal) {

@@ -32,7 +32,8 @@ final class ParameterSummary implements Serializable {
     Parameters.Reader reader = parameters.reader();
     ParameterSummary all = new ParameterSummary(role);
     for (ParameterSummary part :
-        Frames.summarize(parameters.rows(), rows -> take(role, reader, rows))) {
+        Frames.summarize(
+            parameters.table(), "Mc2: checking the " + role, rows -> take(role, reader, rows))) {
       require(part.problem == null, "%s", part.problem);
       part.groups.forEach(
           (group, seen) -> seen.rows().stream().forEach(row -> all.add(group, row, seen.width())));

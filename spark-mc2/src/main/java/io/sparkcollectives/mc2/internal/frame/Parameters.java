@@ -7,7 +7,6 @@ import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.RowVector;
 import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
-import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -21,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param role "weights" or "biases"
  */
-record Parameters(String role, JavaRDD<InternalRow> rows, Reader reader) {
+record Parameters(String role, Dataset<Row> table, Reader reader) {
   /** Far above any model's width, and keeps the record of the rows seen small. */
   private static final int MAX_ROWS = 1 << 27;
 
@@ -69,8 +68,6 @@ record Parameters(String role, JavaRDD<InternalRow> rows, Reader reader) {
             VectorColumn.of(role + ".values", Frames.typeOf(data, values)),
             row == null ? null : Frames.typeOf(data, row));
     return new Parameters(
-        role,
-        Frames.read(row == null ? data.select(group, values) : data.select(group, values, row)),
-        reader);
+        role, row == null ? data.select(group, values) : data.select(group, values, row), reader);
   }
 }

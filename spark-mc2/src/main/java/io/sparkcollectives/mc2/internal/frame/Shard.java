@@ -10,6 +10,7 @@ import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.spi.spark.Frames;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Iterator;
@@ -42,8 +43,7 @@ final class Shard {
       Parameters parameters, ShardingSpec sharding) {
     Parameters.Reader reader = parameters.reader();
     boolean bias = reader.rowType() == null;
-    return parameters
-        .rows()
+    return Frames.read(parameters.table())
         .flatMapToPair(
             row -> {
               Parameters.Entry entry = reader.read(row);

@@ -1,0 +1,186 @@
+package io.sparkcollectives.internal.spark.plan;
+
+import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.Scala;
+import java.math.BigInteger;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.AttributeSet;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Statistics;
+import org.apache.spark.sql.catalyst.trees.TreeNode;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+import scala.collection.immutable.Seq;
+
+/**
+ * An operator in a logical plan. Catalyst copies it through its constructor and its product.
+ *
+ * <p>One class serves Scala 2.12 and 2.13, though Spark's {@code Seq} is another class in each. It
+ * returns the immutable one, for which javac adds a bridge, and takes both as arguments.
+ */
+public final class GangNode extends LogicalPlan {
+  /**
+   * What does not change as the plan is optimised.
+   *
+   * @param addedBytes what it adds to each row; empty if it makes rows of its own
+   * @param small whether those are taken to be no larger than its input
+   */
+  record Form(NodeBody body, OptionalLong addedBytes, boolean small) {
+    boolean isRowWise() {
+      return addedBytes.isPresent();
+    }
+  }
+
+  final Form form;
+  final Seq<Attribute> inputs;
+  final Seq<Attribute> made;
+
+  /** Positions among the inputs of those that nothing above reads. */
+  final Set<Integer> dropped;
+
+  final LogicalPlan child;
+
+  public GangNode(
+      Form form,
+      Seq<Attribute> inputs,
+      Seq<Attribute> made,
+      Set<Integer> dropped,
+      LogicalPlan child) {
+    this.form = form;
+    this.inputs = inputs;
+    this.made = made;
+    this.dropped = dropped;
+    this.child = child;
+  }
+
+  GangNode over(LogicalPlan other) {
+    return new GangNode(form, inputs, made, dropped, other);
+  }
+
+  /** The child's columns that pass through. */
+  List<Attribute> kept() {
+    List<Attribute> read = Seqs.list(inputs);
+    return Catalyst.output(child).stream()
+        .filter(
+            column ->
+                form.isRowWise()
+                    && dropped.stream()
+                        .noneMatch(i -> read.get(i).exprId().equals(column.exprId())))
+        .toList();
+  }
+
+  @Override
+  public Seq<Attribute> output() {
+    return Seqs.of(Stream.concat(kept().stream(), Seqs.list(made).stream()).toList());
+  }
+
+  @Override
+  public AttributeSet producedAttributes() {
+    return AttributeSet.apply(Seqs.of(List.<Expression>copyOf(Seqs.list(made))));
+  }
+
+  @Override
+  public AttributeSet references() {
+    return AttributeSet.apply(Seqs.of(List.<Expression>copyOf(Seqs.list(inputs))));
+  }
+
+  /**
+   * Every session analyses a plan before it runs it, also one that has only a global view of it.
+   */
+  @Override
+  public boolean resolved() {
+    Option<SparkSession> session = SparkSession.getActiveSession();
+    if (session.isDefined()) {
+      Plans.register(session.get());
+    }
+    return child.resolved();
+  }
+
+  @Override
+  public Option<Object> maxRows() {
+    return form.isRowWise() ? child.maxRows() : Option.empty();
+  }
+
+  @Override
+  public Statistics stats() {
+    Statistics input = child.stats();
+    BigInteger bytes = input.sizeInBytes().bigInteger();
+    if (form.isRowWise()) {
+      long rowBytes = Long.BYTES + (long) child.schema().defaultSize();
+      BigInteger rows =
+          input.rowCount().isDefined()
+              ? input.rowCount().get().bigInteger()
+              : bytes.divide(BigInteger.valueOf(rowBytes)).add(BigInteger.ONE);
+      rows = maxRows().isDefined() ? rows.min(BigInteger.valueOf((Long) maxRows().get())) : rows;
+      bytes = bytes.add(rows.multiply(BigInteger.valueOf(form.addedBytes().getAsLong())));
+    } else if (!form.small()) {
+      bytes = BigInteger.valueOf(Long.MAX_VALUE);
+    }
+    return new Statistics(
+        new scala.math.BigInt(bytes),
+        form.isRowWise() ? input.rowCount() : Option.empty(),
+        org.apache.spark.sql.catalyst.expressions.AttributeMap$.MODULE$.empty(),
+        false);
+  }
+
+  @Override
+  public Seq<LogicalPlan> children() {
+    return Seqs.of(List.of(child));
+  }
+
+  @Override
+  public LogicalPlan withNewChildrenInternal(scala.collection.IndexedSeq<LogicalPlan> children) {
+    return over(Seqs.list(children).get(0));
+  }
+
+  /** The same, as Scala 2.13 calls it. */
+  public TreeNode<LogicalPlan> withNewChildrenInternal(
+      scala.collection.immutable.IndexedSeq<LogicalPlan> children) {
+    return over(Seqs.list(children).get(0));
+  }
+
+  @Override
+  public String nodeName() {
+    return "Gang";
+  }
+
+  @Override
+  public scala.collection.Iterator<Object> stringArgs() {
+    return Scala.toScala(List.<Object>of(form.body().describe(), inputs, made).iterator());
+  }
+
+  private List<Object> arguments() {
+    return List.of(form, inputs, made, dropped, child);
+  }
+
+  @Override
+  public int productArity() {
+    return arguments().size();
+  }
+
+  @Override
+  public Object productElement(int index) {
+    return arguments().get(index);
+  }
+
+  @Override
+  public boolean canEqual(Object other) {
+    return other instanceof GangNode;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof GangNode node && arguments().equals(node.arguments());
+  }
+
+  @Override
+  public int hashCode() {
+    return arguments().hashCode();
+  }
+}

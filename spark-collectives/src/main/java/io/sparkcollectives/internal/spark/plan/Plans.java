@@ -1,0 +1,93 @@
+package io.sparkcollectives.internal.spark.plan;
+
+import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.Reflective;
+import io.sparkcollectives.internal.spark.SparkProbe;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.ExperimentalMethods;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.execution.SparkStrategy;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+
+/** Makes DataFrames with a {@link GangNode} on top, and teaches their session to run it. */
+public final class Plans {
+  private static final GangStrategy STRATEGY = new GangStrategy();
+  private static final PushDown PUSH_DOWN = new PushDown();
+
+  private Plans() {}
+
+  public static Dataset<Row> withColumn(
+      Dataset<Row> rows, List<Integer> read, StructField column, long bytes, NodeBody body) {
+    return frame(
+        rows, new GangNode.Form(body, OptionalLong.of(bytes), true), read, List.of(column));
+  }
+
+  public static Dataset<Row> table(
+      Dataset<?> rows, StructType schema, boolean small, NodeBody body) {
+    return frame(
+        rows,
+        new GangNode.Form(body, OptionalLong.empty(), small),
+        IntStream.range(0, rows.schema().size()).boxed().toList(),
+        List.of(schema.fields()));
+  }
+
+  /**
+   * The new columns get their names in a projection above the node. Spark gives such aliases new
+   * ids where a plan is joined with itself, which it would not do for a node that it does not know.
+   */
+  private static Dataset<Row> frame(
+      Dataset<?> rows, GangNode.Form form, List<Integer> read, List<StructField> fields) {
+    SparkProbe.check();
+    register(rows.sparkSession());
+    LogicalPlan child = rows.queryExecution().analyzed();
+    List<Attribute> columns = Catalyst.output(child);
+    String prefix = "gang_" + UUID.randomUUID().toString().substring(0, 8) + "_";
+    StructType hidden = new StructType();
+    for (StructField field : fields) {
+      hidden =
+          hidden.add(prefix + hidden.size(), field.dataType(), field.nullable(), field.metadata());
+    }
+    List<Attribute> made =
+        Stream.of(hidden.fields())
+            .<Attribute>map(org.apache.spark.sql.catalyst.types.DataTypeUtils::toAttribute)
+            .toList();
+    Dataset<Row> frame =
+        Catalyst.frame(
+            rows.sparkSession(),
+            new GangNode(
+                form,
+                Seqs.of(read.stream().map(columns::get).toList()),
+                Seqs.of(made),
+                Set.of(),
+                child));
+    if (!form.isRowWise()) {
+      return frame.toDF(fields.stream().map(StructField::name).toArray(String[]::new));
+    }
+    return frame.withColumnRenamed(prefix + 0, fields.get(0).name());
+  }
+
+  /** No setting is needed, and a session that was made before the jar came is served too. */
+  static synchronized void register(SparkSession session) {
+    ExperimentalMethods hooks = session.experimental();
+    List<SparkStrategy> strategies = Reflective.STRATEGIES.list(hooks, SparkStrategy.class);
+    if (!strategies.contains(STRATEGY)) {
+      strategies.add(STRATEGY);
+      Reflective.SET_STRATEGIES.set(hooks, Seqs.of(strategies));
+    }
+    List<Object> rules = Reflective.OPTIMIZATIONS.list(hooks, Object.class);
+    if (!rules.contains(PUSH_DOWN)) {
+      rules.add(PUSH_DOWN);
+      Reflective.SET_OPTIMIZATIONS.set(hooks, Seqs.of(rules));
+    }
+  }
+}

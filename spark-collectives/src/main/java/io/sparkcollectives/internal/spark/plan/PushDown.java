@@ -1,0 +1,121 @@
+package io.sparkcollectives.internal.spark.plan;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.catalyst.expressions.And;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.AttributeSet;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.optimizer.ColumnPruning;
+import org.apache.spark.sql.catalyst.optimizer.PushDownPredicates;
+import org.apache.spark.sql.catalyst.plans.logical.Filter;
+import org.apache.spark.sql.catalyst.plans.logical.LocalLimit;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.catalyst.trees.TreeNode;
+import scala.Option;
+
+/**
+ * Moves work from above a row-wise {@link GangNode} to below it, and drops one that is not read.
+ */
+final class PushDown extends Rule<LogicalPlan> {
+  @Override
+  public LogicalPlan apply(LogicalPlan plan) {
+    LogicalPlan changed = everywhere(plan);
+    // Spark's own rules have had their turn, so they are asked to carry on from here.
+    return changed.fastEquals(plan) ? plan : ColumnPruning.apply(PushDownPredicates.apply(changed));
+  }
+
+  private static LogicalPlan everywhere(LogicalPlan plan) {
+    TreeNode<LogicalPlan> tree = rewritten(plan);
+    return tree.mapChildren(PushDown::everywhere);
+  }
+
+  private static LogicalPlan rewritten(LogicalPlan plan) {
+    if (plan instanceof Filter filter
+        && filter.child() instanceof GangNode node
+        && node.form.isRowWise()) {
+      return filtered(filter, node);
+    } else if (plan instanceof LocalLimit limit) {
+      return limited(limit, limit);
+    } else if (plan instanceof Project project) {
+      return pruned(project, project.references());
+    }
+    return plan;
+  }
+
+  private static LogicalPlan filtered(Filter filter, GangNode node) {
+    Map<Boolean, List<Expression>> early =
+        conjuncts(filter.condition())
+            .collect(
+                Collectors.partitioningBy(
+                    part ->
+                        filter.condition().deterministic()
+                            && part.references().subsetOf(node.child.outputSet())));
+    List<Expression> below = requireNonNull(early.get(true));
+    return below.isEmpty()
+        ? filter
+        : where(requireNonNull(early.get(false)), node.over(where(below, node.child)));
+  }
+
+  private static Stream<Expression> conjuncts(Expression condition) {
+    return condition instanceof And and
+        ? Stream.concat(conjuncts(and.left()), conjuncts(and.right()))
+        : Stream.of(condition);
+  }
+
+  private static LogicalPlan where(List<Expression> conditions, LogicalPlan rows) {
+    return conditions.stream()
+        .reduce(And::new)
+        .<LogicalPlan>map(all -> new Filter(all, rows))
+        .orElse(rows);
+  }
+
+  /** Ranks keep the partitions in order, so the first rows are among each partition's first. */
+  private static LogicalPlan limited(LogicalPlan plan, LocalLimit limit) {
+    if (plan instanceof GangNode node && node.form.isRowWise()) {
+      Option<Object> most = node.child.maxRowsPerPartition();
+      boolean done =
+          most.isDefined() && (Long) most.get() <= (Long) limit.maxRowsPerPartition().get();
+      return done ? node : node.over(new LocalLimit(limit.limitExpr(), node.child));
+    }
+    TreeNode<LogicalPlan> tree = plan;
+    return plan.equals(limit) || plan instanceof Project
+        ? tree.mapChildren(below -> limited(below, limit))
+        : plan;
+  }
+
+  /** {@code plan} is a projection, or a filter under one. */
+  private static LogicalPlan pruned(LogicalPlan plan, AttributeSet needed) {
+    TreeNode<LogicalPlan> tree = plan;
+    return tree.mapChildren(
+        below -> {
+          if (below instanceof Filter filter) {
+            return pruned(filter, needed.$plus$plus(filter.references()));
+          }
+          return below instanceof GangNode node && node.form.isRowWise()
+              ? pruned(node, needed)
+              : below;
+        });
+  }
+
+  private static LogicalPlan pruned(GangNode node, AttributeSet needed) {
+    if (Seqs.list(node.made).stream().noneMatch(needed::contains)) {
+      return node.child;
+    }
+    List<Attribute> inputs = Seqs.list(node.inputs);
+    Set<Integer> dropped =
+        IntStream.range(0, inputs.size())
+            .filter(i -> !needed.contains(inputs.get(i)))
+            .boxed()
+            .collect(Collectors.toSet());
+    return new GangNode(node.form, node.inputs, node.made, dropped, node.child);
+  }
+}
