@@ -10,6 +10,8 @@ public interface NodeBody {
   String describe();
 
   /**
+   * Gives the output rows, lazily.
+   *
    * @param read where the node's inputs stand in the rows
    * @param kept which of the rows' columns start each output row
    * @param fields of an output row
