@@ -8,15 +8,21 @@ import java.util.stream.LongStream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SpillTest {
   /** Each rank has 16 MB of items, and Spark about 1 MB for all. */
-  @Test
-  void itemsThatDoNotFitInMemoryAreReadAgainFromDisk() {
+  @ParameterizedTest
+  @ValueSource(strings = {"JavaSerializer", "KryoSerializer"})
+  void itemsThatDoNotFitInMemoryAreReadAgainFromDisk(String serializer) {
     try (SparkSession spark =
         Sparks.start(
-            "local[2]", "spark.testing.memory=2000000", "spark.testing.reservedMemory=0")) {
+            "local[2]",
+            "spark.testing.memory=2000000",
+            "spark.testing.reservedMemory=0",
+            "spark.kryo.registrationRequired=true",
+            "spark.serializer=org.apache.spark.serializer." + serializer)) {
       var computed = spark.sparkContext().longAccumulator();
       JavaRDD<long[]> items =
           Sparks.numbers(spark, 400, 2)

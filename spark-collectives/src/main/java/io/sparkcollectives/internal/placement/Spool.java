@@ -9,6 +9,7 @@ import java.util.function.ToLongFunction;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.StorageLevel;
 import org.apache.spark.util.SizeEstimator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A task's items, to be read any number of times. They are kept in pages, so that writing or
@@ -17,7 +18,7 @@ import org.apache.spark.util.SizeEstimator;
 public final class Spool<T> implements Iterable<T> {
   private static final long PAGE_BYTES = 4 << 20;
   private static final long LARGE_ITEM_BYTES = 16 << 10;
-  private static final int SMALL_ITEMS_PER_SAMPLE = 16;
+  private static final int SMALL_ITEMS_PER_SAMPLE = 256;
 
   private final List<TaskBlock<T>> pages = new ArrayList<>();
 
@@ -33,17 +34,28 @@ public final class Spool<T> implements Iterable<T> {
     return new Spool<>(task, items, sampledSize(), StorageLevel.MEMORY_AND_DISK());
   }
 
-  /** An estimate is slow beside reading a small item. */
+  /**
+   * An estimate is slow beside reading a small item, so the gaps between those grow. It leaves out
+   * what an item shares with the one before, such as a row's schema.
+   */
   private static <T> ToLongFunction<T> sampledSize() {
     return new ToLongFunction<>() {
+      private @Nullable T previous;
       private long seen;
       private long last;
 
       @Override
       public long applyAsLong(T item) {
-        if (seen++ % SMALL_ITEMS_PER_SAMPLE == 0 || last >= LARGE_ITEM_BYTES) {
-          last = Long.BYTES + SizeEstimator.estimate(item);
+        seen++;
+        if (Long.bitCount(seen) == 1
+            || seen % SMALL_ITEMS_PER_SAMPLE == 0
+            || last >= LARGE_ITEM_BYTES) {
+          long both = SizeEstimator.estimate(new Object[] {previous, item});
+          last =
+              Long.BYTES
+                  + Math.max(0, both - SizeEstimator.estimate(new Object[] {previous, null}));
         }
+        previous = item;
         return last;
       }
     };
@@ -69,6 +81,6 @@ public final class Spool<T> implements Iterable<T> {
 
   @Override
   public Iterator<T> iterator() {
-    return Iterators.flatMap(pages.iterator(), page -> page.read().iterator());
+    return Iterators.flatMap(pages.iterator(), TaskBlock::read);
   }
 }

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.spark;
 
+import io.sparkcollectives.spi.Iterators;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -29,21 +30,33 @@ public final class TaskBlock<T> {
   private final BlockManager manager = SparkEnv.get().blockManager();
   private final BlockId id = new RDDBlockId(RDD_ID, COUNT.getAndIncrement() & Integer.MAX_VALUE);
 
+  /** Whether the block holds one buffer of all items. */
+  private final boolean whole;
+
   public TaskBlock(TaskContext task, Iterator<T> items, StorageLevel level) {
     task.addTaskCompletionListener(
         (TaskCompletionListener) ended -> manager.removeBlock(id, false));
-    manager.putIterator(id, Scala.toScala(items), level, false, Scala.<T>anyTag());
+    // Spark would measure a block of many items again and again as it grows. Kryo knows its buffer.
+    this.whole = level.useMemory();
+    if (whole) {
+      Iterator<Object> buffer = Iterators.of(Scala.toScala(items).toBuffer());
+      manager.putIterator(id, Scala.toScala(buffer), level, false, Scala.anyTag());
+    } else {
+      manager.putIterator(id, Scala.toScala(items), level, false, Scala.<T>anyTag());
+    }
   }
 
   /** Reads all at once, which gives Spark's lock on the block back. */
   @SuppressWarnings("unchecked")
-  public List<T> read() {
+  public Iterator<T> read() {
     Option<BlockResult> found = manager.getLocalValues(id);
     if (found.isEmpty()) {
       throw new UncheckedIOException(new IOException("The executor has lost the block " + id));
     }
-    List<T> items = new ArrayList<>();
-    Scala.toJava(found.get().data()).forEachRemaining(item -> items.add((T) item));
-    return items;
+    List<Object> values = new ArrayList<>();
+    Scala.toJava(found.get().data()).forEachRemaining(values::add);
+    return whole
+        ? Scala.toJava(((scala.collection.Iterable<T>) values.get(0)).iterator())
+        : (Iterator<T>) values.iterator();
   }
 }
