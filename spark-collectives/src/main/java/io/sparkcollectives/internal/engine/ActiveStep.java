@@ -133,7 +133,7 @@ final class ActiveStep {
    * Makes the selector wake when this can go on, and notes the links. Gives the milliseconds after
    * which to look in any case.
    */
-  long watch(Selector selector, List<Link> watched) throws IOException {
+  long watch(Selector selector, List<Link> watched, long longestNap) throws IOException {
     Message reader = reader();
     Message writer = writer();
     boolean ready = false;
@@ -142,8 +142,10 @@ final class ActiveStep {
       ready = writer.link.watch(selector, false);
     }
     if (reader != null && reader.link != null) {
-      if (reader.link instanceof TcpLink socket && socket.trickles(reader.missingBytes())) {
-        return ready ? 0 : 1;
+      long nap =
+          reader.link instanceof TcpLink socket ? socket.nap(reader.missingBytes(), longestNap) : 0;
+      if (nap > 0) {
+        return ready ? 0 : nap;
       }
       watched.add(reader.link);
       ready |= reader.link.watch(selector, true);

@@ -204,6 +204,7 @@ public final class Engine implements RankActivity.Source {
       callLog.moved();
     }
     try {
+      loop.wakeIfAsleep(); // The progress thread may be in a long nap.
       while (!done.getAsBoolean()) {
         if (takeOver()) {
           try {

@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 final class ProgressLoop {
   private static final long SLEEP_MILLIS = 50;
 
+  /** While nobody waits, the core has other work, which each look at a slow socket interrupts. */
+  private static final long BACKGROUND_NAP_MILLIS = 4;
+
   /** Only a wait as long as this is described for the driver. */
   private static final long STALL_NANOS = 20_000_000;
 
@@ -78,7 +81,7 @@ final class ProgressLoop {
     wakeIfAsleep();
   }
 
-  private void wakeIfAsleep() {
+  void wakeIfAsleep() {
     if (sleeping) {
       wake();
     }
@@ -95,7 +98,7 @@ final class ProgressLoop {
   }
 
   /** Advances every queue, or else sleeps a little. A failure settles all requests. */
-  void turn(boolean maySpin) {
+  void turn(boolean awaited) {
     Request<?> current = null;
     try {
       long movesBefore = callLog.moves();
@@ -120,9 +123,9 @@ final class ProgressLoop {
       if (callLog.moves() != movesBefore) {
         movedAt = now;
       } else if (!busy.isEmpty()) {
-        boolean spins = isWorthSpinning(now) && maySpin;
+        boolean spins = isWorthSpinning(now) && awaited;
         if (!spins || !backoff.pause(now, now - movedAt, member.hasCoreForEachRank())) {
-          sleep(movesBefore, now - movedAt);
+          sleep(movesBefore, now - movedAt, awaited ? 1 : BACKGROUND_NAP_MILLIS);
         }
       }
     } catch (Throwable e) {
@@ -202,7 +205,7 @@ final class ProgressLoop {
     return worth;
   }
 
-  private void sleep(long moves, long idleNanos) throws IOException {
+  private void sleep(long moves, long idleNanos, long longestNap) throws IOException {
     member.checkAlive();
     if (idleNanos > STALL_NANOS) {
       waits =
@@ -216,7 +219,7 @@ final class ProgressLoop {
     long millis = SLEEP_MILLIS;
     for (int i = 0; i < busy.size(); i++) {
       for (ActiveStep step : busy.get(i).requests.element().active) {
-        millis = Math.min(millis, step.watch(selector, watched));
+        millis = Math.min(millis, step.watch(selector, watched, longestNap));
       }
     }
     sleeping = true;

@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.transport;
 
 /**
  * Notices that a socket's bytes arrive far more slowly than a core can take them, as at 1 Gbit/s.
- * Its reader should then come once a millisecond, and not for every packet.
+ * Its reader should then come back after a nap, and not for every packet.
  */
 final class ArrivalRate {
   private static final long WINDOW_NANOS = 1_000_000;
@@ -10,6 +10,9 @@ final class ArrivalRate {
   // In bytes per millisecond. Below the first, packets are too few to cost much.
   private static final long SLOWEST = 16_000;
   private static final long FASTEST = 400_000;
+
+  /** A window's rate is too low if a message began in it, so a nap reckons with this at least. */
+  private static final long GIGABIT = 125_000;
 
   /** One slow window may be a sender that lost its core. */
   private static final int SLOW_WINDOWS = 3;
@@ -21,6 +24,7 @@ final class ArrivalRate {
   private long readBefore = -1;
   private long rate;
   private long slowWindows;
+  private long napMillis;
 
   /** The reader has found nothing, having read {@code read} bytes in all. */
   void starved(long now, long read) {
@@ -28,12 +32,13 @@ final class ArrivalRate {
       return;
     }
     // A longer window may hold a pause between two messages.
-    if (readBefore >= 0 && now - since < 4 * WINDOW_NANOS) {
+    if (readBefore >= 0 && now - since < (3 + Math.max(1, napMillis)) * WINDOW_NANOS) {
       rate = (read - readBefore) * WINDOW_NANOS / (now - since);
       slowWindows = rate > FASTEST ? 0 : rate >= SLOWEST ? slowWindows + 1 : slowWindows;
     }
     since = now;
     readBefore = read;
+    napMillis = 0;
   }
 
   /** Whether these bytes will take longer than going to sleep and being woken. */
@@ -41,11 +46,14 @@ final class ArrivalRate {
     return slowWindows >= SLOW_WINDOWS && missing >= SLOWEST;
   }
 
-  /** Whether they are arriving, and will not all be there in a millisecond. */
-  boolean isWorthNapping(long missing) {
-    return slowWindows >= SLOW_WINDOWS
-        && slowWindows % PROBE_EVERY != 0
-        && rate >= SLOWEST
-        && missing > rate + rate / 4;
+  /** The milliseconds for which they will go on arriving, up to {@code most}; 0 for no nap. */
+  long nap(long missing, long most) {
+    boolean trickles =
+        slowWindows >= SLOW_WINDOWS
+            && slowWindows % PROBE_EVERY != 0
+            && rate >= SLOWEST
+            && missing > rate + rate / 4;
+    napMillis = trickles ? Math.max(1, Math.min(most, missing / Math.max(rate, GIGABIT))) : 0;
+    return napMillis;
   }
 }

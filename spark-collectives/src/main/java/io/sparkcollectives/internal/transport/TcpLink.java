@@ -71,9 +71,9 @@ public final class TcpLink implements Link {
     return !arrivals.isWorthSleeping(missing);
   }
 
-  /** Whether the missing bytes arrive so slowly that a look every millisecond is enough. */
-  public boolean trickles(long missing) {
-    return arrivals.isWorthNapping(missing);
+  /** The milliseconds until the missing bytes are worth a look, or 0 to wake for each packet. */
+  public long nap(long missing, long most) {
+    return arrivals.nap(missing, most);
   }
 
   @Override

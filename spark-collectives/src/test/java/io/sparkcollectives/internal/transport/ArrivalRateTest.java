@@ -21,12 +21,12 @@ class ArrivalRateTest {
   @Test
   void onlyTheLongMessagesOfASlowLinkAreAwaitedAsleep() {
     arrive(10, GIGABIT);
-    assertThat(rate.isWorthNapping(1 << 20)).isTrue();
-    assertThat(rate.isWorthNapping(100_000)).isFalse();
+    assertThat(rate.nap(1 << 20, 1)).isEqualTo(1);
+    assertThat(rate.nap(100_000, 4)).isZero();
     assertThat(rate.isWorthSleeping(100_000)).isTrue();
     assertThat(rate.isWorthSleeping(8)).isFalse();
     arrive(1, 10 * GIGABIT);
-    assertThat(rate.isWorthNapping(1 << 30)).isFalse();
+    assertThat(rate.nap(1 << 30, 4)).isZero();
     assertThat(rate.isWorthSleeping(1 << 30)).isFalse();
   }
 
@@ -34,6 +34,28 @@ class ArrivalRateTest {
   void aSilentLinkIsNotPolled() {
     arrive(10, GIGABIT);
     arrive(1, 0);
-    assertThat(rate.isWorthNapping(1 << 20)).isFalse();
+    assertThat(rate.nap(1 << 20, 4)).isZero();
+  }
+
+  @Test
+  void aNapEndsBeforeTheMessageHasArrived() {
+    arrive(10, GIGABIT);
+    assertThat(rate.nap(1 << 30, 4)).isEqualTo(4);
+    assertThat(rate.nap(3 * GIGABIT - 1, 4)).isEqualTo(2);
+    arrive(1, 3 * GIGABIT);
+    assertThat(rate.nap(7 * GIGABIT, 4)).isEqualTo(2);
+    arrive(1, GIGABIT / 5); // A message has begun late in this window.
+    assertThat(rate.nap(2 * GIGABIT, 4)).isEqualTo(2);
+  }
+
+  @Test
+  void longNapsEndOnceTheLinkIsFast() {
+    arrive(10, GIGABIT);
+    long millis = rate.nap(1 << 30, 4);
+    now += millis * 1_100_000;
+    read += millis * 10 * GIGABIT;
+    rate.starved(now, read);
+    assertThat(millis).isEqualTo(4);
+    assertThat(rate.nap(1 << 30, 4)).isZero();
   }
 }
