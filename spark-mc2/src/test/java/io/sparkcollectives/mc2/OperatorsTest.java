@@ -36,6 +36,21 @@ import org.junit.jupiter.api.Test;
 class OperatorsTest {
   @Property(seed = "1", shrinking = ShrinkingMode.OFF)
   void groupsOfUnequalSizes(@ForAll long seed) {
+    checkGroups(seed, 40, 70);
+  }
+
+  @Property(seed = "2", shrinking = ShrinkingMode.OFF)
+  void anyMesh(@ForAll long seed) {
+    checkMesh(seed, 12, 20);
+  }
+
+  @Property(seed = "3", tries = 40, shrinking = ShrinkingMode.OFF)
+  void longRunsWhoseLastTilesShrink(@ForAll long seed) {
+    checkGroups(seed, 1500, 4);
+    checkMesh(seed, 400, 4);
+  }
+
+  private static void checkGroups(long seed, int rows, int columns) {
     Random random = new Random(seed);
     int ranks = 1 + random.nextInt(5);
     ElementType type = TYPES.get(random.nextInt(4));
@@ -46,9 +61,9 @@ class OperatorsTest {
                 () ->
                     new int[] {
                       random.nextInt(3),
-                      random.nextInt(40),
-                      random.nextInt(70),
-                      1 + random.nextInt(70)
+                      random.nextInt(rows),
+                      random.nextInt(columns),
+                      1 + random.nextInt(columns)
                     })
             .limit(1 + random.nextInt(4))
             .toArray(int[][]::new);
@@ -118,16 +133,15 @@ class OperatorsTest {
             });
   }
 
-  @Property(seed = "2", shrinking = ShrinkingMode.OFF)
-  void anyMesh(@ForAll long seed) {
+  private static void checkMesh(long seed, int mostRows, int columns) {
     Random random = new Random(seed);
     int ep = 1 + random.nextInt(3);
     int tp = 1 + random.nextInt(3);
     int local = 1 + random.nextInt(3);
     int shardType = random.nextInt(2);
-    int rows = random.nextInt(12);
-    int width = 1 + random.nextInt(20);
-    int k = 1 + random.nextInt(20);
+    int rows = random.nextInt(mostRows);
+    int width = 1 + random.nextInt(columns);
+    int k = 1 + random.nextInt(columns);
     int c = shardType == 1 ? rows * tp : rows;
     ElementType type = TYPES.get(random.nextInt(4));
     group(ep * tp, random)

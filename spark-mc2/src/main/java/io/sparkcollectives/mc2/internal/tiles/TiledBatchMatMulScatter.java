@@ -13,6 +13,7 @@ import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -114,14 +115,15 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
       return;
     }
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
-    int step =
-        Math.max(
-            1, space.tileRows(allRows, scattersRows ? width : tp * width, ep * tp == 1) / pieces());
+    long left = allRows;
     List<Tile> tiles = new ArrayList<>();
     for (int l = 0; l < local.size() && width > 0; l++) {
       int rows = resultRows(batches.get(l).capacity());
       for (int first = 0, count; first < rows; first += count) {
-        count = Math.min(step, rows - first);
+        int step =
+            space.taperedRows(allRows, left, scattersRows ? width : tp * width, ep * tp == 1);
+        count = Math.min(Math.max(1, step / pieces()), rows - first);
+        left -= (long) count * pieces();
         tiles.add(new Tile(local.get(l), batches.get(l), first, count));
       }
     }
@@ -153,12 +155,17 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     return scattersRows ? tp * ep : ep;
   }
 
+  /** The expert-parallel rank of a block. The own one is last, so the others leave in one piece. */
+  private int peer(int block) {
+    return block == ep - 1 ? experts.rank() : block < experts.rank() ? block : block + 1;
+  }
+
   private CompletableFuture<?> multiply(Tile tile, int slot) {
     int k = tile.expert().k();
     int capacity = tile.batch().capacity();
     Device.Buffer x = space.input(slot, pieces() * tile.rows(), k);
     for (int piece = 0; piece < pieces(); piece++) {
-      int from = piece % ep * capacity + piece / ep * resultRows(capacity) + tile.first();
+      int from = peer(piece % ep) * capacity + piece / ep * resultRows(capacity) + tile.first();
       int present = Math.min(tile.rows(), Tensors.rows(tile.batch().x()) - from);
       if (present > 0) {
         Tensors.span(tile.batch().x())
@@ -197,28 +204,32 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
       Tensors.span(sums).copyTo(Tensors.span(rounded));
       sums = rounded;
     }
+    storeBlock(sums, ep - 1, tile);
     if (ep == 1) {
-      storeFrom(sums, tile);
       return TileLoop.DONE;
     }
-    return experts.async().allToAllInto(sums, arrived(tile, slot));
+    int[] counts = new int[ep];
+    Arrays.fill(counts, tile.rows());
+    counts[experts.rank()] = 0;
+    return experts
+        .async()
+        .allToAllVInto(sums.slice(0, (ep - 1) * tile.rows()), counts, arrived(tile, slot), counts);
   }
 
   private Tensor arrived(Tile tile, int slot) {
-    return space.scratch("arrived", slot, space.type, ep * tile.rows(), width);
+    return space.scratch("arrived", slot, space.type, (ep - 1) * tile.rows(), width);
   }
 
   private CompletableFuture<?> store(Tile tile, int slot) {
-    if (ep > 1) {
-      storeFrom(arrived(tile, slot), tile);
+    for (int block = 0; block < ep - 1; block++) {
+      storeBlock(arrived(tile, slot), block, tile);
     }
     return TileLoop.DONE;
   }
 
-  private void storeFrom(Tensor blocks, Tile tile) {
+  private void storeBlock(Tensor blocks, int block, Tile tile) {
     int count = tile.rows() * width;
-    for (int q = 0; q < ep; q++) {
-      Tensors.span(blocks).copyTo(q * count, tile.batch().ys().get(q), tile.first() * width, count);
-    }
+    Tensors.span(blocks)
+        .copyTo(block * count, tile.batch().ys().get(peer(block)), tile.first() * width, count);
   }
 }

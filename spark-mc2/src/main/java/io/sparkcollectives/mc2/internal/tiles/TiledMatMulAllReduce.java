@@ -42,12 +42,13 @@ public final class TiledMatMulAllReduce extends TiledOperator {
       return;
     }
     long allRows = xs.stream().mapToLong(Tensors::rows).sum();
+    long left = allRows;
     List<Tile> tiles = new ArrayList<>();
     for (int g = 0; g < layers.size(); g++) {
       Layer layer = layers.get(g);
-      int step = space.tileRows(allRows, layer.n(), comm.size() == 1);
       int rows = layer.n() == 0 ? 0 : Tensors.rows(xs.get(g));
       for (int from = 0, to; from < rows; from = to) {
+        int step = space.taperedRows(allRows, left - from, layer.n(), comm.size() == 1);
         to = from + Math.min(step, rows - from);
         tiles.add(
             new Tile(
@@ -56,8 +57,11 @@ public final class TiledMatMulAllReduce extends TiledOperator {
                 Tensors.span(xs.get(g).slice(from, to)),
                 Tensors.span(ys.get(g).slice(from, to))));
       }
+      left -= Tensors.rows(xs.get(g));
     }
-    space.run(tiles, List.of(this::multiply, TileLoop.afterMatMul(this::reduce), this::store));
+    space.run(
+        tiles,
+        List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)));
   }
 
   private CompletableFuture<?> multiply(Tile tile, int slot) {

@@ -32,6 +32,7 @@ final class Workspace implements AutoCloseable {
   private static final int FEWEST_ROWS = 32;
   static final int MOST_ROWS = 256;
   private static final int ROWS_ALONE = 1024;
+  private static final int LAST_ROWS = 64;
   private static final int MOST_ELEMENTS = 1 << 23;
 
   final Rank rank;
@@ -101,6 +102,15 @@ final class Workspace implements AutoCloseable {
     // With nothing to overlap, few tiles are best: each one reads the whole weight.
     int rows = alone ? ROWS_ALONE : (int) Math.max(FEWEST_ROWS, Math.min(MOST_ROWS, rounded));
     return forced > 0 ? forced : Math.max(1, Math.min(rows, MOST_ELEMENTS / Math.max(1, width)));
+  }
+
+  /**
+   * The same with {@code left} rows to go. No matmul hides the last transfers, so the tiles shrink,
+   * slowly enough for a busy link to catch up.
+   */
+  int taperedRows(long allRows, long left, int width, boolean alone) {
+    long most = alone ? left : Math.max(LAST_ROWS, left / 5 / FEWEST_ROWS * FEWEST_ROWS);
+    return (int) Math.min(tileRows(allRows, width, alone), most);
   }
 
   Layer prepare(Affine given) {
