@@ -20,6 +20,9 @@ final class LinksBenchmark {
   private static final Sweep SUM = new Sweep("allReduce", BYTES, 1, 1);
   private static final int ROWS = 4096;
 
+  /** Until then the executors' compilers take a tenth of the cores that all hosts share. */
+  private static final int WARM_UPS = 10;
+
   private record Overlap(FusedCase work, List<Samples> seconds) implements Serializable {}
 
   private interface Measurement<R> extends Serializable {
@@ -131,8 +134,8 @@ final class LinksBenchmark {
                   even,
                   List.of(
                       Timing.alternate(
-                          1,
-                          7,
+                          WARM_UPS,
+                          15,
                           () -> even.measure(comm),
                           () -> even.measureUnfused(comm, true),
                           () -> even.measureSketch(comm),

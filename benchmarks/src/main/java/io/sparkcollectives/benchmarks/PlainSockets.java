@@ -16,6 +16,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A bare TCP connection between ranks 0 and 1, another between 2 and 3, and so on. */
 final class PlainSockets implements AutoCloseable {
+  /** At 1 Gbit/s this much takes longer than a nap. */
+  private static final int PIECE = 1 << 20;
+
   private final @Nullable SocketChannel socket;
   private final ByteBuffer out;
   private final ByteBuffer in;
@@ -23,7 +26,7 @@ final class PlainSockets implements AutoCloseable {
   /** A collective call. Ranks from {@code ranks} on stay idle. */
   PlainSockets(Communicator comm, int ranks, int bytes) throws IOException {
     out = ByteBuffer.allocateDirect(bytes);
-    in = ByteBuffer.allocateDirect(bytes);
+    in = ByteBuffer.allocateDirect(PIECE);
     String own = SparkEnv.get().blockManager().blockManagerId().host();
     try (ServerSocketChannel server =
         ServerSocketChannel.open().bind(new InetSocketAddress(own, 0))) {
@@ -42,7 +45,7 @@ final class PlainSockets implements AutoCloseable {
     List<FutureTask<Boolean>> ways = new ArrayList<>();
     if (socket != null) {
       ways.add(new FutureTask<>(() -> socket.write(out.clear()) == out.capacity()));
-      ways.add(new FutureTask<>(() -> fill(socket)));
+      ways.add(new FutureTask<>(() -> drain(socket)));
     }
     ways.forEach(way -> new Thread(way).start());
     R result = meanwhile.call();
@@ -52,10 +55,14 @@ final class PlainSockets implements AutoCloseable {
     return result;
   }
 
-  private boolean fill(SocketChannel from) throws IOException {
-    for (in.clear(); in.hasRemaining(); ) {
-      if (from.read(in) < 0) {
+  /** Naps, because waking for each packet would take the core from the caller. */
+  private boolean drain(SocketChannel from) throws IOException, InterruptedException {
+    for (int missing = out.capacity(); missing > 0; missing -= in.position()) {
+      if (from.read(in.clear().limit(Math.min(PIECE, missing))) < 0) {
         return false;
+      }
+      if (in.hasRemaining() && missing - in.position() > PIECE) {
+        Thread.sleep(4);
       }
     }
     return true;
