@@ -7,6 +7,8 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
 import io.sparkcollectives.mc2.Mesh;
+import java.io.Closeable;
+import java.io.IOException;
 import java.io.Serializable;
 import java.nio.FloatBuffer;
 import java.util.List;
@@ -92,101 +94,111 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
                 column));
   }
 
+  /** Work that is ready to be run again and again, with what has to be closed after it. */
+  record Prepared(Communicator comm, float[] expected, Callable<Tensor> work, Closeable held)
+      implements Timing.Contender, Closeable {
+    @Override
+    public double run() throws Exception {
+      comm.barrier();
+      long started = System.nanoTime();
+      Tensor y = work.call();
+      double seconds = comm.max((System.nanoTime() - started) / 1e9);
+      Timing.check(
+          y.to(ElementType.FLOAT32).asFloatBuffer().equals(FloatBuffer.wrap(expected)), "A matmul");
+      return seconds;
+    }
+
+    @Override
+    public void close() throws IOException {
+      held.close();
+    }
+  }
+
   double measure(Communicator comm) throws Exception {
+    try (Prepared work = fused(comm)) {
+      return Timing.alternate(samples / 2, samples, work)[0].median();
+    }
+  }
+
+  Prepared fused(Communicator comm) {
     Tensor x = input(comm);
     Tensor weights = weights();
     if (operator.equals("batched")) {
-      try (var op =
+      var op =
           BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, 2, 2))
               .weight(weights)
               .shardType(1)
-              .prepare()) {
-        return time(comm, quarters(comm.rank()), () -> op.run(x.reshape(groups, rows, k)));
-      }
+              .prepare();
+      return new Prepared(
+          comm, quarters(comm.rank()), () -> op.run(x.reshape(groups, rows, k)), op::close);
     }
     long[] ends = LongStream.rangeClosed(1, groups).map(g -> g * rows).toArray();
-    try (var op =
+    var op =
         GroupedMatMulAllReduce.on(comm)
             .weights(
                 IntStream.range(0, groups)
                     .mapToObj(g -> weights.slice(g, g + 1).reshape(k, WIDTH))
                     .toList())
             .splitItem(3)
-            .prepare()) {
-      return time(comm, allSums(), () -> op.run(List.of(x), ends).get(0));
-    }
+            .prepare();
+    return new Prepared(comm, allSums(), () -> op.run(List.of(x), ends).get(0), op::close);
   }
 
-  /** For one group: the same matmul on this rank alone, and after it the same collectives. */
-  double measureUnfused(Communicator comm, boolean transfers) throws Exception {
+  /** For one group: the same matmul on this rank alone. */
+  Prepared alone(Communicator comm) {
     Tensor x = input(comm);
-    try (var alone = alone(comm)) {
-      if (!transfers) {
-        return time(comm, ownProduct(comm), () -> alone.run(List.of(x)).get(0));
-      }
-      if (operator.equals("batched")) {
-        Mesh mesh = Mesh.of(comm, 2, 2);
-        // The rows are taken to be in the order that the collectives want, which saves a copy.
-        return time(
-            comm,
-            quarters(comm.rank() % 2 * 2 + comm.rank() / 2),
-            () ->
-                mesh.expertGroup()
-                    .allToAll(
-                        mesh.tensorGroup()
-                            .reduceScatter(alone.run(List.of(x)).get(0), ReduceOp.SUM)));
-      }
-      return time(
+    var op =
+        GroupedMatMulAllReduce.on(comm.split(comm.rank(), 0))
+            .weights(List.of(weights().reshape(k, WIDTH)))
+            .prepare();
+    return new Prepared(
+        comm,
+        matrix(rows, WIDTH, (row, column) -> k * inRow(row, comm.rank()) * inColumn(0, column)),
+        () -> op.run(List.of(x)).get(0),
+        op::close);
+  }
+
+  /** That matmul, and after it the same collectives. */
+  Prepared unfused(Communicator comm) {
+    Prepared matMul = alone(comm);
+    if (operator.equals("batched")) {
+      Mesh mesh = Mesh.of(comm, 2, 2);
+      // The rows are taken to be in the order that the collectives want, which saves a copy.
+      return new Prepared(
           comm,
-          allSums(),
-          () -> {
-            Tensor product = alone.run(List.of(x)).get(0);
-            comm.allReduce(product, ReduceOp.SUM);
-            return product;
-          });
+          quarters(comm.rank() % 2 * 2 + comm.rank() / 2),
+          () ->
+              mesh.expertGroup()
+                  .allToAll(mesh.tensorGroup().reduceScatter(matMul.work().call(), ReduceOp.SUM)),
+          matMul::close);
     }
+    return new Prepared(
+        comm,
+        allSums(),
+        () -> {
+          Tensor product = matMul.work().call();
+          comm.allReduce(product, ReduceOp.SUM);
+          return product;
+        },
+        matMul::close);
   }
 
   /**
-   * The most that overlap can give: the same matmul, while plain sockets move as many bytes.
-   * Nothing waits for a product, and nothing is added up.
+   * The most that overlap can give: that matmul, while plain sockets move as many bytes. Nothing
+   * waits for a product, and nothing is added up.
    */
-  double measureSketch(Communicator comm) throws Exception {
-    Tensor x = input(comm);
+  Prepared sketch(Communicator comm) throws IOException {
+    Prepared matMul = alone(comm);
     int bytes = rows * WIDTH * Float.BYTES;
-    try (var alone = alone(comm);
-        PlainSockets sockets =
-            new PlainSockets(
-                comm, comm.size(), operator.equals("batched") ? bytes / 4 * 3 : bytes)) {
-      return time(
-          comm, ownProduct(comm), () -> sockets.exchange(() -> alone.run(List.of(x)).get(0)));
-    }
-  }
-
-  private float[] ownProduct(Communicator comm) {
-    return matrix(rows, WIDTH, (row, column) -> k * inRow(row, comm.rank()) * inColumn(0, column));
-  }
-
-  private GroupedMatMulAllReduce alone(Communicator comm) {
-    return GroupedMatMulAllReduce.on(comm.split(comm.rank(), 0))
-        .weights(List.of(weights().reshape(k, WIDTH)))
-        .prepare();
-  }
-
-  private double time(Communicator comm, float[] expected, Callable<Tensor> work) throws Exception {
-    return Timing.alternate(
-        samples / 2,
-        samples,
+    PlainSockets sockets =
+        new PlainSockets(comm, comm.size(), operator.equals("batched") ? bytes / 4 * 3 : bytes);
+    return new Prepared(
+        comm,
+        matMul.expected(),
+        () -> sockets.exchange(matMul.work()),
         () -> {
-          comm.barrier();
-          long started = System.nanoTime();
-          Tensor y = work.call();
-          double seconds = comm.max((System.nanoTime() - started) / 1e9);
-          Timing.check(
-              y.to(ElementType.FLOAT32).asFloatBuffer().equals(FloatBuffer.wrap(expected)),
-              operator);
-          return seconds;
-        })[0]
-        .median();
+          matMul.close();
+          sockets.close();
+        });
   }
 }

@@ -10,7 +10,6 @@ import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import java.util.function.IntFunction;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.SparkSession;
 
@@ -21,9 +20,7 @@ final class LinksBenchmark {
   private static final int ROWS = 4096;
 
   /** Until then the executors' compilers take a tenth of the cores that all hosts share. */
-  private static final int WARM_UPS = 10;
-
-  private record Overlap(FusedCase work, List<Samples> seconds) implements Serializable {}
+  private static final int WARM_UPS = 60;
 
   private interface Measurement<R> extends Serializable {
     R run(Communicator comm) throws Exception;
@@ -66,8 +63,8 @@ final class LinksBenchmark {
           seconds[0],
           "a flat ring that alternates hosts",
           seconds[1]);
-      overlap(report, gang, "grouped", 2);
-      overlap(report, gang, "batched", 4);
+      overlap(report, gang, "grouped", 2, 512, 768, 1024, 1536);
+      overlap(report, gang, "batched", 4, 256, 384, 512, 768);
     }
   }
 
@@ -97,55 +94,28 @@ final class LinksBenchmark {
         .get(0);
   }
 
-  /** The case whose matmul takes about as long as its transfers. */
-  private static FusedCase evenlyMatched(Communicator comm, IntFunction<FusedCase> withK)
-      throws Exception {
-    FusedCase even = withK.apply(1024);
-    even.measureUnfused(comm, true); // Warms the JVMs up.
-    // With hardly a matmul, the ranks start their transfers together.
-    FusedCase thin = withK.apply(64);
-    double transfer =
-        median(() -> thin.measureUnfused(comm, true) - thin.measureUnfused(comm, false));
-    for (int round = 0; round < 2; round++) {
-      FusedCase guess = even;
-      double k = guess.k() * transfer / median(() -> guess.measureUnfused(comm, false));
-      even = withK.apply(64 * (int) Math.max(1, Math.round(k / 64)));
-    }
-    return even;
-  }
-
-  private static double median(Timing.Contender seconds) throws Exception {
-    return Timing.alternate(0, 3, seconds)[0].median();
-  }
-
+  /** From a matmul that is shorter than its transfers to one that is longer. */
   private static void overlap(
-      Report report, Collectives<Integer> gang, String operator, int hosts) {
-    IntFunction<FusedCase> withK =
-        (IntFunction<FusedCase> & Serializable)
-            k -> new FusedCase(operator, ElementType.FLOAT32, 1, ROWS, k, 3);
-    Overlap found =
-        on(
-            gang,
-            hosts,
-            1,
-            comm -> {
-              FusedCase even = evenlyMatched(comm, withK);
-              return new Overlap(
-                  even,
-                  List.of(
-                      Timing.alternate(
-                          WARM_UPS,
-                          15,
-                          () -> even.measure(comm),
-                          () -> even.measureUnfused(comm, true),
-                          () -> even.measureSketch(comm),
-                          () -> even.measureUnfused(comm, false))));
-            });
-    String work = found.work().label() + ", K = " + found.work().k();
-    report.add(
-        work, found.seconds().get(0), "matmul, then the collectives", found.seconds().get(1));
-    report.add(work, found.seconds().get(0), "matmul beside plain sockets", found.seconds().get(2));
-    report.add(work, found.seconds().get(0), "the matmul alone", found.seconds().get(3));
+      Report report, Collectives<Integer> gang, String operator, int hosts, int... ks) {
+    for (int k : ks) {
+      FusedCase work = new FusedCase(operator, ElementType.FLOAT32, 1, ROWS, k, 31);
+      int warmUps = k == ks[0] ? WARM_UPS : 5;
+      report.compare(
+          work.label() + ", K = " + k,
+          List.of("matmul, then the collectives", "matmul beside plain sockets", "matmul alone"),
+          on(
+              gang,
+              hosts,
+              1,
+              comm -> {
+                try (var fused = work.fused(comm);
+                    var unfused = work.unfused(comm);
+                    var sketch = work.sketch(comm);
+                    var alone = work.alone(comm)) {
+                  return Timing.alternate(warmUps, work.samples(), fused, unfused, sketch, alone);
+                }
+              }));
+    }
   }
 
   private static double twoWayTcp(Communicator comm) throws Exception {

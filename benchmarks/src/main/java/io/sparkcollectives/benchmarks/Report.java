@@ -35,6 +35,16 @@ final class Report {
     }
   }
 
+  /** The first samples are ours, and the others those of the peers. */
+  void compare(String work, List<String> peers, Samples[] seconds) {
+    row(
+        Stream.concat(Stream.of("work", "ours"), peers.stream()).toList(),
+        Stream.concat(
+                Stream.of(work, time(seconds[0].median())),
+                Stream.of(seconds).skip(1).map(theirs -> beside(theirs, seconds[0])))
+            .toList());
+  }
+
   /** Starts a new table if the columns have changed. */
   void row(List<String> columns, List<String> cells) {
     if (!heading.equals(line(columns))) {
