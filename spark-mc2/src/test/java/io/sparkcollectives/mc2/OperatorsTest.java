@@ -45,7 +45,7 @@ class OperatorsTest {
   }
 
   @Property(seed = "3", tries = 40, shrinking = ShrinkingMode.OFF)
-  void longRunsWhoseLastTilesShrink(@ForAll long seed) {
+  void longRunsWhoseTilesGrowAndShrink(@ForAll long seed) {
     checkGroups(seed, 1500, 4);
     checkMesh(seed, 400, 4);
   }

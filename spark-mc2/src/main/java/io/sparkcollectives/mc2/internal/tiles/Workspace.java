@@ -32,7 +32,7 @@ final class Workspace implements AutoCloseable {
   private static final int FEWEST_ROWS = 32;
   static final int MOST_ROWS = 256;
   private static final int ROWS_ALONE = 1024;
-  private static final int LAST_ROWS = 64;
+  private static final int END_ROWS = 64;
   private static final int MOST_ELEMENTS = 1 << 23;
 
   final Rank rank;
@@ -105,11 +105,12 @@ final class Workspace implements AutoCloseable {
   }
 
   /**
-   * The same with {@code left} rows to go. No matmul hides the last transfers, so the tiles shrink,
-   * slowly enough for a busy link to catch up.
+   * The same with {@code left} rows to go. Nothing hides the first matmul or the last transfers, so
+   * tiles are small at both ends. They shrink slowly enough for a busy link to catch up.
    */
   int taperedRows(long allRows, long left, int width, boolean alone) {
-    long most = alone ? left : Math.max(LAST_ROWS, left / 5 / FEWEST_ROWS * FEWEST_ROWS);
+    long tapered = Math.min((allRows - left) / 2, left / 5) / FEWEST_ROWS * FEWEST_ROWS;
+    long most = alone ? left : Math.max(END_ROWS, tapered);
     return (int) Math.min(tileRows(allRows, width, alone), most);
   }
 
