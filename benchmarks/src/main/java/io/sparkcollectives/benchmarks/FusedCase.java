@@ -170,7 +170,7 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
           () ->
               mesh.expertGroup()
                   .allToAll(mesh.tensorGroup().reduceScatter(matMul.work().call(), ReduceOp.SUM)),
-          matMul::close);
+          matMul);
     }
     return new Prepared(
         comm,
@@ -180,7 +180,7 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
           comm.allReduce(product, ReduceOp.SUM);
           return product;
         },
-        matMul::close);
+        matMul);
   }
 
   /**
