@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.sparkcollectives</groupId>
   <artifactId>spark-collectives-parent</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
   <name>Spark Collectives</name>
   <description>Collective communication and fused matmul operators for Apache Spark.</description>

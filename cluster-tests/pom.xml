@@ -4,7 +4,7 @@
   <parent>
     <groupId>io.sparkcollectives</groupId>
     <artifactId>spark-collectives-parent</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>spark-collectives-cluster-tests</artifactId>
   <description>Tests of the built jar on real executors; dev/cluster-test runs them.</description>

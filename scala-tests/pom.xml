@@ -4,7 +4,7 @@
   <parent>
     <groupId>io.sparkcollectives</groupId>
     <artifactId>spark-collectives-parent</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>spark-collectives-scala-tests</artifactId>
   <description>The API as Scala programs use it.</description>

@@ -69,8 +69,8 @@ def require(right: object) -> None:
         raise SystemExit("A job gave a wrong result.")
 
 
-def check(found: NDArray[Any], expected: NDArray[Any]) -> None:
-    require(np.allclose(found, expected, rtol=0, atol=1e-4 * np.abs(expected).max()))
+def check(found: NDArray[Any], expected: NDArray[Any], within: float = 1e-4) -> None:
+    require(np.allclose(found, expected, rtol=0, atol=within * np.abs(expected).max()))
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -26,7 +26,7 @@ Array = NDArray[Any]
 Times = dict[str, float]
 
 
-def agreeing(*sides: Callable[[], tuple[Times, Array]]) -> list[jobs.Contender]:
+def agreeing(*sides: Callable[[], tuple[Times, Array]], within: float = 1e-4) -> list[jobs.Contender]:
     """Each side gives its times and its model, which must be the first one's."""
     first: list[Array] = []
 
@@ -34,7 +34,7 @@ def agreeing(*sides: Callable[[], tuple[Times, Array]]) -> list[jobs.Contender]:
         times, model = side()
         first.append(first.pop() if first else model)
         jobs.require(np.any(model))
-        jobs.check(model, first[0])
+        jobs.check(model, first[0], within)
         return times
 
     return [partial(checked, side) for side in sides]
@@ -219,12 +219,14 @@ def trees(spark: SparkSession, count: int, width: int, leaves: int, rounds: int)
         started = time.perf_counter()
         booster = through(comm, x, y, lambda _: ends.append(time.perf_counter()))
         times = {"all": ends[-1] - started, "rounds after the first": ends[-1] - ends[0]}
-        return times, booster.predict(x[:1000])
+        # The sides have other bins, so only their models' errors can be compared.
+        return times, np.abs(booster.predict(x[:10_000]) - y[:10_000]).mean(keepdims=True)
 
     df = jobs.random_rows(spark, count, width)
     ours, peer = agreeing(
         lambda: collectives.run(df, partial(fit, through_gang)),
         lambda: collectives.run(df, partial(fit, through_sockets)),
+        within=0.02,
     )
     work = f"LightGBM, {count:,} x {width}, {rounds} trees of {leaves} leaves"
     # This loads LightGBM into the workers. The JVMs compile our calls during the first fits.

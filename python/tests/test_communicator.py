@@ -194,3 +194,46 @@ def test_allocated_arrays_are_freed(classic):
         return most
 
     assert 32 << 20 <= on_each(classic, peak, ranks=1)[0] < 1 << 30
+
+
+def test_without_room_in_dev_shm_arrays_lie_on_no_disk_and_are_freed(classic, tmp_path):
+    def regions(comm):
+        import os
+
+        # The worker's parent is Spark's daemon, whose parent is the executor.
+        with open(f"/proc/{os.getppid()}/stat") as stat:
+            executor = stat.read().rsplit(")", 1)[1].split()[1]
+        for _ in range(9):
+            values = comm.allocate(8 << 20, np.int8)
+            values[:] = 1
+            assert (comm.all_reduce(values) == comm.size).all()
+        with open(f"/proc/{executor}/maps") as maps:
+            return [
+                line.split(maxsplit=5)[5]
+                for line in maps
+                if " rw-s " in line and "spark-coll" in line
+            ]
+
+    (found,) = on_each(classic, regions, 1, options={"internal.sharedFolder": tmp_path / "missing"})
+    own = [path for path in found if not path.startswith("/dev/shm")]
+    assert 1 <= len(own) <= 2
+    assert all(path.startswith("/memfd:") for path in own)
+
+
+def test_sums_of_numbers_are_exact_and_means_do_not_overflow(classic):
+    def reduced(comm):
+        large = [
+            ("i1", 100),
+            ("i4", 2 * 10**9),
+            ("i8", 2**63 - 1),
+            ("f2", 40_000),
+            ("f4", 2.0**127),
+        ]
+        for kind, value in large:
+            assert comm.all_reduce(np.array([value, -value], kind), "avg").tolist() == [
+                value,
+                -value,
+            ]
+        return comm.sum(2**62 + comm.rank), comm.sum(-(2**63)), comm.max(2**62 + comm.rank)
+
+    assert on_each(classic, reduced) == [(3 * 2**62 + 3, -3 * 2**63, 2**62 + 2)] * 3

@@ -202,3 +202,26 @@ def test_bad_arguments(spark):
         collectives.run(df, print, ranks=5)
     with pytest.raises(TypeError, match="schema is 3"):
         collectives.map_in_arrow(df, print, 3)
+
+
+@pytest.mark.parametrize("by", ["query", ["query", "half"], None])
+def test_rows_of_a_key_stay_together(spark, by):
+    df = spark.range(0, 3000, 1, 5).selectExpr("id", "id % 50 AS query", "id % 2 AS half")
+    if by is None:
+        df = df.repartition(7, "query").sortWithinPartitions("query", "id")
+
+    def ids(comm, rows):
+        return comm.gather_objects(rows.to_numpy("id"))
+
+    def ranks(comm, frames):
+        for frame in frames:
+            yield frame.assign(rank=comm.rank)[["query", "rank"]]
+
+    shares = collectives.run(df, ids, ranks=3, by=by)
+    assert all(len(share) % 60 == 0 and len(share) for share in shares)
+    runs = sorted(np.concatenate(shares).reshape(50, 60).tolist())
+    assert runs == np.arange(3000).reshape(60, 50).T.tolist()
+    placed = collectives.map_in_pandas(df, ranks, "query long, rank int", ranks=2, by=by)
+    assert placed.distinct().count() == 50
+    with pytest.raises(ValueError, match="by is 'qeury'"):
+        collectives.run(df, ids, by="qeury")

@@ -1,94 +1,188 @@
-"""LightGBM on a gang, beside LightGBM on its own sockets."""
+"""LightGBM on a gang, beside LightGBM on one machine with all the rows."""
 
 import os
-import socket
 import time
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 
 import spark_collectives as collectives
 
 COMMON = {"verbose": -1, "num_leaves": 15, "num_threads": 1, "deterministic": True}
+RANKS, ROWS, QUERY = 4, 6000, 10
+ARRANGEMENTS = ("by feature", "by label", "one key each", "three rows", "an empty rank")
+
+# These give one machine's trees, up to rounding.
+EXACT = [
+    {"objective": "regression"},
+    {"objective": "regression", "reg_sqrt": True, "boosting": "dart"},
+    {"objective": "huber", "alpha": 5},
+    {"objective": "binary", "is_unbalance": True},
+    {"objective": "multiclass", "num_class": 3},
+    {"objective": "lambdarank"},
+    {"objective": "poisson"},
+    {"objective": "tweedie"},
+    {"objective": "cross_entropy"},
+]
+# These draw rows, or average the ranks' quantiles.
+RANDOM = [
+    {"objective": "l1"},
+    {"objective": "quantile", "alpha": 0.9},
+    {"objective": "regression", "tree_learner": "voting", "top_k": 2},
+    {"objective": "regression", "data_sample_strategy": "goss"},
+    {"objective": "regression", "boosting": "rf", "subsample": 0.5, "subsample_freq": 1},
+    {"objective": "lambdarank", "bagging_fraction": 0.8, "bagging_freq": 1},
+    {"objective": "binary", "use_quantized_grad": True},
+]
 
 
-def leaves(nested):
-    if isinstance(nested, (list, dict)):
-        parts = nested.values() if isinstance(nested, dict) else nested
-        return [leaf for part in parts for leaf in leaves(part)]
-    return [nested]
+def table(random, objective):
+    """A year, a time, a rare flag and noise; and labels of the objective's kind."""
+    x = random.normal(size=(ROWS, 6))
+    x[:, 0] = random.integers(2020, 2024, ROWS)
+    x[:, 2] = random.random(ROWS) < 0.02
+    signal = (x[:, 0] - 2021.5) + 2 * x[:, 1] + 3 * x[:, 2] + random.normal(0, 0.5, ROWS)
+    if objective in ("multiclass", "lambdarank"):
+        return x, np.digitize(signal, [-1, 2]).astype(float)
+    if objective in ("binary", "cross_entropy"):
+        return x, (signal > 2).astype(float)
+    return x, np.maximum(0, 3 * signal)
 
 
-@pytest.mark.parametrize(("ranks", "skewed"), [(3, True), (4, False)])
-def test_the_model_is_that_of_its_own_sockets(classic, ranks, skewed):
-    cases = [
-        {"objective": "binary", "tree_learner": "data"},
-        {"objective": "multiclass", "num_class": 3, "tree_learner": "data"},
-        {"objective": "binary", "tree_learner": "data", "use_quantized_grad": True},
-    ]
+def arranged(random, how, x, y):
+    """The rows of each rank."""
+    by_label = how == "by label" or (how != "by feature" and random.random() < 0.5)
+    order = np.argsort(y if by_label else x[:, random.integers(3)], kind="stable")
+    if how == "one key each":
+        return [order[x[order, 0] == 2020 + rank] for rank in range(RANKS)]
+    if how in ARRANGEMENTS[:2]:
+        return np.array_split(order, RANKS)
+    few = 3 if how == "three rows" else 0
+    parts = np.array_split(order[few:], RANKS - 1)
+    parts.insert(random.integers(RANKS), order[:few])
+    return parts
 
-    if not skewed:
-        # On skewed rows, LightGBM's votes differ from run to run over its own sockets too.
-        cases.append({"objective": "regression", "tree_learner": "voting", "top_k": 2})
 
-    def sockets():
-        links = []
-        for name in os.listdir("/proc/self/fd"):
-            if os.path.islink(f"/proc/self/fd/{name}"):
-                links.append(os.readlink(f"/proc/self/fd/{name}"))
-        return {link for link in links if link.startswith("socket:")}
+def queries(count):
+    return np.diff([*range(0, count, QUERY), count])
 
-    def on_own_sockets(comm, params, x, y):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            ports = comm.all_gather_objects(free.getsockname()[1])
-        comm.barrier()
-        own = {
-            **params,
-            "machines": ",".join(f"127.0.0.1:{port}" for port in ports),
-            "local_listen_port": ports[comm.rank],
-            "num_machines": comm.size,
-            "pre_partition": True,
-        }
-        booster = lightgbm.train(own, lightgbm.Dataset(x, y), 10, keep_training_booster=True)
-        return lightgbm.Booster(model_str=booster.free_network().model_to_string())
 
-    def compare(comm, rows):
+def loss(params, predicted, y):
+    if params["objective"] == "quantile":
+        return np.mean((y - predicted) * (params["alpha"] - (y < predicted)))
+    if params["objective"] == "lambdarank":
+        return 1 - np.corrcoef(predicted, y)[0, 1]
+    if params["objective"] == "multiclass":
+        return -np.log(predicted[np.arange(len(y)), y.astype(int)]).mean()
+    return np.sqrt(np.mean((predicted - y) ** 2))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ESTIMATOR_TRIES", "5"))))
+def test_any_order_of_the_rows_gives_one_machines_model(classic, seed):
+    random = np.random.default_rng(seed)
+    jobs = []
+    for i, case in enumerate(EXACT + RANDOM):
+        x, y = table(random, case["objective"])
+        how = ARRANGEMENTS[(seed + i) % len(ARRANGEMENTS)]
+        if case["objective"] == "lambdarank" and how != "one key each":
+            # A query of equal labels would teach nothing.
+            parts = arranged(random, how, x, x[:, 0])
+        else:
+            parts = arranged(random, how, x, y)
+        weights = random.uniform(0.5, 2, ROWS) if random.random() < 0.5 else None
+        form = scipy.sparse.csr_matrix if random.random() < 0.3 else np.asarray
+        shares = [
+            {
+                "x": form(x[rows]),
+                "y": y[rows],
+                "weight": None if weights is None else weights[rows],
+                "group": queries(len(rows)) if case["objective"] == "lambdarank" else None,
+            }
+            for rows in parts
+        ]
+        jobs.append(({**COMMON, **case}, how, shares, x[np.concatenate(parts)]))
+
+    def fit(comm, rows):
         from spark_collectives.lightgbm import train
 
-        x, label = rows.to_numpy("x"), rows.to_numpy("label")
-        holders = comm.split(int(len(x) > 0))
-        before, compared = sockets(), []
+        models = [train(comm, p, num_boost_round=30, **own[comm.rank]) for p, _, own, _ in jobs]
+        return comm.gather_objects(models)
+
+    by_rank = collectives.run(classic.range(0, RANKS, 1, RANKS), fit)
+    for i, (params, how, shares, x) in enumerate(jobs):
+        whole = {
+            name: None if shares[0][name] is None else np.concatenate([s[name] for s in shares])
+            for name in ("y", "weight", "group")
+        }
+        data = lightgbm.Dataset(x, whole.pop("y"), **whole)
+        alone = lightgbm.train({**params, "tree_learner": "serial"}, data, 30)
+        unseen, truth = table(random, params["objective"])
+        found = [models[i].predict(unseen) for models in by_rank]
+        assert all((each == found[0]).all() for each in found), (params, how)
+        ratio = loss(params, found[0], truth) / loss(params, alone.predict(unseen), truth)
+        assert ratio < (1.01 if i < len(EXACT) else 1.1), (params, how)
+
+
+@pytest.mark.parametrize("rows", [5100, 450_000])
+def test_the_first_score_is_that_of_all_rows(classic, rows):
+    """The features tell nothing, so a model is its first score. Many labels are summarised."""
+    objectives = "l2 l1 huber fair poisson quantile mape gamma tweedie xentropy xentlambda binary"
+    cases = [{**COMMON, "objective": name} for name in objectives.split()]
+
+    def labelled():
+        random = np.random.default_rng(0)
+        return np.zeros((rows, 1)), np.sort(random.beta(1, 4, rows)), random.uniform(1, 3, rows)
+
+    def fit(comm, _):
+        from spark_collectives.lightgbm import train
+
+        own = slice(None, -100) if comm.rank == 0 else slice(-100, None)
+        x, y, weight = (each[own] for each in labelled())
+        labels = [y > 0.5 if case["objective"] == "binary" else y for case in cases]
+        return [train(comm, case, x, y, 1, weight=weight) for case, y in zip(cases, labels)]
+
+    x, y, weight = labelled()
+    for case, found in zip(cases, collectives.run(classic.range(0, 2, 1, 2), fit)):
+        data = lightgbm.Dataset(x, y > 0.5 if case["objective"] == "binary" else y, weight=weight)
+        expected = lightgbm.train(case, data, 1).predict(x[:1])
+        assert found.predict(x[:1]) == pytest.approx(expected, rel=1e-3), case
+
+
+def test_categories_have_one_numbering_and_no_socket_is_opened(classic):
+    def sockets():
+        names = (f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd"))
+        links = (os.readlink(name) for name in names if os.path.islink(name))
+        return {link for link in links if link.startswith("socket:")}
+
+    def fit(comm, rows):
+        from spark_collectives.lightgbm import train
+
+        frame, before = rows.to_pandas(), sockets()
+        x = frame[["city"]].astype("category")
+        ordered = x.assign(city=x.city.cat.as_ordered())
+        with pytest.raises(ValueError, match="'city' of x has ordered categories that differ"):
+            train(comm, COMMON, ordered, frame.y)
 
         def opens_no_socket(_):
             assert sockets() == before
 
-        for case in cases:
-            params = {**COMMON, **case}
-            y = label == 1 if case["objective"] == "binary" else label
-            booster = train(comm, params, x, y, 10, callbacks=[opens_no_socket])
-            # Rank by rank, because the voting learner notes its own rows' mean in each root.
-            own = on_own_sockets(holders, params, x, y).dump_model() if len(x) else None
-            first = comm.broadcast_object(own, 0)
-            compared += comm.all_gather_objects((booster.dump_model()["tree_info"], own or first))
-        return compared
+        own = list(x.city.cat.categories)
+        models = [
+            train(comm, {**COMMON, "objective": name}, x, frame.y, callbacks=[opens_no_socket])
+            for name in ("l2", "l1")
+        ]
+        assert list(x.city.cat.categories) == own
+        return models
 
-    df = (
-        classic.range(0, 2000 * ranks, 1, ranks)
-        .selectExpr("id", "transform(sequence(1, 12), i -> hash(id, i) / 2e9) AS x")
-        .selectExpr("id", "x", "int(x[0] > 0) + int(x[1] * x[2] > 0.1) AS label")
-    )
-    if skewed:
-        # Rank 1 has no rows, and rank 2 has only the label 0.
-        df = df.where("id < 2000 OR id >= 4000 AND label = 0")
-    compared = collectives.run(df, compare)
-    assert len(compared) == len(cases) * ranks
-    for found, expected in compared:
-        # The sum of two ranks' histograms has one order only.
-        margin = 0 if skewed else 1e-9
-        assert leaves(found) == pytest.approx(leaves(expected["tree_info"]), rel=margin, abs=0)
-        assert found[0]["num_leaves"] > 2
+    # Rank 0 has the cities c and d, and rank 1 has b, c and one row of a.
+    df = classic.range(0, 2000, 1, 2).selectExpr("if(id = 1999, 0, 2 + id % 2 - id div 1000) AS n")
+    for model in collectives.run(df.selectExpr("char(97 + n) AS city", "10d * n AS y"), fit):
+        assert model.pandas_categorical == [list("abcd")]
+        cities = pd.DataFrame({"city": list("dcb")}).astype("category")
+        assert model.predict(cities) == pytest.approx([30, 20, 10], abs=0.1)
 
 
 def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
@@ -100,6 +194,8 @@ def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
             ({"machines": "a:1"}, x, "params has 'machines'"),
             ({"tree_learner": "feature"}, x, "tree_learner is 'feature'"),
             ({}, x[:, comm.rank :], "x has 3 columns on rank 1, but 4 on rank 0"),
+            ({"linear_trees": True}, x, "linear_tree = True.*ranks=1"),
+            ({"mc_method": "advanced"}, x, "monotone_constraints_method = 'advanced'"),
             ({}, x[:0], "No rank has a row"),
         ]:
             with pytest.raises(ValueError, match=message):

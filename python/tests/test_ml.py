@@ -1,8 +1,11 @@
 """The estimators, beside MLlib's own. The JVM's tests hold the properties of their solvers."""
 
 import json
+import signal
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -125,6 +128,54 @@ def test_a_saved_estimator_is_mllibs_and_loads_as_ours(spark, tmp_path):
         loaded.fit(table(spark))
 
 
+def test_a_saved_grid_that_varies_ranks_loads(spark, tmp_path):
+    logistic = ml.LogisticRegression()
+    grid = ParamGridBuilder().addGrid(logistic.ranks, [1, 2]).addGrid(logistic.tol, [0.5]).build()
+    CrossValidator(
+        estimator=logistic, estimatorParamMaps=grid, evaluator=MulticlassClassificationEvaluator()
+    ).save(str(tmp_path / "grid"))
+    loaded = CrossValidator.load(str(tmp_path / "grid")).getEstimatorParamMaps()
+    assert [{param.name: value for param, value in each.items()} for each in loaded] == [
+        {"tol": 0.5}
+    ] * 2
+
+
+def test_arrays_are_features_too(spark):
+    data = spark.range(0, 20, 1, 2).selectExpr("array(float(id)) AS x", "2d * id + 1 AS label")
+    model = ml.LinearRegression(featuresCol="y").fit(mc2.grouped_matmul(data, np.eye(1)))
+    assert (model.coefficients[0], model.intercept, model.summary.r2) == pytest.approx((2, 1, 1))
+
+
+@pytest.mark.parametrize("grid", [False, True])
+def test_an_interrupt_ends_a_fit(spark, classic, grid):
+    tracker = classic.sparkContext.statusTracker()
+
+    def running():
+        stages = map(tracker.getStageInfo, tracker.getActiveStageIds())
+        return any(each and ".fit on" in each.name and each.numActiveTasks for each in stages)
+
+    def interrupt():
+        while not running():
+            time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    # Its rows take minutes to come.
+    slow = spark.range(0, 2000, 1, 2).where("reflect('java.lang.Thread', 'sleep', 200L) = 'null'")
+    data, estimator = slow.selectExpr("array(double(id)) AS features"), ml.KMeans()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            estimator.fit(data, [{estimator.k: 3}] if grid else None)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    for _ in range(200):
+        if not tracker.getActiveJobsIds():
+            break
+        time.sleep(0.1)
+    assert not running()
+
+
 WITHOUT_US = """
 import sys
 from pyspark.ml.linalg import Vectors
@@ -142,7 +193,10 @@ def test_a_tuned_pipeline_loads_on_a_spark_without_us(classic, tmp_path):
     logistic = ml.LogisticRegression(featuresCol="y", maxIter=5)
     tuned = CrossValidator(
         estimator=Pipeline(stages=[ml.PCA(k=3, inputCol="features", outputCol="y"), logistic]),
-        estimatorParamMaps=ParamGridBuilder().addGrid(logistic.regParam, [100, 0.01]).build(),
+        estimatorParamMaps=ParamGridBuilder()
+        .addGrid(logistic.regParam, [100, 0.01])
+        .addGrid(logistic.ranks, [2])
+        .build(),
         evaluator=MulticlassClassificationEvaluator(),
         numFolds=2,
         parallelism=2,

@@ -66,3 +66,15 @@ def test_bad_input_is_named(spark):
         mc2.nearest(queries, [[1.0, 2.0]])
     with pytest.raises(Exception, match=r"'items\.v' holds a vector with NaN at index 1"):
         mc2.nearest(queries, items).collect()
+
+
+def test_the_aliases_of_the_inputs_resolve(spark):
+    points = spark.range(3).selectExpr("id", "array(id * id) AS v")
+    pairs = mc2.nearest(points.alias("a"), points.alias("b"), k=2, query_col="v")
+    found = pairs.where("a.id != b.id").select("a.id", "b.id").collect()
+    assert [tuple(row) for row in found] == [(0, 1), (1, 0), (2, 1)]
+    doubled = mc2.grouped_matmul(points.alias("p"), np.array([[2.0]]), input_col="v")
+    assert [tuple(row) for row in doubled.select("p.id", "y").collect()][2] == (2, [8.0])
+    others = spark.range(1).selectExpr("id", "array(0) AS v")
+    both = mc2.nearest(points, others, k=1, query_col="v").select(points["id"], others["id"])
+    assert [tuple(row) for row in both.collect()] == [(0, 0), (1, 0), (2, 0)]

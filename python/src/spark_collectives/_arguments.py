@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,10 +31,18 @@ def whole(value: int, name: str) -> int:
     return int(number)
 
 
-def text(value: str, name: str) -> str:
+def text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is a {type(value).__name__}; expected a string.")
     return value
+
+
+def names(given: str | Sequence[str], name: str) -> list[str]:
+    """One column's name, or several."""
+    listed = list(given) if isinstance(given, (list, tuple)) else [given]
+    if not listed:
+        raise ValueError(f"{name} has no column; expected one or more.")
+    return [text(each, name) for each in listed]
 
 
 def gang(ranks: int | None, options: Mapping[str, object] | None) -> dict[str, object]:

@@ -55,7 +55,9 @@ def request(numbers: Sequence[int], payload: bytes = b"") -> bytes:
 class Channel:
     """Hold ``lock`` from a request until all of its reply has been read."""
 
-    def __init__(self, path: str, secret: bytes) -> None:
+    def __init__(self, path: str, secret: bytes, timeout: float) -> None:
+        # The gang's setting of that name, in seconds.
+        self.timeout = timeout
         self.lock = threading.RLock()
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(None)

@@ -227,7 +227,7 @@ class Communicator:
         return self._objects(Code.GATHER_OBJECTS, pickled(value), whole(root, "root"))
 
     def sum(self, value: Number) -> Number:
-        """An int if every rank gives one, and else a float. So are min and max."""
+        """An exact int if every rank gives one, and else a float. So are min and max."""
         return self._scalar(value, "sum")
 
     def min(self, value: Number) -> Number:
@@ -246,11 +246,12 @@ class Communicator:
         sign = -1 if op == "min" else 1
         marked = np.array([number, sign * is_float, sign * (abs(number) > _SMALL)], np.float64)
         total, any_float, any_large = self.all_reduce(marked, op).tolist()
-        if not any_float:
-            total = int(
-                self.all_reduce(np.array([number], np.int64), op)[0] if any_large else total
-            )
-        return cast(Number, total)
+        if any_float or not any_large:
+            return cast(Number, total if any_float else int(total))
+        if op != "sum":
+            return cast(Number, self.all_reduce(np.array([number], np.int64), op).item())
+        high, low = self.all_reduce(np.array(divmod(number, 2**32), np.int64)).tolist()
+        return cast(Number, high * 2**32 + low)
 
     def _objects(self, code: Code, mine: bytes, *arguments: int) -> list[Any]:
         pickles = self._call(code, {}, "", *arguments, payload=mine)

@@ -10,6 +10,7 @@ from typing import Any
 
 from spark_collectives._calls import call, is_connect
 from spark_collectives._errors import CollectiveError
+from spark_collectives._jvm import bridge
 
 # Between two requests. A classic session's request waits for lines. On Spark Connect it would hold
 # the session's catalog meanwhile, so there it returns at once.
@@ -58,35 +59,51 @@ class _Log:
 
 
 @contextmanager
-def following(spark: Any) -> Iterator[str]:
-    """Gives the name under which the jobs of the block are followed.
-
-    Spark lets a job run on when a notebook's cell is interrupted, so this cancels it.
-    """
-    classic = not is_connect(spark)
-    if classic:
-        context = spark.sparkContext
-        add, remove, cancel = context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
+def cancelling(spark: Any) -> Iterator[None]:
+    """Cancels the block's jobs if it is interrupted, which Spark would not."""
+    tag = f"spark-collectives-{uuid.uuid4().hex}"
+    if is_connect(spark):
+        add, remove = spark.addTag, spark.removeTag
     else:
-        add, remove, cancel = spark.addTag, spark.removeTag, spark.interruptTag
-    log = _Log(spark, classic)
+        add, remove = spark.sparkContext.addJobTag, spark.sparkContext.removeJobTag
     try:
-        add(log.id)
-        yield log.id
-    except CollectiveError as error:
-        error.java_trace = log.close(job_has_ended=True) or error.java_trace
-        error.args = (error.java_trace,)
+        add(tag)
+        yield
+    except (CollectiveError, ValueError):
         raise
     except BaseException as error:
         with suppress(Exception):
-            cancel(log.id)
-        log.close(job_has_ended=False)
+            _cancel(spark, tag)
         # While Py4J closes an interrupted call's connection, it may close PySpark's next one too.
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
         raise
-    else:
-        log.close(job_has_ended=True)
     finally:
         with suppress(Exception):
-            remove(log.id)
+            remove(tag)
+
+
+def _cancel(spark: Any, tag: str) -> None:
+    if is_connect(spark):
+        spark.interruptTag(tag)
+    else:
+        with bridge(spark) as jvm:
+            jvm.cancel(spark._jsparkSession, tag)
+
+
+@contextmanager
+def following(spark: Any) -> Iterator[str]:
+    """Prints the log of the block's gang, and cancels it with the block. Gives the log's name."""
+    log = _Log(spark, not is_connect(spark))
+    try:
+        with cancelling(spark):
+            yield log.id
+    except CollectiveError as error:
+        error.java_trace = log.close(job_has_ended=True) or error.java_trace
+        error.args = (error.java_trace,)
+        raise
+    except BaseException:
+        log.close(job_has_ended=False)
+        raise
+    else:
+        log.close(job_has_ended=True)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from spark_collectives._arguments import gang, session_of
+from spark_collectives._arguments import gang, names, session_of
 from spark_collectives._calls import call
 from spark_collectives._following import following
 from spark_collectives._shipping import pickled, worker_function
@@ -28,20 +28,22 @@ def run(
     f: Callable[[Communicator, Rows], T],
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
+    by: str | Sequence[str] | None = None,
 ) -> T:
     """Runs ``f(comm, rows)`` on every rank now, and gives rank 0's value.
 
     After the loss of an executor or a worker all ranks start again, so ``f`` must be safe to
-    repeat. If ``df`` has as many partitions as there are ranks, rank r reads partition r;
-    otherwise the rows are dealt out evenly.
+    repeat. If ``df`` has as many partitions as there are ranks, rank r reads partition r.
+    Otherwise the rows are dealt out evenly, unless ``repartition`` has placed them by a key.
 
     :param ranks: by default one for each partition, up to the cluster's slots
     :param options: overrides of the settings ``spark.collectives.<name>``
+    :param by: columns of a key. All its rows reach one rank, next to each other and in their order
     :raises CollectiveError: with the traceback and the rank, if ``f`` raises or the gang fails
     """
     from pyspark.sql.types import BinaryType, StructType
 
-    mapped = _mapped("run", df, f, StructType().add("value", BinaryType()), ranks, options)
+    mapped = _mapped("run", df, f, StructType().add("value", BinaryType()), ranks, options, by)
     with following(df.sparkSession) as follower:
         chunks = _launched("run", mapped, follower).collect()
     return cast(T, pickle.loads(b"".join(chunk[0] for chunk in chunks)))
@@ -53,13 +55,15 @@ def map_in_arrow(
     schema: StructType | str,
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
+    by: str | Sequence[str] | None = None,
 ) -> DataFrame:
     """Like :func:`run`, but lazy: ``f(comm, batches)`` yields the batches of a new DataFrame.
 
     Rank r's output is its partition r. ``batches`` can be read once, and is empty on a rank
-    without rows.
+    without rows. If a loss makes the gang run again after a part of the result was read, that part
+    must come out the same, or the action fails: seed ``f``'s random numbers.
     """
-    return _launched("mapInArrow", _mapped("mapInArrow", df, f, schema, ranks, options))
+    return _launched("mapInArrow", _mapped("mapInArrow", df, f, schema, ranks, options, by))
 
 
 def map_in_pandas(
@@ -68,9 +72,10 @@ def map_in_pandas(
     schema: StructType | str,
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
+    by: str | Sequence[str] | None = None,
 ) -> DataFrame:
     """Like :func:`map_in_arrow`, with pandas DataFrames in and out."""
-    return _launched("mapInPandas", _mapped("mapInPandas", df, f, schema, ranks, options))
+    return _launched("mapInPandas", _mapped("mapInPandas", df, f, schema, ranks, options, by))
 
 
 def _mapped(
@@ -80,15 +85,16 @@ def _mapped(
     schema: StructType | str,
     ranks: int | None,
     options: Mapping[str, object] | None,
+    by: str | Sequence[str] | None,
 ) -> DataFrame:
     from pyspark.sql.types import StructType
 
     spark = session_of(df, "df")
     if not callable(f):
         raise TypeError(f"f is a {type(f).__name__}; expected a function.")
-    placed = call(
-        "python_gang_input", spark, df=df, label=f"Collectives.{name}", **gang(ranks, options)
-    )
+    keys = None if by is None else names(by, "by")
+    label = f"Collectives.{name}"
+    placed = call("python_gang_input", spark, df=df, label=label, by=keys, **gang(ranks, options))
     if isinstance(schema, str):
         schema = placed.mapInArrow(lambda batches: batches, schema).schema
     if not isinstance(schema, StructType):

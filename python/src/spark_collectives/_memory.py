@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import mmap
 import os
+import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +30,7 @@ _MAX_DIMENSIONS = 16
 _SMALLEST_STAGE = 1 << 14
 # Arrays in a stage start on a cache line, whatever their type.
 _ALIGNMENT = 64
+_CLOSE_ON_EXEC = 1
 
 
 class _Region(NamedTuple):
@@ -58,11 +62,33 @@ def check(dtype: np.dtype[Any], shape: Sequence[int], name: str) -> None:
         )
 
 
+@contextmanager
+def _own_file(size: int, may_spill: bool) -> Iterator[tuple[int, str]]:
+    """Zeros for where /dev/shm is short: their descriptor, and the path that the rank maps."""
+    # Not every build of Python has os.memfd_create.
+    create = getattr(ctypes.CDLL(None), "memfd_create", None)
+    descriptor = create(b"spark-collectives", _CLOSE_ON_EXEC) if create else -1
+    if descriptor >= 0:
+        with open(descriptor, "r+b") as memory:
+            memory.truncate(size)
+            yield descriptor, f"/proc/{os.getpid()}/fd/{descriptor}"
+    elif may_spill:
+        with tempfile.NamedTemporaryFile(prefix="spark-collectives-") as file:
+            file.truncate(size)
+            yield file.fileno(), file.name
+    else:
+        raise MemoryError(
+            f"/dev/shm has no room for {size} bytes, this system has no memfd_create, and "
+            "spark.io.encryption.enabled rules out a file on disk. Enlarge /dev/shm."
+        )
+
+
 class Memory:
     """Ordinary arrays are copied through a stage for each dtype, which grows as it must."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, may_spill: bool) -> None:
         self._channel = channel
+        self._may_spill = may_spill
         self._regions: dict[int, _Region] = {}
         self._released: list[int] = []
         self._allocations = 0
@@ -75,12 +101,16 @@ class Memory:
         self._allocations += 1
         number = self._allocations
         numbers = [Code.ALLOCATE, len(released), *released, number, DTYPES.index(dtype), count]
-        offset, temporary, path = self._channel.ask(request(numbers)).decode().split(" ", 2)
-        with open(path, "r+b") as file:
-            if int(temporary):
-                os.unlink(path)
-            mapped = mmap.mmap(file.fileno(), int(offset) + count * dtype.itemsize)
-        values = np.frombuffer(mapped, dtype, count, int(offset))
+        size = count * dtype.itemsize
+        offset, _, path = self._channel.ask(request(numbers)).decode().partition(" ")
+        if path:
+            with open(path, "r+b") as file:
+                mapped = mmap.mmap(file.fileno(), int(offset) + size)
+        else:
+            with _own_file(size, self._may_spill) as (descriptor, path):
+                mapped = mmap.mmap(descriptor, size)
+                self._channel.ask(request(numbers, os.fsencode(path)))
+        values = np.frombuffer(mapped, dtype, count, int(offset or 0))
         start = values.ctypes.data
         self._regions[number] = _Region(start, start + values.nbytes, dtype)
         weakref.finalize(mapped, self._release, number)

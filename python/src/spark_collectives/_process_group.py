@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.futures import Future
 
+from spark_collectives._call_thread import Call, CallThread, Work
 from spark_collectives._communicator import Communicator, Transfer
 from spark_collectives._memory import BFLOAT16
 
@@ -23,81 +24,46 @@ _OPS.update(BAND="band", BOR="bor", BXOR="bxor")
 _WIDENED = (torch.bool, torch.uint8, torch.int16)
 
 
-class _Work(dist.Work):  # type: ignore[misc]
-    def __init__(self, start: Callable[[], None] = lambda: None) -> None:
-        super().__init__()
-        self.future: Future[Any] = Future()
-        self._start = start
-
-    def get_future(self) -> Future[Any]:
-        self._start()
-        return self.future
-
-    def wait(self, timeout: object = None) -> bool:
-        self.get_future().wait()
-        return True
-
-    def is_completed(self) -> bool:
-        return bool(self.get_future().done())
-
-    def result(self) -> Any:
-        return self.get_future().wait()
-
-
-class CallThread:
-    """Makes a rank's calls in their order, beside the backward pass.
+class Calls:
+    """Hands the calls of all of a rank's process groups to one thread.
 
     Sends and receives gather until one is waited for, or a collective follows. They then run
     together, because one after the other those that cross would deadlock.
     """
 
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "spark-collectives")
-        self._transfers: dict[Communicator, list[tuple[Tensor, int, bool, _Work]]] = {}
+    def __init__(self, world: Communicator) -> None:
+        self.thread = CallThread(world._channel)
+        self._transfers: dict[GangProcessGroup, list[tuple[Tensor, int, bool, Work]]] = {}
 
-    def submit(self, call: Callable[[], object], result: object) -> _Work:
+    def submit(self, call: Callable[[], object], result: object, timeout: timedelta | None) -> Work:
         self._start_transfers()
-        work = _Work()
-        self._thread.submit(_finish, call, [(work, result)])
+        work = Work(self.thread, result, lambda: None)
+        self.thread.submit(Call(call, [work], timeout))
         return work
 
-    def transfer(self, comm: Communicator, tensor: Tensor, peer: int, is_send: bool) -> _Work:
-        work = _Work(self._start_transfers)
-        self._transfers.setdefault(comm, []).append((tensor, peer, is_send, work))
+    def transfer(self, group: GangProcessGroup, tensor: Tensor, peer: int, is_send: bool) -> Work:
+        work = Work(self.thread, [tensor], self._start_transfers)
+        self._transfers.setdefault(group, []).append((tensor, peer, is_send, work))
         return work
 
     def _start_transfers(self) -> None:
         waiting, self._transfers = self._transfers, {}
-        for comm, batch in waiting.items():
-
-            def exchange(comm: Communicator = comm, batch: Any = batch) -> None:
-                dense = [tensor.detach().contiguous() for tensor, *_ in batch]
-                comm.batch_send_recv(
-                    Transfer(_bytes(each), peer, is_send)
-                    for each, (_, peer, is_send, _) in zip(dense, batch)
-                )
-                for each, (tensor, _, is_send, _) in zip(dense, batch):
-                    if not is_send:
-                        tensor.detach().copy_(each)
-
-            self._thread.submit(_finish, exchange, [(work, [each]) for each, *_, work in batch])
+        for group, batch in waiting.items():
+            exchange = partial(_exchange, group._comm, batch)
+            self.thread.submit(Call(exchange, [work for *_, work in batch], group.timeout))
 
     def drain(self) -> None:
-        self.submit(lambda: None, []).wait()
-
-    def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self.submit(lambda: None, [], None).wait()
 
 
-def _finish(call: Callable[[], object], works: list[tuple[_Work, object]]) -> None:
-    try:
-        call()
-    except Exception as error:
-        for work, _ in works:
-            work.future.set_exception(error)
-    else:
-        for work, result in works:
-            work.future.set_result(result)
+def _exchange(comm: Communicator, batch: list[tuple[Tensor, int, bool, Work]]) -> None:
+    dense = [tensor.detach().contiguous() for tensor, *_ in batch]
+    comm.batch_send_recv(
+        Transfer(_bytes(each), peer, is_send) for each, (_, peer, is_send, _) in zip(dense, batch)
+    )
+    for each, (tensor, _, is_send, _) in zip(dense, batch):
+        if not is_send:
+            tensor.detach().copy_(each)
 
 
 def _check(*tensors: Tensor) -> None:
@@ -158,10 +124,11 @@ def _sizes(tensors: list[Tensor]) -> list[int]:
 class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     """Tensors that are only moved travel as bytes, so they may have any type."""
 
-    def __init__(self, comm: Communicator, thread: CallThread) -> None:
+    def __init__(self, comm: Communicator, calls: Calls) -> None:
         super().__init__(comm.rank, comm.size)
         self._comm = comm
-        self._thread = thread
+        self._calls = calls
+        self.timeout: timedelta | None = None
         self._name = ""
 
     def getBackendName(self) -> str:
@@ -175,11 +142,11 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def group_name(self) -> str:
         return self._name
 
-    def _submit(self, call: Callable[[], object], result: list[Tensor], *read: Tensor) -> _Work:
+    def _submit(self, call: Callable[[], object], result: list[Tensor], *read: Tensor) -> Work:
         _check(*result, *read)
-        return self._thread.submit(call, result)
+        return self._calls.submit(call, result, self.timeout)
 
-    def allreduce(self, tensors: list[Tensor], opts: Any = None) -> _Work:
+    def allreduce(self, tensors: list[Tensor], opts: Any = None) -> Work:
         op = _op(opts)
 
         def call() -> None:
@@ -191,7 +158,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     allreduce_coalesced = allreduce
 
-    def reduce(self, tensors: list[Tensor], opts: Any) -> _Work:
+    def reduce(self, tensors: list[Tensor], opts: Any) -> Work:
         op, root = _op(opts), opts.rootRank
 
         def call() -> None:
@@ -200,7 +167,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
         return self._submit(call, tensors)
 
-    def broadcast(self, tensors: list[Tensor], opts: Any = None) -> _Work:
+    def broadcast(self, tensors: list[Tensor], opts: Any = None) -> Work:
         root = 0 if opts is None else opts.rootRank
 
         def call() -> None:
@@ -211,7 +178,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     def allgather(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None
-    ) -> _Work:
+    ) -> Work:
         def call() -> None:
             whole = inputs[0].new_empty(sum(each.numel() for each in outputs[0]))
             self._comm.all_gather(_bytes(inputs[0].contiguous()), _sizes(outputs[0]), _bytes(whole))
@@ -219,7 +186,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
         return self._submit(call, outputs[0], *inputs)
 
-    def all_gather_single(self, output: Tensor, mine: Tensor, opts: Any = None) -> _Work:
+    def all_gather_single(self, output: Tensor, mine: Tensor, opts: Any = None) -> Work:
         def call() -> None:
             with _writing(output) as dense:
                 self._comm.all_gather(_bytes(mine.contiguous()), out=_bytes(dense))
@@ -228,11 +195,11 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     def reduce_scatter(
         self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None
-    ) -> _Work:
+    ) -> Work:
         counts = [each.numel() for each in inputs[0]]
         return self._reduce_scatter(outputs[0], _joined(inputs[0]), _op(opts), counts)
 
-    def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = None) -> _Work:
+    def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = None) -> Work:
         return self._reduce_scatter(output, whole, _op(opts), None)
 
     # Their names before PyTorch 2.13.
@@ -241,14 +208,14 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     def _reduce_scatter(
         self, output: Tensor, whole: Tensor, op: str, counts: list[int] | None
-    ) -> _Work:
+    ) -> Work:
         def call() -> None:
             with _writing(output, widen=True) as dense:
                 self._comm.reduce_scatter(_values(_widened(whole)), op, counts, _values(dense))
 
         return self._submit(call, [output], whole)
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> _Work:
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
         def call() -> None:
             whole = outputs[0].new_empty(sum(each.numel() for each in outputs))
             sent = _bytes(_joined(inputs))
@@ -259,7 +226,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     def alltoall_base(
         self, output: Tensor, whole: Tensor, received: list[int], sent: list[int], opts: Any = None
-    ) -> _Work:
+    ) -> Work:
         def blocks(tensor: Tensor, rows: list[int]) -> list[Tensor]:
             if not rows and len(tensor) % self._comm.size:
                 raise ValueError(f"{len(tensor)} rows do not divide among {self._comm.size} ranks.")
@@ -269,7 +236,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
     all_to_all_single = alltoall_base
 
-    def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> _Work:
+    def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
         root, parts = opts.rootRank, outputs[0] if outputs else []
 
         def call() -> None:
@@ -279,7 +246,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
         return self._submit(call, parts, *inputs)
 
-    def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> _Work:
+    def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
         root, parts = opts.rootRank, inputs[0] if inputs else []
 
         def call() -> None:
@@ -288,22 +255,22 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
         return self._submit(call, outputs, *parts)
 
-    def barrier(self, opts: Any = None) -> _Work:
+    def barrier(self, opts: Any = None) -> Work:
         return self._submit(self._comm.barrier, [])
 
-    def send(self, tensors: list[Tensor], peer: int, tag: int) -> _Work:
+    def send(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
         return self._transfer(tensors[0], peer, tag, True)
 
-    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> _Work:
+    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Work:
         return self._transfer(tensors[0], peer, tag, False)
 
-    def recv_anysource(self, tensors: list[Tensor], tag: int) -> _Work:
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
         raise ValueError("On a gang recv needs its src.")
 
-    def _transfer(self, tensor: Tensor, peer: int, tag: int, is_send: bool) -> _Work:
+    def _transfer(self, tensor: Tensor, peer: int, tag: int, is_send: bool) -> Work:
         _check(tensor)
         if tag:
             raise ValueError(
                 f"tag is {tag}; a gang has no tags, and keeps messages in their order."
             )
-        return self._thread.transfer(self._comm, tensor, peer, is_send)
+        return self._calls.transfer(self, tensor, peer, is_send)

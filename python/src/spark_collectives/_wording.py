@@ -15,6 +15,7 @@ _NAMES = {
     "batchMatMulReduceScatterAllToAll": "bmm_reduce_scatter_all_to_all",
     "elementType": "dtype",
     "ranks(...)": "ranks=",
+    "mesh(...)": "mesh=",
 }
 # What stands in quotes is the user's own, and so is a part of a path or of a setting's name.
 _NAME = re.compile(

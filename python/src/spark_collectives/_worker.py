@@ -59,8 +59,10 @@ def serve(
     """Runs the pickled function as ``call`` does, between the input's and the output's schema."""
     input_schema, output_schema = pickle.loads(schemas)
     source = Input(batches, input_schema)
-    channel = Channel(source.rank["path"], bytes.fromhex(source.rank["secret"]))
-    memory = Memory(channel)
+    channel = Channel(
+        source.rank["path"], bytes.fromhex(source.rank["secret"]), source.rank["timeout"]
+    )
+    memory = Memory(channel, source.may_spill)
     comm = Communicator(channel, memory, 0, source.rank["rank"], source.rank["size"])
     try:
         yield from _CALLS[call](pickle.loads(function), comm, source, output_schema)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import lightgbm
+import numpy as np
 
 from spark_collectives._lightgbm_network import network
+from spark_collectives._lightgbm_params import Params
+from spark_collectives._lightgbm_rows import TrainingRows
 
 if TYPE_CHECKING:
     from spark_collectives._communicator import Communicator
 
 __all__ = ["train"]
-
-_LEARNER = ("tree_learner", "tree", "tree_type", "tree_learner_type")
-_PARALLEL = ("data", "data_parallel", "voting", "voting_parallel")
-_OWN_NETWORK = (
-    *("machines", "workers", "nodes", "num_machines", "num_machine"),
-    *("machine_list_filename", "machine_list_file", "machine_list", "mlist"),
-)
 
 
 def train(
@@ -33,12 +30,18 @@ def train(
 ) -> lightgbm.Booster:
     """Trains one model on all ranks' rows, and gives it to every rank. A collective call.
 
+    The model is as good as one machine's, however the rows are ordered or spread over the ranks.
+
     :param params: LightGBM's, equal on all ranks; ``tree_learner`` is data (the default) or voting
     :param x: this rank's features, as ``lightgbm.Dataset`` takes them; it may have no rows
     :param callbacks: as for ``lightgbm.train``; they run on the ranks that have rows
     :param dataset: more arguments of ``lightgbm.Dataset``, such as ``weight`` or ``group``
     """
-    settings = _settings(params)
+    settings = Params(params)
+    if comm.size > 1:
+        settings.check_parallel()
+    if dataset.get("reference") is not None:
+        raise ValueError("reference is given; leave it out, as the bins come from all ranks' rows.")
     if len(getattr(x, "shape", ())) != 2:
         raise ValueError(f"x has the shape {getattr(x, 'shape', None)}; expected (rows, features).")
     if len(y) != x.shape[0]:
@@ -53,20 +56,16 @@ def train(
                 f"x has {shapes[rank][1]} columns on rank {rank}, but {shapes[holders[0]][1]} on "
                 f"rank {holders[0]}."
             )
-
-    def fit(group: Communicator, *more: Any) -> lightgbm.Booster:
-        own = {**settings, "num_machines": group.size}
-        with network(group):
-            data = lightgbm.Dataset(x, y, params=own, **dataset)
-            return lightgbm.train(own, data, num_boost_round, callbacks=[*callbacks, *more])
-
     if len(holders) == comm.size:
-        return fit(comm)
+        return _fit(comm, settings, TrainingRows.of(x, y, dataset), num_boost_round, callbacks)
     # LightGBM cannot take an empty rank, so those wait outside. They hear of every round, because
     # a single wait would run into the timeout.
     has_rows = comm.rank in holders
     group = comm.split(int(has_rows))
-    booster = fit(group, lambda _: comm.max(1)) if has_rows else None
+    booster = None
+    if has_rows:
+        telling = [*callbacks, lambda _: comm.max(1)]
+        booster = _fit(group, settings, TrainingRows.of(x, y, dataset), num_boost_round, telling)
     while comm.max(0):
         pass
     shared = comm.broadcast_object(booster, holders[0])
@@ -74,14 +73,72 @@ def train(
     return shared
 
 
-def _settings(params: Mapping[str, Any]) -> dict[str, Any]:
-    for name in _OWN_NETWORK:
-        if name in params:
-            raise ValueError(f"params has '{name}'; leave it out, because the gang is the network.")
-    learner = next((params[name] for name in _LEARNER if name in params), "data")
-    if str(learner).lower() not in _PARALLEL:
+def _fit(
+    comm: Communicator, params: Params, rows: TrainingRows, rounds: int, callbacks: Sequence[Any]
+) -> lightgbm.Booster:
+    """Every rank of this communicator has rows."""
+    if comm.size == 1:
+        own = params.for_ranks(1)
+        data = lightgbm.Dataset(rows.x, params=own, **rows.arguments)
+        return lightgbm.train(own, data, rounds, callbacks=list(callbacks))
+    rows = rows.with_common_categories(comm)
+    if params.needs_mixed_rows("position" in rows.arguments):
+        rows = rows.mixed(comm)
+    score = _first_score(comm, params, rows)
+    arguments = rows.arguments
+    if score is not None:
+        arguments = {**arguments, "init_score": np.full(rows.x.shape[0], score)}
+
+    def after_first_tree(env: Any) -> None:
+        if env.iteration == 0:
+            _finish_first_tree(env.model, score or 0)
+
+    own, bins = _common_bins(comm, params, rows)
+    with network(comm):
+        data = lightgbm.Dataset(rows.x, params=own, reference=bins, **arguments)
+        return lightgbm.train(own, data, rounds, callbacks=[after_first_tree, *callbacks])
+
+
+def _common_bins(
+    comm: Communicator, params: Params, rows: TrainingRows
+) -> tuple[dict[str, Any], lightgbm.Dataset]:
+    """Bins from a sample of all ranks, and the params that go with them.
+
+    LightGBM's network splits the features among the ranks, and each finds bins from the rows that
+    it is given. So all are given the same.
+    """
+    sample, is_all = rows.sample(comm, int(params.get("bin_construct_sample_cnt", 200_000)))
+    # The filter would take the sample for all rows, and drop features that are rare in it.
+    own = params.for_ranks(comm.size, **({} if is_all else {"feature_pre_filter": False}))
+    named = {
+        k: v for k, v in rows.arguments.items() if k in ("feature_name", "categorical_feature")
+    }
+    # On a network LightGBM gives forced bins to the wrong features.
+    with nullcontext() if params.get("forcedbins_filename", "") else network(comm):
+        return own, lightgbm.Dataset(sample, params=own, **named).construct()
+
+
+def _first_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:
+    """That of all rows, from a model without features. None where LightGBM needs no help."""
+    deciding = params.for_first_score()
+    if deciding is None or "init_score" in rows.arguments:
+        return None
+    labels, weights = rows.pooled_labels(comm)
+    constant = np.zeros((len(labels), 1))
+    model = lightgbm.train(
+        {**deciding, "verbosity": -1, "num_threads": 1},
+        lightgbm.Dataset(constant, labels, weight=weights),
+        1,
+    )
+    return float(model.get_leaf_output(0, 0))
+
+
+def _finish_first_tree(booster: lightgbm.Booster, score: float) -> None:
+    """Adds the first score to its leaves, as LightGBM does with its own."""
+    if "[tree_learner: serial]" in booster.model_to_string():
         raise ValueError(
-            f"tree_learner is {learner!r}; expected data or voting, as each rank has its own rows."
+            "With these params LightGBM trains each rank alone. Train with ranks=1, or see its "
+            "warning in the executor's log for the param to leave out."
         )
-    others = {name: value for name, value in params.items() if name not in _LEARNER}
-    return {**others, "tree_learner": learner, "pre_partition": True}
+    for leaf in range(booster.dump_model()["tree_info"][0]["num_leaves"] if score else 0):
+        booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + score)

@@ -6,7 +6,6 @@ is ``ranks``. They are saved as MLlib's classes, so any Spark can load them.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +19,7 @@ from pyspark.sql.utils import is_remote
 
 from spark_collectives._calls import is_connect, register
 from spark_collectives._errors import bad_arguments
+from spark_collectives._following import cancelling
 from spark_collectives._jvm import bridge
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class _InGang(JavaEstimator[Any]):
     def _fit(self, dataset: DataFrame) -> Any:
         if is_connect(dataset):
             register(dataset.sparkSession)
-        with bad_arguments():
+        with cancelling(dataset.sparkSession), bad_arguments():
             return super()._fit(dataset)
 
     def fitMultiple(
@@ -82,42 +82,16 @@ class _InGang(JavaEstimator[Any]):
         """
         if is_connect(dataset):
             return super().fitMultiple(dataset, paramMaps)
-        return _Grid([self.copy(each) for each in paramMaps], dataset)
+        # It trains now, because a validator reads the models on threads that Ctrl-C does not reach.
+        estimators = [self.copy(each) for each in paramMaps]
+        with cancelling(dataset.sparkSession), bridge(dataset.sparkSession) as jvm:
+            fitted = jvm.fit([each._to_java() for each in estimators], dataset._jdf)
+        models = [each._copyValues(each._create_model(m)) for each, m in zip(estimators, fitted)]
+        return iter(list(enumerate(models)))
 
     @classmethod
     def read(cls) -> Any:
         return _Reader(cls)
-
-
-class _Grid(Iterator[tuple[int, Any]]):
-    """Fits when its first model is asked for. Threads may share it."""
-
-    def __init__(self, estimators: list[_InGang], dataset: DataFrame) -> None:
-        self._estimators = estimators
-        self._dataset = dataset
-        self._models: Iterator[tuple[int, Any]] | None = None
-        self._failure: Exception | None = None
-        self._lock = threading.Lock()
-
-    def __next__(self) -> tuple[int, Any]:
-        with self._lock:
-            if self._failure is not None:
-                raise self._failure
-            if self._models is None:
-                try:
-                    self._models = enumerate(self._fit())
-                except Exception as error:
-                    self._failure = error
-                    raise
-            return next(self._models)
-
-    def _fit(self) -> list[Any]:
-        with bridge(self._dataset.sparkSession) as jvm:
-            models = jvm.fit([each._to_java() for each in self._estimators], self._dataset._jdf)
-        return [
-            each._copyValues(each._create_model(model))
-            for each, model in zip(self._estimators, models)
-        ]
 
 
 class _Reader(MLReader[Any]):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
@@ -12,12 +13,16 @@ from unittest.mock import patch
 import torch.distributed as dist
 from torch.distributed import distributed_c10d
 
-from spark_collectives._process_group import BACKEND, CallThread, GangProcessGroup
+from spark_collectives._process_group import BACKEND, Calls, GangProcessGroup
 
 if TYPE_CHECKING:
     from spark_collectives._communicator import Communicator
 
 __all__ = ["process_group"]
+
+# The arguments of init_process_group and of new_group that a gang can follow.
+_MEETING = ("backend", "init_method", "store", "group_name", "rank", "world_size", "timeout")
+_GROUPING = ("backend", "ranks", "sort_ranks", "group_desc", "timeout")
 
 
 @contextmanager
@@ -52,14 +57,14 @@ def process_group(comm: Communicator) -> Iterator[dist.ProcessGroup]:
         except SystemExit as end:
             if end.code:
                 raise
-        groups.thread.drain()
+        groups.calls.drain()
 
 
 class _Groups:
     """Gives each of PyTorch's groups its communicator."""
 
     def __init__(self, world: Communicator) -> None:
-        self.thread = CallThread()
+        self.calls = Calls(world)
         self._world = world
         self._next: Communicator | None = None
         self._init = dist.init_process_group
@@ -73,35 +78,55 @@ class _Groups:
                 "On a gang, call torch.distributed.new_group by that name. One that was imported "
                 "before process_group began does not know the gang."
             )
-        return GangProcessGroup(comm, self.thread)
+        return GangProcessGroup(comm, self.calls)
 
     def init(self, *arguments: Any, **keywords: Any) -> None:
+        """The gang stands for the backend and for the way in which the ranks meet."""
         world = self._world
+        given = _given(self._init, arguments, keywords, _MEETING)
         for name, own in (("rank", world.rank), ("world_size", world.size)):
-            if keywords.get(name, -1) not in (-1, own):
-                raise ValueError(f"{name} is {keywords[name]}, but in the gang it is {own}.")
+            if given.get(name, -1) not in (-1, own):
+                raise ValueError(f"{name} is {given[name]}, but in the gang it is {own}.")
         if not dist.is_initialized():
             self._next = world
             # PyTorch would leave a hook for uncaught errors in the worker.
             with patch("sys.excepthook"):
                 self._init(BACKEND, store=dist.HashStore(), rank=world.rank, world_size=world.size)
+        dist.group.WORLD.timeout = given.get("timeout")
 
-    def new_group(self, ranks: Any = None, *arguments: Any, **keywords: Any) -> Any:
+    def new_group(self, *arguments: Any, **keywords: Any) -> Any:
         """PyTorch tells a backend only on a group's members, and a split needs all ranks."""
-        if keywords.get("use_local_synchronization"):
-            raise ValueError(
-                "On a gang all ranks must call new_group: no use_local_synchronization."
-            )
-        members = sorted(range(self._world.size) if ranks is None else ranks)
-        self.thread.drain()
-        self._next = self._world.split(int(self._world.rank in members))
+        given = _given(self._new_group, arguments, keywords, _GROUPING)
+        members = list(given.get("ranks", range(self._world.size)))
+        if given.get("sort_ranks", True):
+            members.sort()
+        own = self._world.rank
+        self.calls.drain()
+        self._next = self._world.split(*((1, members.index(own)) if own in members else (0, 0)))
         try:
-            return self._new_group(members, backend=BACKEND)
+            group = self._new_group(**{**given, "ranks": members, "backend": BACKEND})
         finally:
             self._next = None
+        if own in members:
+            group.timeout = given.get("timeout")
+        return group
 
     def close(self) -> None:
         """Spark gives the worker to other tasks."""
-        self.thread.close()
+        self.calls.thread.close()
         if dist.is_initialized():
             dist.destroy_process_group()
+
+
+def _given(function: Any, arguments: Any, keywords: Any, known: Sequence[str]) -> dict[str, Any]:
+    """The arguments that differ from their defaults, by name. Unknown ones are refused."""
+    signature = inspect.signature(function)
+    given = {
+        name: value
+        for name, value in signature.bind(*arguments, **keywords).arguments.items()
+        if value is not signature.parameters[name].default
+    }
+    for name, value in given.items():
+        if name not in known and value != signature.parameters[name].default:
+            raise ValueError(f"On a gang {function.__name__} takes no {name}; leave it out.")
+    return given

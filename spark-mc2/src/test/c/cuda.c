@@ -43,6 +43,18 @@ API int cudaGetDeviceCount(int *count) {
   return driver < RELEASE ? OLD_DRIVER : 0;
 }
 
+/* As 75 for 7.5. */
+static int capability = 90;
+
+API void double_capability(int given) { capability = given; }
+
+API int cudaDeviceGetAttribute(int *value, int attribute, int device) {
+  if (device < 0 || device >= DEVICES) return INVALID_DEVICE;
+  if (attribute != 75 && attribute != 76) return INVALID_VALUE;
+  *value = attribute == 75 ? capability / 10 : capability % 10;
+  return 0;
+}
+
 API int cudaSetDevice(int device) {
   ENTER();
   if (driver < RELEASE) return OLD_DRIVER;

@@ -1,5 +1,6 @@
 package io.sparkcollectives;
 
+import io.sparkcollectives.internal.memory.Terms;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -120,7 +121,7 @@ public interface AsyncCommunicator {
   }
 
   default CompletableFuture<Long> sum(long value) {
-    return scalar(value, ReduceOp.SUM);
+    return allReduce(Terms.halves(value), ReduceOp.SUM).thenApply(Terms::exactSum);
   }
 
   default CompletableFuture<Double> min(double value) {

@@ -1,5 +1,6 @@
 package io.sparkcollectives;
 
+import io.sparkcollectives.internal.memory.Terms;
 import java.io.Serializable;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -167,8 +168,13 @@ public interface Communicator {
     return scalar(Tensor.of(new double[] {value}), ReduceOp.SUM).toDoubleArray()[0];
   }
 
+  /**
+   * The exact sum.
+   *
+   * @throws ArithmeticException on every rank, if that does not fit a long
+   */
   default long sum(long value) {
-    return scalar(Tensor.of(new long[] {value}), ReduceOp.SUM).toLongArray()[0];
+    return Terms.exactSum(scalar(Terms.halves(value), ReduceOp.SUM));
   }
 
   default double min(double value) {

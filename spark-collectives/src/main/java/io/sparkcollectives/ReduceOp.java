@@ -8,7 +8,10 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** How elements from different ranks are combined. Integers wrap, as in Java. */
+/**
+ * How elements from different ranks are combined. Sums and products of integer tensors wrap, as in
+ * Java.
+ */
 public final class ReduceOp implements Serializable {
   private static final long serialVersionUID = 1;
 
@@ -21,7 +24,9 @@ public final class ReduceOp implements Serializable {
   /** As {@link Math#max}: NaN wins. */
   public static final ReduceOp MAX = builtIn("MAX");
 
-  /** The sum divided by the number of inputs. Integer tensors divide as in Java, towards zero. */
+  /**
+   * The mean, also where the sum would overflow. That of integer tensors is rounded towards zero.
+   */
   public static final ReduceOp AVG = builtIn("AVG");
 
   /** Bitwise and, for integers. */

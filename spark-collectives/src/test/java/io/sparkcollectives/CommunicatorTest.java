@@ -69,7 +69,7 @@ class CommunicatorTest {
           assertThat(comm.min(comm.rank() - 1.5)).isEqualTo(-1.5);
           assertThat(comm.max((long) comm.rank())).isEqualTo(3);
           assertThat(comm.mean(comm.rank())).isEqualTo(1.5);
-          assertThat(comm.sum(Long.MAX_VALUE)).isEqualTo(-4);
+
           assertThat(comm.max(comm.rank() == 2 ? Double.NaN : 1)).isNaN();
         });
   }

@@ -25,17 +25,23 @@ class ViewsTest {
         });
   }
 
+  private static long sumOfOnes(Communicator comm) {
+    Tensor one = Tensor.of(new long[] {1});
+    comm.allReduce(one, ReduceOp.SUM);
+    return one.toLongArray()[0];
+  }
+
   @Test
   void aPlugInOutlastsAnAlgorithmAndASplit() {
     LocalGroup.forEach(
         4,
         comm -> {
           Communicator view = marked(comm);
-          assertThat(view.using(Algorithm.RING).sum(1L)).isEqualTo(104);
-          assertThat(view.split(comm.rank() % 2, 0).sum(1L)).isEqualTo(102);
-          assertThat(view.async().split(0, 0).join().sum(1L)).isEqualTo(104);
-          assertThat(marked(view).sum(1L)).as("new functions replace the old").isEqualTo(104);
-          assertThat(comm.sum(1L)).isEqualTo(4);
+          assertThat(sumOfOnes(view.using(Algorithm.RING))).isEqualTo(104);
+          assertThat(sumOfOnes(view.split(comm.rank() % 2, 0))).isEqualTo(102);
+          assertThat(sumOfOnes(view.async().split(0, 0).join())).isEqualTo(104);
+          assertThat(sumOfOnes(marked(view))).as("new functions replace the old").isEqualTo(104);
+          assertThat(sumOfOnes(comm)).isEqualTo(4);
         });
   }
 

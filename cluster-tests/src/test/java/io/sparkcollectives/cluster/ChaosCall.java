@@ -12,10 +12,11 @@ import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.distributed.Gramian;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.mc2.distributed.Moe;
+import io.sparkcollectives.mc2.distributed.Nearest;
+import io.sparkcollectives.spi.Iterators;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
@@ -23,20 +24,26 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.types.StructType;
 
 /** Each call on {@link ChaosInput}'s rows, with a check of every row by its id. */
 enum ChaosCall {
   RUN,
   MAP_RDD,
   MAP_DATASET,
+  BY_KEY,
+  UNSEEDED_RDD,
+  UNSEEDED_DATASET,
   AGGREGATE,
   REDUCE,
   ALL_REDUCE,
@@ -45,20 +52,36 @@ enum ChaosCall {
   GROUPED_MATMUL,
   BATCH_MATMUL,
   MOE,
-  GRAMIAN;
+  GRAMIAN,
+  COVARIANCE,
+  NEAREST,
+  SHARDS;
 
   private static final int ROWS = ChaosInput.ROWS;
   private static final int ROUNDS = 60;
+  private static final Encoder<Row> STAMPED =
+      Encoders.row(StructType.fromDDL("id long, stamp double"));
 
   /**
    * @param ranks 0 leaves it to the call
-   * @param piecewise whether a lazy result is read one partition at a time
+   * @param variant chooses among a call's layouts, or among the operators on RDDs
    * @param badRow on which the user's function throws, or -1
    */
-  record Form(int ranks, boolean piecewise, long badRow, Path folder) {}
+  record Form(int ranks, ChaosReading reading, int variant, long badRow, Path folder) {}
 
   boolean takesAFunction() {
     return compareTo(AGGREGATE) <= 0;
+  }
+
+  /** Whether a rerun may rightly be refused, because it gives a part that was read other rows. */
+  boolean mayDisagree(ChaosInput input) {
+    return switch (this) {
+      case UNSEEDED_RDD, UNSEEDED_DATASET -> true;
+      case ALL_GATHER -> input != ChaosInput.IN_ORDER && input != ChaosInput.FROM_FILES;
+      case MAP_RDD, MAP_DATASET, GROUPED_MATMUL, BATCH_MATMUL, MOE, NEAREST ->
+          input == ChaosInput.FALSE_ORDER;
+      default -> false;
+    };
   }
 
   void runAndCheck(Dataset<Row> rows, Form form) throws IOException {
@@ -90,6 +113,25 @@ enum ChaosCall {
                           Encoders.LONG())
                       .javaRDD(),
                   form));
+      case BY_KEY -> {
+        List<Row> found =
+            read(
+                table
+                    .by("group")
+                    .mapPartitions((comm, own) -> stamped(comm, own, bad, comm.rank()), STAMPED)
+                    .javaRDD(),
+                form);
+        assertEachOnce(found.stream().map(row -> row.getLong(0)).toList());
+        assertThat(found.stream().map(row -> List.of(row.getLong(0) % 3, row.get(1))).distinct())
+            .hasSize(3);
+      }
+      case UNSEEDED_RDD ->
+          assertOneModel(read(table.mapPartitions((comm, own) -> unseeded(comm, own, bad)), form));
+      case UNSEEDED_DATASET ->
+          assertOneModel(
+              read(
+                  table.mapPartitions((comm, own) -> unseeded(comm, own, bad), STAMPED).javaRDD(),
+                  form));
       case AGGREGATE ->
           assertOnes(
               table.aggregate(
@@ -105,19 +147,22 @@ enum ChaosCall {
                   .flatMapToDouble(row -> Arrays.stream(values(row, "value")))
                   .toArray());
       case ALL_GATHER ->
-          assertThat(read(table.allGather("x").javaRDD(), form))
-              .isNotEmpty()
-              .allSatisfy(
-                  row -> {
-                    double[] xs = values(row, "value");
+          assertThat(
+                  read(table.allGather("x").javaRDD(), form).stream()
+                      .map(row -> Sparks.values(row, "value"))
+                      .distinct())
+              .singleElement()
+              .satisfies(
+                  all -> {
+                    double[] xs = all.stream().mapToDouble(value -> value).toArray();
                     assertEachOnce(
                         IntStream.range(0, xs.length / 3)
                             .mapToObj(i -> Math.round(16 * xs[3 * i] + 256 * xs[3 * i + 1]))
                             .toList());
                   });
       case GROUPED_MATMUL -> {
-        Mc2.Grouped call =
-            Mc2.groupedMatMul(weights).layout(form.piecewise() ? Layout.SPLIT : Layout.BY_GROUP);
+        Layout layout = List.of(Layout.SPLIT, Layout.BY_GROUP, Layout.AUTO).get(form.variant() % 3);
+        Mc2.Grouped call = Mc2.groupedMatMul(weights).layout(layout);
         assertYs((ranks > 0 ? call.ranks(ranks) : call).transform(rows), form, ChaosCall::product);
       }
       case BATCH_MATMUL -> {
@@ -139,6 +184,35 @@ enum ChaosCall {
         assertEachOnce(matrix.stream().map(row -> (long) row.getInt(0)).toList());
         assertOnes(
             matrix.stream().mapToDouble(row -> values(row, "values")[row.getInt(0)]).toArray());
+      }
+      case COVARIANCE -> {
+        Gramian call = Mc2.covariance("hot");
+        List<Row> matrix =
+            read((ranks > 0 ? call.ranks(ranks) : call).transform(rows).javaRDD(), form);
+        assertEachOnce(matrix.stream().map(row -> (long) row.getInt(0)).toList());
+        assertThat(matrix)
+            .allSatisfy(
+                row ->
+                    assertThat(values(row, "values")[row.getInt(0)])
+                        .isCloseTo(1.0 / ROWS, within(1e-12)));
+      }
+      case NEAREST -> {
+        Nearest call = Mc2.nearest(rows.selectExpr("id AS item", "x AS v")).k(1).queryCol("x");
+        List<Row> pairs =
+            read(
+                (ranks > 0 ? call.ranks(ranks) : call)
+                    .transform(rows)
+                    .select("id", "item")
+                    .javaRDD(),
+                form);
+        assertEachOnce(pairs.stream().map(row -> row.getLong(0)).toList());
+        assertThat(pairs).allMatch(row -> row.getLong(0) == row.getLong(1));
+      }
+      case SHARDS -> {
+        ChaosShards operator = ChaosShards.values()[form.variant() % ChaosShards.values().length];
+        assertThat(read(operator.transform(rows), form))
+            .map(Tensor::toDoubleArray)
+            .containsExactly(operator.expected(0), operator.expected(1));
       }
     }
   }
@@ -175,6 +249,35 @@ enum ChaosCall {
     return own.iterator();
   }
 
+  /** Each id with the stamp. */
+  private static Iterator<Row> stamped(
+      Communicator comm, Iterator<Row> rows, long bad, double stamp) throws Exception {
+    return Iterators.map(
+        passOn(comm, Iterators.map(rows, row -> row.getLong(0)), bad),
+        id -> RowFactory.create(id, stamp));
+  }
+
+  /** Shuffles the rows among the ranks and draws a model, both without a seed. */
+  private static Iterator<Row> unseeded(Communicator comm, Iterator<Row> rows, long bad)
+      throws Exception {
+    List<LongStream.Builder> parts =
+        Stream.generate(LongStream::builder).limit(comm.size()).toList();
+    rows.forEachRemaining(
+        row -> parts.get(ThreadLocalRandom.current().nextInt(comm.size())).add(row.getLong(0)));
+    Stream<Row> arrived =
+        comm
+            .allToAllV(parts.stream().map(part -> Tensor.of(part.build().toArray())).toList())
+            .stream()
+            .flatMap(
+                part -> LongStream.of(part.toLongArray()).mapToObj(id -> RowFactory.create(id)));
+    return stamped(comm, arrived.iterator(), bad, comm.max(Math.random()));
+  }
+
+  private static void assertOneModel(List<Row> rows) {
+    assertEachOnce(rows.stream().map(row -> row.getLong(0)).toList());
+    assertThat(rows.stream().map(row -> row.getDouble(1)).distinct()).hasSize(1);
+  }
+
   /** Keeps bytes on the links, from heap tensors and allocated ones. */
   private static void talk(Communicator comm) throws InterruptedException {
     long[] data = LongStream.range(0, 50_000).toArray();
@@ -189,15 +292,7 @@ enum ChaosCall {
   }
 
   private static <T> List<T> read(JavaRDD<T> result, Form form) {
-    if (!form.piecewise()) {
-      return result.collect();
-    }
-    List<T> all = new ArrayList<>();
-    for (int i = 0; i < result.getNumPartitions(); i++) {
-      all.addAll(result.collectPartitions(new int[] {i})[0]);
-      LockSupport.parkNanos(Duration.ofMillis(300).toNanos());
-    }
-    return all;
+    return form.reading().read(result);
   }
 
   private static double[] values(Row row, String column) {

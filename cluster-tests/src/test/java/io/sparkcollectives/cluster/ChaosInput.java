@@ -16,7 +16,9 @@ enum ChaosInput {
   SHUFFLED,
   CACHED,
   FROM_FILES,
-  SKEWED;
+  SKEWED,
+  /** Spark takes its order for fixed, but every computation shuffles it. */
+  FALSE_ORDER;
 
   static final int ROWS = 400;
 
@@ -26,11 +28,17 @@ enum ChaosInput {
 
   /** Reading takes a while, so that faults land in every stage. One row fails once, if asked. */
   Dataset<Row> rows(SparkSession spark, int partitions, Path folder, Disturbances.Once failure) {
-    Dataset<Row> ids = spark.range(0, ROWS, 1, this == IN_ORDER ? partitions : 3).toDF();
+    Dataset<Row> ids =
+        spark.range(0, ROWS, 1, this == IN_ORDER || this == FALSE_ORDER ? partitions : 3).toDF();
     Dataset<Row> arranged =
         switch (this) {
           case IN_ORDER -> ids;
-          case SHUFFLED -> Disturbances.reordered(ids.repartition(partitions, functions.col("id")));
+          case FALSE_ORDER -> Disturbances.reordered(ids);
+          case SHUFFLED ->
+              Disturbances.reordered(
+                  partitions % 2 == 0
+                      ? ids.repartition(partitions, functions.col("id"))
+                      : ids.repartition(partitions));
           case CACHED -> Disturbances.reordered(ids.repartition(partitions)).cache();
           case SKEWED ->
               Disturbances.reordered(

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.nio.file.Path;
-import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -30,8 +30,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ChaosTest {
   private static final int FAULTS =
       Integer.parseInt(System.getenv().getOrDefault("CHAOS_FAULTS", "10"));
-  private static final long SEED = Long.parseLong(System.getenv().getOrDefault("CHAOS_SEED", "1"));
-  private static final int[] PARTITIONS = {1, 2, 3, 4, 7, 13};
+  private static final long SEED = Long.parseLong(System.getenv("CHAOS_SEED"));
+  private static final int[] PARTITIONS = {1, 1, 2, 3, 4, 7, 13};
   private static final int[] RANKS = {0, 2, 3, 4};
 
   private enum Fault {
@@ -46,12 +46,15 @@ class ChaosTest {
   private SparkSession spark;
   private Random random;
 
-  /** How long the last job of each call took undisturbed; faults are spread over that. */
-  private final Map<ChaosCall, Long> millis = new EnumMap<>(ChaosCall.class);
+  /**
+   * How long the last job of each call and reading took undisturbed; faults are spread over that.
+   */
+  private final Map<List<Object>, Long> millis = new HashMap<>();
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void noHangAndNoWrongRow(boolean dynamic) throws Exception {
+    System.out.println("The chaos seed is " + SEED + ".");
     random = new Random(Fingerprint.mix(SEED, dynamic ? 1 : 0));
     try (SparkSession session =
         Sparks.start(Sparks.TWO_EXECUTORS, dynamic ? Sparks.DYNAMIC : List.of())) {
@@ -85,20 +88,24 @@ class ChaosTest {
     ChaosCall.Form form =
         new ChaosCall.Form(
             RANKS[random.nextInt(RANKS.length)],
-            random.nextBoolean(),
+            any(List.of(ChaosReading.values())),
+            random.nextInt(24),
             fault == Fault.EXCEPTION ? random.nextInt(ChaosInput.ROWS) : -1,
             folder);
     Disturbances.Once inputError = fault == Fault.INPUT_ERROR ? Disturbances.Once.create() : null;
     Dataset<Row> rows = input.rows(spark, partitions, folder, inputError);
-    long delay = (long) (random.nextDouble() * millis.getOrDefault(call, 3000L));
+    long delay =
+        (long) (random.nextDouble() * millis.getOrDefault(List.of(call, form.reading()), 3000L));
     boolean interrupt = random.nextBoolean();
     String story =
         String.format(
-            "%s: %s after %d ms in %s of %s rows in %d partitions, on %s ranks",
+            "%s: %s after %d ms in %s (variant %d, read %s) of %s rows in %d partitions, on %s ranks",
             group,
             fault,
             delay,
             call,
+            form.variant(),
+            form.reading(),
             input,
             partitions,
             form.ranks() > 0 ? form.ranks() : "default");
@@ -117,7 +124,13 @@ class ChaosTest {
     } catch (TimeoutException e) {
       throw new AssertionError(story + " hangs", e);
     } catch (ExecutionException e) {
-      if (e.getCause() instanceof AssertionError
+      if (struck
+          && fault != Fault.CANCEL
+          && call.mayDisagree(input)
+          && e.getCause().toString().contains("when it was computed again")) {
+        System.out.println(story + " refused a rerun that disagrees");
+        return true;
+      } else if (e.getCause() instanceof AssertionError
           || (fault != Fault.EXCEPTION && fault != Fault.CANCEL)) {
         throw new AssertionError(story, e.getCause());
       }
@@ -130,7 +143,9 @@ class ChaosTest {
     }
     assertThat(fault).as(story).isNotEqualTo(Fault.EXCEPTION);
     if (!struck && inputError == null) {
-      millis.put(call, TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started));
+      millis.put(
+          List.of(call, form.reading()),
+          TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started));
     }
     // A cancellation that finds no Spark job running does nothing.
     boolean landed = inputError != null ? inputError.wasTaken() : struck && fault != Fault.CANCEL;

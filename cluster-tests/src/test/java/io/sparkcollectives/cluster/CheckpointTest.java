@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.distributed.SqlExtensions;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -32,7 +33,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class CheckpointTest {
   private static final String CHANGED = "is not the file that the driver saw";
 
-  /** Above the size up to which every file is compared whole. */
+  /** The floats of a tensor that spans many blocks of checksums. */
   private static final int LARGE = 17 << 20;
 
   private static SparkSession spark;
@@ -168,6 +169,57 @@ class CheckpointTest {
     assertThatThrownBy(bias::collect).hasMessageContainingAll(CHANGED, "other values");
   }
 
+  @Test
+  void oneValueOfALargeFileTellsItFromAnotherWhateverItsTime() throws Exception {
+    Path file = saveLarge("model.safetensors", 1, 5);
+    FileTime saved = Files.getLastModifiedTime(file);
+    // Only then are its checksums remembered.
+    Thread.sleep(2100);
+    Dataset<Row> bias = read(file);
+    assertThat(value(bias)).isEqualTo(1);
+    saveLarge("model.safetensors", 2, 5);
+    Files.setLastModifiedTime(file, saved);
+    assertThatThrownBy(bias::collect).hasMessageContainingAll(CHANGED, "other values");
+    assertThat(value(read(file))).isEqualTo(2);
+  }
+
+  @Test
+  void aBareNameThatMayMeanTwoFilesIsRefused() throws IOException {
+    Path sent = save("twice.safetensors", 1);
+    send(sent);
+    Path here = Files.copy(sent, Path.of("twice.safetensors").toAbsolutePath());
+    try {
+      assertThat(value(read("twice.safetensors"))).isEqualTo(1);
+      Checkpoints.write(here, "F32", Map.of("b", Tensor.of(new float[] {2})));
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> read("twice.safetensors"))
+          .withMessageContainingAll(here.toString(), "sent with --files");
+    } finally {
+      Files.delete(here);
+    }
+  }
+
+  @Test
+  void aCachedQueryDoesNotHideAFileThatWasSavedAgain() throws IOException {
+    String query = "SELECT * FROM read_weights('" + save("model.safetensors", 1) + "', 'b')";
+    SqlExtensions.register(spark);
+    assertThat(value(spark.sql(query).cache())).isEqualTo(1);
+    assertThat(Plans.text(spark.sql(query))).contains("InMemoryTableScan");
+    save("model.safetensors", 2);
+    assertThat(value(spark.sql(query))).isEqualTo(2);
+  }
+
+  @Test
+  void fusedExpertsAreAGroupEach() throws IOException {
+    Path file =
+        save(
+            "model.safetensors",
+            Map.of("w", Tensor.of(new float[] {1, 2, 3, 4, 5, 6, 7, 8}, 2, 2, 2)));
+    assertThat(Mc2.readWeights(spark, file.toString(), "w").collectAsList())
+        .map(row -> row.get(0) + " " + row.get(1) + " " + Sparks.values(row, "values"))
+        .containsExactly("0 0 [1.0, 3.0]", "0 1 [2.0, 4.0]", "1 0 [5.0, 7.0]", "1 1 [6.0, 8.0]");
+  }
+
   private Path index(String name, String map) throws IOException {
     Files.createDirectories(folder.resolve(name).getParent());
     return Files.writeString(
@@ -175,16 +227,15 @@ class CheckpointTest {
   }
 
   @Test
-  void ofAnIndexAndASingleFileTheNewerIsReadAndNamed() throws IOException {
+  void aFolderWithShardsAndASingleFileIsRefused() throws IOException {
     Path shard = save("model-1.safetensors", 1);
     Path index = index("model.safetensors.index.json", "{'b': 'model-1.safetensors'}");
     Path single = save("model.safetensors", 2);
-    Files.setLastModifiedTime(index, FileTime.fromMillis(1000));
-    assertThat(Warnings.during(() -> assertThat(value(read(folder))).isEqualTo(2)))
-        .contains("Reading file:" + single + " and not");
-    Files.setLastModifiedTime(single, FileTime.fromMillis(0));
-    assertThat(Warnings.during(() -> assertThat(value(read(folder))).isEqualTo(1)))
-        .contains("Reading file:" + index + " and not");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> read(folder))
+        .withMessageContainingAll("both model.safetensors and", "model.safetensors.index.json");
+    assertThat(value(read(index))).isEqualTo(1);
+    assertThat(value(read(single))).isEqualTo(2);
     Files.delete(shard);
     assertThat(value(read(folder))).isEqualTo(2);
     index("model.safetensors.index.json", "{'b': 'model.safetensors'}");

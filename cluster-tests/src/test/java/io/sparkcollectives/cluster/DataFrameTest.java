@@ -259,4 +259,24 @@ class DataFrameTest {
             Collectives.on(data).aggregate(1, (acc, row) -> acc[0] += row.getLong(0), ReduceOp.SUM))
         .containsExactly(45);
   }
+
+  /**
+   * With one partition the rows overflow as they are folded, and with three as the ranks are
+   * summed.
+   */
+  @ParameterizedTest
+  @CsvSource({"SUM, 1", "SUM, 3", "SUM, 7", "PROD, 3"})
+  void integersAreExactOrFail(String name, int partitions) {
+    ReduceOp op = name.equals("SUM") ? ReduceOp.SUM : ReduceOp.PROD;
+    Dataset<Row> large =
+        spark.range(0, 3, 1, partitions).selectExpr("array(1L, 4000000000000000001L) AS v");
+    assertThatThrownBy(() -> Collectives.on(large).reduce("v", op))
+        .hasMessageContainingAll("Column 'v'", "overflows 64 bits");
+    assertThatThrownBy(() -> Collectives.on(large).allReduce("v", op).collect())
+        .hasMessageContaining("overflows 64 bits");
+    assertThat(Collectives.on(large.limit(2)).reduce("v", ReduceOp.SUM).toLongArray())
+        .containsExactly(2, 8000000000000000002L);
+    assertThat(Collectives.on(large).reduce("v", ReduceOp.AVG).toDoubleArray())
+        .containsExactly(1, 4e18);
+  }
 }

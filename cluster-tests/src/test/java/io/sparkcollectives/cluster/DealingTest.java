@@ -3,15 +3,20 @@ package io.sparkcollectives.cluster;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
+import io.sparkcollectives.spi.Iterators;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import java.util.stream.StreamSupport;
+import org.apache.spark.HashPartitioner;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
@@ -23,7 +28,9 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import scala.Tuple2;
 
 /** Which rank gets which row, also when the input is computed again in another order. */
 class DealingTest {
@@ -42,8 +49,7 @@ class DealingTest {
   }
 
   private static Dataset<Row> shuffled(String... columns) {
-    return Disturbances.reordered(
-        spark.range(0, ROWS, 1, 3).repartition(5, functions.col("id")).selectExpr(columns));
+    return Disturbances.reordered(spark.range(0, ROWS, 1, 3).repartition(5).selectExpr(columns));
   }
 
   private static <T> JavaRDD<T> passedOn(Collectives<T> input) {
@@ -63,9 +69,9 @@ class DealingTest {
     assertThat(ids.stream().sorted().toList().equals(IDS)).as("each row once").isTrue();
   }
 
-  /** The others differ on every run, as sums of floats and collected lists do after a shuffle. */
+  /** The second differs in its last bits on every run, as a sum of floats does after a shuffle. */
   @ParameterizedTest
-  @ValueSource(strings = {"id % 3", "java_method('java.lang.Math', 'random') + 0.0d"})
+  @ValueSource(strings = {"id % 3", "1 + java_method('java.lang.Math', 'random') * 1e-15d"})
   void eachRowOfADatasetCountsOnceAcrossALoss(String other) throws IOException {
     Dataset<Row> rows = shuffled("id", other + " AS other");
     assertEachOnce(acrossALoss(passedOn(Collectives.on(rows)).map(row -> row.getLong(0))));
@@ -89,12 +95,15 @@ class DealingTest {
     JavaPairRDD<Long, Iterable<Long>> groups = ids.keyBy(id -> id / 4).groupByKey(3);
     assertEachOnce(
         acrossALoss(
-            passedOn(Collectives.on(groups.mapValues(group -> inAnyOrder(group))))
+            passedOn(
+                    Collectives.on(
+                        groups.mapToPair(
+                            group -> new Tuple2<>(group._1(), inAnyOrder(group._2())))))
                 .flatMap(group -> group._2().iterator())));
   }
 
-  private static List<Long> inAnyOrder(Iterable<Long> group) {
-    List<Long> values = new ArrayList<>();
+  private static Set<Long> inAnyOrder(Iterable<Long> group) {
+    Set<Long> values = new LinkedHashSet<>();
     Disturbances.reordered(group.iterator()).forEachRemaining(values::add);
     return values;
   }
@@ -112,17 +121,21 @@ class DealingTest {
     JavaRDD<Integer> claimsAnOrder =
         Sparks.numbers(spark, ROWS, 3).mapPartitions(Disturbances::reordered);
     assertThatThrownBy(() -> acrossALoss(passedOn(Collectives.on(claimsAnOrder))))
-        .hasMessageContainingAll("its rows in another order", "Checkpoint the input");
+        .hasMessageContainingAll("when it was computed again", "checkpoint the input");
     Dataset<Row> changes = shuffled("java_method('java.lang.Math', 'random') + 0.0d AS x");
     assertThatThrownBy(() -> acrossALoss(passedOn(Collectives.on(changes))))
-        .hasMessageContainingAll("other rows", "Checkpoint the input");
+        .hasMessageContainingAll("when it was computed again", "checkpoint the input");
   }
 
   @Test
-  void rowsInAFixedOrderMayChangeTheirValues() throws IOException {
+  void rowsInAFixedOrderMayChangeValuesThatTheResultLacks() throws IOException {
     JavaRDD<double[]> stamped =
         Sparks.numbers(spark, ROWS, 3).map(i -> new double[] {i, Math.random()});
-    assertEachOnce(acrossALoss(passedOn(Collectives.on(stamped)).map(row -> (long) row[0])));
+    assertEachOnce(
+        acrossALoss(
+            Collectives.on(stamped)
+                .ranks(2)
+                .mapPartitions((comm, rows) -> Iterators.map(rows, row -> (long) row[0]))));
   }
 
   private static <T> long[] counts(Collectives<T> input, int ranks) {
@@ -151,13 +164,106 @@ class DealingTest {
     for (Dataset<Row> rows :
         List.of(
             values.orderBy("id"),
-            values.repartition(7, functions.expr("if(id < 19000, 0, id)")),
-            values.repartition(1, functions.col("id")))) {
+            withoutItsPlan(values.repartition(7, functions.expr("if(id < 19000, 0, id)"))),
+            values.repartition(1))) {
       assertThat(LongStream.of(counts(Collectives.on(rows.select("v")), 4)))
           .allSatisfy(count -> assertThat(count).isBetween(4975L, 5025L));
       assertThat(LongStream.of(counts(Collectives.on(rows.select("v").javaRDD()), 4)))
           .allSatisfy(count -> assertThat(count).isBetween(4975L, 5025L));
     }
+  }
+
+  /** The same skewed partitions, which are no longer known to be by a key. */
+  private static Dataset<Row> withoutItsPlan(Dataset<Row> rows) {
+    return spark.createDataFrame(rows.javaRDD(), rows.schema());
+  }
+
+  /** Each rank's (key, id) in the order in which it has them. */
+  private static List<List<List<Long>>> keyed(Collectives<Row> input) {
+    List<List<List<Long>>> lazy =
+        input
+            .mapPartitions((comm, rows) -> Iterators.map(rows, DealingTest::keyAndId))
+            .glom()
+            .collect();
+    List<List<List<Long>>> eager =
+        input.run(
+            (comm, rows) ->
+                comm.gatherObjects(
+                    StreamSupport.stream(rows.spliterator(), false)
+                        .map(DealingTest::keyAndId)
+                        .toList(),
+                    0));
+    assertThat(eager).isEqualTo(lazy);
+    assertEachOnce(lazy.stream().flatMap(List::stream).map(row -> row.get(1)).toList());
+    return lazy;
+  }
+
+  private static List<Long> keyAndId(Row row) {
+    return List.of(row.getLong(0) % 97, row.getLong(0));
+  }
+
+  /** Every key is one run of rows on one rank, in the order of the ids. */
+  private static void assertTogether(List<List<List<Long>>> ranks) {
+    List<Long> runs = new ArrayList<>();
+    for (List<List<Long>> rows : ranks) {
+      for (int i = 0; i < rows.size(); i++) {
+        if (i == 0 || !rows.get(i).get(0).equals(rows.get(i - 1).get(0))) {
+          runs.add(rows.get(i).get(0));
+        } else {
+          assertThat(rows.get(i).get(1)).isEqualTo(rows.get(i - 1).get(1) + 97);
+        }
+      }
+    }
+    assertThat(runs).hasSize(97).doesNotHaveDuplicates();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1, 2, 4})
+  void byBringsAKeysRowsTogether(int ranks) {
+    Dataset<Row> rows =
+        spark
+            .range(0, ROWS, 1, 5)
+            .selectExpr("id", "nullif(id % 97 div 10, 3) AS tens", "string(id % 97 % 10) AS ones");
+    Collectives.OnDataset<Row> input = Collectives.on(rows).by("tens", "ONES");
+    List<List<List<Long>>> found = keyed(ranks > 0 ? input.ranks(ranks) : input);
+    assertTogether(found);
+    assertThat(found).hasSize(ranks > 0 ? ranks : 3).noneMatch(List::isEmpty);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"8, 2", "8, 3", "2, 4", "3, 3"})
+  void partitionsByAKeyStayWhole(int partitions, int ranks) {
+    Dataset<Row> rows =
+        spark
+            .range(0, ROWS, 1, 5)
+            .selectExpr("id", "id % 97 AS key")
+            .repartition(partitions, functions.col("key"))
+            .sortWithinPartitions("key", "id")
+            .drop("key");
+    assertTogether(keyed(Collectives.on(rows).ranks(ranks)));
+    JavaPairRDD<Long, Row> pairs =
+        rows.javaRDD()
+            .keyBy(row -> row.getLong(0) % 97)
+            .partitionBy(new HashPartitioner(partitions));
+    assertThat(
+            Collectives.on(pairs)
+                .ranks(ranks)
+                .mapPartitions(
+                    (comm, own) ->
+                        Iterators.map(own, pair -> List.of(pair._1(), (long) comm.rank())))
+                .distinct()
+                .count())
+        .isEqualTo(97);
+  }
+
+  @Test
+  void byIsRefusedWhereItMeansNothing() {
+    Collectives.OnDataset<Row> input =
+        Collectives.on(spark.range(3).selectExpr("id", "array(id) AS v"));
+    assertThatThrownBy(() -> input.by("di")).hasMessageContaining("by is 'di'");
+    assertThatThrownBy(input::by).hasMessageContaining("by has no column");
+    assertThatThrownBy(() -> input.by("id").reduce("v", ReduceOp.SUM))
+        .hasMessageContaining("by is for run and mapPartitions");
   }
 
   @Test

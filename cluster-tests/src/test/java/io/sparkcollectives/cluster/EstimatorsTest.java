@@ -110,6 +110,24 @@ class EstimatorsTest {
     assertThat(params(loaded)).isEqualTo(params(ours.clear(ours.getParam("ranks"))));
   }
 
+  @ParameterizedTest
+  @MethodSource("all")
+  void arraysAreTrainedOnAsVectorsAre(Estimator<?> estimator, @TempDir Path folder) {
+    spark
+        .range(0, 40, 1, 1)
+        .selectExpr("array(float(id), float(id % 7)) AS features", "double(id > 15) AS label")
+        .write()
+        .parquet(folder + "/rows");
+    Dataset<Row> arrays = spark.read().parquet(folder + "/rows");
+    Dataset<Row> vectors =
+        arrays.withColumn(
+            "features", org.apache.spark.ml.functions.array_to_vector(arrays.col("features")));
+    assertThat(estimator.fit(arrays).transform(vectors).collectAsList())
+        .isEqualTo(estimator.fit(vectors).transform(vectors).collectAsList());
+    assertThatThrownBy(() -> new Pipeline().setStages(new PipelineStage[] {estimator}).fit(arrays))
+        .hasMessageContainingAll("'features' holds arrays", "array_to_vector");
+  }
+
   @Test
   void aCrossValidatorFitsFromSeveralThreads(@TempDir Path folder) throws IOException {
     LogisticRegression logistic = new LogisticRegression().setMaxIter(10);
@@ -120,6 +138,7 @@ class EstimatorsTest {
                 new ParamGridBuilder()
                     .addGrid(logistic.elasticNetParam(), new double[] {1, 0})
                     .addGrid(logistic.regParam(), new double[] {1})
+                    .addGrid(logistic.ranks(), new int[] {2})
                     .build())
             .setEvaluator(new BinaryClassificationEvaluator())
             .setNumFolds(2)
@@ -129,6 +148,9 @@ class EstimatorsTest {
     assertThat(tuned.avgMetrics()[0]).isEqualTo(0.5);
     assertThat(tuned.avgMetrics()[1]).isGreaterThan(0.6);
     tuned.save(folder + "/tuned");
+    assertThat(CrossValidatorModel.load(folder + "/tuned").getEstimatorParamMaps())
+        .extracting(ParamMap::size)
+        .containsExactly(2, 2);
     assertThat(
             ((Pipeline) CrossValidatorModel.load(folder + "/tuned").getEstimator())
                 .getStages()[0].getClass())

@@ -6,14 +6,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
+import io.sparkcollectives.mc2.distributed.Mc2;
 import java.io.IOException;
 import java.lang.management.BufferPoolMXBean;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.bytedeco.javacpp.Pointer;
 import org.junit.jupiter.api.Tag;
@@ -79,6 +84,25 @@ class LeakTest {
       assertThat(directBytes()).isLessThan(direct + (4 << 20));
     }
     assertThat(Level.now().threads()).isZero();
+  }
+
+  @Test
+  void weightsLeaveTheDriverWithTheirLastPlan() throws Exception {
+    try (SparkSession spark = Sparks.start("local[2]")) {
+      Dataset<Row> weights =
+          spark.range(1024).selectExpr("id AS row", "array_repeat(rand(1), 1024) AS values");
+      Callable<Long> stored =
+          () -> {
+            System.gc();
+            return spark.sparkContext().env().memoryManager().storageMemoryUsed();
+          };
+      Mc2.groupedMatMul(weights)
+          .transform(spark.sql("SELECT array_repeat(1d, 1024) AS x"))
+          .collect();
+      assertThat(spark.sparkContext().env().memoryManager().storageMemoryUsed())
+          .isGreaterThan(8 << 20);
+      Sparks.await("the broadcast goes", Duration.ofSeconds(30), () -> stored.call() < 1 << 20);
+    }
   }
 
   /** Of every five, one fails and one is cancelled. */

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.within;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.distributed.SqlExtensions;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.mc2.distributed.Moe;
@@ -323,10 +324,31 @@ class MoeTest {
   @ParameterizedTest
   @NullSource
   @ValueSource(strings = "{'num_experts_per_tok': 2}")
-  void withoutAModelTypeAWarningSaysWhatIsAssumed(String config) throws IOException {
-    String path = write(block(MIXTRAL, router()), config);
-    assertThat(Warnings.during(() -> Mc2.moe(path, PREFIX).topK(2).transform(tokens(1))))
-        .contains(path, "Mixtral's routing is assumed");
+  void withoutAModelTypeOnlyMixtralsNamesTellTheRouting(String config) throws IOException {
+    assertDefinition(
+        Mc2.moe(write(block(MIXTRAL, router()), config), PREFIX).topK(2).transform(tokens(1)),
+        router(),
+        2,
+        true,
+        1e-5);
+    Moe other = Mc2.moe(write(block(OLMOE, router()), config), PREFIX).topK(2);
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> other.transform(tokens(1)))
+        .withMessageContainingAll("gate_proj", "normalizeTopK", "config.json");
+    assertDefinition(other.normalizeTopK(false).transform(tokens(1)), router(), 2, false, 1e-5);
+  }
+
+  @Test
+  void aCachedQueryDoesNotHideAnotherConfiguration() throws IOException {
+    SqlExtensions.register(spark);
+    tokens(1).createOrReplaceTempView("tokens");
+    for (int k : new int[] {1, 2}) {
+      String path = write(block(MIXTRAL, router()), "{'num_experts_per_tok': " + k + "}");
+      Dataset<Row> result =
+          spark.sql("SELECT * FROM moe(TABLE(tokens), '" + path + "', '" + PREFIX + "')");
+      assertDefinition(result.cache(), router(), k, true, 1e-5);
+    }
+    spark.catalog().clearCache();
   }
 
   /** Transformers wrote each folder, and computed the results in it. */

@@ -6,6 +6,7 @@ import io.sparkcollectives.mc2.distributed.Mc2;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -67,5 +68,23 @@ class NearestOnExecutorsTest {
       Sparks.signal("KILL", pid);
     }
     assertThat(result.collectAsList()).isEqualTo(expected(9000));
+  }
+
+  /** The winners take 600 MB, in executors of 1 GiB, though the mean item is short. */
+  @Test
+  void winnersMayBeFarLongerThanOtherItems() {
+    Dataset<Row> items =
+        spark
+            .range(0, 200_000, 1, 4)
+            .selectExpr(
+                "id", "array(float(id)) AS v", "repeat('x', if(id % 100 = 0, 300000, 1)) AS text");
+    Dataset<Row> queries = spark.range(0, 2000, 1, 2).selectExpr("array(float(id * 100)) AS q");
+    assertThat(
+            Mc2.nearest(items)
+                .k(1)
+                .transform(queries)
+                .selectExpr("sum(id)", "sum(octet_length(text))")
+                .first())
+        .isEqualTo(RowFactory.create(100L * 1999 * 1000, 2000L * 300_000));
   }
 }

@@ -1,6 +1,7 @@
 package io.sparkcollectives.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.mc2.distributed.Mc2;
@@ -18,6 +19,7 @@ import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -126,6 +128,39 @@ class PcaTest extends OnLocalSpark {
     Training data =
         gaussian(rows, width, j -> j == 37 ? huge : j == 11 ? 0 : 1 + (double) j / width, mean);
     assertComponents(data, fit(data, storage, 6));
+  }
+
+  /** Uncorrelated columns whose variances fall by a part in ten million each, from column 0 on. */
+  private static Training nearlyWhite(int width) {
+    double[][] x = new double[2 * width][width];
+    IntStream.range(0, x.length).forEach(i -> x[i][i / 2] = (i % 2 - 0.5) * (1 - (i >> 1) * 5e-8));
+    return Training.unlabelled(x);
+  }
+
+  @Test
+  void nearlyEqualVariancesGiveTheTrueComponents() {
+    DenseMatrix pc = fit(nearlyWhite(300), Training.Storage.SPARSE, 3).pc();
+    assertThat(IntStream.range(0, 3).mapToDouble(c -> pc.apply(c, c)).toArray())
+        .containsExactly(new double[] {1, 1, 1}, within(1e-9));
+  }
+
+  @Test
+  void whereTheyAreTooManyToDecomposeTheFitFails() {
+    Dataset<Row> data =
+        spark.createDataFrame(
+            Sparks.numbers(spark, 2 * 4097, 1)
+                .map(
+                    i ->
+                        RowFactory.create(
+                            Vectors.sparse(
+                                4097,
+                                new int[] {i / 2},
+                                new double[] {(i % 2 - 0.5) * (1 - (i >> 1) * 5e-9)}),
+                            0.0,
+                            1.0)),
+            Training.SCHEMA);
+    assertThatThrownBy(() -> new PCA().setInputCol("features").setK(1).fit(data))
+        .hasMessageContainingAll("has not converged", "Choose another k");
   }
 
   @Test

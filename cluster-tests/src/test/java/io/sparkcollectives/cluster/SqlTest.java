@@ -95,6 +95,50 @@ class SqlTest {
         .isEqualTo("[[7.0, 10.0]], [[15.0, 22.0]]");
   }
 
+  /** Spark 3.5 cannot parse these clauses. */
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "all_reduce(TABLE(pairs) PARTITION BY (v), 'v')",
+        "all_gather(TABLE(pairs) WITH SINGLE PARTITION ORDER BY (v), 'v')",
+        "gramian(TABLE(pairs) WITH SINGLE PARTITION, 'v')",
+        "grouped_matmul(TABLE(r), weights => TABLE(w) PARTITION BY (row))"
+      })
+  void aTablesPartitioningIsRefused(String call) {
+    assertThatThrownBy(() -> spark.sql("SELECT * FROM " + call))
+        .hasMessageContaining(
+            spark.version().startsWith("3.")
+                ? "PARSE_SYNTAX_ERROR"
+                : "expected a plain TABLE(...)");
+  }
+
+  @Test
+  void theAliasesOfBothTablesResolve() {
+    assertThat(
+            printed(
+                "SELECT a.v[0], b.v[0] FROM nearest(TABLE(SELECT * FROM pairs a), TABLE(SELECT * FROM pairs b), k => 2, query_col => 'v') WHERE a.v[0] = 0"))
+        .isEqualTo("[0, 0], [0, 1]");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"replicated", "by_group"})
+  void aRowsFileMustBeSelectedBeforeTheOperator(String layout, @TempDir Path folder) {
+    spark.table("r").write().partitionBy("group").parquet(folder + "/r");
+    spark.read().parquet(folder + "/r").createOrReplaceTempView("files");
+    String rest = ", TABLE(w), layout => '" + layout + "')";
+    assertThatThrownBy(
+            () -> printed("SELECT input_file_name(), y FROM grouped_matmul(TABLE(files)" + rest))
+        .hasMessageContainingAll("input_file_name()", "before the call");
+    assertThat(
+            spark
+                .sql(
+                    "SELECT file, group, y FROM grouped_matmul(TABLE(SELECT *, input_file_name() AS file FROM files)"
+                        + rest)
+                .collectAsList())
+        .hasSize(60)
+        .allMatch(row -> row.getString(0).contains("group=" + row.get(1)));
+  }
+
   @Test
   void aFilterRunsBeforeTheOperator() {
     Dataset<Row> some =
@@ -125,7 +169,8 @@ class SqlTest {
         "grouped_matmul(TABLE(r), TABLE(w), layout => 'all') | layout is 'all'; expected",
         "all_reduce(TABLE(pairs), 'v', ranks => 1.5) | ranks is '1.5'; expected a whole number",
         "all_reduce(TABLE(pairs), 'v', column => 'v') | has the argument column twice",
-        "all_reduce(TABLE(pairs), 'v', ranks => int(rand())) | expected a constant"
+        "all_reduce(TABLE(pairs), 'v', ranks => int(rand())) | expected a constant",
+        "bmm_reduce_scatter_all_to_all(TABLE(r), TABLE(w), mesh => array(3, 2)) | Ask for fewer with mesh(...)"
       })
   void aBadArgumentIsNamed(String call, String message) {
     assertThatThrownBy(() -> spark.sql("SELECT * FROM " + call)).hasMessageContaining(message);

@@ -30,6 +30,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaRDDLike;
@@ -38,6 +39,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Row;
 import org.apache.spark.storage.StorageLevel;
+import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
 /**
@@ -47,7 +49,7 @@ import scala.reflect.ClassTag;
  * <p>Without {@link #ranks} there is one rank for each partition, up to the cluster's slots. If the
  * input and all its narrow ancestors have that many partitions, rank r reads partition r. Otherwise
  * the input is shuffled, and an item goes to the same rank on every run; reductions shuffle only
- * partial results.
+ * partial results. An input that is partitioned by a key keeps its partitions whole.
  *
  * <p>An error in a function or in the data ends the job at once. After the loss of an executor, or
  * an error in computing the input, all ranks run again from the start, so functions must be safe to
@@ -99,7 +101,7 @@ public abstract sealed class Collectives<T> implements Serializable {
   }
 
   public static <T> OnDataset<T> on(Dataset<T> data) {
-    return new OnDataset<>(Checks.present(data, "data"), GangRequest.DEFAULT);
+    return new OnDataset<>(Checks.present(data, "data"), null, GangRequest.DEFAULT);
   }
 
   /** The number of ranks. The cluster needs a free slot for each, all at once. */
@@ -248,14 +250,14 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     @Override
     RDD<T> placed(SparkGang gang) {
-      return gang.placement().evenly(rdd);
+      return gang.placement().objects(rdd);
     }
   }
 
   /**
    * The calls on a Dataset. A vector column is an array of any numeric type, or a dense or sparse
    * {@code ml} or {@code mllib} vector. Reductions fold all its rows, element by element. Integers
-   * give longs, exact and wrapping as in Java, but their AVG is doubles. Floats give floats, and
+   * give longs, which are exact or fail the call, but their AVG is doubles. Floats give floats, and
    * all else doubles. A user's own reducer gets tensors of those same types.
    */
   public static final class OnDataset<T> extends Collectives<T> {
@@ -263,23 +265,68 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     private final Dataset<T> data;
 
-    private OnDataset(Dataset<T> data, GangRequest request) {
+    /** The columns of {@link #by}; null without that call. */
+    private final @Nullable List<String> keys;
+
+    private OnDataset(Dataset<T> data, @Nullable List<String> keys, GangRequest request) {
       super(request);
       this.data = data;
+      this.keys = keys;
+    }
+
+    /**
+     * Gives all rows of a key to one rank of {@code run} or {@code mapPartitions}, next to each
+     * other and in their order. That takes a shuffle and a sort. Null is a key like any other.
+     */
+    public OnDataset<T> by(String... columns) {
+      require(Checks.present(columns, "by").length > 0, "by has no column; expected one or more.");
+      Stream.of(columns).forEach(name -> Frames.column(data, name, "by"));
+      return new OnDataset<>(data, List.of(columns), request);
+    }
+
+    /** The same call, with the shuffle for {@link #by} in its input. */
+    private OnDataset<T> keyed(List<String> columns) {
+      return new OnDataset<>(RowPlacement.byKey(data, columns, request.ranks()), null, request);
+    }
+
+    private ColumnCalls column(String name) {
+      require(
+          keys == null,
+          "by is for run and mapPartitions; a reduction or allGather takes all rows together.");
+      return new ColumnCalls(data, name, request);
+    }
+
+    @Override
+    public <R> R run(RunFunction<T, R> function) {
+      return keys == null ? super.run(function) : keyed(keys).run(function);
+    }
+
+    @Override
+    public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
+      return keys == null ? super.mapPartitions(function) : keyed(keys).mapPartitions(function);
+    }
+
+    @Override
+    public double[] aggregate(int length, Adder<T> adder, ReduceOp op) {
+      require(keys == null, "by is for run and mapPartitions; aggregate takes all rows together.");
+      return super.aggregate(length, adder, op);
     }
 
     @Override
     public OnDataset<T> ranks(int ranks) {
-      return new OnDataset<>(data, request.withRanks(ranks));
+      return new OnDataset<>(data, keys, request.withRanks(ranks));
     }
 
     @Override
     public OnDataset<T> option(String name, String value) {
-      return new OnDataset<>(data, request.withOption(name, value));
+      return new OnDataset<>(data, keys, request.withOption(name, value));
     }
 
     /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
     public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
+      if (keys != null) {
+        return keyed(keys).mapPartitions(function, encoder);
+      }
       String call = "Collectives.mapPartitions";
       GangFunction<T, byte[]> body =
           RowPlacement.encoding(body(function), Checks.present(encoder, "encoder"));
@@ -293,24 +340,25 @@ public abstract sealed class Collectives<T> implements Serializable {
                 SparkGang gang = SparkGang.of(request, call, input.session(), input.rows().rdd());
                 return gang.launch(
                     RowPlacement.objects(data, input.rows(), gang.placement()),
-                    input.metrics().counting(body));
+                    input.metrics().counting(body),
+                    encoder.schema());
               });
       return PlanNodes.table(data, encoder.schema(), false, operator).as(encoder);
     }
 
     /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */
     public Tensor reduce(String column, ReduceOp op) {
-      return new ColumnCalls(data, column, request).reduce(op);
+      return column(column).reduce(op);
     }
 
     /** One row (rank, value) for each rank, with the whole result. No rows give no rows. */
     public Dataset<Row> allReduce(String column, ReduceOp op) {
-      return new ColumnCalls(data, column, request).allReduce(op);
+      return column(column).allReduce(op);
     }
 
     /** One row (rank, offset, value) for each rank, with its slice. No rows give no rows. */
     public Dataset<Row> reduceScatter(String column, ReduceOp op) {
-      return new ColumnCalls(data, column, request).reduceScatter(op);
+      return column(column).reduceScatter(op);
     }
 
     /**
@@ -318,7 +366,7 @@ public abstract sealed class Collectives<T> implements Serializable {
      * The vectors may differ in length. No rows give no rows.
      */
     public Dataset<Row> allGather(String column) {
-      return new ColumnCalls(data, column, request).allGather();
+      return column(column).allGather();
     }
 
     @Override

@@ -14,9 +14,9 @@ import java.util.regex.Pattern;
 public record Setting<T>(
     String name, String fallback, String expected, Function<String, Optional<T>> parser) {
   private static final Pattern DURATION =
-      Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|m|min|h|d)?");
+      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(us|ms|s|m|min|h|d)?");
 
-  private static final Pattern SIZE = Pattern.compile("(\\d{1,9})\\s*(b|[kmg]b?)");
+  private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
 
   /** Nanosecond arithmetic on anything longer would overflow. */
   private static final Duration LONGEST = Duration.ofDays(36500);
@@ -46,12 +46,16 @@ public record Setting<T>(
         text -> {
           Matcher match = SIZE.matcher(text.toLowerCase(Locale.ROOT));
           return match.matches()
-              ? Optional.of(
-                  OptionalLong.of(
-                      Long.parseLong(match.group(1))
-                          << (10 * "bkmg".indexOf(match.group(2).charAt(0)))))
+              ? Optional.of(OptionalLong.of(bytes(match)))
               : Optional.of(OptionalLong.empty()).filter(unset -> text.isEmpty());
         });
+  }
+
+  /** A size beyond the largest long counts as that. */
+  private static long bytes(Matcher size) {
+    int shift = size.group(2) == null ? 0 : 10 * (1 + "kmgtp".indexOf(size.group(2)));
+    long number = Long.parseLong(size.group(1));
+    return number > Long.MAX_VALUE >> shift ? Long.MAX_VALUE : number << shift;
   }
 
   public static Setting<Boolean> flag(String name, boolean fallback) {
@@ -96,8 +100,9 @@ public record Setting<T>(
       return Optional.empty();
     }
     // A bare number means seconds, as in Spark's own timeouts.
-    long unit =
+    double unit =
         switch (Objects.requireNonNullElse(match.group(2), "s")) {
+          case "us" -> 0.001;
           case "ms" -> 1;
           case "s" -> 1000;
           case "h" -> 3_600_000;
@@ -105,7 +110,8 @@ public record Setting<T>(
           default -> 60_000;
         };
     long millis =
-        Math.min(Math.round(Double.parseDouble(match.group(1)) * unit), LONGEST.toMillis());
+        Math.min(
+            (long) Math.ceil(Double.parseDouble(match.group(1)) * unit - 1e-9), LONGEST.toMillis());
     return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
   }
 }

@@ -1,13 +1,16 @@
 package io.sparkcollectives.ml;
 
+import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
 import io.sparkcollectives.ml.internal.fit.Grid;
 import io.sparkcollectives.ml.internal.fit.Stock;
+import io.sparkcollectives.ml.internal.fit.StockWriter;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * MLlib's k-means, with the seeding and all iterations in one gang. A seed draws other first
@@ -36,7 +39,12 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
   /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
   @Override
   public MLWriter write() {
-    return Stock.converted(this, org.apache.spark.ml.clustering.KMeans::new).write();
+    return new StockWriter(Stock.converted(this, org.apache.spark.ml.clustering.KMeans::new));
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
   }
 
   @Override

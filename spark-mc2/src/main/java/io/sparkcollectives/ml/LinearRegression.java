@@ -1,13 +1,16 @@
 package io.sparkcollectives.ml;
 
+import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
 import io.sparkcollectives.ml.internal.fit.Grid;
 import io.sparkcollectives.ml.internal.fit.Stock;
+import io.sparkcollectives.ml.internal.fit.StockWriter;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.types.StructType;
 
 /** MLlib's linear regression, trained in one gang. The Huber loss is left to MLlib. */
 public class LinearRegression extends org.apache.spark.ml.regression.LinearRegression {
@@ -32,12 +35,20 @@ public class LinearRegression extends org.apache.spark.ml.regression.LinearRegre
   /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
   @Override
   public MLWriter write() {
-    return Stock.converted(this, org.apache.spark.ml.regression.LinearRegression::new).write();
+    return new StockWriter(
+        Stock.converted(this, org.apache.spark.ml.regression.LinearRegression::new));
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
   }
 
   @Override
   public LinearRegressionModel fit(Dataset<?> dataset) {
-    return Grid.leavesToMllib(this) ? super.fit(dataset) : Grid.fit(this, dataset);
+    return Grid.leavesToMllib(this)
+        ? super.fit(ArrayFeatures.asVectors(this, dataset))
+        : Grid.fit(this, dataset);
   }
 
   @Override

@@ -1,13 +1,16 @@
 package io.sparkcollectives.ml;
 
+import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
 import io.sparkcollectives.ml.internal.fit.Grid;
 import io.sparkcollectives.ml.internal.fit.Stock;
+import io.sparkcollectives.ml.internal.fit.StockWriter;
 import org.apache.spark.ml.classification.LinearSVCModel;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.types.StructType;
 
 /** MLlib's linear support vector classifier, with all iterations in one gang. */
 public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC {
@@ -31,7 +34,13 @@ public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC {
   /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
   @Override
   public MLWriter write() {
-    return Stock.converted(this, org.apache.spark.ml.classification.LinearSVC::new).write();
+    return new StockWriter(
+        Stock.converted(this, org.apache.spark.ml.classification.LinearSVC::new));
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
   }
 
   @Override

@@ -1,7 +1,9 @@
 package io.sparkcollectives.ml;
 
+import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
 import io.sparkcollectives.ml.internal.fit.Grid;
 import io.sparkcollectives.ml.internal.fit.Stock;
+import io.sparkcollectives.ml.internal.fit.StockWriter;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
@@ -10,6 +12,7 @@ import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * MLlib's logistic regression, with all iterations in one gang. A fit with bounds is left to MLlib.
@@ -36,13 +39,20 @@ public class LogisticRegression extends org.apache.spark.ml.classification.Logis
   /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
   @Override
   public MLWriter write() {
-    return Stock.converted(this, org.apache.spark.ml.classification.LogisticRegression::new)
-        .write();
+    return new StockWriter(
+        Stock.converted(this, org.apache.spark.ml.classification.LogisticRegression::new));
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
   }
 
   @Override
   public LogisticRegressionModel fit(Dataset<?> dataset) {
-    return Grid.leavesToMllib(this) ? super.fit(dataset) : Grid.fit(this, dataset);
+    return Grid.leavesToMllib(this)
+        ? super.fit(ArrayFeatures.asVectors(this, dataset))
+        : Grid.fit(this, dataset);
   }
 
   @Override

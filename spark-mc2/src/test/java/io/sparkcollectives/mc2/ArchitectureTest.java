@@ -44,24 +44,24 @@ class ArchitectureTest {
               "serializer\\.(JavaSerializer|SerializerInstance|(Des|S)erializationStream)",
               "sql\\.(AnalysisException|Column|Dataset|Encoder|Row|RuntimeConfig|SQLContext|SparkSession|functions)",
               "util\\.(\\w+Accumulator|SerializableConfiguration|SizeEstimator|Task\\w+Listener)",
-              "sql\\.catalyst\\.(InternalRow|util\\.ArrayData)|unsafe\\.types\\.UTF8String",
+              "sql\\.catalyst\\.(InternalRow|util\\.(Array|Map)Data)|unsafe\\.types\\.UTF8String",
               "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|SpecializedGetters|UnsafeRow|UnsafeArrayData)"));
 
   /** These classes also have private methods, which Java sees as public. */
   private static final Map<String, String> PUBLIC_METHODS =
       Map.of(
           "SparkContext",
-          "addSparkListener|applicationId|cancelStage|collectionAccumulator|[gs]etLocalProperty|getConf"
+          "addSparkListener|applicationId|cancelJobsWithTag|cancelStage|[gs]etLocalProperty|getConf"
               + "|hadoopConfiguration|isLocal|isStopped|longAccumulator|master|setJobDescription|equals"
               + "|defaultParallelism|startTime|statusTracker",
           "TaskContext",
           "get|addTask\\w+Listener|cpus|partitionId|resourcesJMap|stageId|stageAttemptNumber",
           "rdd.RDD",
-          "context|getNumPartitions|getStorageLevel|iterator|partitions|toJavaRDD|withResources",
+          "context|getNumPartitions|getStorageLevel|iterator|partitioner|partitions|toJavaRDD|withResources",
           "sql.SparkSession",
           "conf|get(Active|Default)Session|range|sparkContext",
           "sql.Dataset",
-          "as|col|columns|drop|encoder|isStreaming|rdd|schema|select|sparkSession|withColumn");
+          "as|col|columns|drop|encoder|isStreaming|rdd|repartition|schema|select|sortWithinPartitions|sparkSession|withColumn");
 
   private static List<String> packages() {
     return CLASSES.stream().map(JavaClass::getPackageName).distinct().sorted().toList();

@@ -82,17 +82,19 @@ class CannProcessTest {
   }
 
   @Test
-  void theUsersVariablesStandWithAWarning() throws Exception {
+  void theUsersVariablesStand() throws Exception {
     assertThat(output(Map.of("ASCEND_COREDUMP_SIGNAL", "all"), "true"))
         .contains("ASCEND_COREDUMP_SIGNAL is 'all'", CAUGHT);
+    assertThat(output(Map.of("HCCL_DETERMINISTIC", "false"), "false")).contains("deterministic 0");
     assertThat(output(Map.of("HCCL_DETERMINISTIC", "false"), "true"))
-        .contains("HCCL_DETERMINISTIC=false", "deterministic 0");
+        .contains("HCCL_DETERMINISTIC=false", "spark.collectives.reproducible=false")
+        .doesNotContain("deterministic 0");
   }
 
   @Test
-  void theFirstJobDecidesAndALaterOneIsWarned() throws Exception {
+  void theFirstJobDecidesAndALaterOneIsRefused() throws Exception {
     assertThat(output(Map.of(), "false", "true"))
-        .containsSubsequence(
-            "aclnnMatmulAllReduce on", "HCCL_DETERMINISTIC=false", "deterministic 0", SURVIVED);
+        .containsSubsequence("aclnnMatmulAllReduce on", "HCCL_DETERMINISTIC=false")
+        .doesNotContain(SURVIVED);
   }
 }

@@ -159,7 +159,7 @@ class CudaTest {
   }
 
   @Test
-  void anOlderReleaseServesAnOlderDriver(@TempDir Path both) throws IOException {
+  void anOlderReleaseServesAnOlderDriverOrGpu(@TempDir Path both) throws IOException {
     DeviceDouble older = DeviceDouble.cuda(12);
     for (String name : List.of("libcudart.so.", "libcublas.so.")) {
       Files.createSymbolicLink(both.resolve(name + 13), Path.of(cuda.folder(), name + 13));
@@ -169,9 +169,13 @@ class CudaTest {
         cuda.group(1).option("device", "cuda").option("internal.libraryFolder", both.toString());
     group.forEach(comm -> multiply(comm, 1, 1));
     assertThat(older.calls("cublasGemmEx")).isZero();
-    cuda.withDriver(12);
+    cuda.withCapability(70);
     group.forEach(comm -> multiply(comm, 1, 1));
-    assertThat(older.calls("cublasGemmEx")).isPositive();
+    long onVolta = older.calls("cublasGemmEx");
+    assertThat(onVolta).isPositive();
+    cuda.withCapability(90).withDriver(12);
+    group.forEach(comm -> multiply(comm, 1, 1));
+    assertThat((long) older.calls("cublasGemmEx")).isGreaterThan(onVolta);
     older.withDriver(11).assertClean();
     assertThatThrownBy(() -> group.forEach(comm -> multiply(comm, 1, 1)))
         .hasMessageContainingAll(

@@ -123,6 +123,10 @@ public final class DeviceDouble {
   }
 
   /** The newest release of CUDA that the driver can run. */
+  DeviceDouble withCapability(int capability) {
+    return control("capability", capability);
+  }
+
   DeviceDouble withDriver(int release) {
     return control("driver", release);
   }
@@ -137,7 +141,8 @@ public final class DeviceDouble {
             "gpu",
             "-DRELEASE=" + release + " cuda.c",
             "cudart.so." + release + " cublas.so." + release)
-        .withDriver(release);
+        .withDriver(release)
+        .withCapability(90);
   }
 
   public String folder() {

@@ -1,5 +1,7 @@
 package io.sparkcollectives.mc2;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
@@ -59,23 +61,27 @@ final class Searches {
       Shares shares = new Shares(comm, items.iterator(), page -> () -> page);
       RingSearch search = new RingSearch(comm, new Goal(metric, k, "q", "v"), index, shares);
       byte[] own = queries.isEmpty() ? new byte[0] : pages(queries, 0, queries.size()).get(0);
-      Matches matches = search.search(search.send(own).join());
+      // Some values of k fetch the rows in many pieces, and some in one.
+      Matches matches = search.search(search.send(own).join(), 1L << (9 + k % 16));
       return new Found(
           list(matches, queries.size()), index.device().engine(), index.device().inputType());
     }
   }
 
   static List<List<Match>> list(Matches matches, int queries) {
-    return IntStream.range(0, queries)
-        .mapToObj(
-            query ->
-                IntStream.range(0, matches.best().count(query))
-                    .mapToObj(
-                        place ->
-                            new Match(
-                                matches.rows().apply(matches.best().id(query, place)).getLong(0),
-                                matches.best().score(query, place)))
-                    .toList())
-        .toList();
+    List<List<Match>> all =
+        IntStream.range(0, queries)
+            .mapToObj(
+                query ->
+                    IntStream.range(0, matches.best().count(query))
+                        .mapToObj(
+                            place ->
+                                new Match(
+                                    matches.rows().next().getLong(0),
+                                    matches.best().score(query, place)))
+                        .toList())
+            .toList();
+    assertThat(matches.rows().hasNext()).isFalse();
+    return all;
   }
 }

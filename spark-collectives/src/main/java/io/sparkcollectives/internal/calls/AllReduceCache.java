@@ -5,6 +5,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.memory.Storage;
+import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -28,7 +29,9 @@ final class AllReduceCache {
   /** False if the call must take the general way. */
   boolean allReduce(CallPlanner planner, Tensor data, ReduceOp op) {
     // A future's callback may make a call while the rank's own thread is in one.
-    if (op.reducer().isPresent() || !busy.compareAndSet(false, true)) {
+    if (op.reducer().isPresent()
+        || isWideMean(planner, data, op)
+        || !busy.compareAndSet(false, true)) {
       return false;
     }
     try {
@@ -44,6 +47,11 @@ final class AllReduceCache {
     } finally {
       busy.set(false);
     }
+  }
+
+  /** Its plan holds memory of the message's size, which must not be kept. */
+  private static boolean isWideMean(CallPlanner planner, Tensor data, ReduceOp op) {
+    return op.equals(ReduceOp.AVG) && Terms.of(op, data.elementType(), planner.size()).isWide();
   }
 
   private Entry entryFor(CallPlanner planner, Tensor data, ReduceOp op) {

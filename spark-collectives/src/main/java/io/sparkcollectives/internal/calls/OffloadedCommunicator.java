@@ -8,8 +8,8 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Shapes;
+import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Checks;
@@ -21,6 +21,7 @@ import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executors;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -97,25 +98,33 @@ final class OffloadedCommunicator extends GroupCommunicator {
     }
   }
 
-  /** AVG is a sum that is divided afterwards. */
+  /** AVG is the sum of its terms. */
   private ReduceOp reducer(ReduceOp op, Tensor data) {
     ReduceOp plainOp = Checks.present(op, "op").equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
-    offload.checkReducer(plainOp, Checks.present(data, "data").elementType());
+    offload.checkReducer(
+        plainOp, Terms.of(op, Checks.present(data, "data").elementType(), size()).type());
     return plainOp;
   }
 
-  private void average(ReduceOp op, Tensor sums) {
-    if (op.equals(ReduceOp.AVG)) {
-      Arithmetic.divide(Tensors.span(sums), size());
-    }
+  /** Has the library combine the terms of the data into those of the result. */
+  private void combine(Tensor data, ReduceOp op, Tensor result, BiConsumer<Tensor, Tensor> call) {
+    Terms terms = Terms.of(op, data.elementType(), size());
+    Tensor input = terms.beside(data);
+    Tensor sums = terms.over(result);
+    terms.write(Tensors.span(data), Tensors.span(input));
+    call.accept(input, sums);
+    terms.finish(Tensors.span(sums), size(), Tensors.span(result));
   }
 
   @Override
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     ReduceOp reducer = reducer(op, data);
     CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data));
-    agreeAndRun("allReduce " + op, data, out, () -> offload.allReduce(data, reducer, out));
-    average(op, out);
+    agreeAndRun(
+        "allReduce " + op,
+        data,
+        out,
+        () -> combine(data, op, out, (terms, sums) -> offload.allReduce(terms, reducer, sums)));
   }
 
   @Override
@@ -130,15 +139,19 @@ final class OffloadedCommunicator extends GroupCommunicator {
         "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
         data,
         result,
-        () -> {
-          EqualBlocks blocks = new EqualBlocks(rows);
-          Tensor padded = blocks.blank(data);
-          Tensor own = Tensors.zerosLike(data, blocks.rows());
-          blocks.forEach(data, padded, Span::copyTo);
-          offload.reduceScatter(padded, reducer, own);
-          Tensors.span(own.slice(0, rows.count(rank()))).copyTo(Tensors.span(result));
-        });
-    average(op, result);
+        () ->
+            combine(
+                data,
+                op,
+                result,
+                (terms, sums) -> {
+                  EqualBlocks blocks = new EqualBlocks(rows);
+                  Tensor padded = blocks.blank(terms);
+                  Tensor own = Tensors.zerosLike(terms, blocks.rows());
+                  blocks.forEach(terms, padded, Span::copyTo);
+                  offload.reduceScatter(padded, reducer, own);
+                  Tensors.span(own.slice(0, rows.count(rank()))).copyTo(Tensors.span(sums));
+                }));
     return result;
   }
 

@@ -12,6 +12,7 @@ import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
+import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Topologies;
@@ -27,9 +28,11 @@ record Reductions(CallPlanner planner) {
     Call call = call(Operation.ALL_REDUCE, data, op);
     Combiner combiner = combiner(data, op);
     Span input = Tensors.span(data);
-    Span span =
+    Span output =
         Tensors.span(CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
-    CallPlanner.checkApart(input, span, span);
+    CallPlanner.checkApart(input, output, output);
+    Terms terms = terms(data, op);
+    Span span = Tensors.span(terms.over(out));
     Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
     Blocks blocks;
     if (schedule.foldsBlocks()) {
@@ -38,8 +41,9 @@ record Reductions(CallPlanner planner) {
     } else {
       blocks = Blocks.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
     }
-    return phase(call, schedule, blocks, combiner, op, planner.size(), out)
-        .on(Footprint.of(data, out), () -> input.copyTo(span));
+    return phase(
+            call, schedule, blocks, combiner, out, () -> terms.finish(span, planner.size(), output))
+        .on(Footprint.of(data, out), () -> terms.write(input, span));
   }
 
   Work<Tensor> reduceScatter(
@@ -50,13 +54,17 @@ record Reductions(CallPlanner planner) {
         counts == null
             ? BlockLayout.even(Tensors.rows(data), planner.size())
             : planner.checkCounts(counts, "counts", data);
-    Span input = Tensors.span(data);
-    int rowSize = Tensors.rowSize(data);
-    Blocks.Locator sources = CallPlanner.cut(input, rows, rowSize);
-    Span own = requireNonNull(sources.find(planner.rank()));
     Tensor result = CallPlanner.output(out, data, rows.count(planner.rank()));
-    Span home = Tensors.span(result);
-    CallPlanner.checkApart(home, input, own);
+    Span given = Tensors.span(data);
+    Span output = Tensors.span(result);
+    CallPlanner.checkApart(
+        output, given, CallPlanner.cut(given, rows, Tensors.rowSize(data)).find(planner.rank()));
+    Terms terms = terms(data, op);
+    Tensor summed = terms.beside(data);
+    Span input = Tensors.span(summed);
+    int rowSize = Tensors.rowSize(summed);
+    Blocks.Locator sources = CallPlanner.cut(input, rows, rowSize);
+    Span home = Tensors.span(terms.over(result));
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
     Blocks blocks =
         Blocks.of(
@@ -69,16 +77,11 @@ record Reductions(CallPlanner planner) {
             schedule,
             blocks,
             combiner,
-            op,
-            planner.size(),
-            result)
+            result,
+            () -> terms.finish(home, planner.size(), output))
         .on(
             Footprint.of(data, result),
-            () -> {
-              if (planner.size() == 1) {
-                own.copyTo(home);
-              }
-            });
+            () -> terms.write(given, planner.size() == 1 ? home : input));
   }
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
@@ -95,38 +98,47 @@ record Reductions(CallPlanner planner) {
 
   private Work<Tensor> reduceTo(Call call, Schedule schedule, Tensor data, ReduceOp op) {
     Combiner combiner = combiner(data, op);
-    Span span = Tensors.span(data);
+    boolean atRoot = planner.rank() == call.root();
+    Terms terms = terms(data, op);
+    Span given = Tensors.span(data);
+    Span span = Tensors.span(atRoot ? terms.over(data) : terms.beside(data));
     Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
-    if (planner.rank() == call.root()) {
+    if (atRoot) {
+      Blocks blocks = Blocks.inPlace(span.type(), parts);
       return phase(
               call,
               schedule,
-              Blocks.inPlace(span.type(), parts),
+              blocks,
               combiner,
-              op,
-              planner.size(),
-              data)
-          .on(Footprint.writing(data));
+              data,
+              () -> terms.finish(span, planner.size(), given))
+          .on(Footprint.writing(data), () -> terms.write(given, span));
     }
     Blocks blocks =
         Blocks.of(
             span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
-    return phase(call, schedule, blocks, combiner, op, 1, data).on(Footprint.reading(data));
+    return phase(call, schedule, blocks, combiner, data, () -> {})
+        .on(Footprint.reading(data), () -> terms.write(given, span));
   }
 
   Work<Tensor> scan(Tensor data, ReduceOp op) {
     Call call = call(Operation.SCAN, data, op);
-    Span span = Tensors.span(data);
+    Terms terms = terms(data, op);
+    Span given = Tensors.span(data);
+    Span span = Tensors.span(terms.over(data));
     Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
     return phase(
             call,
             schedule,
             Blocks.inPlace(span.type(), block -> span),
             combiner(data, op),
-            op,
-            planner.rank() + 1,
-            data)
-        .on(Footprint.writing(data));
+            data,
+            () -> terms.finish(span, planner.rank() + 1, given))
+        .on(Footprint.writing(data), () -> terms.write(given, span));
+  }
+
+  private Terms terms(Tensor data, ReduceOp op) {
+    return Terms.of(op, data.elementType(), planner.size());
   }
 
   private Call call(Operation operation, Tensor data, ReduceOp op) {
@@ -148,9 +160,8 @@ record Reductions(CallPlanner planner) {
       Schedule schedule,
       Blocks blocks,
       Combiner combiner,
-      ReduceOp op,
-      int inputs,
-      Tensor result) {
+      Tensor result,
+      Runnable finish) {
     Work<Tensor> done = new Work.Done<>(result);
     return new Work.Phase<>(
         call,
@@ -158,9 +169,7 @@ record Reductions(CallPlanner planner) {
         blocks,
         combiner,
         () -> {
-          if (op.equals(ReduceOp.AVG) && inputs > 1) {
-            Arithmetic.divide(Tensors.span(result), inputs);
-          }
+          finish.run();
           return done;
         });
   }

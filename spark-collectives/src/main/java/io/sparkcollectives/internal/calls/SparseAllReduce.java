@@ -11,6 +11,7 @@ import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.memory.Arithmetic;
+import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Span;
@@ -18,6 +19,7 @@ import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
@@ -131,14 +133,20 @@ final class SparseAllReduce {
   /** Over the union of the indices, so that a missing entry takes part as a zero. */
   private Entries reduce(List<Entries> parts) {
     int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
-    Span total = spread(parts.get(0), union);
+    Terms terms = Terms.of(op, type, parts.size());
+    Function<Span, Span> toTerms =
+        values -> {
+          Span written = Tensors.span(terms.over(Tensors.of(values)));
+          terms.write(values, written);
+          return written;
+        };
+    Span result = spread(parts.get(0), union);
+    Span total = toTerms.apply(result);
     for (Entries part : parts.subList(1, parts.size())) {
-      arithmetic.combine(total, spread(part, union), total);
+      arithmetic.combine(total, toTerms.apply(spread(part, union)), total);
     }
-    if (op.equals(ReduceOp.AVG)) {
-      Arithmetic.divide(total, parts.size());
-    }
-    return new Entries(union, total);
+    terms.finish(total, parts.size(), result);
+    return new Entries(union, result);
   }
 
   private static int[] union(int[] a, int[] b) {

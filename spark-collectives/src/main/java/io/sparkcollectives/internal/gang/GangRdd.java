@@ -82,6 +82,6 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
         rank.output(comm -> body.run(comm, items)),
         rank.number(),
         rank.gangSize(),
-        task.stageAttemptNumber());
+        requireNonNull(taskSpec).attempt());
   }
 }

@@ -7,11 +7,9 @@ import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.JoinToken;
-import io.sparkcollectives.internal.placement.DistributionLog;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.internal.util.Resources;
 import java.time.Duration;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
@@ -42,24 +40,21 @@ final class GangStage {
   private final SparkGang gang;
   private final Shortage shortage;
   private final RetryPolicy retries;
-  private final Optional<DistributionLog> distributions;
+  private final RerunGuard guard;
   private final RankAccumulators accumulators;
 
   private @Nullable JoinToken token;
   private @Nullable StageAttempt current;
   private @Nullable Failure fatal;
-  private @Nullable Map<Long, DistributionLog.Distribution> distributionsOfResult;
+  private int attempts;
+  private int successes;
   private boolean shrunk;
 
-  GangStage(
-      SparkGang gang,
-      Shortage shortage,
-      RetryPolicy retries,
-      Optional<DistributionLog> distributions) {
+  GangStage(SparkGang gang, Shortage shortage, RetryPolicy retries, RerunGuard guard) {
     this.gang = gang;
     this.shortage = shortage;
     this.retries = retries;
-    this.distributions = distributions;
+    this.guard = guard;
     this.accumulators = RankAccumulators.of(gang.context());
   }
 
@@ -70,6 +65,14 @@ final class GangStage {
 
   private int shuffle() {
     return TaskSpec.shuffleOf(requireNonNull(token).operation());
+  }
+
+  RerunGuard.Address guardAddress() {
+    return new RerunGuard.Address(gang.supervisor().endpoint(), shuffle(), gang.toString());
+  }
+
+  RerunGuard guard() {
+    return guard;
   }
 
   SparkGang gang() {
@@ -112,13 +115,7 @@ final class GangStage {
     gang.supervisor().expect(current);
 
     TaskSpec.Step step = TaskSpec.Step.RUN;
-    Optional<String> change =
-        distributions.flatMap(
-            log -> Optional.ofNullable(distributionsOfResult).flatMap(log::changeSince));
-    if (change.isPresent()) {
-      step = TaskSpec.Step.AWAIT_CANCEL;
-      end(attempt, Failure.of(Failure.Kind.FATAL, change.get()));
-    } else if (before != null && retries.areSpent()) {
+    if (before != null && retries.areSpent()) {
       step = TaskSpec.Step.AWAIT_CANCEL;
       Resources.startDaemon("give-up", () -> giveUp(before, attempt));
     } else if (partial) {
@@ -126,7 +123,14 @@ final class GangStage {
       gang.scheduler().forgetOutputs(shuffle());
     }
     return new TaskSpec(
-        admitted, spec, gang.settings(), accumulators, step, gang.context().isLocal());
+        admitted,
+        spec,
+        gang.settings(),
+        accumulators,
+        step,
+        attempts++ % RankOutput.ATTEMPTS,
+        guardAddress(),
+        gang.context().isLocal());
   }
 
   private GangSpec spec(boolean partial, boolean retry) {
@@ -188,9 +192,12 @@ final class GangStage {
 
   synchronized void succeeded(StageAttempt stageAttempt) {
     stageAttempt.succeeded();
-    if (distributionsOfResult == null) {
-      distributionsOfResult = distributions.map(DistributionLog::latest).orElse(null);
-    }
+    successes++;
+  }
+
+  /** How many attempts have given a result. */
+  synchronized int successes() {
+    return successes;
   }
 
   /** Whether the job was ended so that a smaller gang can take over. */

@@ -3,16 +3,17 @@ package io.sparkcollectives.internal.gang;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.spi.Iterators;
 import java.util.Iterator;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
- * A rank's output in the shuffle that ends a gang. A mark follows it, so that a reader can tell
- * that it has all of one attempt's, and nothing of another's.
+ * A rank's output in the shuffle that ends a gang. A mark with the attempt's number comes first, so
+ * that a reader can tell that it has all of one attempt's output, and nothing of another's.
  */
 final class RankOutput {
   /** Marks tell this many attempts apart, and their keys stay within an int. */
-  private static final int ATTEMPTS = 1 << 12;
+  static final int ATTEMPTS = 1 << 15;
 
   private RankOutput() {}
 
@@ -21,13 +22,16 @@ final class RankOutput {
       Iterator<R> values, int rank, int ranks, int attempt) {
     Integer key = rank;
     return Iterators.concat(
-        Iterators.map(values, value -> new Tuple2<>(key, value)),
-        Iterators.of(new Tuple2<>(rank + ranks * (1 + attempt % ATTEMPTS), null)));
+        Iterators.of(new Tuple2<>(rank + ranks * (1 + attempt), null)),
+        Iterators.map(values, value -> new Tuple2<>(key, value)));
   }
 
-  /** The records are those of {@code joined} neighbouring ranks. */
+  /**
+   * @param joined how many neighbouring ranks the records are of
+   * @param beforeReading is told their attempt before the first record is given out
+   */
   static <R> Iterator<Tuple2<Integer, R>> unmarked(
-      Iterator<Tuple2<Integer, R>> records, int ranks, int joined) {
+      Iterator<Tuple2<Integer, R>> records, int ranks, int joined, IntConsumer beforeReading) {
     return Iterators.from(
         new Iterators.Source<>() {
           private int marks;
@@ -35,22 +39,27 @@ final class RankOutput {
 
           @Override
           public @Nullable Tuple2<Integer, R> next() {
-            while (marks < joined && records.hasNext()) {
+            while (records.hasNext()) {
               Tuple2<Integer, R> record = records.next();
               if (record._1() < ranks) {
+                check(marks > 0);
                 return record;
-              } else if (marks > 0 && record._1() != lastMark + 1) {
-                break;
+              } else if (marks == 0) {
+                beforeReading.accept(record._1() / ranks - 1);
               }
-              marks++;
+              check(marks++ == 0 || record._1() == lastMark + 1);
               lastMark = record._1();
             }
-            if (marks < joined || records.hasNext()) {
-              throw new CollectiveException(
-                  "Spark has mixed the output of two attempts of a gang. Make the call again.");
-            }
+            check(marks == joined);
             return null;
           }
         });
+  }
+
+  private static void check(boolean ofOneAttempt) {
+    if (!ofOneAttempt) {
+      throw new CollectiveException(
+          "Spark has mixed the output of two attempts of a gang. Make the call again.");
+    }
   }
 }

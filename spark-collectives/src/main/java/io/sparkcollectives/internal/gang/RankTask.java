@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
+import io.sparkcollectives.internal.digest.OutputDigest;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.spark.SparkObjects;
@@ -113,6 +114,10 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
 
   int number() {
     return number;
+  }
+
+  void report(OutputDigest digest) {
+    taskSpec.guard().report(taskSpec.attempt(), number, digest);
   }
 
   int gangSize() {

@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
+import io.sparkcollectives.spi.spark.GangRequest;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -71,15 +72,17 @@ final class Slots {
   }
 
   /** Refuses what the cluster can never run. The rest is left to startTimeout. */
-  int check(int ranks) {
+  int check(GangRequest request) {
+    int ranks = request.ranks();
     int most = Math.max(count(), ceiling());
     if (ranks > most) {
       throw new CollectiveException(
           String.format(
               Locale.ROOT,
-              "The gang needs %d ranks at once, but the cluster has at most %d slots. Ask for fewer with ranks(...), or %s.",
+              "The gang needs %d ranks at once, but the cluster has at most %d slots. Ask for fewer with %s, or %s.",
               ranks,
               most,
+              request.mesh() ? "mesh(...)" : "ranks(...)",
               context.isLocal()
                   ? "use a master such as local[" + ranks + "]"
                   : "add executors or cores (spark.executor.cores, spark.executor.instances, spark.cores.max,"

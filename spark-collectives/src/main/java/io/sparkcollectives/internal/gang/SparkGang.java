@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.placement.DistributionLog;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.digest.ObjectDigester;
+import io.sparkcollectives.internal.digest.RowDigester;
 import io.sparkcollectives.internal.placement.Locality;
 import io.sparkcollectives.internal.placement.Placement;
 import io.sparkcollectives.internal.placement.RowPlacement;
@@ -10,7 +12,9 @@ import io.sparkcollectives.internal.spark.RankShuffledRDD;
 import io.sparkcollectives.internal.spark.RunsRDD;
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkScheduler;
+import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Settings;
+import io.sparkcollectives.spi.TensorBytes;
 import io.sparkcollectives.spi.spark.Gang;
 import io.sparkcollectives.spi.spark.GangFunction;
 import io.sparkcollectives.spi.spark.GangRequest;
@@ -61,7 +65,7 @@ public final class SparkGang implements Gang {
   /** {@code wanted} counts as so many partitions, if the input has fewer. */
   public static SparkGang of(
       GangRequest request, String name, SparkSession session, RDD<?> input, int wanted) {
-    return of(name, input, settings(request, session), request.ranks(), wanted);
+    return of(name, input, settings(request, session), request, wanted);
   }
 
   public static SparkGang of(GangRequest request, String name, RDD<?> input) {
@@ -69,7 +73,7 @@ public final class SparkGang implements Gang {
         name,
         input,
         SessionSettings.of(input.context()).overriddenBy(request.options()),
-        request.ranks(),
+        request,
         1);
   }
 
@@ -81,18 +85,19 @@ public final class SparkGang implements Gang {
     SparkContext context = session.sparkContext();
     var unused = TraceFolder.of(settings(request, session), context);
     SparkSupervisor supervisor = SparkSupervisor.of(context);
-    supervisor.slots(supervisor.scheduler().defaultProfile()).check(request.ranks());
+    supervisor.slots(supervisor.scheduler().defaultProfile()).check(request);
   }
 
-  private static SparkGang of(String name, RDD<?> input, Settings settings, int ranks, int wanted) {
+  private static SparkGang of(
+      String name, RDD<?> input, Settings settings, GangRequest request, int wanted) {
     SparkSupervisor supervisor = SparkSupervisor.of(input.context());
     Slots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
     Optional<TraceFolder> traces = TraceFolder.of(settings, input.context());
     int size =
-        ranks > 0
-            ? slots.check(ranks)
+        request.ranks() > 0
+            ? slots.check(request)
             : slots.choose(Math.max(wanted, input.getNumPartitions()), settings);
-    return new SparkGang(name, supervisor, slots, settings, traces, size, ranks == 0);
+    return new SparkGang(name, supervisor, slots, settings, traces, size, request.ranks() == 0);
   }
 
   private SparkGang(
@@ -224,32 +229,46 @@ public final class SparkGang implements Gang {
 
   /** The lazy result as objects, in the application's serializer. */
   public <T, R> JavaRDD<R> launch(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
-    GangStage stage = lazyStage(placement.log());
-    GangRdd<T, R> ranks = ranks(placed, body, stage);
-    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), stage, tag);
+    GangStage stage = lazyStage();
+    GangRdd<T, R> ranks = ranks(placed, RerunGuard.reporting(body, ObjectDigester.of()), stage);
+    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), stage, tag, true);
   }
 
   @Override
-  public <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> body) {
-    GangStage stage = lazyStage(placement.log());
-    RankShuffledRDD<byte[]> shuffle = chunks(placed, body, stage);
-    return values(shuffle, stage, Scala.anyTag(), placement.rejoining());
+  public <T> JavaRDD<byte[]> launch(
+      RDD<T> placed, GangFunction<T, byte[]> body, StructType schema) {
+    return chunks(placed, RerunGuard.reporting(body, RowDigester.of(schema)), lazyStage(), true);
   }
 
   @Override
-  public <T> JavaRDD<byte[]> launchSum(RDD<T> placed, GangFunction<T, byte[]> body) {
-    GangStage stage = lazyStage(Optional.empty());
-    return values(chunks(placed, body, stage), stage, Scala.anyTag());
+  public <T> JavaRDD<byte[]> launchTensors(RDD<T> placed, GangFunction<T, Tensor> body) {
+    GangFunction<T, Tensor> reporting = RerunGuard.reporting(body, ObjectDigester.of());
+    return chunks(
+        placed,
+        (comm, items) -> Iterators.flatMap(reporting.run(comm, items), TensorBytes::write),
+        lazyStage(),
+        true);
   }
 
-  private GangStage lazyStage(Optional<DistributionLog> distributions) {
+  /** A lazy result that one rank gives alone, so that it cannot mix attempts. */
+  public <T> JavaRDD<byte[]> launchValue(RDD<T> placed, GangFunction<T, byte[]> body) {
+    return chunks(placed, body, lazyStage(), false);
+  }
+
+  private GangStage lazyStage() {
     GangStage.Shortage shortage = sizeIsOurs ? GangStage.Shortage.SHARE : GangStage.Shortage.WAIT;
-    return new GangStage(this, shortage, new RetryPolicy(context().getConf()), distributions);
+    return stage(shortage, new RetryPolicy(context().getConf()));
   }
 
-  private <T> RankShuffledRDD<byte[]> chunks(
-      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage) {
-    return RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size, null);
+  private GangStage stage(GangStage.Shortage shortage, RetryPolicy retries) {
+    return new GangStage(this, shortage, retries, new RerunGuard(placement.resultStarts()));
+  }
+
+  private <T> JavaRDD<byte[]> chunks(
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean guarded) {
+    RankShuffledRDD<byte[]> shuffle =
+        RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size, null);
+    return values(shuffle, stage, Scala.anyTag(), guarded);
   }
 
   private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage stage) {
@@ -263,23 +282,25 @@ public final class SparkGang implements Gang {
     return ranks;
   }
 
-  private <R> JavaRDD<R> values(RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag) {
-    return values(shuffle, stage, tag, Optional.empty());
-  }
-
-  /** {@code runs} says where the ranks of each partition start, if a partition has several. */
   private <R> JavaRDD<R> values(
-      RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag, Optional<int[]> runs) {
+      RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag, boolean guarded) {
     stage.admit(shuffle.shuffleId());
     outputShuffles.add(shuffle.shuffleId());
+    RerunGuard.Address guard = stage.guardAddress();
     int ranks = size;
-    int[] starts = runs.orElseGet(() -> IntStream.rangeClosed(0, ranks).toArray());
-    RDD<Tuple2<Integer, R>> joined = runs.isPresent() ? new RunsRDD<>(shuffle, starts) : shuffle;
+    int[] starts = placement.resultStarts();
+    RDD<Tuple2<Integer, R>> joined =
+        starts.length <= ranks ? new RunsRDD<>(shuffle, starts) : shuffle;
     JavaRDD<Tuple2<Integer, R>> unmarked =
         joined
             .toJavaRDD()
             .mapPartitionsWithIndex(
-                (i, records) -> RankOutput.unmarked(records, ranks, starts[i + 1] - starts[i]),
+                (i, records) ->
+                    RankOutput.unmarked(
+                        records,
+                        ranks,
+                        starts[i + 1] - starts[i],
+                        guarded ? attempt -> guard.checkMayRead(attempt, i) : attempt -> {}),
                 false);
     return new JavaPairRDD<>(unmarked.rdd(), Scala.anyTag(), tag).values();
   }
@@ -304,15 +325,20 @@ public final class SparkGang implements Gang {
       RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries) {
     GangStage.Shortage shortage =
         sizeIsOurs ? GangStage.Shortage.RELAUNCH : GangStage.Shortage.WAIT;
-    GangStage stage = new GangStage(this, shortage, retries, Optional.empty());
-    RankShuffledRDD<byte[]> shuffle = chunks(placed, body, stage);
-    JavaRDD<byte[]> result = values(shuffle, stage, Scala.anyTag());
+    GangStage stage = stage(shortage, retries);
+    JavaRDD<byte[]> result = chunks(placed, body, stage, false);
     String users = context().getLocalProperty(DESCRIPTION);
     String description = users == null ? toString() : users + ": " + this;
     JavaFutureAction<List<byte[]>> job =
         withProperty(DESCRIPTION, description, result::collectAsync);
     try {
-      return Optional.of(job.get());
+      List<byte[]> output = job.get();
+      // If the gang ran again while its output was read, the parts may be of different attempts.
+      for (int known = 1; stage.successes() > known; output = job.get()) {
+        known = stage.successes();
+        job = withProperty(DESCRIPTION, description, result::collectAsync);
+      }
+      return Optional.of(output);
     } catch (InterruptedException e) {
       job.cancel(true);
       Thread.currentThread().interrupt();

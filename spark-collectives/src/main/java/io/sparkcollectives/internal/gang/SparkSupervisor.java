@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.gang;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.driver.Coordinator;
 import io.sparkcollectives.internal.control.driver.Supervisor;
@@ -11,7 +13,9 @@ import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.spark.DriverEndpoint;
 import io.sparkcollectives.internal.spark.SparkScheduler;
+import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
@@ -89,6 +93,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
       } catch (IOException e) {
         throw new CollectiveException("The driver cannot start its rendezvous: " + e, e);
       }
+      DriverEndpoint.open(context, supervisor.endpoint(), supervisor::answer);
       context.addSparkListener(supervisor);
       context.addSparkListener(supervisor.queries);
       ALL.put(context, supervisor);
@@ -98,6 +103,19 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   private static synchronized void forget(SparkContext context) {
     ALL.remove(context);
+  }
+
+  /** The name under which tasks reach the gangs' guards. */
+  String endpoint() {
+    return "spark-collectives" + operationBase;
+  }
+
+  /** A stage is known for as long as its RDD is, and so while any task uses that. */
+  private boolean answer(byte[] question) {
+    RerunGuard.Message message = JavaObjects.read(question, RerunGuard.Message.class);
+    return requireNonNull(requireNonNull(stages.get(message.shuffle())).get())
+        .guard()
+        .answer(message);
   }
 
   SparkScheduler scheduler() {

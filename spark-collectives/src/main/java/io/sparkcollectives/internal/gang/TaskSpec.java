@@ -9,6 +9,7 @@ import java.util.stream.IntStream;
 /**
  * What every task of one attempt carries.
  *
+ * @param attempt counts the gang's attempts over all jobs, where Spark's number starts anew in each
  * @param local whether all ranks are in the driver's JVM
  */
 record TaskSpec(
@@ -17,6 +18,8 @@ record TaskSpec(
     Settings settings,
     RankAccumulators accumulators,
     Step step,
+    int attempt,
+    RerunGuard.Address guard,
     boolean local)
     implements Serializable {
   /** What the tasks are to do. */

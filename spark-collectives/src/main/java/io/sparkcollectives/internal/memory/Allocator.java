@@ -1,7 +1,5 @@
 package io.sparkcollectives.internal.memory;
 
-import static java.util.Objects.requireNonNull;
-
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.util.Resources;
@@ -49,12 +47,11 @@ public final class Allocator implements AutoCloseable {
   private boolean closed;
 
   /** Memory whose remaining bytes have not been handed out. */
-  private record Region(@Nullable SharedFile file, ByteBuffer memory) {
+  private record Region(SharedFile file, ByteBuffer memory) {
     Storage take(ElementType type, int bytes) {
       int at = memory.position();
       memory.position(at + aligned(bytes));
-      return Storage.view(
-          type, memory.slice(at, bytes), file == null ? null : new SharedPlace(file, at));
+      return Storage.view(type, memory.slice(at, bytes), new SharedPlace(file, at));
     }
   }
 
@@ -71,7 +68,13 @@ public final class Allocator implements AutoCloseable {
   }
 
   /** Zeros that start on a cache line. They are private if shared memory is short. */
-  public synchronized Storage allocate(ElementType type, int count) {
+  public Storage allocate(ElementType type, int count) {
+    return allocateShared(type, count)
+        .orElseGet(() -> Storage.view(type, direct(count * type.bytes())));
+  }
+
+  /** The same, but empty if shared memory is short. */
+  public synchronized Optional<Storage> allocateShared(ElementType type, int count) {
     long wanted = (long) count * type.bytes();
     if (wanted > MAX_BYTES) {
       throw Checks.badArgument(
@@ -83,12 +86,12 @@ public final class Allocator implements AutoCloseable {
     int commonBytes = (int) Math.max(SMALLEST_FILE, Math.min(LARGEST_COMMON_FILE, allocated));
     allocated += aligned(bytes);
     if (bytes > commonBytes / 4) {
-      return region(aligned(bytes)).take(type, bytes);
+      return Optional.ofNullable(region(aligned(bytes))).map(own -> own.take(type, bytes));
     }
     if (common == null || common.memory().remaining() < aligned(bytes)) {
       common = region(commonBytes);
     }
-    return common.take(type, bytes);
+    return Optional.ofNullable(common).map(region -> region.take(type, bytes));
   }
 
   /**
@@ -122,20 +125,22 @@ public final class Allocator implements AutoCloseable {
     }
   }
 
-  private Region region(int bytes) {
+  private @Nullable Region region(int bytes) {
     collectIfDue(bytes);
     Region shared = shared(bytes);
     if (shared != null) {
       synchronized (MAPPED) {
-        MAPPED.add(
-            new Mapping(
-                requireNonNull(shared.file()), new WeakReference<>(shared.memory()), bytes));
+        MAPPED.add(new Mapping(shared.file(), new WeakReference<>(shared.memory()), bytes));
       }
-      return shared;
     }
+    return shared;
+  }
+
+  private ByteBuffer direct(int bytes) {
     try {
-      return new Region(
-          null, ByteBuffer.allocateDirect(bytes + ALIGNMENT - 1).alignedSlice(ALIGNMENT));
+      return ByteBuffer.allocateDirect(aligned(bytes) + ALIGNMENT - 1)
+          .alignedSlice(ALIGNMENT)
+          .slice(0, bytes);
     } catch (OutOfMemoryError e) {
       throw new CollectiveException(
           "Cannot allocate "

@@ -5,7 +5,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Span;
 
-/** The built-in reducers. AVG is SUM, followed by {@link #divide}. */
+/** The built-in reducers. AVG is the SUM of its {@link Terms}. */
 public enum Arithmetic implements Combiner {
   SUM,
   PROD,
@@ -97,8 +97,8 @@ public enum Arithmetic implements Combiner {
     };
   }
 
-  /** Divides in place; integers round towards zero. */
-  public static void divide(Span values, long divisor) {
+  /** {@code into} may be the values themselves. Integers round towards zero. */
+  public static void divide(Span values, double divisor, Span into) {
     boolean integers = values.type().isInteger();
     int length = Chunks.LENGTH;
     Span wide = Chunks.own().wide(integers);
@@ -108,12 +108,12 @@ public enum Arithmetic implements Combiner {
       values.copyTo(done, wide, 0, n);
       for (int i = 0; i < n; i++) {
         if (integers) {
-          ((long[]) array)[i] /= divisor;
+          ((long[]) array)[i] /= (long) divisor;
         } else {
-          ((double[]) array)[i] /= (double) divisor;
+          ((double[]) array)[i] /= divisor;
         }
       }
-      wide.copyTo(0, values, done, n);
+      wide.copyTo(0, into, done, n);
       done += n;
     }
   }

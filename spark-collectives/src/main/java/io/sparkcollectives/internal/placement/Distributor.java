@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.placement;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.Iterators;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -24,28 +23,25 @@ import scala.Tuple2;
  *
  * @param byPosition whether the input has a fixed order. If not, an item's content decides.
  */
-record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition, DistributionLog log)
-    implements Serializable {
+record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) implements Serializable {
   /** What one task's unfinished chunks hold together. */
   private static final int BUFFERED_BYTES = 8 << 20;
 
   /** Chunks, each with its rank. */
   Iterator<Tuple2<Integer, byte[]>> deal(int partition, Iterator<T> items) {
     ChunkBuffers buffers = new ChunkBuffers(partition);
-    Function<T, Digest> digester = format.digester();
+
     Iterator<Iterator<Tuple2<Integer, byte[]>>> full =
-        byPosition ? inTurn(items, digester, buffers) : byContent(items, digester, buffers);
+        byPosition ? inTurn(items, buffers) : byContent(items, format.digester(), buffers);
     return Iterators.concat(
         Iterators.flatMap(full, chunks -> chunks),
         Iterators.flatMap(Iterators.of(buffers), ChunkBuffers::finish));
   }
 
   private Iterator<Iterator<Tuple2<Integer, byte[]>>> inTurn(
-      Iterator<T> items, Function<T, Digest> digester, ChunkBuffers buffers) {
+      Iterator<T> items, ChunkBuffers buffers) {
     long[] position = {0};
-    return Iterators.map(
-        items,
-        item -> buffers.give(item, digester.apply(item).content(), (int) (position[0]++ % ranks)));
+    return Iterators.map(items, item -> buffers.give(item, (int) (position[0]++ % ranks)));
   }
 
   private Iterator<Iterator<Tuple2<Integer, byte[]>>> byContent(
@@ -66,31 +62,26 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition, Distr
     shares.settle();
     return Iterators.map(
         spool.iterator(),
-        each -> {
-          long hash = shares.decisive(each._1()[0], each._1()[1]);
-          return buffers.give(each._2(), hash, shares.shareOf(hash));
-        });
+        each ->
+            buffers.give(each._2(), shares.shareOf(shares.decisive(each._1()[0], each._1()[1]))));
   }
 
-  /** One task's unfinished chunks, and its record of what went where. */
+  /** One task's unfinished chunks. */
   private final class ChunkBuffers {
     private final int partition;
     private final int chunkBytes = Math.max(4 << 10, Math.min(256 << 10, BUFFERED_BYTES / ranks));
     private final Function<OutputStream, ItemFormat.Writer<T>> writers = format.writers();
     private final Map<Integer, Chunk<T>> open = new HashMap<>();
-    private long items;
-    private long places;
 
     ChunkBuffers(int partition) {
       this.partition = partition;
     }
 
     /** Gives the rank's chunk, if that is full now. */
-    Iterator<Tuple2<Integer, byte[]>> give(T item, long hash, int share) {
+    Iterator<Tuple2<Integer, byte[]>> give(T item, int share) {
       // Each partition starts at another rank, so that the odd items do not all go to the first.
       int rank = (share + partition % ranks) % ranks;
-      items += hash;
-      places += Fingerprint.mix(hash, rank);
+
       Chunk<T> chunk = open.computeIfAbsent(rank, unused -> newChunk());
       try {
         chunk.writer().write(item);
@@ -114,7 +105,7 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition, Distr
     }
 
     Iterator<Tuple2<Integer, byte[]>> finish() {
-      log.add(partition, items, places);
+
       return Iterators.map(List.copyOf(open.keySet()).iterator(), this::close);
     }
   }

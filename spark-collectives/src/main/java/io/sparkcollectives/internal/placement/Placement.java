@@ -11,7 +11,6 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
-import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
@@ -21,11 +20,11 @@ import scala.Tuple2;
 public final class Placement {
   private final int ranks;
   private final List<Integer> shuffles = new ArrayList<>();
-  private @Nullable DistributionLog log;
-  private int @Nullable [] rejoining;
+  private int[] resultStarts;
 
   public Placement(int ranks) {
     this.ranks = ranks;
+    this.resultStarts = IntStream.rangeClosed(0, ranks).toArray();
   }
 
   /** Whether the input can share a stage with the ranks as it is. */
@@ -75,16 +74,16 @@ public final class Placement {
    */
   Cuts cuts(RDD<?> input) {
     Cuts cuts = new Cuts(input.getNumPartitions(), ranks, !Lineage.hasFixedOrder(input));
-    rejoining =
-        cuts.apart()
-            ? IntStream.rangeClosed(0, cuts.partitions()).map(cuts::firstRank).toArray()
-            : null;
+    resultStarts =
+        IntStream.rangeClosed(0, cuts.apart() ? cuts.partitions() : ranks)
+            .map(i -> cuts.apart() ? cuts.firstRank(i) : i)
+            .toArray();
     return cuts;
   }
 
-  /** Where the ranks of each partition of the result start, if some must be read together. */
-  public Optional<int[]> rejoining() {
-    return Optional.ofNullable(rejoining);
+  /** The first rank of each partition of a lazy result, and then the number of ranks. */
+  public int[] resultStarts() {
+    return resultStarts;
   }
 
   int ranks() {
@@ -96,35 +95,38 @@ public final class Placement {
     return partitions - BlockLayout.proportionalStart(partitions, ranks, ranks - rank);
   }
 
-  /** All ranks get as many items, unless there is a partition for each. */
-  public <T> RDD<T> evenly(RDD<T> items) {
-    return fits(items)
-        ? items
-        : evenly(items, new ObjectFormat<>())
-            .toJavaRDD()
-            .mapPartitions(ObjectFormat::<T>read)
-            .rdd();
+  /**
+   * The items for a user's function. If the RDD has a partitioner its partitions stay whole, and
+   * otherwise all ranks get as many items, unless there is a partition for each.
+   */
+  public <T> RDD<T> objects(RDD<T> items) {
+    boolean keyed = items.partitioner().isDefined();
+    return inPlace(items, keyed)
+        .orElseGet(
+            () ->
+                shuffled(items, new ObjectFormat<>(), keyed)
+                    .toJavaRDD()
+                    .mapPartitions(ObjectFormat::<T>read)
+                    .rdd());
   }
 
-  /** The same, always through a shuffle, and giving the format's chunks. */
-  public <T> RDD<byte[]> evenly(RDD<T> items, ItemFormat<T> format) {
+  /** One partition for each rank, if that takes no shuffle. */
+  <T> Optional<RDD<T>> inPlace(RDD<T> items, boolean wholePartitions) {
+    if (fits(items)) {
+      return Optional.of(items);
+    }
+    return wholePartitions && canJoin(items) ? Optional.of(runs(items)) : Optional.empty();
+  }
+
+  /** The format's chunks, with whole partitions or with equally many items for each rank. */
+  <T> RDD<byte[]> shuffled(RDD<T> items, ItemFormat<T> format, boolean wholePartitions) {
     int partitions = items.getNumPartitions();
-    if (partitions == ranks) {
-      Distributor<T> packer = distributor(items, format, 1, true);
+    if (wholePartitions || partitions == ranks) {
+      Distributor<T> packer = new Distributor<>(format, 1, true);
       return inOrder(deal(items, packer).map(Tuple2::_2).rdd(), partitions, ranks);
     }
-    Distributor<T> distributor = distributor(items, format, ranks, Lineage.hasFixedOrder(items));
-    log = distributor.log();
+    Distributor<T> distributor = new Distributor<>(format, ranks, Lineage.hasFixedOrder(items));
     return shuffle(deal(items, distributor), items, rank -> IntStream.range(0, partitions));
-  }
-
-  private static <T> Distributor<T> distributor(
-      RDD<T> items, ItemFormat<T> format, int ranks, boolean byPosition) {
-    return new Distributor<>(
-        format,
-        ranks,
-        byPosition,
-        new DistributionLog(items.context().collectionAccumulator(), byPosition));
   }
 
   private static <T> JavaRDD<Tuple2<Integer, byte[]>> deal(
@@ -148,10 +150,5 @@ public final class Placement {
   /** Those that this has made. */
   public List<Integer> shuffles() {
     return List.copyOf(shuffles);
-  }
-
-  /** Present if single items were dealt. */
-  public Optional<DistributionLog> log() {
-    return Optional.ofNullable(log);
   }
 }

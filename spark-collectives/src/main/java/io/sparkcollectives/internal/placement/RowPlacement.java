@@ -1,16 +1,22 @@
 package io.sparkcollectives.internal.placement;
 
 import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.plan.KeyedRows;
 import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.GangFunction;
 import io.sparkcollectives.spi.spark.RowChunks;
+import java.util.List;
+import java.util.UUID;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
 
 /** Brings the rows of a Dataset to the ranks, and their objects back to rows. */
@@ -20,14 +26,7 @@ public final class RowPlacement {
   /** One partition of objects for each rank. They are shuffled as rows, so need no serializer. */
   public static <T> RDD<T> objects(
       Dataset<T> model, JavaRDD<InternalRow> rows, Placement placement) {
-    return placement.fits(rows.rdd())
-        ? objects(model, rows)
-        : Frames.write(
-                model.sparkSession(),
-                evenly(rows, model.schema(), placement).toJavaRDD(),
-                model.schema())
-            .as(model.encoder())
-            .rdd();
+    return objects(model, rows(rows, model.schema(), KeyedRows.isKeyed(model), placement));
   }
 
   /** Rows like the model's, as its objects. Its own rdd() would be a second query. */
@@ -37,19 +36,44 @@ public final class RowPlacement {
         .rdd();
   }
 
-  /** The rows that {@link #objects} would give each rank. */
+  /** The rows for a user's function: whole partitions, or else equally many for each rank. */
   public static JavaRDD<InternalRow> rows(
-      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
-    return placement.fits(rows.rdd())
-        ? rows
-        : RowChunks.unpack(evenly(rows, schema, placement).toJavaRDD(), schema.size());
+      JavaRDD<InternalRow> rows, StructType schema, boolean wholePartitions, Placement placement) {
+    return placement
+        .inPlace(rows.rdd(), wholePartitions)
+        .map(RDD::toJavaRDD)
+        .orElseGet(
+            () -> {
+              RDD<byte[]> single =
+                  rows.mapPartitions(each -> RowChunks.pack(each, schema, 0)).rdd();
+              RDD<byte[]> chunks =
+                  placement.shuffled(single, new RowFormat(schema), wholePartitions);
+              return RowChunks.unpack(chunks.toJavaRDD(), schema.size());
+            });
   }
 
-  /** Chunks with as many rows for each rank. */
-  private static RDD<byte[]> evenly(
-      JavaRDD<InternalRow> rows, StructType schema, Placement placement) {
-    return placement.evenly(
-        rows.mapPartitions(each -> RowChunks.pack(each, schema, 0)).rdd(), new RowFormat(schema));
+  /**
+   * The same rows in partitions by key. A key's rows lie next to each other, in the input's order.
+   *
+   * @param ranks 0 if a query chooses them, from the session's number of shuffle partitions
+   */
+  public static <T> Dataset<T> byKey(Dataset<T> data, List<String> columns, int ranks) {
+
+    Column[] keys =
+        columns.stream().map(name -> Frames.column(data, name, "by")).toArray(Column[]::new);
+    String position = "position_" + UUID.randomUUID().toString().substring(0, 8);
+    // With a number of partitions, adaptive execution cannot merge a small input into one.
+    int partitions =
+        ranks > 0
+            ? ranks
+            : Integer.parseInt(data.sparkSession().conf().get("spark.sql.shuffle.partitions"));
+    return data.withColumn(position, functions.monotonically_increasing_id())
+        .repartition(partitions, keys)
+        .sortWithinPartitions(
+            Stream.concat(Stream.of(keys), Stream.of(functions.col(position)))
+                .toArray(Column[]::new))
+        .drop(position)
+        .as(data.encoder());
   }
 
   /**

@@ -1,10 +1,12 @@
 package io.sparkcollectives.internal.python;
 
+import io.sparkcollectives.internal.placement.RowPlacement;
 import io.sparkcollectives.internal.util.Unchecked;
 import io.sparkcollectives.spi.spark.Arguments;
+import io.sparkcollectives.spi.spark.GangRequest;
+import io.sparkcollectives.spi.spark.PlanNodes;
 import io.sparkcollectives.spi.spark.TableFunction;
 import java.util.List;
-import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.functions;
@@ -18,13 +20,13 @@ public final class PythonFunctions implements TableFunction.Module {
         new TableFunction(
             "python_gang_input",
             List.of("df", "label"),
-            List.of("ranks", "options"),
-            given -> PythonGang.input(given.table("df"), name(given), given.request())),
+            List.of("ranks", "options", "by"),
+            PythonFunctions::input),
         new TableFunction(
             "python_gang_output",
             List.of("df", "label"),
             List.of("follower"),
-            PythonFunctions::output),
+            given -> PythonGang.output(given.table("df"), name(given), given.text("follower"))),
         new TableFunction(
             "python_gang_log",
             List.of("follower", "first"),
@@ -36,12 +38,15 @@ public final class PythonFunctions implements TableFunction.Module {
     return given.text("label").orElseThrow();
   }
 
-  private static Dataset<Row> output(Arguments given) {
-    Optional<String> follower = given.text("follower");
-    return PythonGang.output(
-        given.table("df"),
-        name(given),
-        gang -> follower.ifPresent(id -> Follower.of(id).follow(gang)));
+  private static Dataset<Row> input(Arguments given) {
+    Dataset<Row> rows = given.table("df");
+    GangRequest request = given.request();
+    List<?> keys = given.get("by", List.class, "an array of names").orElse(List.of());
+    if (!keys.isEmpty()) {
+      PlanNodes.refuseStream(rows, name(given));
+      rows = RowPlacement.byKey(rows, keys.stream().map(String::valueOf).toList(), request.ranks());
+    }
+    return PythonGang.input(rows, name(given), request);
   }
 
   /**

@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.gang.SparkGang;
 import io.sparkcollectives.internal.placement.RowPlacement;
 import io.sparkcollectives.internal.spark.Lineage;
+import io.sparkcollectives.internal.spark.plan.KeyedRows;
 import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.spark.GangFunction;
@@ -20,8 +21,8 @@ import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.WeakHashMap;
-import java.util.function.Consumer;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
@@ -60,6 +61,7 @@ final class PythonGang {
   static Dataset<Row> input(Dataset<Row> rows, String call, GangRequest request) {
     PlanNodes.refuseStream(rows, call);
     request.check(rows.sparkSession());
+    boolean keyed = KeyedRows.isKeyed(rows);
     StructType numbered = new StructType();
     for (StructField field : rows.schema().fields()) {
       numbered =
@@ -74,11 +76,11 @@ final class PythonGang {
         numbered.add("rank", DataTypes.StringType),
         false,
         new PlanOperator(
-            "Collectives.place", request.describe(), input -> placed(input, call, request)));
+            "Collectives.place", request.describe(), input -> placed(input, call, keyed, request)));
   }
 
   private static JavaRDD<InternalRow> placed(
-      PlanOperator.Input input, String call, GangRequest request) {
+      PlanOperator.Input input, String call, boolean keyed, GangRequest request) {
     SparkSession session = input.session();
     SparkGang gang = SparkGang.of(request, call, session, input.rows().rdd());
     int fields = input.schema().size();
@@ -86,7 +88,7 @@ final class PythonGang {
     boolean spills =
         !session.sparkContext().getConf().getBoolean("spark.io.encryption.enabled", false);
     JavaRDD<InternalRow> placed =
-        RowPlacement.rows(input.rows(), input.schema(), gang.placement())
+        RowPlacement.rows(input.rows(), input.schema(), keyed, gang.placement())
             .mapPartitions(
                 rows -> introduced(rows, fields, Map.of("zone", zone, "spills", spills)));
     GANGS.put(placed.rdd(), gang);
@@ -105,8 +107,8 @@ final class PythonGang {
         Iterators.of(first), Iterators.map(RankInput.watched(rows), joined::withLeft));
   }
 
-  /** {@code launched} hears of the gang of each query. */
-  static Dataset<Row> output(Dataset<Row> mapped, String call, Consumer<SparkGang> launched) {
+  /** A follower makes it an eager call, whose output is rank 0's value. */
+  static Dataset<Row> output(Dataset<Row> mapped, String call, Optional<String> follower) {
     StructType schema = mapped.schema();
     return PlanNodes.table(
         mapped,
@@ -123,12 +125,16 @@ final class PythonGang {
                       .filter(Objects::nonNull)
                       .findFirst()
                       .orElseThrow();
-              launched.accept(gang);
+              follower.ifPresent(id -> Follower.of(id).follow(gang));
               // As one item, so that ranks that share a task do not wait for each other's workers
               // to read.
-              return gang.launch(
-                  input.rows().mapPartitions(rows -> Iterators.of(rows)).rdd(),
-                  input.metrics().counting(serving(schema)));
+              RDD<Iterator<InternalRow>> rows =
+                  input.rows().mapPartitions(each -> Iterators.of(each)).rdd();
+              GangFunction<Iterator<InternalRow>, byte[]> body =
+                  input.metrics().counting(serving(schema));
+              return follower.isPresent()
+                  ? gang.launchValue(rows, body)
+                  : gang.launch(rows, body, schema);
             }));
   }
 

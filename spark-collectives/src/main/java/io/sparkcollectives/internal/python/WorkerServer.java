@@ -9,6 +9,7 @@ import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.python.WorkerCalls.Code;
 import io.sparkcollectives.internal.python.WorkerChannel.Request;
 import io.sparkcollectives.internal.python.WorkerChannel.Status;
+import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Resources;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
@@ -63,7 +64,7 @@ final class WorkerServer implements AutoCloseable {
   WorkerServer(Communicator comm) throws IOException {
     this.comm = comm;
     this.rank = GroupCommunicator.contextOf(comm);
-    this.regions = new Regions(comm);
+    this.regions = new Regions(rank);
     RANDOM.nextBytes(secret);
     String temporary = System.getProperty("java.io.tmpdir");
     // Only its owner can enter a temporary folder.
@@ -89,7 +90,9 @@ final class WorkerServer implements AutoCloseable {
         "rank",
         comm.rank(),
         "size",
-        comm.size());
+        comm.size(),
+        "timeout",
+        rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0);
   }
 
   private void serve() {
@@ -156,10 +159,21 @@ final class WorkerServer implements AutoCloseable {
   }
 
   private String allocate(WorkerCalls calls, Request request) {
+    // After a failure the engine may still hold the memory of the failed call.
+    rank.checkAlive();
     Arrays.stream(request.list()).forEach(calls::release);
+    int number = request.next();
+    ElementType type = ElementType.values()[request.next()];
+    int count = request.next();
+    String file = request.text();
     return rank.orFailGang(
-        () ->
-            regions.allocate(request.next(), ElementType.values()[request.next()], request.next()));
+        () -> {
+          if (file.isEmpty()) {
+            return regions.allocate(number, type, count);
+          }
+          regions.borrow(number, type, count, Path.of(file));
+          return "";
+        });
   }
 
   private void watch() {
@@ -220,5 +234,8 @@ final class WorkerServer implements AutoCloseable {
     LockSupport.unpark(watcher);
     Resources.awaitEnd(watcher);
     Resources.awaitEnd(server);
+    if (!server.isAlive()) {
+      regions.releaseAll();
+    }
   }
 }

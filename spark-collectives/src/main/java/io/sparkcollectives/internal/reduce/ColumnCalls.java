@@ -93,7 +93,10 @@ public final class ColumnCalls {
                   input.rows(),
                   folds(column, reduction),
                   lengthIfCached(column, input.rows()));
-          return gang.launch(partials, input.metrics().counting(reduction.body(scattered, result)));
+          return gang.launch(
+              partials,
+              input.metrics().counting(reduction.body(scattered, result)),
+              result.schema());
         });
   }
 
@@ -107,7 +110,9 @@ public final class ColumnCalls {
           JavaRDD<byte[]> chunks = input.rows().mapPartitions(rows -> RowChunks.pack(rows, schema));
           SparkGang gang = gang("allGather", input.session(), chunks);
           return gang.launch(
-              gang.inOrder(chunks.rdd()), input.metrics().counting(gathering(column, result)));
+              gang.inOrder(chunks.rdd()),
+              input.metrics().counting(gathering(column, result)),
+              result.schema());
         });
   }
 

@@ -20,6 +20,7 @@ import io.sparkcollectives.spi.TensorBytes;
 import io.sparkcollectives.spi.Tensors;
 import io.sparkcollectives.spi.spark.GangFunction;
 import java.io.Serializable;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -125,7 +126,34 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
 
   void merge(Tensor total, Span more) {
     Span span = Tensors.span(total);
-    Combiner.of(op, type, total.shape()).combine(span, more, span);
+    Combiner.of(merging(), type, total.shape()).combine(span, more, span);
+  }
+
+  /** What combines partial results. Sums and products of integers fail rather than wrap. */
+  private ReduceOp merging() {
+    if (type.isInteger() && (op.equals(ReduceOp.SUM) || op.equals(ReduceOp.PROD))) {
+      return ReduceOp.of(op.name(), true, this::mergeExactly);
+    }
+    return op.equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
+  }
+
+  private void mergeExactly(Tensor total, Tensor more) {
+    LongBuffer left = total.asLongBuffer();
+    LongBuffer right = more.asLongBuffer();
+    boolean sum = op.equals(ReduceOp.SUM);
+    try {
+      for (int i = 0; i < left.limit(); i++) {
+        left.put(
+            i,
+            sum
+                ? Math.addExact(left.get(i), right.get(i))
+                : Math.multiplyExact(left.get(i), right.get(i)));
+      }
+    } catch (ArithmeticException overflow) {
+      throw Checks.badArgument(
+          "%s has a %s that overflows 64 bits. Cast it to array<double>.",
+          source, sum ? "sum" : "product");
+    }
   }
 
   /** The whole result on the driver, which receives each element once. Empty without items. */
@@ -213,7 +241,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     long writing = output.admit(length, scattered ? slices.count(comm.rank()) : length);
     reserve(length, (scattered ? COPIES_ON_RANK : 1) * bytes(length) + writing);
     int offset = scattered ? slices.start(comm.rank()) : 0;
-    ReduceOp merging = op.equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
+    ReduceOp merging = merging();
     Tensor values = Tensors.of(mine.vector().dense());
     if (!hasIdentity() && holders.length < comm.size()) {
       values = amongHolders(comm, mine, length, holders[0]);
@@ -227,8 +255,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
       }
     }
     if (op.equals(ReduceOp.AVG)) {
-      Arithmetic.divide(
-          Tensors.span(values), Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum());
+      long items = Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum();
+      Arithmetic.divide(Tensors.span(values), (double) items, Tensors.span(values));
     }
     return Optional.of(new Slice(offset, values));
   }

@@ -23,6 +23,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.expressions.XXH64;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
@@ -51,6 +52,11 @@ public final class Catalyst {
 
   public static List<Attribute> output(QueryPlan<?> plan) {
     return Reflective.PLAN_OUTPUT.list(plan, Attribute.class);
+  }
+
+  @SuppressWarnings("unchecked")
+  public static <T extends TreeNode<T>> List<T> children(TreeNode<T> node) {
+    return (List<T>) (List<?>) Reflective.CHILDREN.list(node, TreeNode.class);
   }
 
   public static SparkSession sessionOf(SparkPlan plan) {
@@ -172,13 +178,22 @@ public final class Catalyst {
 
   /** The value as a new column. */
   public static Expression alias(Expression value, String name) {
+    return alias(value, name, List.of());
+  }
+
+  /** A new column with the same values, name and table alias. */
+  public static Expression renewed(Attribute column) {
+    return alias(column, column.name(), Reflective.QUALIFIER.list(column, String.class));
+  }
+
+  private static Expression alias(Expression value, String name, List<String> qualifier) {
     return (Expression)
         Reflective.ALIAS.call(
             org.apache.spark.sql.catalyst.expressions.Alias$.MODULE$,
             value,
             name,
             org.apache.spark.sql.catalyst.expressions.NamedExpression$.MODULE$.newExprId(),
-            Seqs.of(List.of()),
+            Seqs.of(qualifier),
             Option.empty(),
             Seqs.of(List.of()));
   }

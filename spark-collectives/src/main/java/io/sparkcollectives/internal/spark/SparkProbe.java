@@ -27,6 +27,8 @@ public final class SparkProbe {
   public static final List<String> CLASSES =
       List.of(
           "Catalyst",
+          "DriverEndpoint",
+          "DriverEndpoint$Reply",
           "Lineage",
           "OptionalBarrierRDD",
           "RankShuffledRDD",
@@ -38,7 +40,9 @@ public final class SparkProbe {
           "SparkScheduler",
           "SparkTasks",
           "TaskBlock",
+          "plan/InputFiles",
           "plan/JoinPlans",
+          "plan/KeyedRows",
           "plan/NearestJoinRule",
           "plan/NearestJoinRule$Side",
           "plan/OperatorExec",

@@ -1,5 +1,6 @@
 package io.sparkcollectives.spi.spark;
 
+import io.sparkcollectives.Tensor;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
@@ -49,10 +50,13 @@ public interface Gang {
    * The lazy result, with rank r's output as partition r. It ends in a shuffle, which makes it an
    * ordinary RDD and lets Spark run the gang again.
    *
+   * <p>Reading it fails if a rerun disagrees with a part that has been read.
+   *
    * @param placed one partition for each rank
+   * @param function gives {@link RowChunks} with the columns of the schema
    */
-  <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> function);
+  <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> function, StructType schema);
 
-  /** The same for a result that does not depend on which rank had which item. */
-  <T> JavaRDD<byte[]> launchSum(RDD<T> placed, GangFunction<T, byte[]> function);
+  /** The same for tensors. The result has their {@link io.sparkcollectives.spi.TensorBytes}. */
+  <T> JavaRDD<byte[]> launchTensors(RDD<T> placed, GangFunction<T, Tensor> function);
 }

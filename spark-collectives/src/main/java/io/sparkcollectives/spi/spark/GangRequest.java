@@ -25,9 +25,10 @@ import org.apache.spark.sql.types.StructType;
  * What a builder has been told about its gang.
  *
  * @param ranks 0 if the user has not said
+ * @param mesh whether the user has said it by the shape of a mesh
  */
-public record GangRequest(int ranks, Settings options) implements Serializable {
-  public static final GangRequest DEFAULT = new GangRequest(0, Settings.DEFAULTS);
+public record GangRequest(int ranks, boolean mesh, Settings options) implements Serializable {
+  public static final GangRequest DEFAULT = new GangRequest(0, false, Settings.DEFAULTS);
 
   /** What each rank computes from its rows, which Spark reuses. */
   public interface OnRows<R> extends Serializable {
@@ -35,11 +36,15 @@ public record GangRequest(int ranks, Settings options) implements Serializable {
   }
 
   public GangRequest withRanks(int count) {
-    return new GangRequest(GangSpec.checkRanks(count), options);
+    return new GangRequest(GangSpec.checkRanks(count), false, options);
+  }
+
+  public GangRequest withMesh(int count) {
+    return new GangRequest(GangSpec.checkRanks(count), true, options);
   }
 
   public GangRequest withOption(String name, String value) {
-    return new GangRequest(ranks, options.with(name, value));
+    return new GangRequest(ranks, mesh, options.with(name, value));
   }
 
   /**

@@ -84,6 +84,11 @@ public final class PlanNodes {
     }
 
     @Override
+    public Object version() {
+      return operator.version();
+    }
+
+    @Override
     public Map<String, Unit> metrics() {
       return NodeMetrics.all();
     }

@@ -14,8 +14,18 @@ import org.apache.spark.sql.types.StructType;
  * @param name the call, such as {@code Mc2.gramian}
  * @param details for explain and the SQL tab, until a query says more
  * @param run gives the output rows, lazily. It is run on the driver, once for each query
+ * @param version stands for the files that it reads, so that Spark takes no cached result of others
  */
-public record PlanOperator(String name, String details, Function<Input, JavaRDD<InternalRow>> run) {
+public record PlanOperator(
+    String name, String details, Function<Input, JavaRDD<InternalRow>> run, Object version) {
+  public PlanOperator(String name, String details, Function<Input, JavaRDD<InternalRow>> run) {
+    this(name, details, run, "");
+  }
+
+  public PlanOperator withVersion(Object files) {
+    return new PlanOperator(name, details, run, files);
+  }
+
   /** Rows, which Spark reuses, and their columns. */
   public record Table(JavaRDD<InternalRow> rows, StructType schema) {}
 

@@ -83,7 +83,7 @@ public final class Moe implements Serializable {
   public Moe mesh(int ep, int tp) {
     return with(
         copy -> {
-          copy.request = request.withRanks(Operands.checkMesh(ep, tp));
+          copy.request = request.withMesh(Operands.checkMesh(ep, tp));
           copy.tp = tp;
         });
   }
@@ -137,7 +137,7 @@ public final class Moe implements Serializable {
         "topK is %d; expected 1 to %d, the block's experts.",
         k,
         block.experts().size());
-    return new MoeOperator(block, k, config.normalizeTopK(normalize), tp, layout, type)
+    return new MoeOperator(block, k, config.normalizeTopK(normalize, block), tp, layout, type)
         .transform(rows, request, inputCol, outputCol);
   }
 }

@@ -23,7 +23,7 @@ record Shards(
   }
 
   Shards withMesh(int ep, int tp) {
-    return new Shards(weights, biases, request.withRanks(Operands.checkMesh(ep, tp)));
+    return new Shards(weights, biases, request.withMesh(Operands.checkMesh(ep, tp)));
   }
 
   Shards withOption(String name, String value) {

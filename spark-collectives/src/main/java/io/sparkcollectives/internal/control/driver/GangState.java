@@ -193,7 +193,7 @@ final class GangState {
         slots < spec.tasks()
             ? "The cluster has "
                 + slots
-                + " slots. Ask for fewer with ranks(...), or add executors or cores."
+                + " slots. Ask for a smaller gang, or add executors or cores."
             : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.");
   }
 

@@ -43,6 +43,9 @@ public interface NodeBody {
 
   String describe();
 
+  /** What its result depends on besides its arguments and tables, such as the content of files. */
+  Object version();
+
   Map<String, Unit> metrics();
 
   /** Gives the output rows, lazily. */

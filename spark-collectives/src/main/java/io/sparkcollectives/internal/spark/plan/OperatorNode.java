@@ -112,7 +112,13 @@ public final class OperatorNode extends LogicalPlan {
   }
 
   OperatorNode identifiedBy(Object identity) {
-    Form same = new Form(form.body(), identity, form.addedBytes(), form.small(), form.join());
+    Form same =
+        new Form(
+            form.body(),
+            List.of(identity, form.body().version()),
+            form.addedBytes(),
+            form.small(),
+            form.join());
     return new OperatorNode(same, inputs, made, dropped, child, others);
   }
 

@@ -1,14 +1,11 @@
 package io.sparkcollectives.internal.spark.plan;
 
-import static java.util.Objects.requireNonNull;
-
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.spark.Seqs;
 import io.sparkcollectives.internal.spark.SparkProbe;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -20,12 +17,12 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.FunctionIdentifier;
 import org.apache.spark.sql.catalyst.analysis.FunctionRegistryBase;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.ExpressionInfo;
 import org.apache.spark.sql.catalyst.expressions.FunctionTableSubqueryArgumentExpression;
 import org.apache.spark.sql.catalyst.expressions.NamedArgumentExpression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.MapData;
@@ -97,7 +94,7 @@ public final class SqlFunctions {
           argument instanceof NamedArgumentExpression named ? named.value() : argument;
       Object value =
           given instanceof FunctionTableSubqueryArgumentExpression table
-              ? tables.frame(table.plan())
+              ? tables.frame(whole(name, table))
               : constant(name, given);
       identity.addAll(Arrays.asList(key, value instanceof Dataset<?> ? "a table" : value));
       if (byName.containsKey(key) || (key.isEmpty() && !byName.isEmpty())) {
@@ -117,6 +114,27 @@ public final class SqlFunctions {
     LogicalPlan plan =
         body.apply(tables.session, byPosition, byName, readable).queryExecution().analyzed();
     return readable ? plan : tables.restored(plan, identity);
+  }
+
+  /**
+   * Spark 4 lets a query partition and order a table argument, which no function of ours follows.
+   */
+  private static LogicalPlan whole(String function, FunctionTableSubqueryArgumentExpression table) {
+    // Spark 3.5 has no accessors for these clauses, so its fields are searched.
+    for (int i = 0; i < table.productArity(); i++) {
+      Object field = table.productElement(i);
+      if (Boolean.TRUE.equals(field)
+          || (field instanceof scala.collection.Iterable<?> clause && clause.nonEmpty())) {
+        throw new IllegalArgumentException(
+            function
+                + " has a table with PARTITION BY, ORDER BY, WITH SINGLE PARTITION or a column of an outer query;"
+                + " expected a plain TABLE(...), as it takes all rows together. Filter or sort them inside TABLE(SELECT ...).");
+      }
+    }
+    // Spark Connect names a DataFrame in a query by a view, whose name would hide the aliases.
+    return table.plan() instanceof SubqueryAlias view && view.alias().startsWith("_pyspark_")
+        ? view.child()
+        : table.plan();
   }
 
   private static @Nullable Object constant(String function, Expression argument) {
@@ -158,7 +176,7 @@ public final class SqlFunctions {
   private static final class Tables {
     private final SparkSession session;
     private final boolean readable;
-    private final Map<List<Attribute>, LogicalPlan> real = new HashMap<>();
+    private boolean first = true;
 
     Tables(SparkSession session, boolean readable) {
       this.session = session;
@@ -170,24 +188,20 @@ public final class SqlFunctions {
         return Catalyst.frame(session, table);
       }
       // Two arguments may be one table, and must not share their columns.
-      LogicalPlan own = real.isEmpty() ? table : renewed(table);
-      real.put(Catalyst.output(own), own);
-      return Catalyst.frame(session, standIn(own));
+      LogicalPlan own = first ? table : renewed(table);
+      first = false;
+      return Catalyst.frame(session, new StandIn(() -> own));
     }
 
-    private LogicalPlan renewed(LogicalPlan table) {
-      TreeNode<LogicalPlan> aliases = Plans.detached(Catalyst.frame(session, standIn(table)));
-      return aliases.mapChildren(unused -> table);
-    }
-
-    private static LogicalPlan standIn(LogicalPlan table) {
-      return new StandIn(Seqs.of(Catalyst.output(table)), table.isStreaming());
+    private static LogicalPlan renewed(LogicalPlan table) {
+      return Catalyst.project(
+          Catalyst.output(table).stream().map(Catalyst::renewed).toList(), table);
     }
 
     /** Spark Connect builds the plan anew for each action, and must find its cached result. */
     LogicalPlan restored(LogicalPlan plan, Object identity) {
-      if (plan instanceof StandIn) {
-        return requireNonNull(real.get(Catalyst.output(plan)));
+      if (plan instanceof StandIn table) {
+        return table.real();
       }
       TreeNode<LogicalPlan> tree =
           plan instanceof OperatorNode node ? node.identifiedBy(identity) : plan;

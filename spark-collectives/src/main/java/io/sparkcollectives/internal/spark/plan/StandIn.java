@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.spark.plan;
 
+import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Seqs;
 import java.util.List;
+import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
@@ -9,17 +11,20 @@ import scala.collection.immutable.Seq;
 
 /** The columns of a table without its rows, for the time that a table function builds its plan. */
 public final class StandIn extends LogicalPlan {
-  private final Seq<Attribute> columns;
-  private final boolean streaming;
+  private final Supplier<LogicalPlan> real;
 
-  public StandIn(Seq<Attribute> columns, boolean streaming) {
-    this.columns = columns;
-    this.streaming = streaming;
+  /** Catalyst would look into a plan that is an argument itself. */
+  public StandIn(Supplier<LogicalPlan> real) {
+    this.real = real;
+  }
+
+  LogicalPlan real() {
+    return real.get();
   }
 
   @Override
   public Seq<Attribute> output() {
-    return columns;
+    return Seqs.of(Catalyst.output(real()));
   }
 
   @Override
@@ -29,7 +34,7 @@ public final class StandIn extends LogicalPlan {
 
   @Override
   public boolean isStreaming() {
-    return streaming;
+    return real().isStreaming();
   }
 
   @Override
@@ -44,12 +49,12 @@ public final class StandIn extends LogicalPlan {
 
   @Override
   public int productArity() {
-    return 2;
+    return 1;
   }
 
   @Override
   public Object productElement(int index) {
-    return List.of(columns, streaming).get(index);
+    return real;
   }
 
   @Override

@@ -4,7 +4,6 @@ import static io.sparkcollectives.spi.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.sparkcollectives.mc2.internal.checkpoint.StoredFile.Proof;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.spark.FileAccess;
 import java.io.EOFException;
@@ -20,6 +19,8 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
@@ -28,12 +29,10 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.spark.sql.SparkSession;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** The driver's view of one safetensors file or of several shards, on any Hadoop file system. */
 public final class Checkpoint {
-  private static final Logger LOG = LoggerFactory.getLogger(Checkpoint.class);
+
   private static final String SINGLE = "model.safetensors";
   private static final String INDEX = SINGLE + ".index.json";
 
@@ -85,11 +84,35 @@ public final class Checkpoint {
                     Checks.badArgument(
                         "path is '%s', which does not exist; expected a safetensors file, its index or its folder, or the name of a file sent with --files.",
                         location));
-    if (copy.isPresent() && !Locations.isLocal(path) && !path.equals(copy.get())) {
-      LOG.warn("Reading {}, not the {} that was sent with --files.", path, location);
+    if (copy.isPresent() && !isSame(path, copy.get())) {
+      throw Checks.badArgument(
+          "path is '%s', which may mean %s or the other file of that name that was sent with --files, %s. Give the full path of the one that you mean.",
+          location, path, copy.get());
     }
     namesSentFile = found.isEmpty();
     folder = status(path).isDirectory() ? path : path.getParent();
+  }
+
+  private boolean isSame(Path one, Path other) throws IOException {
+    if (one.equals(other)) {
+      return true;
+    }
+    long length = status(one).getLen();
+    long[] blocks = BlockChecksums.blocks(0, length);
+    return status(one).isFile()
+        && status(other).getLen() == length
+        && checksums(one, blocks).equals(checksums(other, blocks));
+  }
+
+  private Map<Long, Long> checksums(Path file, long[] blocks) throws IOException {
+    try (FSDataInputStream in = read(file)) {
+      BlockChecksums all = new BlockChecksums(file, status(file).getLen(), in);
+      Map<Long, Long> found = new HashMap<>();
+      for (long block : blocks) {
+        found.put(block, all.of(block));
+      }
+      return found;
+    }
   }
 
   /** The path as the user gave it. */
@@ -109,26 +132,30 @@ public final class Checkpoint {
   /** What a {@link TensorReader} needs for these tensors. */
   public Map<String, StoredFile> filesOf(Collection<StoredTensor> used) {
     Map<String, StoredFile> files = new HashMap<>();
-    used.forEach(tensor -> files.computeIfAbsent(tensor.file(), this::describe));
+    used.stream()
+        .collect(Collectors.groupingBy(StoredTensor::file))
+        .forEach((file, own) -> files.put(file, describe(file, own)));
     return files;
   }
 
-  private StoredFile describe(String file) {
+  private StoredFile describe(String file, List<StoredTensor> used) {
     Header header = requireNonNull(headers.get(file));
     Path at = new Path(file);
-    long length = header.status().getLen();
-    String name = sent.nameOf(at);
-    Proof proof = Proof.of(at, length, sent.onDriver(name).isPresent());
-    try (FSDataInputStream in = read(at)) {
+    boolean local = Locations.isLocal(at);
+    long[] blocks =
+        used.stream()
+            .flatMapToLong(
+                tensor -> LongStream.of(BlockChecksums.blocks(tensor.start(), tensor.bytes())))
+            .toArray();
+    try {
       return new StoredFile(
           file,
-          name,
-          length,
-          header.status().getModificationTime(),
+          sent.nameOf(at),
+          header.status().getLen(),
           header.end(),
           header.checksum(),
-          proof,
-          StoredFile.checksum(proof, in, length));
+          local ? 0 : header.status().getModificationTime(),
+          local ? checksums(at, blocks) : Map.of());
     } catch (EOFException e) {
       throw Checks.badArgument(
           "%s was cut short while it was read. Is it still being written?", file);
@@ -182,30 +209,21 @@ public final class Checkpoint {
     }
     readIndex(listing.get());
     Optional<Path> single = beside(SINGLE);
-    if (single.isPresent()
-        && !index.containsValue(SINGLE)
-        && prefers(single.get(), listing.get())) {
-      index.clear();
-      add(single.get(), readHeader(single.get()));
-    } else {
+    if (single.isEmpty() || index.containsValue(SINGLE)) {
       readShards(wanted);
+      return;
     }
-  }
-
-  /** Saving a model in one form can leave the other behind. A tie goes as in transformers. */
-  private boolean prefers(Path single, Path listing) throws IOException {
-    boolean hasShard = false;
+    // Saving a model whole removes its shards, and may leave their index behind.
     for (String shard : new TreeSet<>(index.values())) {
-      hasShard = hasShard || beside(shard).isPresent();
+      require(
+          beside(shard).isEmpty(),
+          "The folder %s has both %s and the shards of %s, which may be different models. Give the path of one of the two.",
+          path,
+          SINGLE,
+          INDEX);
     }
-    boolean prefers =
-        !hasShard || status(single).getModificationTime() >= status(listing).getModificationTime();
-    LOG.warn(
-        "Reading {} and not {}, which {}. Give the path of one of the two to choose.",
-        prefers ? single : listing,
-        prefers ? INDEX : SINGLE,
-        hasShard ? "is no newer" : "has none of its shards");
-    return prefers;
+    index.clear();
+    add(single.get(), readHeader(single.get()));
   }
 
   private void readIndex(Path file) throws IOException {

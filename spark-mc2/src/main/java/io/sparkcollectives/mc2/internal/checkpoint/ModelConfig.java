@@ -17,15 +17,12 @@ import java.util.TreeSet;
 import java.util.function.Predicate;
 import org.apache.hadoop.fs.Path;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * What the config.json beside a checkpoint says about routing. Models that share their tensors'
  * names, and even their model_type, route differently, so any key that we do not know is refused.
  */
 public final class ModelConfig {
-  private static final Logger LOG = LoggerFactory.getLogger(ModelConfig.class);
 
   /** How transformers names a model's classes, and whether its router always normalises. */
   private record Family(String classPrefix, boolean normalizes) {}
@@ -37,7 +34,6 @@ public final class ModelConfig {
           "minimax", new Family("MiniMax", true),
           "olmoe", new Family("Olmoe", false),
           "flex_olmo", new Family("FlexOlmo", false),
-          "qwen2_moe", new Family("Qwen2Moe", false),
           "qwen3_moe", new Family("Qwen3Moe", false));
 
   private static final List<String> SHARED_EXPERTS =
@@ -59,20 +55,12 @@ public final class ModelConfig {
         new ObjectMapper().enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS.mappedFeature());
     try {
       Optional<Path> file = checkpoint.beside("config.json");
-      ModelConfig config;
       if (file.isEmpty()) {
-        config = new ModelConfig("", json.createObjectNode());
-      } else {
-        try (InputStream in = checkpoint.read(file.get())) {
-          config = new ModelConfig(file.get().toString(), json.readTree(in));
-        }
+        return new ModelConfig("", json.createObjectNode());
       }
-      if (!config.named) {
-        LOG.warn(
-            "No config.json beside {} names a model_type, so Mixtral's routing is assumed: a softmax, the top k, and SiLU in the experts. Other models have tensors of the same names.",
-            checkpoint.location());
+      try (InputStream in = checkpoint.read(file.get())) {
+        return new ModelConfig(file.get().toString(), json.readTree(in));
       }
-      return config;
     } catch (IOException e) {
       throw new IllegalArgumentException(
           "Cannot read the config.json of '" + checkpoint.location() + "': " + e.getMessage(), e);
@@ -188,10 +176,14 @@ public final class ModelConfig {
   }
 
   /** The user's choice, or else the model's. */
-  public boolean normalizeTopK(@Nullable Boolean chosen) {
+  public boolean normalizeTopK(@Nullable Boolean chosen, MoeBlock block) {
     if (chosen != null) {
       return chosen;
     }
+    require(
+        named || config.hasNonNull("norm_topk_prob") || block.hasMixtralsNames(),
+        "Tensors such as '%s' are in models that normalise the chosen experts' shares and in models that do not; expected normalizeTopK, or a config.json with the model_type beside the checkpoint.",
+        block.experts().get(0).gate().name());
     boolean stated = config.path("norm_topk_prob").asBoolean(family.normalizes());
     require(
         stated || !named || !family.normalizes(),

@@ -51,6 +51,10 @@ public record MoeBlock(StoredTensor router, List<Expert> experts, Map<String, St
     }
   }
 
+  boolean hasMixtralsNames() {
+    return experts.get(0).gate().name().endsWith(".w1.weight");
+  }
+
   public int hidden() {
     return (int) router.shape()[1];
   }

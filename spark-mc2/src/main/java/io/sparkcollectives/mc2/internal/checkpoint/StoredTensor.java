@@ -65,7 +65,7 @@ public record StoredTensor(
   }
 
   /** One along the first dimension, which it loses. */
-  StoredTensor get(int index) {
+  public StoredTensor get(int index) {
     StoredTensor one = slice(index, index + 1L);
     return new StoredTensor(
         file, name, dtype, Arrays.copyOfRange(shape, 1, shape.length), one.start, one.bytes);

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.checkpoint.StoredFile.Proof;
 import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
@@ -14,11 +13,11 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
@@ -30,16 +29,13 @@ import org.apache.hadoop.fs.Path;
  * {@link #close} has found that no file changed meanwhile.
  */
 public final class TensorReader implements Closeable {
-  /** Spares an executor reading a whole file again for each task. */
-  private static final Set<Verified> VERIFIED = ConcurrentHashMap.newKeySet();
-
-  private record Verified(StoredFile file, Path copy, long modified) {}
-
-  private record Opened(FileSystem system, FileStatus status, FSDataInputStream in) {}
+  private record Opened(
+      FileSystem system, FileStatus status, FSDataInputStream in, BlockChecksums checksums) {}
 
   private final Map<String, StoredFile> files;
   private final Configuration conf;
-  private final Map<String, Opened> opened = new HashMap<>();
+  private final Map<Path, Opened> opened = new HashMap<>();
+  private final Set<Path> sameHeaders = new HashSet<>();
 
   /** The files are by path, as {@link Checkpoint#filesOf} gives them. */
   public TensorReader(Map<String, StoredFile> files, Configuration conf) {
@@ -61,7 +57,7 @@ public final class TensorReader implements Closeable {
     byte[] bytes = new byte[Math.multiplyExact(to - from, type.bytes())];
     Span row = Span.view(type, ByteBuffer.wrap(bytes));
     try {
-      FSDataInputStream in = stream(tensor.file());
+      FSDataInputStream in = streamWith(tensor);
       for (int r = 0; r < rows && bytes.length > 0; r++) {
         in.seek(tensor.start() + r * rowBytes + (long) from * type.bytes());
         in.readFully(bytes);
@@ -75,45 +71,30 @@ public final class TensorReader implements Closeable {
     return block;
   }
 
-  private FSDataInputStream stream(String path) throws IOException {
-    Opened file = opened.get(path);
-    if (file == null) {
-      file = open(requireNonNull(files.get(path)));
-      opened.put(path, file);
-    }
-    return file.in();
-  }
-
-  private Opened open(StoredFile file) throws IOException {
+  /** Of the file, or of a sent copy, in which all of the tensor is as the driver saw it. */
+  private FSDataInputStream streamWith(StoredTensor tensor) throws IOException {
+    StoredFile file = requireNonNull(files.get(tensor.file()));
     Path original = new Path(file.path());
     FileSystem system = Locations.fileSystem(original, conf);
     List<Path> candidates = new ArrayList<>();
-    if (system.exists(original)) {
+    if (opened.containsKey(original) || system.exists(original)) {
       candidates.add(original);
     }
-    if (file.proof() == Proof.EVERY_BYTE) {
+    if (Locations.isLocal(original)) {
       candidates.addAll(SentFiles.copies(file.sentAs()));
     }
     List<String> differences = new ArrayList<>();
     for (Path candidate : candidates) {
-      Opened copy = new Opened(system, system.getFileStatus(candidate), system.open(candidate));
-      Optional<String> difference;
-      try {
-        difference = difference(file, copy);
-      } catch (IOException | RuntimeException e) {
-        org.apache.hadoop.io.IOUtils.closeStream(copy.in());
-        throw e;
-      }
+      Optional<String> difference = difference(file, tensor, system, candidate);
       if (difference.isEmpty()) {
-        return copy;
+        return requireNonNull(opened.get(candidate)).in();
       }
-      copy.in().close();
       differences.add(difference.get());
     }
     if (candidates.contains(original)) {
       throw changed(file.path(), differences.get(0));
     }
-    if (file.proof() == Proof.TIME) {
+    if (!Locations.isLocal(original)) {
       throw changed(file.path(), "it is gone");
     }
     throw Checks.badArgument(
@@ -127,37 +108,45 @@ public final class TensorReader implements Closeable {
                 + differences.get(0));
   }
 
-  private static Optional<String> difference(StoredFile file, Opened copy) throws IOException {
-    FileStatus status = copy.status();
-    if (status.getLen() != file.length()) {
-      return Optional.of("it has " + status.getLen() + " bytes, not " + file.length());
+  private Optional<String> difference(
+      StoredFile file, StoredTensor tensor, FileSystem system, Path path) throws IOException {
+    Opened copy = opened.get(path);
+    if (copy == null) {
+      FileStatus status = system.getFileStatus(path);
+      if (status.getLen() != file.length()) {
+        return Optional.of("it has " + status.getLen() + " bytes, not " + file.length());
+      }
+      FSDataInputStream in = system.open(path);
+      copy = new Opened(system, status, in, new BlockChecksums(path, file.length(), in));
+      opened.put(path, copy);
     }
-    if (!file.hasSameHeader(copy.in())) {
+    if (!sameHeaders.contains(path)
+        && BlockChecksums.of(copy.in(), 0, file.headerEnd()) != file.headerChecksum()) {
       return Optional.of("it has another header");
     }
-    if (file.proof() == Proof.TIME) {
-      return status.getModificationTime() == file.modified()
+    sameHeaders.add(path);
+    if (!Locations.isLocal(path)) {
+      return copy.status().getModificationTime() == file.modified()
           ? Optional.empty()
           : Optional.of("it was saved again");
     }
-    Verified verified = new Verified(file, status.getPath(), status.getModificationTime());
-    if (!VERIFIED.contains(verified)
-        && StoredFile.checksum(file.proof(), copy.in(), file.length()) != file.checksum()) {
-      return Optional.of("it has other values");
+    for (long block : BlockChecksums.blocks(tensor.start(), tensor.bytes())) {
+      if (copy.checksums().of(block) != requireNonNull(file.checksums().get(block))) {
+        return Optional.of("it has other values");
+      }
     }
-    VERIFIED.add(verified);
     return Optional.empty();
   }
 
   @Override
   public void close() throws IOException {
     opened.values().forEach(file -> org.apache.hadoop.io.IOUtils.closeStream(file.in()));
-    for (Map.Entry<String, Opened> entry : opened.entrySet()) {
+    for (Map.Entry<Path, Opened> entry : opened.entrySet()) {
       FileStatus before = entry.getValue().status();
       FileStatus now = entry.getValue().system().getFileStatus(before.getPath());
       if (now.getLen() != before.getLen()
           || now.getModificationTime() != before.getModificationTime()) {
-        throw changed(entry.getKey(), "it was written to while it was read");
+        throw changed(entry.getKey().toString(), "it was written to while it was read");
       }
     }
   }

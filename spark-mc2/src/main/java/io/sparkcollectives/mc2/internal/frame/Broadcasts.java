@@ -1,36 +1,35 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import java.io.Serializable;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.UUID;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * The pages that this driver has sent out lately, by their content. The same weights in another
- * query are then not sent again, and executors know that they have prepared them.
+ * The broadcasts of weights that some plan still uses, by their content. The same weights in
+ * another query are then not sent again. Spark removes a broadcast once no plan refers to it.
  */
 final class Broadcasts {
-  /** Its id is unique also among the contexts that follow each other in one JVM. */
-  record Page(UUID id, Broadcast<byte[]> bytes, int length, List<WeightPages.Place> places)
+  /** Its id is a hash of the weights, by which an executor knows those that it has prepared. */
+  record Page(List<Object> id, Broadcast<byte[]> bytes, List<WeightPages.Place> places)
       implements Serializable {}
 
-  private static final long MOST_BYTES = Runtime.getRuntime().maxMemory() / 4;
-  private static final int MOST_ENTRIES = 1024;
-
-  /** Spark removes a broadcast once neither this nor a plan refers to it. */
-  private static final Map<List<Object>, List<Page>> LATEST = new LinkedHashMap<>(16, 0.75f, true);
+  private static final Map<List<Object>, List<WeakReference<Page>>> IN_USE = new HashMap<>();
 
   private Broadcasts() {}
 
   static synchronized Optional<List<Page>> find(SparkSession session, Object content) {
-    return Optional.ofNullable(LATEST.get(key(session, content)));
+    return Optional.ofNullable(IN_USE.get(key(session, content)))
+        .map(known -> known.stream().map(WeakReference::get).toList())
+        .filter(pages -> pages.stream().allMatch(Objects::nonNull));
   }
 
   private static List<Object> key(SparkSession session, Object content) {
@@ -53,19 +52,14 @@ final class Broadcasts {
         pages.subList(from, to).forEach(ByteBuffer.wrap(joined)::put);
       }
       sent.add(
-          new Page(
-              UUID.randomUUID(), context.broadcast(joined), length, WeightPages.places(joined)));
+          new Page(key(session, content), context.broadcast(joined), WeightPages.places(joined)));
     }
     remember(key(session, content), sent);
     return sent;
   }
 
   private static synchronized void remember(List<Object> key, List<Page> pages) {
-    LATEST.put(key, pages);
-    while (LATEST.size() > MOST_ENTRIES
-        || LATEST.values().stream().flatMap(List::stream).mapToLong(Page::length).sum()
-            > MOST_BYTES) {
-      LATEST.remove(LATEST.keySet().iterator().next());
-    }
+    IN_USE.values().removeIf(known -> known.stream().anyMatch(page -> page.refersTo(null)));
+    IN_USE.put(key, pages.stream().map(WeakReference::new).toList());
   }
 }

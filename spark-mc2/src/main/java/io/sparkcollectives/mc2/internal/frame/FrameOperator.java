@@ -64,7 +64,7 @@ public final class FrameOperator implements Serializable, Cloneable {
   }
 
   public FrameOperator withMesh(int ep, int teamSize) {
-    return withRequest(given -> given.withRanks(Operands.checkMesh(ep, teamSize)))
+    return withRequest(given -> given.withMesh(Operands.checkMesh(ep, teamSize)))
         .with(copy -> copy.tp = teamSize);
   }
 

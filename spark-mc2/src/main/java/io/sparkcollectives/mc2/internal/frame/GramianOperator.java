@@ -67,13 +67,14 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
               StructType schema = input.schema();
               Gang.Waves waves = gang.inWaves(input.rows(), schema);
               List<int[]> readers = waves.readers();
-              return gang.launchSum(
+              return gang.launch(
                   waves.parts(),
                   input
                       .metrics()
                       .counting(
                           (comm, parts) ->
-                              operator.run(comm, new WaveRows(parts.iterator(), readers), schema)));
+                              operator.run(comm, new WaveRows(parts.iterator(), readers), schema)),
+                  operator.schema());
             }));
   }
 

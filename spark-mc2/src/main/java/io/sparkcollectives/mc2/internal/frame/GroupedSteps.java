@@ -42,7 +42,8 @@ record GroupedSteps(RowSpec spec, ExecutorWeights.Budget budget, NodeMetrics met
     Groups groups = spec.groups();
     Sharding whole =
         new Sharding(Teams.of(1, 1, new int[groups.count()]), groups.ks(), groups.ns(), true);
-    Object key = List.of(pages.stream().map(Broadcasts.Page::id).toList(), spec.hasSparseRows());
+    Object key =
+        List.of(pages.stream().map(Broadcasts.Page::id).distinct().toList(), spec.hasSparseRows());
     return new RowWiseQuery.TaskSetUp<Replica>() {
       private static final long serialVersionUID = 1;
 

@@ -60,9 +60,10 @@ public record MoeOperator(
         type,
         OptionalInt.of(block.hidden()),
         new PlanOperator(
-            LABEL,
-            RowWiseQuery.describe(session, request.settings(session), type, expected),
-            query -> run(query, request, column, type, rows.isStreaming())));
+                LABEL,
+                RowWiseQuery.describe(session, request.settings(session), type, expected),
+                query -> run(query, request, column, type, rows.isStreaming()))
+            .withVersion(List.of(block.files(), topK, normalize)));
   }
 
   private String describe(GangRequest request, Layout found) {

@@ -154,6 +154,7 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
           return RowChunks.pack(
               loop.results(step, count -> comm.max((long) count) > 0, metrics), output);
         };
-    return RowChunks.unpack(gang.launch(gang.zip(inputs), metrics.counting(body)), output.size());
+    return RowChunks.unpack(
+        gang.launch(gang.zip(inputs), metrics.counting(body), output), output.size());
   }
 }

@@ -43,23 +43,23 @@ public final class ShardOperator {
     if (biases != null) {
       checkPartitions(biases, "biases", ranks);
     }
-    Gang gang = request.withRanks(ranks).gang(label, x.rdd());
+    Gang gang = (request.ranks() > 0 ? request : request.withRanks(ranks)).gang(label, x.rdd());
     List<RDD<List<Tensor>>> inputs =
         new ArrayList<>(List.of(place(x, "x", gang).rdd(), place(weights, "weights", gang).rdd()));
     if (biases != null) {
       inputs.add(place(biases, "biases", gang).rdd());
     }
-    GangFunction<Iterator<List<Tensor>>, byte[]> body =
+    GangFunction<Iterator<List<Tensor>>, Tensor> body =
         (comm, items) -> {
           Iterator<Iterator<List<Tensor>>> each = items.iterator();
-          return write(
+          return counted(
               call.run(
                   comm,
                   only(each.next(), "x"),
                   only(each.next(), "weights"),
                   each.hasNext() ? only(each.next(), "biases") : List.of()));
         };
-    return gang.launch(gang.zip(inputs), body).mapPartitions(ShardOperator::read);
+    return gang.launchTensors(gang.zip(inputs), body).mapPartitions(ShardOperator::read);
   }
 
   /** Each shard as a list of one. */
@@ -116,9 +116,12 @@ public final class ShardOperator {
   }
 
   private static Iterator<byte[]> write(List<Tensor> shard) {
-    Iterator<Tensor> counted =
-        Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
-    return Iterators.flatMap(counted, TensorBytes::write);
+    return Iterators.flatMap(counted(shard), TensorBytes::write);
+  }
+
+  /** The number of the tensors, and then the tensors. */
+  private static Iterator<Tensor> counted(List<Tensor> shard) {
+    return Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
   }
 
   private static Iterator<List<Tensor>> read(Iterator<byte[]> chunks) {

@@ -90,10 +90,11 @@ public final class WeightReader {
         spark,
         form.schema(),
         PlanOperator.ofChunks(
-            "Mc2.readWeights",
-            pattern,
-            form.schema(),
-            query -> chunks(spark, conf, pieces, form, files, groups)));
+                "Mc2.readWeights",
+                pattern,
+                form.schema(),
+                query -> chunks(spark, conf, pieces, form, files, groups))
+            .withVersion(files));
   }
 
   private static JavaRDD<byte[]> chunks(
@@ -131,7 +132,17 @@ public final class WeightReader {
     Map<String, StoredTensor> groups = new TreeMap<>(GroupColumn.ORDER);
     for (StoredTensor tensor : checkpoint.tensors()) {
       Matcher match = names.matcher(tensor.name());
-      if (match.matches()) {
+      if (match.matches() && match.groupCount() == 0 && tensor.shape().length == 3) {
+        // Experts that are fused into one tensor, [group, out, in]. The type checks its size.
+        tensor.type();
+        require(
+            tensor.bytes() > 0,
+            "Tensor '%s' is empty; expected a matrix for each group.",
+            tensor.name());
+        for (int group = 0; group < tensor.shape()[0]; group++) {
+          groups.put(String.valueOf(group), tensor.get(group));
+        }
+      } else if (match.matches()) {
         groups.put(match.groupCount() == 1 ? match.group(1) : "0", tensor);
       }
     }
@@ -160,7 +171,7 @@ public final class WeightReader {
         (shape.length == 1 || shape.length == 2)
             && shape.length == dimensions
             && tensor.bytes() > 0,
-        "Tensor '%s' has shape %s; expected the pattern to match only matrices or only vectors, none of them empty.",
+        "Tensor '%s' has shape %s; expected the pattern to match only matrices or only vectors, none of them empty, or to name one 3-D tensor without {group}.",
         tensor.name(),
         Arrays.toString(shape));
     long columns = shape[shape.length - 1];

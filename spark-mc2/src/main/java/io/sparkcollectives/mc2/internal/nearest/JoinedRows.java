@@ -32,7 +32,14 @@ final class JoinedRows {
 
   /** The rows are reused. */
   Iterator<InternalRow> of(PageReader.Batch batch, Matches matches) {
-    return Iterators.flatMap(batch.queries().iterator(), query -> of(query, matches));
+    return Iterators.concat(
+        Iterators.flatMap(batch.queries().iterator(), query -> of(query, matches)),
+        Iterators.from(
+            () -> {
+              // Other ranks may still be fetching rows from this one.
+              matches.rows().forEachRemaining(unused -> {});
+              return null;
+            }));
   }
 
   private Iterator<InternalRow> of(PageReader.Query query, Matches matches) {
@@ -49,9 +56,8 @@ final class JoinedRows {
             if (next == count) {
               return null;
             }
-            score.setDouble(0, matches.best().score(query.place(), next));
-            long id = matches.best().id(query.place(), next++);
-            return join(query.row(), RowBytes.view(matches.rows().apply(id), itemFields));
+            score.setDouble(0, matches.best().score(query.place(), next++));
+            return join(query.row(), RowBytes.view(matches.rows().next(), itemFields));
           }
         });
   }

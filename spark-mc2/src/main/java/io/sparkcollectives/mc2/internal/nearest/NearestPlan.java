@@ -105,6 +105,7 @@ record NearestPlan(Goal goal, Semantics semantics, GangRequest request, boolean 
     GangFunction<Iterator<InternalRow>, byte[]> body =
         (comm, tables) -> RowChunks.pack(tasks.inRing(comm, tables.iterator()), tasks.output());
     return RowChunks.unpack(
-        gang.launch(gang.zip(placed), input.metrics().counting(body)), tasks.output().size());
+        gang.launch(gang.zip(placed), input.metrics().counting(body), tasks.output()),
+        tasks.output().size());
   }
 }

@@ -131,7 +131,8 @@ record NearestTasks(
             }
             ahead = read();
             arriving = search.send(ahead.page());
-            return joined.of(batch, timed(rank, index, () -> search.search(round)));
+            return joined.of(
+                batch, timed(rank, index, () -> search.search(round, batchBytes / comm.size())));
           }
         });
   }

@@ -43,6 +43,11 @@ public final class Bridge {
     TableFunctions.register(spark);
   }
 
+  /** Ends the jobs with that tag, now and from now on. */
+  public static void cancel(SparkSession spark, String tag) {
+    InterruptedCall.cancel(spark.sparkContext(), tag);
+  }
+
   /** Any lazy call, by the name and the keywords of its table function. */
   public static Dataset<Row> call(
       String name, SparkSession spark, Map<String, @Nullable Object> arguments) {

@@ -1,6 +1,7 @@
 package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.mc2.Metric;
+import java.util.stream.LongStream;
 
 /**
  * The best k items so far for each of some queries, as heaps with the worst on top. Of equal scores
@@ -28,10 +29,6 @@ public final class Best {
     return k;
   }
 
-  int queries() {
-    return counts.length;
-  }
-
   public int count(int query) {
     return counts[query];
   }
@@ -45,8 +42,15 @@ public final class Best {
     return scores[query * k + place];
   }
 
-  public long id(int query, int place) {
+  long id(int query, int place) {
     return ids[query * k + place];
+  }
+
+  /** Query by query, and place by place. */
+  LongStream ids() {
+    return LongStream.range(0, ids.length)
+        .filter(at -> at % k < counts[(int) at / k])
+        .map(at -> ids[(int) at]);
   }
 
   /** Gives whether the item is kept. */

@@ -1,6 +1,7 @@
 package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
+import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import java.util.Iterator;
 import java.util.List;
@@ -40,7 +41,9 @@ public final class LocalSearch implements ExecutorWeights.Held {
     List<Vector> vectors = IntStream.range(0, queries.count()).mapToObj(queries::vector).toList();
     Pass.run(task, goal, index, pages, vectors, best);
     best.sort();
-    return new Matches(best, id -> byFirstId.floorEntry(id).getValue().row(id));
+    return new Matches(
+        best,
+        Iterators.map(best.ids().iterator(), id -> byFirstId.floorEntry(id).getValue().row(id)));
   }
 
   @Override

@@ -7,6 +7,7 @@ import io.sparkcollectives.spi.Span;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 
 /**
  * Consecutive vectors of one length, each with the bytes of its row. A page is stored, sent and
@@ -58,12 +59,11 @@ public final class Page {
     return bytes.slice(bytes.getInt(entry + 12), bytes.getInt(entry + 16));
   }
 
-  long rowBytes() {
-    long sum = 0;
-    for (int i = 0; i < count(); i++) {
-      sum += bytes.getInt(table + ENTRY * i + 16);
-    }
-    return sum;
+  long longestRow() {
+    return IntStream.range(0, count())
+        .map(i -> bytes.getInt(table + ENTRY * i + 16))
+        .max()
+        .orElse(0);
   }
 
   /** Writes page after page, and reuses its memory. */

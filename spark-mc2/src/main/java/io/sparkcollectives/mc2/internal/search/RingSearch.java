@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /**
  * Searches items that a gang shares, in rounds. Every rank's page of queries passes round the ring,
@@ -22,7 +21,7 @@ public final class RingSearch {
   /** A candidate travels as its query, its score and its id. */
   private static final int CANDIDATE_LONGS = 3;
 
-  /** The buffer that stands for a fetched row, and the row's id and length on their way. */
+  /** A winner's id and its row's length, here and on their way. */
   private static final int FETCH_BYTES = 128;
 
   private final Communicator comm;
@@ -42,10 +41,7 @@ public final class RingSearch {
   /** What the result of a query of any rank may take here, while its round is searched. */
   public long bytesPerQuery() {
     return Math.min(goal.k(), shares.count())
-        * (Pass.BYTES_PER_MATCH
-            + (long) CANDIDATE_LONGS * Long.BYTES
-            + FETCH_BYTES
-            + shares.meanRowBytes());
+        * (Pass.BYTES_PER_MATCH + (long) CANDIDATE_LONGS * Long.BYTES + FETCH_BYTES);
   }
 
   /**
@@ -57,8 +53,12 @@ public final class RingSearch {
     return comm.using(Algorithm.RING).async().allGatherV(Tensor.of(queries));
   }
 
-  /** A collective call, which ends a round. Gives the matches of this rank's page. */
-  public Matches search(List<Tensor> arrived) {
+  /**
+   * A collective call, which ends a round. Gives the matches of this rank's page.
+   *
+   * @param rowBytes how much of the winners' rows it fetches at once
+   */
+  public Matches search(List<Tensor> arrived, long rowBytes) {
     List<Vector> queries = new ArrayList<>();
     int[] starts = new int[comm.size() + 1];
     for (int rank = 0; rank < comm.size(); rank++) {
@@ -82,7 +82,7 @@ public final class RingSearch {
       }
     }
     merged.sort();
-    return new Matches(merged, shares.fetch(ids(merged)));
+    return new Matches(merged, new RowFetch(comm, shares).rows(merged.ids().toArray(), rowBytes));
   }
 
   private Best best(int queries, long items) {
@@ -100,15 +100,5 @@ public final class RingSearch {
       }
     }
     return Tensor.of(values);
-  }
-
-  private static LongStream ids(Best best) {
-    return LongStream.range(0, best.queries())
-        .mapMulti(
-            (query, ids) -> {
-              for (int place = 0; place < best.count((int) query); place++) {
-                ids.accept(best.id((int) query, place));
-              }
-            });
   }
 }

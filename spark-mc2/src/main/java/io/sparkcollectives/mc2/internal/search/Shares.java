@@ -3,16 +3,12 @@ package io.sparkcollectives.mc2.internal.search;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.spi.Tensors;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.Function;
-import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -20,7 +16,8 @@ import java.util.stream.LongStream;
 /** The items of a gang: the pages that this rank holds, and who holds the others. */
 public final class Shares {
   /**
-   * What ranks tell each other of a page: its bytes, its count, its first id and its rows' bytes.
+   * What ranks tell each other of a page: its bytes, its count, its first id and its longest row's
+   * bytes.
    */
   private static final int FACTS = 4;
 
@@ -28,7 +25,7 @@ public final class Shares {
   private final NavigableMap<Long, Integer> owners = new TreeMap<>();
   private final NavigableMap<Long, Supplier<Page>> own = new TreeMap<>();
   private final long[] counts;
-  private long rowBytes;
+  private long longestRow;
 
   /**
    * A collective call. A page stays with the rank that has read it, unless that has more items than
@@ -58,7 +55,7 @@ public final class Shares {
       return new long[FACTS];
     }
     Page page = new Page(bytes);
-    return new long[] {bytes.length, page.count(), page.first(), page.rowBytes()};
+    return new long[] {bytes.length, page.count(), page.first(), page.longestRow()};
   }
 
   /** Gives the pages of this turn that come to this rank. */
@@ -74,7 +71,7 @@ public final class Shares {
       int owner = counts[reader] < least + count ? reader : emptiest();
       counts[owner] += count;
       owners.put(facts[FACTS * reader + 2], owner);
-      rowBytes += facts[FACTS * reader + 3];
+      longestRow = Math.max(longestRow, facts[FACTS * reader + 3]);
       if (owner == comm.rank()) {
         byte[] page = reader == owner ? mine : new byte[(int) facts[FACTS * reader]];
         taken.add(page);
@@ -109,66 +106,17 @@ public final class Shares {
     return LongStream.of(counts).sum();
   }
 
-  long meanRowBytes() {
-    return rowBytes / Math.max(1, count());
+  /** In bytes, of all ranks' items. */
+  long longestRow() {
+    return longestRow;
   }
 
-  /** A collective call. Brings the rows of those items here. */
-  LongFunction<ByteBuffer> fetch(LongStream ids) {
-    long[] wanted = sortedOnce(ids);
-    List<LongStream.Builder> byOwner =
-        IntStream.range(0, comm.size()).mapToObj(rank -> LongStream.builder()).toList();
-    LongStream.of(wanted).forEach(id -> byOwner.get(ownerOf(id)).add(id));
-    List<Tensor> asked =
-        comm.allToAllV(byOwner.stream().map(each -> Tensor.of(each.build().toArray())).toList());
-    List<ByteBuffer> answers =
-        comm.allToAllV(answer(asked.stream().map(Tensor::toLongArray).toList())).stream()
-            .map(each -> ByteBuffer.wrap((byte[]) Tensors.span(each).compactArray()))
-            .toList();
-    ByteBuffer[] rows = new ByteBuffer[wanted.length];
-    for (int i = 0; i < wanted.length; i++) {
-      ByteBuffer answer = answers.get(ownerOf(wanted[i]));
-      int length = (int) answer.getLong();
-      rows[i] = answer.slice(answer.position(), length);
-      answer.position(answer.position() + length);
-    }
-    return id -> rows[Arrays.binarySearch(wanted, id)];
-  }
-
-  private int ownerOf(long id) {
+  int ownerOf(long id) {
     return owners.floorEntry(id).getValue();
   }
 
-  /** For each rank its rows, each after its length. A page is read at most once. */
-  private List<Tensor> answer(List<long[]> asked) {
-    long[] ids = sortedOnce(asked.stream().flatMapToLong(LongStream::of));
-    byte[][] rows = new byte[ids.length][];
-    for (int i = 0; i < ids.length; ) {
-      Page page = own.floorEntry(ids[i]).getValue().get();
-      for (; i < ids.length && ids[i] < page.first() + page.count(); i++) {
-        ByteBuffer row = page.row(ids[i]);
-        rows[i] = new byte[row.remaining()];
-        row.get(rows[i]);
-      }
-    }
-    List<Tensor> answers = new ArrayList<>();
-    for (long[] each : asked) {
-      List<byte[]> own =
-          LongStream.of(each).mapToObj(id -> rows[Arrays.binarySearch(ids, id)]).toList();
-      long bytes = own.stream().mapToLong(row -> Long.BYTES + (long) row.length).sum();
-      ByteBuffer answer = ByteBuffer.allocate(Math.toIntExact(bytes));
-      own.forEach(row -> answer.putLong(row.length).put(row));
-      answers.add(Tensor.of(answer.array()));
-    }
-    return answers;
-  }
-
-  /** A stream's {@code distinct} would box them. */
-  private static long[] sortedOnce(LongStream ids) {
-    long[] all = ids.sorted().toArray();
-    return IntStream.range(0, all.length)
-        .filter(i -> i == 0 || all[i] != all[i - 1])
-        .mapToLong(i -> all[i])
-        .toArray();
+  /** Reads the page of an item that this rank holds. */
+  Page pageOf(long id) {
+    return own.floorEntry(id).getValue().get();
   }
 }

@@ -40,8 +40,8 @@ final class ClassifierFits {
             estimator.getFamily().toLowerCase(Locale.ROOT),
             declaredClasses(data, input),
             estimator.isDefined(estimator.thresholds()) ? estimator.getThresholds().length : 0),
-        result ->
-            model(estimator, (LogisticSolver.Result) result, Labelled.forSummary(data, input)));
+        (result, rows) ->
+            model(estimator, (LogisticSolver.Result) result, Labelled.forSummary(rows, input)));
   }
 
   private static LogisticRegressionModel model(
@@ -92,7 +92,7 @@ final class ClassifierFits {
             estimator.getFitIntercept(),
             new Stopping(estimator.getMaxIter(), estimator.getTol()),
             declaredClasses(data, input)),
-        result -> model(estimator, (LinearModel) result, Labelled.forSummary(data, input)));
+        (result, rows) -> model(estimator, (LinearModel) result, Labelled.forSummary(rows, input)));
   }
 
   private static LinearSVCModel model(LinearSVC estimator, LinearModel found, Dataset<?> data) {

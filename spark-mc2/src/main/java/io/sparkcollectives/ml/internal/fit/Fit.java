@@ -5,7 +5,7 @@ import io.sparkcollectives.ml.internal.solve.Solver;
 import io.sparkcollectives.spi.spark.Frames;
 import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.param.ParamMap;
@@ -16,9 +16,9 @@ import org.apache.spark.sql.Dataset;
  * One estimator's training on one dataset.
  *
  * @param input what it reads. Fits with the same input can share a gang.
- * @param model makes MLlib's model of the solver's result
+ * @param model makes MLlib's model of the solver's result, with a summary of the given rows
  */
-record Fit(Input input, Solver solver, Function<Serializable, Model<?>> model) {
+record Fit(Input input, Solver solver, BiFunction<Serializable, Dataset<?>, Model<?>> model) {
   static VectorColumn vectors(Dataset<?> data, String name) {
     return VectorColumn.of(
         name, Frames.typeOf(data, Frames.column(data, name, "The column of features")));

@@ -45,13 +45,14 @@ public final class Grid {
   public static List<Model<?>> fit(List<? extends Estimator<?>> estimators, Dataset<?> data) {
     Checks.present(data, "dataset");
     Model<?>[] models = new Model<?>[estimators.size()];
+    Dataset<?>[] asVectors = new Dataset<?>[models.length];
     Map<Shared, Map<Integer, Fit>> gangs = new LinkedHashMap<>();
     for (int i = 0; i < models.length; i++) {
       Estimator<?> estimator = estimators.get(i);
       if (uncovered(estimator).isPresent()) {
         models[i] = estimator.fit(data);
       } else {
-        estimator.transformSchema(data.schema());
+        asVectors[i] = ArrayFeatures.asVectors(estimator, data);
         Fit fit = fitOf(estimator, data);
         gangs
             .computeIfAbsent(
@@ -71,7 +72,8 @@ public final class Grid {
                   fits.values().stream().map(Fit::solver).toArray(Solver[]::new));
           int next = 0;
           for (Map.Entry<Integer, Fit> each : fits.entrySet()) {
-            models[each.getKey()] = each.getValue().model().apply(results[next++]);
+            models[each.getKey()] =
+                each.getValue().model().apply(results[next++], asVectors[each.getKey()]);
           }
         });
     return List.of(models);

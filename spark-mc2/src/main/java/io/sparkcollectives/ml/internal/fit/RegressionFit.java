@@ -34,8 +34,8 @@ final class RegressionFit {
             estimator.getFitIntercept(),
             new Stopping(estimator.getMaxIter(), estimator.getTol()),
             estimator.getSolver().toLowerCase(Locale.ROOT)),
-        result ->
-            model(estimator, (LeastSquaresSolver.Result) result, Labelled.forSummary(data, input)));
+        (result, rows) ->
+            model(estimator, (LeastSquaresSolver.Result) result, Labelled.forSummary(rows, input)));
   }
 
   private static LinearRegressionModel model(

@@ -9,7 +9,7 @@ import org.apache.spark.ml.param.Params;
 
 /** What lies between one of our estimators and MLlib's class of the same name. */
 public final class Stock {
-  private static final String RANKS = "ranks";
+  static final String RANKS = "ranks";
 
   private Stock() {}
 

@@ -34,7 +34,7 @@ final class UnsupervisedFits {
             estimator.getInitMode().equalsIgnoreCase("random") ? 0 : estimator.getInitSteps(),
             estimator.getSeed(),
             new Stopping(estimator.getMaxIter(), estimator.getTol())),
-        result -> model(estimator, (KMeansSolver.Result) result, data));
+        (result, rows) -> model(estimator, (KMeansSolver.Result) result, rows));
   }
 
   private static KMeansModel model(KMeans estimator, KMeansSolver.Result result, Dataset<?> data) {
@@ -62,7 +62,7 @@ final class UnsupervisedFits {
     return new Fit(
         new Input(Fit.vectors(data, estimator.getInputCol()), "", "", Input.Use.COMPONENTS),
         new PcaSolver(estimator.getK()),
-        result -> model(estimator, (PcaSolver.Result) result));
+        (result, rows) -> model(estimator, (PcaSolver.Result) result));
   }
 
   private static PCAModel model(PCA estimator, PcaSolver.Result result) {

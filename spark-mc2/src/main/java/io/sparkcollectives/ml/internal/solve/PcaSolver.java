@@ -28,6 +28,11 @@ public record PcaSolver(int k) implements Solver {
   /** About as many products as an iteration needs on real data. */
   private static final int PRODUCTS = 30;
 
+  /** After so many iterations the covariance is decomposed whole, if it is narrow enough. */
+  private static final int ITERATIONS = 100;
+
+  private static final int ITERATIONS_IF_WIDE = 1000;
+
   /**
    * The components, from the largest on.
    *
@@ -49,7 +54,16 @@ public record PcaSolver(int k) implements Solver {
     double[] deviations =
         IntStream.range(0, width).mapToDouble(j -> Math.sqrt(moments.variance(j))).toArray();
     boolean whole = width <= NARROW || (width <= WIDEST_MATRIX && 4 * k > width);
-    Lapack.Eigenpairs pairs = whole ? decompose(rows) : iterate(rows, deviations);
+    Lapack.Eigenpairs pairs = whole ? null : iterate(rows, deviations);
+    if (whole || rows.comm().max(pairs == null ? 0L : 1L) == 0) {
+      require(
+          width <= WIDEST_MATRIX,
+          "PCA of column '%s' has not converged in %d iterations, because many of its largest variances are nearly equal. Choose another k, or use at most %d columns, which are decomposed exactly.",
+          rows.input().features().name(),
+          ITERATIONS_IF_WIDE,
+          WIDEST_MATRIX);
+      pairs = decompose(rows);
+    }
     if (pairs == null) {
       return new Result(new double[0][], new double[0]);
     }
@@ -71,6 +85,7 @@ public record PcaSolver(int k) implements Solver {
         : null;
   }
 
+  /** Null on the ranks but 0, and there too if it has not converged. */
   private Lapack.@Nullable Eigenpairs iterate(Rows rows, double[] deviations) {
     Communicator comm = rows.comm();
     double width = rows.width();
@@ -101,7 +116,9 @@ public record PcaSolver(int k) implements Solver {
           }
           return images;
         };
-    Lapack.Eigenpairs pairs = new Subspace(product, deviations, k).solve(rows::log);
+    Lapack.Eigenpairs pairs =
+        new Subspace(product, deviations, k)
+            .solve(width <= WIDEST_MATRIX ? ITERATIONS : ITERATIONS_IF_WIDE, rows::log);
     comm.max(0L);
     return pairs;
   }

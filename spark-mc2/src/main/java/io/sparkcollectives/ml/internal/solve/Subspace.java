@@ -10,6 +10,7 @@ import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The largest eigenvectors of a covariance, by subspace iteration with Chebyshev filters (Zhou and
@@ -18,7 +19,7 @@ import java.util.stream.Stream;
  */
 final class Subspace {
   private static final double TOLERANCE = 1e-9;
-  private static final int MOST_ITERATIONS = 100;
+
   private static final int MOST_DEGREE = 24;
 
   /**
@@ -48,7 +49,8 @@ final class Subspace {
     Arrays.fill(lastResiduals, Double.POSITIVE_INFINITY);
   }
 
-  Lapack.Eigenpairs solve(Consumer<String> log) {
+  /** Null if some component has not converged after so many iterations. */
+  Lapack.@Nullable Eigenpairs solve(int iterations, Consumer<String> log) {
     double[][] basis = new double[size(k, deviations.length)][deviations.length];
     for (int iteration = 1; ; iteration++) {
       orthonormalise(basis);
@@ -59,7 +61,7 @@ final class Subspace {
       basis = rotate(left, ritz.vectors());
       double[][] images = rotate(right, ritz.vectors());
       int wanted = k - found.size();
-      int done = accept(basis, images, ritz.values(), iteration == MOST_ITERATIONS);
+      int done = accept(basis, images, ritz.values());
       log.accept(
           String.format(
               Locale.ROOT,
@@ -70,6 +72,8 @@ final class Subspace {
               lastResiduals[Math.min(found.size(), k - 1)]));
       if (done == wanted) {
         return sorted();
+      } else if (iteration == iterations) {
+        return null;
       }
       double[] estimates = ritz.values();
       // Strictly below the wanted values, even where many are equal.
@@ -84,7 +88,7 @@ final class Subspace {
   }
 
   /** Takes the leading vectors that have converged, or stall at the rounding error of a product. */
-  private int accept(double[][] vectors, double[][] images, double[] estimates, boolean all) {
+  private int accept(double[][] vectors, double[][] images, double[] estimates) {
     int wanted = k - found.size();
     int first = found.size();
     int done = 0;
@@ -103,7 +107,7 @@ final class Subspace {
               1e-6 * Math.sqrt(Math.max(0, estimates[c] * estimates[wanted - 1])));
       boolean stalled = residual <= noise && residual > lastResiduals[first + c] / 2;
       lastResiduals[first + c] = residual;
-      if (done == c && (all || stalled || residual <= allowed)) {
+      if (done == c && (stalled || residual <= allowed)) {
         values[first + c] = estimates[c];
         found.add(vectors[c]);
         done++;

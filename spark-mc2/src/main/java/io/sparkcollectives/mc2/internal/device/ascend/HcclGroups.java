@@ -15,15 +15,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.ConcurrentHashMap;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * A rank's HCCL communicators, one for each group of ranks, until the rank ends. Its views and
  * fused operators share them and one thread, as HCCL takes one call at a time on a device.
  */
 public final class HcclGroups {
-  private static final Logger LOG = LoggerFactory.getLogger(HcclGroups.class);
+
   private static final Map<Rank, HcclGroups> BY_RANK = new ConcurrentHashMap<>();
 
   final DeviceThread<AscendStream> deviceThread;
@@ -33,13 +31,12 @@ public final class HcclGroups {
   private HcclGroups(Rank rank, int address) {
     AscendStream stream = new AscendStream(rank.settings(), address);
     stream.loadHccl();
+    require(
+        !rank.settings().isReproducible() || !Environment.determinism().equals("false"),
+        "HCCL's sums would differ from run to run, as this process has %s=false from its environment or its first job. Set spark.executorEnv.%s=true, or spark.collectives.reproducible=false.",
+        Environment.DETERMINISTIC,
+        Environment.DETERMINISTIC);
     this.deviceThread = DeviceThread.start(rank, stream);
-    if (rank.settings().isReproducible() && Environment.determinism().equals("false")) {
-      LOG.warn(
-          "HCCL's sums may differ from run to run, as this process has {}=false from its environment or its first job. Set spark.executorEnv.{}=true.",
-          Environment.DETERMINISTIC,
-          Environment.DETERMINISTIC);
-    }
   }
 
   static HcclGroups of(Rank rank, int address) {

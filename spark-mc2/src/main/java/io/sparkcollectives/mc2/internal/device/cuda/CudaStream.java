@@ -25,6 +25,8 @@ public final class CudaStream extends DeviceStream {
 
   private static final int OUT_OF_MEMORY = 2;
   private static final int INSUFFICIENT_DRIVER = 35;
+  private static final int CAPABILITY_MAJOR = 75;
+  private static final int CAPABILITY_MINOR = 76;
   private static final int NON_BLOCKING = 1;
   private static final int PORTABLE = 1;
   private static final int TO_DEVICE = 1;
@@ -45,12 +47,14 @@ public final class CudaStream extends DeviceStream {
   }
 
   public static Device openDevice(Rank rank, ElementType type, int address) {
-    Symbols symbols = newestRelease(rank.settings());
+    Symbols symbols = newestRelease(rank.settings(), address);
     return new Accelerator<>(rank, type, STREAMS, () -> new CudaStream(symbols, address));
   }
 
-  /** The runtime and cuBLAS of one release. Both load even where the driver is too old for them. */
-  private static Symbols newestRelease(Settings settings) {
+  /**
+   * The runtime and cuBLAS of one release. Both load even where the driver or the GPU is too old.
+   */
+  private static Symbols newestRelease(Settings settings, int address) {
     List<String> problems = new ArrayList<>();
     for (int release : RELEASES) {
       Symbols symbols =
@@ -58,16 +62,42 @@ public final class CudaStream extends DeviceStream {
       try {
         symbols.openOne("libcudart.so." + (release == 11 ? "11.0" : release));
         if (symbols.get("cudaGetDeviceCount").invokeInt(new Object[] {new int[1]})
-            != INSUFFICIENT_DRIVER) {
+            == INSUFFICIENT_DRIVER) {
+          problems.add("the driver is missing or too old for CUDA " + release);
+        } else if (capability(symbols, address) < leastCapability(release)) {
+          problems.add(
+              "GPU "
+                  + address
+                  + " is too old for CUDA "
+                  + release
+                  + "; install an older CUDA beside it");
+        } else {
           symbols.openOne("libcublas.so." + release);
           return symbols;
         }
-        problems.add("the driver is missing or too old for CUDA " + release);
       } catch (DeviceException e) {
         problems.add(e.getMessage());
       }
     }
     throw new DeviceException(String.join("; ", problems));
+  }
+
+  /**
+   * The compute capability, as 75 for 7.5. A GPU that does not answer fails later, with the reason.
+   */
+  private static int capability(Symbols symbols, int address) {
+    int[] major = {0};
+    int[] minor = {0};
+    var attribute = symbols.get("cudaDeviceGetAttribute");
+    boolean known =
+        attribute.invokeInt(new Object[] {major, CAPABILITY_MAJOR, address}) == 0
+            && attribute.invokeInt(new Object[] {minor, CAPABILITY_MINOR, address}) == 0;
+    return known ? 10 * major[0] + minor[0] : Integer.MAX_VALUE;
+  }
+
+  /** CUDA 13 has no kernels for Maxwell, Pascal and Volta, and CUDA 12 none for Kepler. */
+  private static int leastCapability(int release) {
+    return release >= 13 ? 75 : release == 12 ? 50 : 35;
   }
 
   private void call(String name, @Nullable Object... arguments) {

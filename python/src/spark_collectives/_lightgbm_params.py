@@ -1,0 +1,97 @@
+"""What LightGBM's params mean for training on several ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from lightgbm.basic import _ConfigAliases
+
+_PARALLEL = ("data", "data_parallel", "voting", "voting_parallel")
+_OWN_NETWORK = ("machines", "num_machines", "machine_list_filename")
+_L2 = ("regression", "regression_l2", "l2", "mean_squared_error", "mse")
+_RMSE = ("l2_root", "root_mean_squared_error", "rmse")
+_CLASSES = ("binary", "multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+_RANKING = ("lambdarank", "rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
+# With these, nothing but the first score depends on which rank has a row.
+_SUMMED = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
+_FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
+
+
+class Params:
+    """The user's params, which may use any of LightGBM's aliases."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = given
+        for name in _ConfigAliases.get(*_OWN_NETWORK) & given.keys():
+            raise ValueError(f"params has '{name}'; leave it out, because the gang is the network.")
+        self._learner = self._word("tree_learner", "data")
+        if self._learner not in _PARALLEL:
+            raise ValueError(
+                f"tree_learner is {self._learner!r}; expected data or voting, as each rank has its "
+                "own rows."
+            )
+        self._custom = callable(self.get("objective", None))
+        self._objective = self._word("objective", "regression")
+
+    def get(self, name: str, default: Any) -> Any:
+        values = (self._given.get(alias) for alias in _ConfigAliases.get_sorted(name))
+        return next((value for value in values if value is not None), default)
+
+    def _word(self, name: str, default: str) -> str:
+        return str(self.get(name, default)).lower()
+
+    def _is_on(self, name: str, default: bool) -> bool:
+        return self._word(name, str(default)) in ("true", "+")
+
+    def replacing(self, **values: Any) -> dict[str, Any]:
+        replaced = _ConfigAliases.get(*values)
+        return {**{k: v for k, v in self._given.items() if k not in replaced}, **values}
+
+    def for_ranks(self, ranks: int, **more: Any) -> dict[str, Any]:
+        """A custom objective's rows stay where they are, and votes need mixed ones."""
+        learner = "data" if self._custom else self._learner
+        return self.replacing(tree_learner=learner, pre_partition=True, num_machines=ranks, **more)
+
+    def check_parallel(self) -> None:
+        """Refuses what LightGBM would drop, or compute from each rank's rows alone."""
+        serial = {
+            "linear_tree": self._is_on("linear_tree", False),
+            "monotone_constraints_method": self._word("monotone_constraints_method", "basic")
+            != "basic",
+            "cegb_penalty_feature_lazy": len(self.get("cegb_penalty_feature_lazy", "")) > 0,
+        }
+        for name in filter(serial.get, serial):
+            raise ValueError(
+                f"params has {name} = {self.get(name, None)!r}, which LightGBM follows only on one "
+                "machine. Leave it out, or train with ranks=1."
+            )
+
+    def needs_mixed_rows(self, has_positions: bool) -> bool:
+        """Whether LightGBM takes each rank's rows for a random sample of all.
+
+        It does so for quantiles in leaves, checks of the labels, votes, samples of rows and the
+        bias of positions. A custom objective may rely on its own rank's rows, so those never move.
+        """
+        return not self._custom and (
+            self._objective not in _SUMMED
+            or self._learner.startswith("voting")
+            or self._word("boosting", "gbdt") not in ("gbdt", "gbrt", "dart")
+            or self._word("data_sample_strategy", "bagging") != "bagging"
+            or any(float(self.get(name, 1)) < 1 for name in _FRACTIONS)
+            or has_positions
+        )
+
+    def for_first_score(self) -> dict[str, Any] | None:
+        """The params that decide it, if LightGBM would average the ranks' own first scores.
+
+        A random forest takes no initial scores. Its ranks have equally many mixed rows instead.
+        """
+        if (
+            self._custom
+            or self._objective in (*_CLASSES, *_RANKING)
+            or self._word("boosting", "gbdt") in ("rf", "random_forest")
+            or not self._is_on("boost_from_average", True)
+        ):
+            return None
+        return {name: self.get(name, None) for name in ("objective", "alpha", "reg_sqrt")}

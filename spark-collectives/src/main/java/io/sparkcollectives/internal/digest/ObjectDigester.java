@@ -1,0 +1,181 @@
+package io.sparkcollectives.internal.digest;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.SparkObjects;
+import io.sparkcollectives.internal.util.Fingerprint;
+import io.sparkcollectives.internal.util.Unchecked;
+import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.spi.Tensors;
+import java.lang.reflect.Array;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.math.BigDecimal;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Row;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+
+/** Adds objects of any class to a digest, by the values of their fields. */
+public final class ObjectDigester {
+  /** A tensor or an array is converted to doubles so many values at a time. */
+  private static final int PIECE = 1 << 14;
+
+  /** The fields that serialization would write; empty for a class that the JDK keeps closed. */
+  private static final ClassValue<Optional<List<Field>>> FIELDS =
+      new ClassValue<>() {
+        @Override
+        protected Optional<List<Field>> computeValue(Class<?> type) {
+          List<Field> fields =
+              Stream.<Class<?>>iterate(type, Objects::nonNull, Class::getSuperclass)
+                  .flatMap(each -> Stream.of(each.getDeclaredFields()))
+                  .filter(
+                      field -> (field.getModifiers() & (Modifier.STATIC | Modifier.TRANSIENT)) == 0)
+                  .sorted(Comparator.comparing(Field::getName))
+                  .toList();
+          return Optional.of(fields)
+              .filter(
+                  all ->
+                      !type.getModule().isNamed()
+                          && all.stream().allMatch(Field::trySetAccessible));
+        }
+      };
+
+  private final OutputDigest digest;
+
+  /** The objects around the current one, which a cycle of references would lead back to. */
+  private final Set<Object> enclosing = Collections.newSetFromMap(new IdentityHashMap<>());
+
+  private ObjectDigester(OutputDigest digest) {
+    this.digest = digest;
+  }
+
+  public static <T> OutputDigest.Digester<T> of() {
+    return digest -> {
+      ObjectDigester objects = new ObjectDigester(digest);
+      return item -> digest.endItem(objects.value(item, 0, 0));
+    };
+  }
+
+  // Each of these adds the floating-point values that it meets, and gives a hash of the rest.
+
+  private long value(@Nullable Object value, int column, long place) {
+    if (value == null) {
+      return 0;
+    } else if (value instanceof Double || value instanceof Float) {
+      digest.add(column, place, ((Number) value).doubleValue());
+      return 1;
+    } else if (value instanceof Long
+        || value instanceof Integer
+        || value instanceof Short
+        || value instanceof Byte) {
+      return Fingerprint.mix(1, ((Number) value).longValue());
+    } else if (value instanceof CharSequence
+        || value instanceof Boolean
+        || value instanceof Character
+        || value instanceof BigDecimal) {
+      return Fingerprint.of(value.toString());
+    } else if (value instanceof Enum<?> constant) {
+      return Fingerprint.of(constant.name());
+    } else if (value instanceof byte[] bytes) {
+      return Catalyst.hash(bytes);
+    } else if (value instanceof double[] values) {
+      digest.add(column, place, values, values.length);
+      return values.length;
+    } else if (value instanceof float[] values) {
+      return tensor(Tensor.of(values), column, place);
+    } else if (value instanceof Tensor tensor) {
+      return tensor(tensor, column, place);
+    } else if (!enclosing.add(value)) {
+      return 2;
+    }
+    long hash = parts(value, column, place);
+    enclosing.remove(value);
+    return hash;
+  }
+
+  private long parts(Object value, int column, long place) {
+    if (value instanceof Row row) {
+      return fields(row.length(), row::get, column, place);
+    } else if (value instanceof Map.Entry<?, ?> entry) {
+      return entry(entry.getKey(), entry.getValue(), column, place);
+    } else if (value instanceof Tuple2<?, ?> pair) {
+      return entry(pair._1(), pair._2(), column, place);
+    } else if (value instanceof Map<?, ?> map) {
+      return elements(map.entrySet().iterator(), false, column, place);
+    } else if (value instanceof Collection<?> all) {
+      return elements(all.iterator(), !(all instanceof Set), column, place);
+    } else if (value instanceof scala.collection.Iterable<?> all) {
+      boolean unordered =
+          all instanceof scala.collection.Set || all instanceof scala.collection.Map;
+      return elements(Scala.toJava(all.iterator()), !unordered, column, place);
+    } else if (value.getClass().isArray()) {
+      Stream<Object> all =
+          IntStream.range(0, Array.getLength(value)).mapToObj(i -> Array.get(value, i));
+      return elements(all.iterator(), true, column, place);
+    }
+    return FIELDS
+        .get(value.getClass())
+        .map(
+            all ->
+                fields(all.size(), i -> Unchecked.call(() -> all.get(i).get(value)), column, place))
+        .orElseGet(() -> Catalyst.hash(SparkObjects.write(value)));
+  }
+
+  private long fields(int count, IntFunction<@Nullable Object> field, int column, long place) {
+    long hash = 3;
+    for (int i = 0; i < count; i++) {
+      int own = OutputDigest.column(column, i);
+      hash = Fingerprint.mix(hash, value(field.apply(i), own, Fingerprint.mix(place, i)));
+    }
+    return hash;
+  }
+
+  /** The key gives the value its place, as an entry of a map has no other. */
+  private long entry(@Nullable Object key, @Nullable Object value, int column, long place) {
+    long hash = value(key, OutputDigest.column(column, 0), place);
+    return Fingerprint.mix(
+        hash, value(value, OutputDigest.column(column, 1), Fingerprint.mix(place, hash)));
+  }
+
+  private long elements(Iterator<?> elements, boolean ordered, int column, long place) {
+    long hash = 4;
+    for (long i = 0; elements.hasNext(); i++) {
+      long position = ordered ? i : 0;
+      hash +=
+          Fingerprint.mix(
+              position, value(elements.next(), column, Fingerprint.mix(place, position)));
+    }
+    return hash;
+  }
+
+  private long tensor(Tensor tensor, int column, long place) {
+    Span values = Tensors.span(tensor);
+    long hash = Fingerprint.of(tensor.shape());
+    for (int from = 0, count; from < values.count(); from += count) {
+      count = Math.min(PIECE, values.count() - from);
+      Span piece = values.slice(from, count);
+      if (values.type().isInteger()) {
+        hash = Fingerprint.mix(hash, Catalyst.hash(piece.toBytes()));
+      } else {
+        digest.add(
+            column, place + from, (double[]) piece.copyAs(ElementType.FLOAT64).array(), count);
+      }
+    }
+    return hash;
+  }
+}

@@ -1,0 +1,68 @@
+package io.sparkcollectives.internal.spark;
+
+import java.util.function.Function;
+import org.apache.spark.SparkContext;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.rpc.RpcCallContext;
+import org.apache.spark.rpc.RpcEndpoint;
+import org.apache.spark.rpc.RpcEnv;
+import org.apache.spark.util.RpcUtils;
+import scala.PartialFunction;
+import scala.runtime.AbstractPartialFunction;
+import scala.runtime.BoxedUnit;
+
+/** Lets any task ask the driver a question and wait for the answer, through Spark's own RPC. */
+public final class DriverEndpoint implements RpcEndpoint {
+  private final RpcEnv rpc;
+  private final Function<byte[], Boolean> answer;
+
+  private DriverEndpoint(RpcEnv rpc, Function<byte[], Boolean> answer) {
+    this.rpc = rpc;
+    this.answer = answer;
+  }
+
+  /** It answers until the context stops. {@code answer} must not block. */
+  public static void open(SparkContext context, String name, Function<byte[], Boolean> answer) {
+    RpcEnv rpc = context.env().rpcEnv();
+    var unused = rpc.setupEndpoint(name, new DriverEndpoint(rpc, answer));
+  }
+
+  /** Questions are bytes, because Spark's RPC may not see the classes of a job's jars. */
+  public static boolean ask(String name, byte[] question) {
+    SparkEnv env = SparkEnv.get();
+    return RpcUtils.makeDriverRef(name, env.conf(), env.rpcEnv())
+        .<Boolean>askSync(question, Scala.anyTag());
+  }
+
+  @Override
+  public RpcEnv rpcEnv() {
+    return rpc;
+  }
+
+  @Override
+  public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext caller) {
+    return new Reply(caller, answer);
+  }
+
+  /** Scala's form of a handler. */
+  static final class Reply extends AbstractPartialFunction<Object, BoxedUnit> {
+    private final RpcCallContext caller;
+    private final Function<byte[], Boolean> answer;
+
+    Reply(RpcCallContext caller, Function<byte[], Boolean> answer) {
+      this.caller = caller;
+      this.answer = answer;
+    }
+
+    @Override
+    public boolean isDefinedAt(Object question) {
+      return question instanceof byte[];
+    }
+
+    @Override
+    public BoxedUnit apply(Object question) {
+      caller.reply(answer.apply((byte[]) question));
+      return BoxedUnit.UNIT;
+    }
+  }
+}

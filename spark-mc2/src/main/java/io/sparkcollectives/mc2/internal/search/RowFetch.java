@@ -1,0 +1,113 @@
+package io.sparkcollectives.mc2.internal.search;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.spi.Tensors;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.LongFunction;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/** Brings the rows of a search's winners from the ranks that hold them, so many bytes at a time. */
+record RowFetch(Communicator comm, Shares shares) {
+  /** The objects that stand for a fetched row, and its length on the way. */
+  private static final int OVERHEAD_BYTES = 96;
+
+  /** A collective call, and so is reading the result, which every rank must do to its end. */
+  Iterator<ByteBuffer> rows(long[] ids, long bytesAtOnce) {
+    boolean mayBeLong =
+        comm.max((long) ids.length) * (shares.longestRow() + OVERHEAD_BYTES) > bytesAtOnce;
+    int[] starts = mayBeLong ? cut(ids, bytesAtOnce) : new int[] {0, ids.length};
+    int last = starts.length - 1;
+    int pieces = mayBeLong ? (int) comm.max((long) last) : 1;
+    return Iterators.flatMap(
+        IntStream.range(0, pieces).iterator(),
+        piece -> {
+          long[] some =
+              Arrays.copyOfRange(
+                  ids, starts[Math.min(piece, last)], starts[Math.min(piece + 1, last)]);
+          LongFunction<ByteBuffer> rows = ask(some, RowFetch::copy);
+          return LongStream.of(some).mapToObj(rows).iterator();
+        });
+  }
+
+  /** Where each piece starts, and then the end. It asks for the rows' lengths. */
+  private int[] cut(long[] ids, long bytesAtOnce) {
+    LongFunction<ByteBuffer> lengths =
+        ask(ids, row -> ByteBuffer.allocate(Long.BYTES).putLong(row.remaining()).array());
+    IntStream.Builder starts = IntStream.builder().add(0);
+    long bytes = 0;
+    for (int i = 0; i < ids.length; i++) {
+      long more = OVERHEAD_BYTES + lengths.apply(ids[i]).getLong(0);
+      if (bytes > 0 && bytes + more > bytesAtOnce) {
+        starts.add(i);
+        bytes = 0;
+      }
+      bytes += more;
+    }
+    return starts.add(ids.length).build().toArray();
+  }
+
+  private static byte[] copy(ByteBuffer row) {
+    return ByteBuffer.allocate(row.remaining()).put(row).array();
+  }
+
+  /** A collective call. Gives, by id, what each item's owner makes of its row. */
+  private LongFunction<ByteBuffer> ask(long[] ids, Function<ByteBuffer, byte[]> reply) {
+    long[] wanted = sortedOnce(LongStream.of(ids));
+    List<LongStream.Builder> byOwner =
+        IntStream.range(0, comm.size()).mapToObj(rank -> LongStream.builder()).toList();
+    LongStream.of(wanted).forEach(id -> byOwner.get(shares.ownerOf(id)).add(id));
+    List<Tensor> asked =
+        comm.allToAllV(byOwner.stream().map(each -> Tensor.of(each.build().toArray())).toList());
+    List<ByteBuffer> answers =
+        comm.allToAllV(answer(asked.stream().map(Tensor::toLongArray).toList(), reply)).stream()
+            .map(each -> ByteBuffer.wrap((byte[]) Tensors.span(each).compactArray()))
+            .toList();
+    ByteBuffer[] replies = new ByteBuffer[wanted.length];
+    for (int i = 0; i < wanted.length; i++) {
+      ByteBuffer answer = answers.get(shares.ownerOf(wanted[i]));
+      int length = (int) answer.getLong();
+      replies[i] = answer.slice(answer.position(), length);
+      answer.position(answer.position() + length);
+    }
+    return id -> replies[Arrays.binarySearch(wanted, id)];
+  }
+
+  /** For each rank its replies, each after its length. A page is read at most once. */
+  private List<Tensor> answer(List<long[]> asked, Function<ByteBuffer, byte[]> reply) {
+    long[] ids = sortedOnce(asked.stream().flatMapToLong(LongStream::of));
+    byte[][] replies = new byte[ids.length][];
+    for (int i = 0; i < ids.length; ) {
+      Page page = shares.pageOf(ids[i]);
+      for (; i < ids.length && ids[i] < page.first() + page.count(); i++) {
+        replies[i] = reply.apply(page.row(ids[i]));
+      }
+    }
+    List<Tensor> answers = new ArrayList<>();
+    for (long[] each : asked) {
+      List<byte[]> own =
+          LongStream.of(each).mapToObj(id -> replies[Arrays.binarySearch(ids, id)]).toList();
+      long bytes = own.stream().mapToLong(one -> Long.BYTES + (long) one.length).sum();
+      ByteBuffer answer = ByteBuffer.allocate(Math.toIntExact(bytes));
+      own.forEach(one -> answer.putLong(one.length).put(one));
+      answers.add(Tensor.of(answer.array()));
+    }
+    return answers;
+  }
+
+  /** A stream's {@code distinct} would box them. */
+  private static long[] sortedOnce(LongStream ids) {
+    long[] all = ids.sorted().toArray();
+    return IntStream.range(0, all.length)
+        .filter(i -> i == 0 || all[i] != all[i - 1])
+        .mapToLong(i -> all[i])
+        .toArray();
+  }
+}
