@@ -73,13 +73,16 @@ class RerunsTest extends OnLocalSpark {
   }
 
   /** The gang passes on a column that is computed from r, which each attempt draws anew. */
-  private static JavaRDD<Row> rows(String column, double noise) {
+  private static JavaRDD<Integer> rows(String column, double noise) {
     Dataset<Row> input =
         spark
             .range(0, 100, 1, 2)
             .selectExpr("id", "1 + " + noise + " * java_method('java.lang.Math', 'random') AS r")
             .selectExpr("id * 1e18 AS large", column);
-    return Collectives.on(input).mapPartitions((comm, own) -> own, input.encoder()).javaRDD();
+    return Collectives.on(input)
+        .mapPartitions((comm, own) -> own, input.encoder())
+        .javaRDD()
+        .map(Row::size);
   }
 
   @ParameterizedTest

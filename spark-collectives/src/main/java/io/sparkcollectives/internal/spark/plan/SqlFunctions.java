@@ -6,10 +6,13 @@ import io.sparkcollectives.internal.spark.Seqs;
 import io.sparkcollectives.internal.spark.SparkProbe;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -17,6 +20,8 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.FunctionIdentifier;
 import org.apache.spark.sql.catalyst.analysis.FunctionRegistryBase;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.ExprId;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.ExpressionInfo;
 import org.apache.spark.sql.catalyst.expressions.FunctionTableSubqueryArgumentExpression;
@@ -176,7 +181,7 @@ public final class SqlFunctions {
   private static final class Tables {
     private final SparkSession session;
     private final boolean readable;
-    private boolean first = true;
+    private final Set<ExprId> taken = new HashSet<>();
 
     Tables(SparkSession session, boolean readable) {
       this.session = session;
@@ -188,8 +193,9 @@ public final class SqlFunctions {
         return Catalyst.frame(session, table);
       }
       // Two arguments may be one table, and must not share their columns.
-      LogicalPlan own = first ? table : renewed(table);
-      first = false;
+      List<ExprId> columns = Catalyst.output(table).stream().map(Attribute::exprId).toList();
+      LogicalPlan own = Collections.disjoint(taken, columns) ? table : renewed(table);
+      taken.addAll(columns);
       return Catalyst.frame(session, new StandIn(() -> own));
     }
 
