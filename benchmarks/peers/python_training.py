@@ -26,7 +26,9 @@ Array = NDArray[Any]
 Times = dict[str, float]
 
 
-def agreeing(*sides: Callable[[], tuple[Times, Array]], within: float = 1e-4) -> list[jobs.Contender]:
+def agreeing(
+    *sides: Callable[[], tuple[Times, Array]], within: float = 1e-4
+) -> list[jobs.Contender]:
     """Each side gives its times and its model, which must be the first one's."""
     first: list[Array] = []
 

@@ -188,6 +188,38 @@ def test_categories_have_one_numbering_and_no_socket_is_opened(classic):
         assert model.predict(cities) == pytest.approx([30, 20, 10], abs=0.1)
 
 
+def test_the_datasets_arguments_and_an_objective_of_ones_own(classic, tmp_path):
+    x, y = table(np.random.default_rng(0), "regression")
+    order = np.argsort(y)
+    x, y = x[order], y[order]
+    (tmp_path / "bins.json").write_text('[{"feature": 4, "bin_upper_bound": [0.125]}]')
+
+    def cases(rows):
+        def squared_error(scores, _):
+            return scores - y[rows], np.ones(len(scores))
+
+        names = {"feature_name": list("abcdef"), "categorical_feature": ["a"]}
+        return [
+            ({"objective": squared_error}, {}),
+            ({}, {"init_score": y[rows] / 2, **names}),
+            ({"forcedbins_filename": str(tmp_path / "bins.json"), "max_bin": 4}, {}),
+            ({"bin_construct_sample_cnt": 3000, "boost_from_average": False}, {}),
+        ]
+
+    def fit(comm, _):
+        from spark_collectives.lightgbm import train
+
+        own = np.array_split(np.arange(ROWS), comm.size)[comm.rank]
+        return [train(comm, COMMON | p, x[own], y[own], 20, **more) for p, more in cases(own)]
+
+    found = collectives.run(classic.range(0, 3, 1, 3), fit)
+    for model, (params, more) in zip(found, cases(slice(None))):
+        alone = lightgbm.train(COMMON | params, lightgbm.Dataset(x, y, **more), 20)
+        errors = [np.abs(each.predict(x) - y).mean() for each in (model, alone)]
+        assert errors[0] == pytest.approx(errors[1], rel=0.01), params
+        assert model.feature_name() == alone.feature_name()
+
+
 def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
     def fit(comm, rows):
         from spark_collectives.lightgbm import train

@@ -10,9 +10,14 @@ import time
 import numpy as np
 import pytest
 from pyspark.ml import Pipeline, classification, clustering, feature, regression
-from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+from pyspark.ml.evaluation import ClusteringEvaluator, MulticlassClassificationEvaluator
 from pyspark.ml.linalg import Vectors
-from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
+from pyspark.ml.tuning import (
+    CrossValidator,
+    CrossValidatorModel,
+    ParamGridBuilder,
+    TrainValidationSplit,
+)
 
 from spark_collectives import CollectiveError, mc2, ml
 
@@ -146,8 +151,8 @@ def test_arrays_are_features_too(spark):
     assert (model.coefficients[0], model.intercept, model.summary.r2) == pytest.approx((2, 1, 1))
 
 
-@pytest.mark.parametrize("grid", [False, True])
-def test_an_interrupt_ends_a_fit(spark, classic, grid):
+@pytest.mark.parametrize("call", ["alone", "grid", "validator"])
+def test_an_interrupt_ends_a_fit(spark, classic, call):
     tracker = classic.sparkContext.statusTracker()
 
     def running():
@@ -162,17 +167,27 @@ def test_an_interrupt_ends_a_fit(spark, classic, grid):
     # Its rows take minutes to come.
     slow = spark.range(0, 2000, 1, 2).where("reflect('java.lang.Thread', 'sleep', 200L) = 'null'")
     data, estimator = slow.selectExpr("array(double(id)) AS features"), ml.KMeans()
+    grid = [{estimator.k: 3}, {estimator.k: 4}]
+    validator = TrainValidationSplit(
+        estimator=Pipeline(stages=[estimator]),
+        estimatorParamMaps=grid,
+        evaluator=ClusteringEvaluator(),
+    )
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            estimator.fit(data, [{estimator.k: 3}] if grid else None)
+            (validator if call == "validator" else estimator).fit(
+                data, grid if call == "grid" else None
+            )
     finally:
         signal.signal(signal.SIGINT, before)
     for _ in range(200):
         if not tracker.getActiveJobsIds():
             break
         time.sleep(0.1)
+    # The validator's second setting must not start either.
+    time.sleep(2)
     assert not running()
 
 

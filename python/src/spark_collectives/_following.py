@@ -1,4 +1,4 @@
-"""What the driver does while an eager gang runs: it prints the ranks' log, and can cancel them."""
+"""Prints the log of an eager gang's ranks on the driver, while the gang runs."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from spark_collectives._calls import call, is_connect
+from spark_collectives._cancelling import cancelling
 from spark_collectives._errors import CollectiveError
-from spark_collectives._jvm import bridge
 
 # Between two requests. A classic session's request waits for lines. On Spark Connect it would hold
 # the session's catalog meanwhile, so there it returns at once.
@@ -56,39 +56,6 @@ class _Log:
             self._print(last)
             return str(last["failure"])
         return ""
-
-
-@contextmanager
-def cancelling(spark: Any) -> Iterator[None]:
-    """Cancels the block's jobs if it is interrupted, which Spark would not."""
-    tag = f"spark-collectives-{uuid.uuid4().hex}"
-    if is_connect(spark):
-        add, remove = spark.addTag, spark.removeTag
-    else:
-        add, remove = spark.sparkContext.addJobTag, spark.sparkContext.removeJobTag
-    try:
-        add(tag)
-        yield
-    except (CollectiveError, ValueError):
-        raise
-    except BaseException as error:
-        with suppress(Exception):
-            _cancel(spark, tag)
-        # While Py4J closes an interrupted call's connection, it may close PySpark's next one too.
-        if isinstance(error.__context__, KeyboardInterrupt):
-            raise error.__context__ from None
-        raise
-    finally:
-        with suppress(Exception):
-            remove(tag)
-
-
-def _cancel(spark: Any, tag: str) -> None:
-    if is_connect(spark):
-        spark.interruptTag(tag)
-    else:
-        with bridge(spark) as jvm:
-            jvm.cancel(spark._jsparkSession, tag)
 
 
 @contextmanager

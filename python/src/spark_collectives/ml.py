@@ -18,8 +18,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql.utils import is_remote
 
 from spark_collectives._calls import is_connect, register
+from spark_collectives._cancelling import cancelling
 from spark_collectives._errors import bad_arguments
-from spark_collectives._following import cancelling
 from spark_collectives._jvm import bridge
 
 if TYPE_CHECKING:
@@ -76,13 +76,12 @@ class _InGang(JavaEstimator[Any]):
     def fitMultiple(
         self, dataset: DataFrame, paramMaps: Sequence[ParamMap]
     ) -> Iterator[tuple[int, Any]]:
-        """Trains all settings in one gang, on one reading of the rows.
+        """Trains all settings now, in one gang and on one reading of the rows.
 
         Spark Connect has no call for that, so there each setting has a gang of its own.
         """
         if is_connect(dataset):
             return super().fitMultiple(dataset, paramMaps)
-        # It trains now, because a validator reads the models on threads that Ctrl-C does not reach.
         estimators = [self.copy(each) for each in paramMaps]
         with cancelling(dataset.sparkSession), bridge(dataset.sparkSession) as jvm:
             fitted = jvm.fit([each._to_java() for each in estimators], dataset._jdf)

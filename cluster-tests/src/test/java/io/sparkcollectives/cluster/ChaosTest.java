@@ -46,6 +46,9 @@ class ChaosTest {
   private SparkSession spark;
   private Random random;
 
+  /** The faults in a row that came too late. Each halves the delay of the next. */
+  private int misses;
+
   /**
    * How long the last job of each call and reading took undisturbed; faults are spread over that.
    */
@@ -65,7 +68,9 @@ class ChaosTest {
       for (int job = 0; landed < wanted; job++) {
         assertThat(job).as("jobs to land %d faults", landed).isLessThan(10 + 3 * wanted);
         Collectives.on(Sparks.numbers(spark, 4, 4)).ranks(4).run((comm, items) -> 0);
-        landed += disturb(Fault.values()[landed % Fault.values().length], "chaos-" + job) ? 1 : 0;
+        boolean hit = disturb(Fault.values()[landed % Fault.values().length], "chaos-" + job);
+        landed += hit ? 1 : 0;
+        misses = hit ? 0 : misses + 1;
         spark.catalog().clearCache();
       }
       System.out.println(
@@ -78,10 +83,13 @@ class ChaosTest {
   }
 
   private boolean disturb(Fault fault, String group) throws Exception {
+    // A loss does the most harm to those, so they get more than their share.
+    boolean unseeded = fault == Fault.KILL && random.nextInt(3) == 0;
     ChaosCall call =
         any(
             Stream.of(ChaosCall.values())
                 .filter(c -> fault != Fault.EXCEPTION || c.takesAFunction())
+                .filter(c -> !unseeded || c.name().startsWith("UNSEEDED"))
                 .toList());
     ChaosInput input = any(List.of(ChaosInput.values()));
     int partitions = PARTITIONS[random.nextInt(PARTITIONS.length)];
@@ -95,7 +103,8 @@ class ChaosTest {
     Disturbances.Once inputError = fault == Fault.INPUT_ERROR ? Disturbances.Once.create() : null;
     Dataset<Row> rows = input.rows(spark, partitions, folder, inputError);
     long delay =
-        (long) (random.nextDouble() * millis.getOrDefault(List.of(call, form.reading()), 3000L));
+        (long) (random.nextDouble() * millis.getOrDefault(List.of(call, form.reading()), 3000L))
+            >> misses;
     boolean interrupt = random.nextBoolean();
     String story =
         String.format(

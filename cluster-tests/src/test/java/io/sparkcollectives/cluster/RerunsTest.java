@@ -9,6 +9,7 @@ import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.spi.Iterators;
 import java.io.IOException;
+import java.io.ObjectOutputStream;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -33,6 +34,28 @@ class RerunsTest extends OnLocalSpark {
 
   record Model(String name, double weight, float[] more) implements Serializable {}
 
+  /** Its value is in no field that serialization would write. */
+  static final class SelfWriting implements Serializable {
+    private static final long serialVersionUID = 1;
+    private final transient double value;
+
+    SelfWriting(double value) {
+      this.value = value;
+    }
+
+    private void writeObject(ObjectOutputStream out) throws IOException {
+      out.writeLong(Math.round(value * 1e6));
+    }
+  }
+
+  /** Lists that all hold each other, and the value. */
+  private static Object graph(double value) {
+    List<List<Object>> nodes = Stream.<List<Object>>generate(ArrayList::new).limit(30).toList();
+    nodes.forEach(node -> node.addAll(nodes));
+    nodes.get(7).add(value);
+    return nodes.get(0);
+  }
+
   /** Reads the first partition, loses all shuffles, and reads the others. */
   private static <T> List<T> acrossALoss(JavaRDD<T> result) throws IOException {
     List<T> all = new ArrayList<>(result.collectPartitions(new int[] {0})[0]);
@@ -55,6 +78,8 @@ class RerunsTest extends OnLocalSpark {
       case "map" -> new HashMap<>(Map.of("a", value, "b", Double.NaN));
       case "tensor" -> Tensor.of(new double[] {value, Double.POSITIVE_INFINITY});
       case "vector" -> Vectors.sparse(9, new int[] {3}, new double[] {value});
+      case "graph" -> graph(value);
+      case "self-writing" -> new SelfWriting(value);
       default -> RowFactory.create("a", List.of(new double[] {value}));
     };
   }
@@ -65,7 +90,18 @@ class RerunsTest extends OnLocalSpark {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"double", "pair", "record", "map", "tensor", "vector", "row"})
+  @ValueSource(
+      strings = {
+        "double",
+        "pair",
+        "record",
+        "map",
+        "tensor",
+        "vector",
+        "row",
+        "graph",
+        "self-writing"
+      })
   void objectsMayDifferOnlyByRounding(String shape) throws IOException {
     assertThat(acrossALoss(objects(shape, 1e-12))).hasSize(2);
     assertThatThrownBy(() -> acrossALoss(objects(shape, 1e3)))

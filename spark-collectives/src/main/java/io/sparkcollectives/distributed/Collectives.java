@@ -286,7 +286,8 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     /** The same call, with the shuffle for {@link #by} in its input. */
     private OnDataset<T> keyed(List<String> columns) {
-      return new OnDataset<>(RowPlacement.byKey(data, columns, request.ranks()), null, request);
+      return new OnDataset<>(
+          RowPlacement.byKey(data, columns, request.ranks()).as(data.encoder()), null, request);
     }
 
     private ColumnCalls column(String name) {

@@ -5,14 +5,17 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkObjects;
+import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.internal.util.Unchecked;
 import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
+import java.io.Externalizable;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.math.BigDecimal;
+import java.nio.ByteBuffer;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -35,7 +38,7 @@ public final class ObjectDigester {
   /** A tensor or an array is converted to doubles so many values at a time. */
   private static final int PIECE = 1 << 14;
 
-  /** The fields that serialization would write; empty for a class that the JDK keeps closed. */
+  /** The fields that serialization would write; empty if a class is closed, or writes itself. */
   private static final ClassValue<Optional<List<Field>>> FIELDS =
       new ClassValue<>() {
         @Override
@@ -51,14 +54,15 @@ public final class ObjectDigester {
               .filter(
                   all ->
                       !type.getModule().isNamed()
+                          && !writesItself(type)
                           && all.stream().allMatch(Field::trySetAccessible));
         }
       };
 
   private final OutputDigest digest;
 
-  /** The objects around the current one, which a cycle of references would lead back to. */
-  private final Set<Object> enclosing = Collections.newSetFromMap(new IdentityHashMap<>());
+  /** The current item's objects so far. References may lead back to them. */
+  private Set<Object> seen = Set.of();
 
   private ObjectDigester(OutputDigest digest) {
     this.digest = digest;
@@ -67,8 +71,24 @@ public final class ObjectDigester {
   public static <T> OutputDigest.Digester<T> of() {
     return digest -> {
       ObjectDigester objects = new ObjectDigester(digest);
-      return item -> digest.endItem(objects.value(item, 0, 0));
+      return item -> digest.endItem(objects.item(item));
     };
+  }
+
+  private static boolean writesItself(Class<?> type) {
+    return Externalizable.class.isAssignableFrom(type)
+        || Stream.of(type.getDeclaredMethods())
+            .anyMatch(method -> method.getName().matches("write(Object|Replace)"));
+  }
+
+  private long item(@Nullable Object item) {
+    seen = Collections.newSetFromMap(new IdentityHashMap<>(4));
+    try {
+      return value(item, 0, 0);
+    } catch (RuntimeException | StackOverflowError onlyItsSerializerCan) {
+      ByteBuffer bytes = SparkTasks.serializer().serialize(item, Scala.anyTag());
+      return Catalyst.hash(ByteBuffer.allocate(bytes.remaining()).put(bytes).array());
+    }
   }
 
   // Each of these adds the floating-point values that it meets, and gives a hash of the rest.
@@ -100,12 +120,8 @@ public final class ObjectDigester {
       return tensor(Tensor.of(values), column, place);
     } else if (value instanceof Tensor tensor) {
       return tensor(tensor, column, place);
-    } else if (!enclosing.add(value)) {
-      return 2;
     }
-    long hash = parts(value, column, place);
-    enclosing.remove(value);
-    return hash;
+    return seen.add(value) ? parts(value, column, place) : 2;
   }
 
   private long parts(Object value, int column, long place) {

@@ -15,6 +15,7 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
@@ -57,7 +58,7 @@ public final class RowPlacement {
    *
    * @param ranks 0 if a query chooses them, from the session's number of shuffle partitions
    */
-  public static <T> Dataset<T> byKey(Dataset<T> data, List<String> columns, int ranks) {
+  public static Dataset<Row> byKey(Dataset<?> data, List<String> columns, int ranks) {
 
     Column[] keys =
         columns.stream().map(name -> Frames.column(data, name, "by")).toArray(Column[]::new);
@@ -72,8 +73,7 @@ public final class RowPlacement {
         .sortWithinPartitions(
             Stream.concat(Stream.of(keys), Stream.of(functions.col(position)))
                 .toArray(Column[]::new))
-        .drop(position)
-        .as(data.encoder());
+        .drop(position);
   }
 
   /**

@@ -1,0 +1,94 @@
+"""Cancels a call's Spark jobs when its user interrupts it."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+from spark_collectives._calls import is_connect
+from spark_collectives._errors import CollectiveError
+from spark_collectives._jvm import bridge
+
+_WATCH_SECONDS = 0.2
+# For a thread of one of MLlib's pools, the frame of the fit that owns the pool.
+_OWNER = threading.local()
+
+
+@contextmanager
+def cancelling(spark: Any) -> Iterator[None]:
+    """Cancels the block's jobs if it is interrupted, which Spark would not."""
+    tag = f"spark-collectives-{uuid.uuid4().hex}"
+    if is_connect(spark):
+        add, remove = spark.addTag, spark.removeTag
+    else:
+        add, remove = spark.sparkContext.addJobTag, spark.sparkContext.removeJobTag
+    try:
+        add(tag)
+        with _watching_the_pools_owner(lambda: _cancel(spark, tag)):
+            yield
+    except (CollectiveError, ValueError):
+        raise
+    except BaseException as error:
+        with suppress(Exception):
+            _cancel(spark, tag)
+        # While Py4J closes an interrupted call's connection, it may close PySpark's next one too.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
+    finally:
+        with suppress(Exception):
+            remove(tag)
+
+
+def _cancel(spark: Any, tag: str) -> None:
+    if is_connect(spark):
+        spark.interruptTag(tag)
+    else:
+        with bridge(spark) as jvm:
+            jvm.cancel(spark._jsparkSession, tag)
+
+
+@contextmanager
+def _watching_the_pools_owner(cancel: Callable[[], None]) -> Iterator[None]:
+    """Validators and OneVsRest fit on a pool of threads, but Ctrl-C reaches only the main thread.
+
+    That leaves their ``fit`` and tells the pool nothing, so the main thread's stack is watched.
+    """
+    owner = getattr(_OWNER, "frame", None) or next(filter(_owns_this_thread, _main_stack()), None)
+    if owner is None:
+        yield
+        return
+    _OWNER.frame = owner
+    if owner not in _main_stack():
+        raise CollectiveError("The fit that this one is a part of has ended.")
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(_WATCH_SECONDS):
+            if owner not in _main_stack():
+                with suppress(Exception):
+                    cancel()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _main_stack() -> list[FrameType]:
+    top = sys._current_frames().get(threading.main_thread().ident or 0)
+    return [frame for frame, _ in traceback.walk_stack(top)] if top else []
+
+
+def _owns_this_thread(frame: FrameType) -> bool:
+    in_mllib = frame.f_globals.get("__name__", "").startswith("pyspark.ml.")
+    pool = frame.f_locals.get("pool") if in_mllib else None
+    return threading.current_thread() in getattr(pool, "_pool", ())
