@@ -24,6 +24,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -67,7 +68,13 @@ enum ChaosCall {
    * @param variant chooses among a call's layouts, or among the operators on RDDs
    * @param badRow on which the user's function throws, or -1
    */
-  record Form(int ranks, ChaosReading reading, int variant, long badRow, Path folder) {}
+  record Form(
+      int ranks,
+      ChaosReading reading,
+      int variant,
+      long badRow,
+      Path folder,
+      AtomicBoolean hasRead) {}
 
   boolean takesAFunction() {
     return compareTo(AGGREGATE) <= 0;
@@ -292,7 +299,7 @@ enum ChaosCall {
   }
 
   private static <T> List<T> read(JavaRDD<T> result, Form form) {
-    return form.reading().read(result);
+    return form.reading().read(result, form.hasRead());
   }
 
   private static double[] values(Row row, String column) {

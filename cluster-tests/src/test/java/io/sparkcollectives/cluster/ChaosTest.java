@@ -13,6 +13,8 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -83,23 +85,25 @@ class ChaosTest {
   }
 
   private boolean disturb(Fault fault, String group) throws Exception {
-    // A loss does the most harm to those, so they get more than their share.
-    boolean unseeded = fault == Fault.KILL && random.nextInt(3) == 0;
+    // A loss between two reads of an unseeded result does the most harm, so it gets more than its
+    // share.
+    boolean aimed = fault == Fault.KILL && random.nextInt(3) == 0;
     ChaosCall call =
         any(
             Stream.of(ChaosCall.values())
                 .filter(c -> fault != Fault.EXCEPTION || c.takesAFunction())
-                .filter(c -> !unseeded || c.name().startsWith("UNSEEDED"))
+                .filter(c -> !aimed || c.name().startsWith("UNSEEDED"))
                 .toList());
     ChaosInput input = any(List.of(ChaosInput.values()));
     int partitions = PARTITIONS[random.nextInt(PARTITIONS.length)];
     ChaosCall.Form form =
         new ChaosCall.Form(
             RANKS[random.nextInt(RANKS.length)],
-            any(List.of(ChaosReading.values())),
+            any(Stream.of(ChaosReading.values()).skip(aimed ? 1 : 0).toList()),
             random.nextInt(24),
             fault == Fault.EXCEPTION ? random.nextInt(ChaosInput.ROWS) : -1,
-            folder);
+            folder,
+            new AtomicBoolean());
     Disturbances.Once inputError = fault == Fault.INPUT_ERROR ? Disturbances.Once.create() : null;
     Dataset<Row> rows = input.rows(spark, partitions, folder, inputError);
     long delay =
@@ -108,10 +112,10 @@ class ChaosTest {
     boolean interrupt = random.nextBoolean();
     String story =
         String.format(
-            "%s: %s after %d ms in %s (variant %d, read %s) of %s rows in %d partitions, on %s ranks",
+            "%s: %s after %s in %s (variant %d, read %s) of %s rows in %d partitions, on %s ranks",
             group,
             fault,
-            delay,
+            aimed ? "the first read" : delay + " ms",
             call,
             form.variant(),
             form.reading(),
@@ -127,7 +131,9 @@ class ChaosTest {
               call.runAndCheck(rows, form);
               return null;
             });
-    boolean struck = strike(fault, job, delay, group);
+    BooleanSupplier due =
+        aimed ? form.hasRead()::get : () -> System.nanoTime() - started > delay * 1_000_000;
+    boolean struck = strike(fault, job, due, group);
     try {
       job.get(3, TimeUnit.MINUTES);
     } catch (TimeoutException e) {
@@ -163,15 +169,14 @@ class ChaosTest {
   }
 
   /** False if the job has ended before, or the fault comes from within. */
-  private boolean strike(Fault fault, Future<?> job, long delay, String group) throws Exception {
+  private boolean strike(Fault fault, Future<?> job, BooleanSupplier due, String group)
+      throws Exception {
     if (fault == Fault.EXCEPTION || fault == Fault.INPUT_ERROR) {
       return false;
     }
     long victim = any(Sparks.executorPids());
     int frozen = 1000 + random.nextInt(7000);
-    long started = System.nanoTime();
-    Sparks.await(
-        "the moment", () -> job.isDone() || System.nanoTime() - started > delay * 1_000_000);
+    Sparks.await("the moment", () -> job.isDone() || due.getAsBoolean());
     if (job.isDone()) {
       return false;
     }

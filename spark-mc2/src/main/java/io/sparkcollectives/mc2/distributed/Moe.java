@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
  * token is dropped. Gives the input's rows, once each and in their order, with one more column.
  *
  * <p>A config.json beside the checkpoint gives k and says whether to normalise. Other routers,
- * other activations, shared experts and unknown keys are refused. Without one, Mixtral's routing is
- * assumed, with a warning.
+ * other activations, shared experts and unknown keys are refused. Without one, only experts with
+ * Mixtral's names are normalised by default, and others need {@link #normalizeTopK}.
  */
 public final class Moe implements Serializable {
   private static final long serialVersionUID = 1;
