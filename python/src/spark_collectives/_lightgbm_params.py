@@ -13,7 +13,7 @@ _L2 = ("regression", "regression_l2", "l2", "mean_squared_error", "mse")
 _RMSE = ("l2_root", "root_mean_squared_error", "rmse")
 _CLASSES = ("binary", "multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
 _RANKING = ("lambdarank", "rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
-# With these, nothing but the first score depends on which rank has a row.
+# With these objectives, nothing but the first score depends on which rank has a row.
 _SUMMED = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
 _FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
@@ -49,7 +49,7 @@ class Params:
         return {**{k: v for k, v in self._given.items() if k not in replaced}, **values}
 
     def for_ranks(self, ranks: int, **more: Any) -> dict[str, Any]:
-        """A custom objective's rows stay where they are, and votes need mixed ones."""
+        """LightGBM's params for a gang. Votes need mixed rows, which a custom objective forbids."""
         learner = "data" if self._custom else self._learner
         return self.replacing(tree_learner=learner, pre_partition=True, num_machines=ranks, **more)
 
@@ -83,7 +83,7 @@ class Params:
         )
 
     def for_first_score(self) -> dict[str, Any] | None:
-        """The params that decide it, if LightGBM would average the ranks' own first scores.
+        """The params that decide the first score, if LightGBM would average the ranks' own.
 
         A random forest takes no initial scores. Its ranks have equally many mixed rows instead.
         """

@@ -106,7 +106,7 @@ class TrainingRows(NamedTuple):
 
 
 def _common_categories(name: object, dtypes: list[Any]) -> Any:
-    """None if the ranks agree already."""
+    """The union of a column's categories, or None if the ranks agree already."""
     if all(each is None for each in dtypes):
         return None
     if any(each is None for each in dtypes):

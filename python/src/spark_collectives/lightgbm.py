@@ -123,7 +123,7 @@ def _common_bins(
 
 
 def _first_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:
-    """That of all rows, from a model without features. None where LightGBM needs no help."""
+    """All rows' first score, from a model without features. None if LightGBM's own is right."""
     deciding = params.for_first_score()
     if deciding is None or "init_score" in rows.arguments:
         return None

@@ -29,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import scala.Tuple2;
 
 class DataFrameTest {
@@ -278,5 +279,18 @@ class DataFrameTest {
         .containsExactly(2, 8000000000000000002L);
     assertThat(Collectives.on(large).reduce("v", ReduceOp.AVG).toDoubleArray())
         .containsExactly(1, 4e18);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3, 7})
+  void aMeanOfDoublesIsRightWhereTheirSumOverflows(int partitions) {
+    JavaRDD<Row> rows =
+        Sparks.numbers(spark, 8, partitions)
+            .map(i -> Vectors.dense(0x1p1023, i, 0))
+            .map(dense -> RowFactory.create(dense.apply(1) < 4 ? dense.toSparse() : dense));
+    Dataset<Row> large =
+        spark.createDataFrame(rows, new StructType().add("v", SQLDataTypes.VectorType()));
+    assertThat(Collectives.on(large).reduce("v", ReduceOp.AVG).toDoubleArray())
+        .containsExactly(0x1p1023, 3.5, 0);
   }
 }

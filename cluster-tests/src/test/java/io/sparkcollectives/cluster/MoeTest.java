@@ -339,6 +339,16 @@ class MoeTest {
   }
 
   @Test
+  void phiMoeIsNotTakenForMixtral() throws IOException {
+    Map<String, Tensor> tensors = block(MIXTRAL, router());
+    tensors.put("model.layers.0.post_attention_layernorm.bias", Tensor.of(new float[HIDDEN]));
+    Moe moe = Mc2.moe(write(tensors, null), PREFIX).topK(2);
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> moe.transform(tokens(1)))
+        .withMessageContainingAll("PhiMoE", "config.json");
+  }
+
+  @Test
   void aCachedQueryDoesNotHideAnotherConfiguration() throws IOException {
     SqlExtensions.register(spark);
     tokens(1).createOrReplaceTempView("tokens");

@@ -49,7 +49,7 @@ final class AllReduceCache {
     }
   }
 
-  /** Its plan holds memory of the message's size, which must not be kept. */
+  /** The plan of a widened mean holds a copy of the message, so it is not cached. */
   private static boolean isWideMean(CallPlanner planner, Tensor data, ReduceOp op) {
     return op.equals(ReduceOp.AVG) && Terms.of(op, data.elementType(), planner.size()).isWide();
   }

@@ -91,7 +91,7 @@ public final class ObjectDigester {
     }
   }
 
-  // Each of these adds the floating-point values that it meets, and gives a hash of the rest.
+  // Each method below adds the floating-point values that it meets, and gives a hash of the rest.
 
   private long value(@Nullable Object value, int column, long place) {
     if (value == null) {
@@ -161,7 +161,7 @@ public final class ObjectDigester {
     return hash;
   }
 
-  /** The key gives the value its place, as an entry of a map has no other. */
+  /** A map's entry or a pair. The key's hash stands for the value's position. */
   private long entry(@Nullable Object key, @Nullable Object value, int column, long place) {
     long hash = value(key, OutputDigest.column(column, 0), place);
     return Fingerprint.mix(

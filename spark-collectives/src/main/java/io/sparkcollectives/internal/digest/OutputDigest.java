@@ -18,13 +18,15 @@ import java.util.stream.IntStream;
 public final class OutputDigest implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /** Further columns share these sums. A long has a bit for each. */
+  /**
+   * The columns that have sums of their own; further ones share them. A long has a bit for each.
+   */
   private static final int COLUMNS = Long.SIZE;
 
   private static final double FLOAT_TOLERANCE = 1e-4;
   private static final double DOUBLE_TOLERANCE = 1e-6;
 
-  /** Larger values are hashed, like NaN, because their squares could overflow. */
+  /** Values from this size on are hashed, like NaN, because their squares could overflow. */
   private static final double LARGEST = 1e140;
 
   /** An array's values are summed so many at a time. */
@@ -55,7 +57,7 @@ public final class OutputDigest implements Serializable {
     return (outer * 11 + field + 1) & (COLUMNS - 1);
   }
 
-  /** Between 0.5 and 1, with either sign. */
+  /** A random weight between 0.5 and 1, with either sign. */
   private static double weight(long seed) {
     double uniform = (Fingerprint.mix(seed, 1) >> 11) * 0x1p-53;
     return uniform + Math.copySign(0.5, uniform);

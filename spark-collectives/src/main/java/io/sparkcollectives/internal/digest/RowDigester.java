@@ -37,7 +37,7 @@ public final class RowDigester {
     };
   }
 
-  // Each of these adds the floating-point values that it meets, and gives a hash of the rest.
+  // Each method below adds the floating-point values that it meets, and gives a hash of the rest.
 
   private long struct(InternalRow row, StructType type, int column, long place) {
     StructField[] fields = type.fields();
@@ -105,7 +105,7 @@ public final class RowDigester {
     return doubles;
   }
 
-  /** The order of the entries does not count. */
+  /** A map's hash does not depend on the order of its entries. */
   private long map(ArrayData keys, ArrayData values, MapType type, int column, long place) {
     long hash = 3;
     for (int i = 0; i < keys.numElements(); i++) {

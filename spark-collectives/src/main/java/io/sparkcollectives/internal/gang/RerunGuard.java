@@ -66,7 +66,7 @@ final class RerunGuard {
     this.starts = starts;
   }
 
-  /** The same function, which reports the digest of its output as that ends. */
+  /** Wraps a gang's function, so that each rank reports the digest of its output. */
   static <T, R> GangFunction<T, R> reporting(
       GangFunction<T, R> function, OutputDigest.Digester<R> digester) {
     return (comm, items) -> {

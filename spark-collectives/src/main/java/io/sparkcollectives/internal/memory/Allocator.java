@@ -73,7 +73,7 @@ public final class Allocator implements AutoCloseable {
         .orElseGet(() -> Storage.view(type, direct(count * type.bytes())));
   }
 
-  /** The same, but empty if shared memory is short. */
+  /** Zeros in shared memory; empty if that is short. */
   public synchronized Optional<Storage> allocateShared(ElementType type, int count) {
     long wanted = (long) count * type.bytes();
     if (wanted > MAX_BYTES) {

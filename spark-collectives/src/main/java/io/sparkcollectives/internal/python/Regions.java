@@ -61,7 +61,7 @@ final class Regions {
     Optional.ofNullable(borrowed.remove(number)).ifPresent(SharedFile::unmap);
   }
 
-  /** For when the rank's engine has stopped. */
+  /** Frees all regions. The rank's engine must have stopped. */
   void releaseAll() {
     List.copyOf(spans.keySet()).forEach(this::release);
   }

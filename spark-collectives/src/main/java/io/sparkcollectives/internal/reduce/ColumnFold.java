@@ -35,7 +35,7 @@ final class ColumnFold implements Fold<InternalRow> {
 
   @Override
   public void add(InternalRow row) {
-    RowVector vector = column.read(row, 0);
+    RowVector vector = reduction.terms(column.read(row, 0));
     length = length < 0 ? vector.length() : length;
     reduction.checkLength(vector.length(), length);
     if (total == null

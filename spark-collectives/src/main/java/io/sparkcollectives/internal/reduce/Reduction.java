@@ -19,6 +19,7 @@ import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.TensorBytes;
 import io.sparkcollectives.spi.Tensors;
 import io.sparkcollectives.spi.spark.GangFunction;
+import io.sparkcollectives.spi.spark.RowVector;
 import java.io.Serializable;
 import java.nio.LongBuffer;
 import java.util.ArrayList;
@@ -55,6 +56,11 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
 
   /** Up to this much for each rank, the partial results of single partitions are shuffled. */
   private static final long SMALL_SHUFFLE_BYTES = 1 << 20;
+
+  /**
+   * The rows of a mean are divided by this, so that a trillion of any doubles have a finite sum.
+   */
+  private static final double MEAN_SCALE = 0x1p40;
 
   /** A rank's part of the result, and where in the whole it starts. */
   record Slice(int offset, Tensor values) {}
@@ -122,6 +128,16 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   /** Whether a position that is zero in a partial result can be left out of it. */
   public boolean isSum() {
     return op.equals(ReduceOp.SUM) || op.equals(ReduceOp.AVG);
+  }
+
+  /** A row's vector as it is accumulated. */
+  RowVector terms(RowVector row) {
+    if (!op.equals(ReduceOp.AVG)) {
+      return row;
+    }
+    Span scaled = row.values().copyAs(type);
+    Arithmetic.divide(scaled, MEAN_SCALE, scaled);
+    return new RowVector(row.length(), row.indices(), scaled);
   }
 
   void merge(Tensor total, Span more) {
@@ -256,7 +272,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
     if (op.equals(ReduceOp.AVG)) {
       long items = Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum();
-      Arithmetic.divide(Tensors.span(values), (double) items, Tensors.span(values));
+      Arithmetic.divide(Tensors.span(values), items / MEAN_SCALE, Tensors.span(values));
     }
     return Optional.of(new Slice(offset, values));
   }

@@ -21,7 +21,7 @@ public final class DriverEndpoint implements RpcEndpoint {
     this.answer = answer;
   }
 
-  /** It answers until the context stops. {@code answer} must not block. */
+  /** Opens an endpoint that lasts until the context stops. {@code answer} must not block. */
   public static void open(SparkContext context, String name, Function<byte[], Boolean> answer) {
     RpcEnv rpc = context.env().rpcEnv();
     var unused = rpc.setupEndpoint(name, new DriverEndpoint(rpc, answer));

@@ -57,6 +57,6 @@ public interface Gang {
    */
   <T> JavaRDD<byte[]> launch(RDD<T> placed, GangFunction<T, byte[]> function, StructType schema);
 
-  /** The same for tensors. The result has their {@link io.sparkcollectives.spi.TensorBytes}. */
+  /** A lazy result of tensors, as their {@link io.sparkcollectives.spi.TensorBytes}. */
   <T> JavaRDD<byte[]> launchTensors(RDD<T> placed, GangFunction<T, Tensor> function);
 }

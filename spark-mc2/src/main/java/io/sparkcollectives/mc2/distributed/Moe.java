@@ -123,7 +123,7 @@ public final class Moe implements Serializable {
         Checkpoint.open(Checks.present(rows, "rows").sparkSession(), path, MoeBlock.under(prefix));
     ModelConfig config = ModelConfig.of(checkpoint);
     MoeBlock block = MoeBlock.find(checkpoint, prefix);
-    config.checkFits(block);
+    config.checkFits(checkpoint, block);
     int k =
         Optional.ofNullable(topK)
             .or(config::topK)

@@ -16,7 +16,7 @@ public final class KeyedRows {
   private KeyedRows() {}
 
   /**
-   * It asks the analysed plan, because the physical one forgets a key that is no longer selected.
+   * The analysed plan decides, because the physical one forgets a key that is no longer selected.
    */
   public static boolean isKeyed(Dataset<?> data) {
     return isKeyed(data.queryExecution().analyzed());

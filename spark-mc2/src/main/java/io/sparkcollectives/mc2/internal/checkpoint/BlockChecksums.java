@@ -47,7 +47,7 @@ final class BlockChecksums {
             .orElseGet(HashMap::new);
   }
 
-  /** A copy may keep the time of last modification, but nothing can keep the ctime. */
+  /** What identifies a local file's content. A copy can keep the mtime, but not the ctime. */
   private static Optional<Object> version(Path file) throws IOException {
     if (!Locations.isLocal(file)
         || !FileSystems.getDefault().supportedFileAttributeViews().contains("unix")) {
@@ -75,7 +75,7 @@ final class BlockChecksums {
     return checksum;
   }
 
-  /** That of any bytes. */
+  /** The checksum of a range of bytes. */
   static long of(FSDataInputStream in, long from, long to) throws IOException {
     CRC32C sum = new CRC32C();
     byte[] buffer = new byte[(int) Math.min(1 << 16, to - from)];

@@ -153,8 +153,14 @@ public final class ModelConfig {
         others);
   }
 
-  /** Refuses the configuration of another model. */
-  public void checkFits(MoeBlock block) {
+  /** Refuses the configuration of another model, and a model that needs one and has none. */
+  public void checkFits(Checkpoint checkpoint, MoeBlock block) {
+    // PhiMoE's experts have Mixtral's names but another router. Only its norms have biases.
+    require(
+        named
+            || checkpoint.names().noneMatch(name -> name.endsWith("post_attention_layernorm.bias")),
+        "%s has norms with biases, as PhiMoE has, whose router is not supported; expected a config.json with the model_type beside it.",
+        checkpoint.location());
     checkSize("hidden_size", block.hidden());
     checkSize("num_experts", block.experts().size());
     checkSize("num_local_experts", block.experts().size());

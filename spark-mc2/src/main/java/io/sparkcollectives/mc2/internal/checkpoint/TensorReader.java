@@ -71,7 +71,9 @@ public final class TensorReader implements Closeable {
     return block;
   }
 
-  /** Of the file, or of a sent copy, in which all of the tensor is as the driver saw it. */
+  /**
+   * A stream of the file, or of a sent copy, in which all of the tensor is as the driver saw it.
+   */
   private FSDataInputStream streamWith(StoredTensor tensor) throws IOException {
     StoredFile file = requireNonNull(files.get(tensor.file()));
     Path original = new Path(file.path());

@@ -85,7 +85,7 @@ public record PcaSolver(int k) implements Solver {
         : null;
   }
 
-  /** Null on the ranks but 0, and there too if it has not converged. */
+  /** The eigenpairs on rank 0 if the iteration has converged, and else null. */
   private Lapack.@Nullable Eigenpairs iterate(Rows rows, double[] deviations) {
     Communicator comm = rows.comm();
     double width = rows.width();
