@@ -9,24 +9,26 @@
   <description>Collective communication and fused matmul operators for Apache Spark.</description>
 
   <modules>
+    <module>collectives-core</module>
+    <module>collectives-blas</module>
     <module>spark-collectives</module>
+    <module>spark-collectives-ml</module>
     <module>spark-mc2</module>
     <module>examples</module>
     <module>benchmarks</module>
-    <module>cluster-tests</module>
-    <module>scala-tests</module>
+    <module>tests/cluster</module>
+    <module>tests/scala</module>
   </modules>
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <!-- The oldest Spark that we support: classes built on it run on the later ones. -->
     <jna.version>5.19.1</jna.version>
+    <!-- The oldest Spark that we support: classes built on it run on the later ones. -->
     <spark.version>3.5.10</spark.version>
     <!-- On few cores, the optimising compiler and G1 cost most tests more than they gain. -->
     <test.jvm>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm>
     <test.tries>30</test.tries>
-    <api.release>0.1.0</api.release>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:EnumOrdinal:OFF -Xep:ArrayRecordComponent:OFF</errorprone.flags>
   </properties>
 
@@ -43,42 +45,6 @@
   </dependencyManagement>
 
   <dependencies>
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-core_2.12</artifactId>
-      <version>${spark.version}</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-sql_2.12</artifactId>
-      <version>${spark.version}</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-mllib-local_2.12</artifactId>
-      <version>${spark.version}</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.scalanlp</groupId>
-      <artifactId>breeze_2.12</artifactId>
-      <version>2.1.0</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.ludovic.netlib</groupId>
-      <artifactId>blas</artifactId>
-      <version>3.0.3</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <groupId>com.esotericsoftware</groupId>
-      <artifactId>kryo-shaded</artifactId>
-      <version>4.0.2</version>
-      <scope>provided</scope>
-    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
@@ -198,10 +164,22 @@
             <createDependencyReducedPom>false</createDependencyReducedPom>
             <shadedArtifactAttached>true</shadedArtifactAttached>
             <shadedClassifierName>all</shadedClassifierName>
+            <relocations>
+              <relocation>
+                <pattern>com.google.common</pattern>
+                <shadedPattern>io.sparkcollectives.shaded.guava</shadedPattern>
+              </relocation>
+            </relocations>
             <transformers>
               <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
             </transformers>
             <filters>
+              <filter>
+                <artifact>com.google.guava:*</artifact>
+                <includes>
+                  <include>com/google/common/**</include>
+                </includes>
+              </filter>
               <filter>
                 <artifact>org.bytedeco:*</artifact>
                 <excludes>
@@ -224,31 +202,6 @@
                 </excludes>
               </filter>
             </filters>
-          </configuration>
-        </plugin>
-        <!-- For dev/api-check. -->
-        <plugin>
-          <groupId>com.github.siom79.japicmp</groupId>
-          <artifactId>japicmp-maven-plugin</artifactId>
-          <version>0.27.0</version>
-          <configuration>
-            <oldVersion>
-              <file>
-                <path>${maven.multiModuleProjectDirectory}/dev/api/${project.artifactId}-${api.release}.jar</path>
-              </file>
-            </oldVersion>
-            <parameter>
-              <excludes>
-                <exclude>*.internal.*</exclude>
-                <exclude>io.sparkcollectives.spi</exclude>
-              </excludes>
-              <!-- Compiled programs may call bridge methods. -->
-              <includeSynthetic>true</includeSynthetic>
-              <onlyModified>true</onlyModified>
-              <ignoreMissingOldVersion>false</ignoreMissingOldVersion>
-              <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
-              <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
-            </parameter>
           </configuration>
         </plugin>
         <plugin>

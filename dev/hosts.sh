@@ -32,7 +32,7 @@ on_host() {
   options+=(${DRIVER_OPTIONS[@]+"${DRIVER_OPTIONS[@]}"})
   [[ ${FAMILY:-} == ipv6 ]] && options+=(-Djava.net.preferIPv6Addresses=true)
   SPARK_LOCAL_IP=$(address "$1") SPARK_LOCAL_HOSTNAME=$(address "$1") ip netns exec "host$1" \
-    "$JAVA" "@$ROOT/dev/spark/jvm.options" "${options[@]}" -cp "$SPARK_HOME/jars/*:$ROOT/cluster-tests/target/lib/*" "${@:2}"
+    "$JAVA" "@$ROOT/dev/spark/jvm.options" "${options[@]}" -cp "$SPARK_HOME/jars/*:$ROOT/tests/cluster/target/lib/*" "${@:2}"
 }
 
 # start_spark FOLDER WORKER_HOST...: the master is on host 1, and each worker has two slots.

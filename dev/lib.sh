@@ -54,7 +54,7 @@ use_spark() {
 
 # build_if_stale MODULE JAR: packages the module unless the jar is newer than every source.
 build_if_stale() {
-  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{spark-collectives,spark-mc2,examples,"$1"}/{pom.xml,src} -newer "$2" -print -quit) ]]; then
+  if [[ ! -e $2 || -n $(find "$ROOT"/pom.xml "$ROOT"/{collectives-*,spark-collectives*,spark-mc2,examples,"$1"}/{pom.xml,src} -newer "$2" -print -quit) ]]; then
     echo "Building $1 ..." >&2
     maven_quietly package -Pquick --projects "$1" --also-make
     touch "$2"

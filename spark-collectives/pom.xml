@@ -9,17 +9,11 @@
   <artifactId>spark-collectives</artifactId>
   <description>Collectives between the tasks of a Spark stage.</description>
 
-  <properties>
-    <!-- These tests cover the compiled vector loops, and the proofs allocate much. -->
-    <test.jvm>-XX:+UseParallelGC -Xmn1g</test.jvm>
-  </properties>
-
   <dependencies>
-    <!-- Java has no call that moves a thread to another core. -->
     <dependency>
-      <groupId>net.java.dev.jna</groupId>
-      <artifactId>jna</artifactId>
-      <version>${jna.version}</version>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>collectives-core</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
@@ -30,32 +24,18 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+        <filtering>true</filtering>
+      </resource>
+    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-source-plugin</artifactId>
       </plugin>
       <plugin>
         <artifactId>maven-javadoc-plugin</artifactId>
-      </plugin>
-      <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
-        <executions>
-          <!-- Apart from the rest, because javac always warns of an incubating module. -->
-          <execution>
-            <id>vector</id>
-            <phase>process-classes</phase>
-            <goals>
-              <goal>compile</goal>
-            </goals>
-            <configuration>
-              <compileSourceRoots>${project.basedir}/src/vector/java</compileSourceRoots>
-              <failOnWarning>false</failOnWarning>
-              <compilerArgs combine.children="append">
-                <arg>--add-modules=jdk.incubator.vector</arg>
-              </compilerArgs>
-            </configuration>
-          </execution>
-        </executions>
       </plugin>
     </plugins>
   </build>

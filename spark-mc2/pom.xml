@@ -16,79 +16,15 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>javacpp</artifactId>
-      <version>1.5.13</version>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>collectives-blas</artifactId>
+      <version>${project.version}</version>
     </dependency>
+    <!-- No operator uses the estimators. This artifact and its jar bring everything. -->
     <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>javacpp</artifactId>
-      <version>1.5.13</version>
-      <classifier>linux-x86_64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>javacpp</artifactId>
-      <version>1.5.13</version>
-      <classifier>linux-arm64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>dnnl</artifactId>
-      <version>3.11-1.5.13</version>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>dnnl</artifactId>
-      <version>3.11-1.5.13</version>
-      <classifier>linux-x86_64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>dnnl</artifactId>
-      <version>3.11-1.5.13</version>
-      <classifier>linux-arm64</classifier>
-    </dependency>
-    <!-- oneDNN's binding links against it. -->
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>opencl</artifactId>
-      <version>3.0-1.5.13</version>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>opencl</artifactId>
-      <version>3.0-1.5.13</version>
-      <classifier>linux-x86_64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>opencl</artifactId>
-      <version>3.0-1.5.13</version>
-      <classifier>linux-arm64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>openblas</artifactId>
-      <version>0.3.31-1.5.13</version>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>openblas</artifactId>
-      <version>0.3.31-1.5.13</version>
-      <classifier>linux-x86_64</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>openblas</artifactId>
-      <version>0.3.31-1.5.13</version>
-      <classifier>linux-arm64</classifier>
-    </dependency>
-    <!-- oneDNN's binding has no call that limits its threads. -->
-    <dependency>
-      <groupId>net.java.dev.jna</groupId>
-      <artifactId>jna</artifactId>
-      <version>${jna.version}</version>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>spark-collectives-ml</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
@@ -105,12 +41,6 @@
   </dependencies>
 
   <build>
-    <resources>
-      <resource>
-        <directory>src/main/resources</directory>
-        <filtering>true</filtering>
-      </resource>
-    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-source-plugin</artifactId>

@@ -35,7 +35,7 @@ def submit(*arguments, cwd):
 )
 def test_a_separate_maven_project(root, tmp_path, module, main, unused, expected):
     ignore = shutil.ignore_patterns(f"{unused}.java")
-    project = shutil.copytree(root / "cluster-tests/consumer", tmp_path / "job", ignore=ignore)
+    project = shutil.copytree(root / "tests/cluster/consumer", tmp_path / "job", ignore=ignore)
     properties = [f"-Dmodule={module}", f"-Dmodule.version={__version__}"]
     run("mvn", "--batch-mode", "--quiet", *properties, "compile", "jar:jar", cwd=project)
     job = ["--class", f"consumer.{main}", "target/consumer-1.jar"]

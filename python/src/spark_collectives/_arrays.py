@@ -54,16 +54,17 @@ class Arrays:
         shapes = [
             {"group": g, "rows": len(a), "width": a.shape[1]} for g, a in self._groups.items()
         ]
-        form = spark._jsparkSession, self._matrices, self._dtype.itemsize == 8, json.dumps(shapes)
+        form = {"matrices": self._matrices, "dtype": self._dtype.name, "shapes": json.dumps(shapes)}
         context = spark.sparkContext
         # Spark's I/O encryption promises that no plain data reaches a disk.
         if context._encryption_enabled:
-            return jvm.arrays(*form, (block.tobytes() for _, _, block in self._blocks()))
+            blocks = [block.tobytes() for _, _, block in self._blocks()]
+            return jvm.invoke("arrays", spark._jsparkSession, {**form, "blocks": blocks})
         with tempfile.NamedTemporaryFile(dir=context._temp_dir) as file:
             for _, _, block in self._blocks():
                 file.write(block.data)
             file.flush()
-            return jvm.arrays(*form, file.name)
+            return jvm.invoke("arrays", spark._jsparkSession, {**form, "file": file.name})
 
     def to_frame(self, spark: SparkSession) -> DataFrame:
         """The rows ``(group, row, values)``, for Spark Connect."""

@@ -45,7 +45,7 @@ def run(
 
     mapped = _mapped("run", df, f, StructType().add("value", BinaryType()), ranks, options, by)
     with following(df.sparkSession) as follower:
-        chunks = _launched("run", mapped, follower).collect()
+        chunks = _launched("run", mapped, ranks, options, follower).collect()
     return cast(T, pickle.loads(b"".join(chunk[0] for chunk in chunks)))
 
 
@@ -63,7 +63,8 @@ def map_in_arrow(
     without rows. If a loss makes the gang run again after a part of the result was read, that part
     must come out the same, or the action fails: seed ``f``'s random numbers.
     """
-    return _launched("mapInArrow", _mapped("mapInArrow", df, f, schema, ranks, options, by))
+    mapped = _mapped("mapInArrow", df, f, schema, ranks, options, by)
+    return _launched("mapInArrow", mapped, ranks, options)
 
 
 def map_in_pandas(
@@ -75,7 +76,8 @@ def map_in_pandas(
     by: str | Sequence[str] | None = None,
 ) -> DataFrame:
     """Like :func:`map_in_arrow`, with pandas DataFrames in and out."""
-    return _launched("mapInPandas", _mapped("mapInPandas", df, f, schema, ranks, options, by))
+    mapped = _mapped("mapInPandas", df, f, schema, ranks, options, by)
+    return _launched("mapInPandas", mapped, ranks, options)
 
 
 def _mapped(
@@ -112,8 +114,5 @@ def _mapped(
     return placed.mapInArrow(serve, schema)
 
 
-def _launched(name: str, mapped: DataFrame, follower: str | None = None) -> DataFrame:
-    spark = mapped.sparkSession
-    return call(
-        "python_gang_output", spark, df=mapped, label=f"Collectives.{name}", follower=follower
-    )
+def _launched(name: str, mapped: DataFrame, ranks: int | None, options: Mapping[str, object] | None, follower: str | None = None) -> DataFrame:
+    return call("python_gang_output", mapped.sparkSession, df=mapped, label=f"Collectives.{name}", follower=follower, **gang(ranks, options))

@@ -67,12 +67,12 @@ def bridge(spark: SparkSession) -> Iterator[Any]:
     from py4j.java_gateway import JavaClass
 
     jvm: Any = spark._jvm
-    entry = jvm.io.sparkcollectives.mc2.internal.python.Bridge
+    entry = jvm.io.sparkcollectives.internal.python.Bridge
     if not isinstance(entry, JavaClass):
         # ADD JAR gives the jar to the session, but not to every thread that serves Python.
         added = spark._jsparkSession.sharedState().jarClassLoader()
         jvm.Thread.currentThread().setContextClassLoader(added)
-        entry = jvm.io.sparkcollectives.mc2.internal.python.Bridge
+        entry = jvm.io.sparkcollectives.internal.python.Bridge
     if not isinstance(entry, JavaClass):
         raise SetupError(
             "Spark was started without the Spark Collectives jar. Give it to this session with "

@@ -43,7 +43,7 @@ def reduce(
         return _joined(reduce_scatter(df, column, op, ranks, options))
     with bridge(spark) as jvm:
         arguments = {"df": df._jdf, **_reduction(column, op, ranks, options)}
-        tensor = jvm.reduce(spark._jsparkSession, arguments)
+        tensor = jvm.invoke("reduce", spark._jsparkSession, arguments)
         dtype = np.dtype(tensor.elementType().name().lower()).newbyteorder("<")
         result = np.empty(tensor.size(), dtype)
         for start in range(0, result.size, _ELEMENTS_PER_CALL):

@@ -84,7 +84,8 @@ class _InGang(JavaEstimator[Any]):
             return super().fitMultiple(dataset, paramMaps)
         estimators = [self.copy(each) for each in paramMaps]
         with cancelling(dataset.sparkSession), bridge(dataset.sparkSession) as jvm:
-            fitted = jvm.fit([each._to_java() for each in estimators], dataset._jdf)
+            given = {"estimators": [each._to_java() for each in estimators], "df": dataset._jdf}
+            fitted = jvm.invoke("fit", dataset.sparkSession._jsparkSession, given)
         models = [each._copyValues(each._create_model(m)) for each, m in zip(estimators, fitted)]
         return iter(list(enumerate(models)))
 

@@ -1,6 +1,6 @@
 package io.sparkcollectives.benchmarks;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;

@@ -1,12 +1,13 @@
 package io.sparkcollectives.benchmarks;
 
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.VectorColumn;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.SplittableRandom;
@@ -70,8 +71,7 @@ record Tables(SparkSession spark, ElementType type, int groups, int width) {
         (Function<Integer, InternalRow> & Serializable)
             index -> {
               Object[] values = fields.of(index);
-              values[2] =
-                  VectorColumn.write(Tensors.span(Tensor.of((float[]) values[2]).to(elements)));
+              values[2] = VectorColumn.write(Span.of(Tensor.of((float[]) values[2]).to(elements)));
               return new GenericInternalRow(values);
             };
     JavaRDD<byte[]> chunks =
@@ -79,11 +79,11 @@ record Tables(SparkSession spark, ElementType type, int groups, int width) {
             .flatMap(
                 part ->
                     RowChunks.pack(
-                        Iterators.map(
+                        transform(
                             IntStream.range(
                                     part * count / partitions, (part + 1) * count / partitions)
                                 .iterator(),
-                            row),
+                            row::apply),
                         schema));
     return Frames.write(spark, chunks, schema);
   }

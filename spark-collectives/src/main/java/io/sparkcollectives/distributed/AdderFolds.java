@@ -1,12 +1,11 @@
 package io.sparkcollectives.distributed;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives.Adder;
 import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.internal.rows.RowVector;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -42,7 +41,7 @@ final class AdderFolds<T> implements Fold.Factory<T> {
         RowVector entries = reduction.isSum() ? takeEntries(accumulator) : null;
         return entries != null
             ? entries
-            : new RowVector(length, null, Tensors.span(Tensor.of(accumulator)));
+            : new RowVector(length, null, Span.of(Tensor.of(accumulator)));
       }
     };
   }
@@ -52,7 +51,7 @@ final class AdderFolds<T> implements Fold.Factory<T> {
     spare = null;
     return clean != null
         ? clean
-        : (double[]) Tensors.span(reduction.accumulator(length, 1)).compactArray();
+        : (double[]) Span.of(reduction.accumulator(length, 1)).compactArray();
   }
 
   /** Null unless they are few. One reading of the sums then replaces merging and clearing them. */
@@ -76,7 +75,7 @@ final class AdderFolds<T> implements Fold.Factory<T> {
       sums[indices[i]] = 0;
     }
     spare = sums;
-    return new RowVector(length, indices, Tensors.span(Tensor.of(values)));
+    return new RowVector(length, indices, Span.of(Tensor.of(values)));
   }
 
   @Override

@@ -9,13 +9,13 @@ import breeze.linalg.SparseVector;
 import breeze.linalg.Vector;
 import breeze.storage.Zero$;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.SparseTensor;
+import io.sparkcollectives.Storage;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.Storage;
 import io.sparkcollectives.internal.memory.Strides;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.Map;
@@ -38,8 +38,7 @@ public final class BreezeTensors {
 
   public static Tensor of(DenseVector<?> vector) {
     Span data = elements(Checks.present(vector, "vector").data());
-    return Tensors.of(
-        Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()));
+    return Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()).asTensor();
   }
 
   /** A tensor of shape (rows, columns). */
@@ -47,11 +46,9 @@ public final class BreezeTensors {
     Span data = elements(Checks.present(matrix, "matrix").data());
     int rowStride = matrix.isTranspose() ? matrix.majorStride() : 1;
     int columnStride = matrix.isTranspose() ? 1 : matrix.majorStride();
-    return Tensors.of(
-        Strides.gather(
-            data, matrix.offset(), matrix.rows(), rowStride, matrix.cols(), columnStride),
-        matrix.rows(),
-        matrix.cols());
+    return Strides.gather(
+            data, matrix.offset(), matrix.rows(), rowStride, matrix.cols(), columnStride)
+        .asTensor(matrix.rows(), matrix.cols());
   }
 
   /** Any other vector, such as a sparse one or a view through a list of indices. */
@@ -67,9 +64,9 @@ public final class BreezeTensors {
             Shapes.size(new int[] {Checks.present(matrix, "matrix").rows(), matrix.cols()}));
     for (int i = 0; i < values.count(); i++) {
       java.lang.reflect.Array.set(
-          values.storage().array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
+          values.array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
     }
-    return Tensors.of(values, matrix.rows(), matrix.cols());
+    return values.asTensor(matrix.rows(), matrix.cols());
   }
 
   public static SparseTensor sparse(SparseVector<?> vector) {
@@ -78,7 +75,7 @@ public final class BreezeTensors {
     return SparseTensor.of(
         vector.length(),
         Arrays.copyOf(vector.index(), used),
-        Tensors.of(values.copyAs(values.type())));
+        values.copyAs(values.type()).asTensor());
   }
 
   /** Converts to the element type, such as {@code ClassTag.Double}, as {@link Tensor#to} does. */
@@ -102,7 +99,7 @@ public final class BreezeTensors {
   }
 
   private static Object array(Tensor tensor, ClassTag<?> element) {
-    return Tensors.span(tensor)
+    return Span.of(tensor)
         .copyAs(typeOf(Checks.present(element, "element").runtimeClass()))
         .storage()
         .array();

@@ -1,35 +1,34 @@
 package io.sparkcollectives.distributed;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static com.google.common.collect.Iterators.transform;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.GangFunction;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.RankInput;
-import io.sparkcollectives.internal.gang.SparkGang;
 import io.sparkcollectives.internal.memory.HeapBudget;
-import io.sparkcollectives.internal.placement.RowPlacement;
+import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.reduce.ColumnCalls;
 import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
+import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.internal.spark.SparkObjects;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
-import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
@@ -38,6 +37,7 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.storage.StorageLevel;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
@@ -86,6 +86,8 @@ public abstract sealed class Collectives<T> implements Serializable {
     void add(double[] accumulator, T item) throws Exception;
   }
 
+  private static final String MAP_PARTITIONS = "Collectives.mapPartitions";
+
   final GangRequest request;
 
   private Collectives(GangRequest request) {
@@ -112,53 +114,29 @@ public abstract sealed class Collectives<T> implements Serializable {
 
   abstract SparkContext context();
 
-  abstract RDD<T> items();
-
-  /** Runs an eager call's jobs. */
-  abstract <R> R asQuery(String call, Supplier<R> jobs);
-
-  /** Whether the input can be read again at no cost. */
-  abstract boolean isCached();
-
-  abstract SparkGang gang(String call);
-
-  abstract RDD<T> placed(SparkGang gang);
-
   /** Runs the function on every rank now, and gives rank 0's value. */
-  public <R> R run(RunFunction<T, R> function) {
-    Checks.present(function, "function");
-    RunFunction<T, R> cleaned = SparkGang.cleaned(context(), function, "The function");
-    return asQuery(
-        "Collectives.run",
-        () -> {
-          SparkGang gang = gang("Collectives.run");
-          return SparkObjects.<R>read(
-              gang.collect(this::placed, running(cleaned, isCached(), gang)).get(0));
-        });
-  }
-
-  private <R> GangFunction<T, byte[]> running(
-      RunFunction<T, R> function, boolean cached, SparkGang gang) {
-    int readInPlace = cached && gang.placement().fits(items()) ? gang.size() : 0;
-    return (comm, items) -> {
-      R value = function.apply(comm, comm.size() == readInPlace ? items : RankInput.kept(items));
-      return comm.rank() == 0
-          ? Iterators.of(SparkObjects.write(value))
-          : Collections.emptyIterator();
-    };
-  }
+  public abstract <R> R run(RunFunction<T, R> function);
 
   /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
-  public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
-    SparkGang gang = gang("Collectives.mapPartitions");
-    return gang.launch(placed(gang), body(function), Scala.anyTag());
+  public abstract <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function);
+
+  /** Runs a reduction's gang; empty if there are no items. */
+  abstract Optional<Tensor> reduce(
+      String call, Reduction reduction, Fold.Factory<T> folds, int length);
+
+  <F> F cleaned(F function) {
+    return GangJob.cleaned(context(), Checks.present(function, "function"), "The function");
   }
 
-  <R> GangFunction<T, R> body(PartitionFunction<T, R> function) {
-    PartitionFunction<T, R> cleaned =
-        SparkGang.cleaned(context(), Checks.present(function, "function"), "The function");
+  /** {@code inPlace} is the size at which ranks can read their input again at no cost, or 0. */
+  static <T, R> GangJob.Body<T, R> rereading(RunFunction<T, R> function, int inPlace) {
     return (comm, items) ->
-        Checks.present(cleaned.apply(comm, items.iterator()), "The function's result");
+        function.apply(comm, comm.size() == inPlace ? items : RankInput.kept(items));
+  }
+
+  static <T, R> GangFunction<T, R> onIterator(PartitionFunction<T, R> function) {
+    return (comm, items) ->
+        Checks.present(function.apply(comm, items.iterator()), "The function's result");
   }
 
   /**
@@ -175,21 +153,14 @@ public abstract sealed class Collectives<T> implements Serializable {
         "op is %s; aggregate expects SUM, PROD, MIN or MAX.",
         op);
     Checks.present(adder, "adder");
-    Adder<T> cleaned = SparkGang.cleaned(context(), adder, "The adder");
+    Adder<T> cleaned = GangJob.cleaned(context(), adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
     reduction.checkDriver(length, HeapBudget.capacity());
     Fold.Factory<T> folds = new AdderFolds<>(cleaned, reduction, length);
     Tensor total =
-        asQuery(
-                "Collectives.aggregate",
-                () ->
-                    reduction.collect(
-                        gang("Collectives.aggregate"),
-                        items().toJavaRDD(),
-                        folds,
-                        () -> OptionalLong.of(length)))
+        reduce("Collectives.aggregate", reduction, folds, length)
             .orElseGet(() -> reduction.identity(length));
-    return (double[]) Tensors.span(total).compactArray();
+    return (double[]) Span.of(total).compactArray();
   }
 
   /** The calls on an RDD. */
@@ -213,14 +184,33 @@ public abstract sealed class Collectives<T> implements Serializable {
       return new OnRdd<>(rdd, request.withOption(name, value));
     }
 
+    @Override
+    public <R> R run(RunFunction<T, R> function) {
+      boolean cached = !rdd.getStorageLevel().equals(StorageLevel.NONE());
+      int inPlace = cached && Placer.fits(rdd, rdd.getNumPartitions()) ? rdd.getNumPartitions() : 0;
+      return placed("Collectives.run").run(rereading(cleaned(function), inPlace));
+    }
+
+    @Override
+    public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
+      return placed(MAP_PARTITIONS).lazy(onIterator(cleaned(function)), Scala.<R>anyTag());
+    }
+
     /** {@link #mapPartitions(PartitionFunction)} for Scala. */
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
-      SparkGang gang = gang("Collectives.mapPartitions");
-      ScalaPartitionFunction<T, R> cleaned =
-          SparkGang.cleaned(context(), Checks.present(function, "function"), "The function");
+      ScalaPartitionFunction<T, R> cleaned = cleaned(function);
       GangFunction<T, R> body =
-          body((comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
-      return gang.launch(placed(gang), body, Checks.present(tag, "tag")).rdd();
+          onIterator((comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
+      return placed(MAP_PARTITIONS).lazy(body, Checks.present(tag, "tag")).rdd();
+    }
+
+    @Override
+    Optional<Tensor> reduce(String call, Reduction reduction, Fold.Factory<T> folds, int length) {
+      return reduction.collect(
+          job(call)
+              .place(
+                  (items, ranks) ->
+                      reduction.partials(ranks, items, folds, () -> OptionalLong.of(length))));
     }
 
     @Override
@@ -228,29 +218,12 @@ public abstract sealed class Collectives<T> implements Serializable {
       return rdd.context();
     }
 
-    @Override
-    RDD<T> items() {
-      return rdd;
+    private GangJob<T> job(String call) {
+      return GangJob.on(rdd).named(call).requested(request);
     }
 
-    @Override
-    <R> R asQuery(String call, Supplier<R> jobs) {
-      return jobs.get();
-    }
-
-    @Override
-    boolean isCached() {
-      return !rdd.getStorageLevel().equals(StorageLevel.NONE());
-    }
-
-    @Override
-    SparkGang gang(String call) {
-      return SparkGang.of(request, call, rdd);
-    }
-
-    @Override
-    RDD<T> placed(SparkGang gang) {
-      return gang.placement().objects(rdd);
+    private GangJob<T>.Placed<T> placed(String call) {
+      return job(call).place((items, ranks) -> ranks.dealt(rdd));
     }
   }
 
@@ -287,7 +260,7 @@ public abstract sealed class Collectives<T> implements Serializable {
     /** The same call, with the shuffle for {@link #by} in its input. */
     private OnDataset<T> keyed(List<String> columns) {
       return new OnDataset<>(
-          RowPlacement.byKey(data, columns, request.ranks()).as(data.encoder()), null, request);
+          Placement.byKey(data, columns, request.ranks()).as(data.encoder()), null, request);
     }
 
     private ColumnCalls column(String name) {
@@ -299,12 +272,18 @@ public abstract sealed class Collectives<T> implements Serializable {
 
     @Override
     public <R> R run(RunFunction<T, R> function) {
-      return keys == null ? super.run(function) : keyed(keys).run(function);
+      return keys != null
+          ? keyed(keys).run(function)
+          : job("Collectives.run").place(dealtObjects()).run(rereading(cleaned(function), 0));
     }
 
     @Override
     public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
-      return keys == null ? super.mapPartitions(function) : keyed(keys).mapPartitions(function);
+      return keys != null
+          ? keyed(keys).mapPartitions(function)
+          : job(MAP_PARTITIONS)
+              .place(dealtObjects())
+              .lazy(onIterator(cleaned(function)), Scala.<R>anyTag());
     }
 
     @Override
@@ -328,23 +307,21 @@ public abstract sealed class Collectives<T> implements Serializable {
       if (keys != null) {
         return keyed(keys).mapPartitions(function, encoder);
       }
-      String call = "Collectives.mapPartitions";
-      GangFunction<T, byte[]> body =
-          RowPlacement.encoding(body(function), Checks.present(encoder, "encoder"));
+      GangFunction<T, R> objects = onIterator(cleaned(function));
+      Function<R, InternalRow> toRow = Catalyst.serializer(Checks.present(encoder, "encoder"));
+      GangFunction<T, InternalRow> body =
+          (comm, items) -> transform(objects.run(comm, items), toRow::apply);
       request.check(data.sparkSession());
-      PlanOperator operator =
-          PlanOperator.ofChunks(
-              call,
+      return new PlanOperator(
+              MAP_PARTITIONS,
               request.describe(),
-              encoder.schema(),
-              input -> {
-                SparkGang gang = SparkGang.of(request, call, input.session(), input.rows().rdd());
-                return gang.launch(
-                    RowPlacement.objects(data, input.rows(), gang.placement()),
-                    input.metrics().counting(body),
-                    encoder.schema());
-              });
-      return PlanNodes.table(data, encoder.schema(), false, operator).as(encoder);
+              input ->
+                  input
+                      .gang(MAP_PARTITIONS, request)
+                      .place(dealtObjects())
+                      .lazy(body, encoder.schema()))
+          .table(data, encoder.schema(), false)
+          .as(encoder);
     }
 
     /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */
@@ -376,29 +353,29 @@ public abstract sealed class Collectives<T> implements Serializable {
     }
 
     @Override
-    RDD<T> items() {
-      return RowPlacement.objects(data, Frames.read(data));
+    Optional<Tensor> reduce(String call, Reduction reduction, Fold.Factory<T> folds, int length) {
+      return reduction.collect(
+          job(call)
+              .place(
+                  (rows, ranks) ->
+                      reduction.partials(
+                          ranks,
+                          objects(rows.rdd()).toJavaRDD(),
+                          folds,
+                          () -> OptionalLong.of(length))));
     }
 
-    @Override
-    <R> R asQuery(String call, Supplier<R> jobs) {
-      return Catalyst.asQuery(data, call, jobs);
+    private GangJob<InternalRow> job(String call) {
+      return GangJob.on(data).named(call).requested(request);
     }
 
-    /** Even cached rows must be turned into objects. */
-    @Override
-    boolean isCached() {
-      return false;
+    private Placement<InternalRow, T> dealtObjects() {
+      return (rows, ranks) -> objects(Placement.dealt(data).place(rows, ranks));
     }
 
-    @Override
-    SparkGang gang(String call) {
-      return SparkGang.of(request, call, data.sparkSession(), Frames.read(data).rdd());
-    }
-
-    @Override
-    RDD<T> placed(SparkGang gang) {
-      return RowPlacement.objects(data, Frames.read(data), gang.placement());
+    /** The rows as the Dataset's objects. Its own {@code rdd()} would be a second query. */
+    private RDD<T> objects(RDD<InternalRow> rows) {
+      return Catalyst.frame(data.sparkSession(), rows, data.schema()).as(data.encoder()).rdd();
     }
   }
 }

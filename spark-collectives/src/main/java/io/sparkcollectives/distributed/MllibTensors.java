@@ -2,7 +2,7 @@ package io.sparkcollectives.distributed;
 
 import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Tensors;
 import org.apache.spark.ml.linalg.DenseMatrix;
 import org.apache.spark.ml.linalg.DenseVector;

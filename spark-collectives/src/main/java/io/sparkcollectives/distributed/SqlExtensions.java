@@ -1,7 +1,7 @@
 package io.sparkcollectives.distributed;
 
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.TableFunctions;
+import io.sparkcollectives.internal.spark.plan.Extensions;
+import io.sparkcollectives.internal.util.Checks;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.SparkSessionExtensionsProvider;
@@ -19,12 +19,12 @@ public final class SqlExtensions extends AbstractFunction1<SparkSessionExtension
    * Adds the functions to a running session. Any lazy call on one of its DataFrames does so too.
    */
   public static void register(SparkSession session) {
-    TableFunctions.register(Checks.present(session, "session"));
+    Extensions.register(Checks.present(session, "session"));
   }
 
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
-    TableFunctions.inject(extensions);
+    Extensions.inject(extensions);
     return BoxedUnit.UNIT;
   }
 }

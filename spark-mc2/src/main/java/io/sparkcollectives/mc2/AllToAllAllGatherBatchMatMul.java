@@ -1,15 +1,15 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.TiledGatherBatchMatMul;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.EnumMap;

@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.mc2.internal.device.ascend.HcclGroups;
+import io.sparkcollectives.blas.ascend.HcclGroups;
 
 /**
  * HCCL's own collectives, on the Ascend devices that the ranks were given. Not yet run on an NPU.

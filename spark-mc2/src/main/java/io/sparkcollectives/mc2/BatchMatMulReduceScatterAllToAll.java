@@ -1,15 +1,15 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.TiledBatchMatMulScatter;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -117,7 +117,7 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
     for (int l = 0; l < experts; l++) {
       List<Span> ys = new ArrayList<>();
       for (int q = 0; q < mesh.ep(); q++) {
-        ys.add(Tensors.span(y.slice(q * experts + l, q * experts + l + 1)));
+        ys.add(Span.of(y.slice(q * experts + l, q * experts + l + 1)));
       }
       batches.add(
           new TiledBatchMatMulScatter.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));

@@ -1,16 +1,16 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -3,11 +3,11 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.TiledMatMulCombine;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
-import io.sparkcollectives.spi.Checks;
 import io.sparkcollectives.spi.Tensors;
 import org.jspecify.annotations.Nullable;
 

@@ -3,7 +3,7 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;

@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Checks;
 
 /**
  * Ranks in a grid. Rank {@code p * tp + t} has the expert-parallel index p and the tensor-parallel

@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import org.jspecify.annotations.Nullable;
 
 /** An immutable description of an operator that needs only a weight and perhaps a bias. */

@@ -1,12 +1,12 @@
 package io.sparkcollectives.mc2;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Counts;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
 import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Checks;
 
 /**
  * How many rows each rank has for each expert, for {@link AllToAllVGroupedMatMul} and {@link

@@ -5,11 +5,12 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.mc2.internal.tiles.RoutedProducts;
@@ -181,7 +182,7 @@ final class EveryOperator {
     PackedRows y = new PackedRows(Device.accumulatorOf(type), 0);
     Tensor rows = operand(20, 11);
     for (int row = 0; row < 20; row++) {
-      Tensors.span(rows.slice(row, row + 1)).copyTo(tokens.add(11));
+      Span.of(rows.slice(row, row + 1)).copyTo(tokens.add(11));
       y.add(11);
     }
     int[] widths = {11, 11, 11, 11, 11};
@@ -195,15 +196,15 @@ final class EveryOperator {
       new RoutedProducts(comm, sharding, experts)
           .multiply(
               tokens, new TopKGate(router, Rank.of(comm), 2, true).route(tokens), y, parts -> {});
-      results.add(new Result("moe", experts.engine(), List.of(Tensors.of(y.all())), false));
+      results.add(new Result("moe", experts.engine(), List.of(y.all().asTensor()), false));
       int[] order = IntStream.range(0, comm.size()).toArray();
-      gramian.add(Tensors.span(rows.slice(0, 7)), order);
-      gramian.add(Tensors.span(rows.slice(7, 20)), order);
+      gramian.add(Span.of(rows.slice(0, 7)), order);
+      gramian.add(Span.of(rows.slice(7, 20)), order);
       results.add(
           new Result(
               "gramian",
               gramian.engine(),
-              gramian.band().stream().map(Tensors::of).toList(),
+              gramian.band().stream().map(Span::asTensor).toList(),
               true));
     }
   }

@@ -14,12 +14,12 @@ import static org.assertj.core.api.Assertions.within;
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
 import io.sparkcollectives.mc2.internal.tiles.Activations;
 import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -138,7 +138,7 @@ class FamilyTest {
     }
     float[] results = new float[values.length];
     new Activations(activation)
-        .apply(Tensors.span(Tensor.of(values)), null, Tensors.span(Tensor.of(results)));
+        .apply(Span.of(Tensor.of(values)), null, Span.of(Tensor.of(results)));
     for (int i = 0; i < values.length; i++) {
       double expected = activate(activation, values[i]);
       assertThat((double) results[i])
@@ -146,7 +146,7 @@ class FamilyTest {
           .isCloseTo(expected, within(1e-5 * Math.abs(expected) + 1e-14));
     }
     float[] extremes = {Float.POSITIVE_INFINITY, Float.MAX_VALUE, 500, Float.NaN, -Float.MAX_VALUE};
-    Span span = Tensors.span(Tensor.of(extremes));
+    Span span = Span.of(Tensor.of(extremes));
     new Activations(activation).apply(span, null, span);
     assertThat(extremes)
         .containsExactly(
@@ -316,15 +316,15 @@ class FamilyTest {
                   int r = comm.rank();
                   Tensor mine = filled(type, at -> value(seed, r, at[0], at[1]), rows[r], n);
                   try (var sum = new TiledGramian(comm, type, n)) {
-                    sum.add(Tensors.span(mine.slice(0, rows[r] / 3)), order);
-                    sum.add(Tensors.span(mine.slice(rows[r] / 3, rows[r])), order);
+                    sum.add(Span.of(mine.slice(0, rows[r] / 3)), order);
+                    sum.add(Span.of(mine.slice(rows[r] / 3, rows[r])), order);
                     return sum.band();
                   }
                 });
     assertThat(
             Tensors.join(
                     ElementType.FLOAT64,
-                    bands.stream().flatMap(List::stream).map(Tensors::of).toList())
+                    bands.stream().flatMap(List::stream).map(Span::asTensor).toList())
                 .reshape(n, n))
         .isEqualTo(
             filled(

@@ -5,17 +5,17 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.local.LocalGroup;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.tiles.Choices;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
 import io.sparkcollectives.mc2.internal.tiles.LocalProducts;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Tensors;
 import java.io.IOException;
 import java.util.List;
 import java.util.Random;
@@ -78,7 +78,7 @@ final class ReplicatedWeights {
     PackedRows x = new PackedRows(Device.accumulatorOf(type), 0);
     PackedRows y = new PackedRows(Device.accumulatorOf(type), 0);
     for (int row = 0; row < ROWS; row++) {
-      Tensors.span(rows.slice(row, row + 1)).copyTo(x.add(K));
+      Span.of(rows.slice(row, row + 1)).copyTo(x.add(K));
       y.add(N);
     }
     new LocalProducts(copy.experts(), task)
@@ -93,7 +93,7 @@ final class ReplicatedWeights {
                     .sum(),
             ROWS,
             N);
-    assertThat(Tensors.of(y.all()).toDoubleArray())
+    assertThat(y.all().asTensor().toDoubleArray())
         .containsExactly(expected.toDoubleArray(), within(0.0));
     // A copy's waits speak for the rank that loaded it.
     comm.barrier();

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.internal.search.Goal;
 import io.sparkcollectives.mc2.internal.search.Index;
@@ -12,7 +13,6 @@ import io.sparkcollectives.mc2.internal.search.Page;
 import io.sparkcollectives.mc2.internal.search.RingSearch;
 import io.sparkcollectives.mc2.internal.search.Shares;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.DoubleStream;
@@ -45,7 +45,7 @@ final class Searches {
     for (int i = 0; i < vectors.size(); i++) {
       double[] vector = vectors.get(i);
       writer
-          .add(Tensors.span(Tensor.of(vector).to(type)), norm(vector), Long.BYTES, -1)
+          .add(Span.of(Tensor.of(vector).to(type)), norm(vector), Long.BYTES, -1)
           .putLong(firstId + i);
       if (writer.count() == perPage || i == vectors.size() - 1) {
         pages.add(writer.finish());

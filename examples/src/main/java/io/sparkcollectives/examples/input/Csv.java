@@ -1,6 +1,6 @@
 package io.sparkcollectives.examples.input;
 
-import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.internal.util.Generator;
 import java.io.BufferedReader;
 import java.util.List;
 import java.util.Locale;
@@ -59,7 +59,7 @@ final class Csv implements TextFormat {
   }
 
   @Override
-  public Iterators.Source<Sample> samples(BufferedReader text) {
+  public Generator<Sample> samples(BufferedReader text) {
     long titles = Math.max(0, header.line() - 1);
     CsvRows rows = dialect.rows(text.lines().skip(titles), titles);
     return () -> {

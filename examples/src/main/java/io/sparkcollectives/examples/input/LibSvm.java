@@ -1,6 +1,6 @@
 package io.sparkcollectives.examples.input;
 
-import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.internal.util.Generator;
 import java.io.BufferedReader;
 import java.io.LineNumberReader;
 import java.util.List;
@@ -69,7 +69,7 @@ record LibSvm(Wanted wanted, Numbers numbers) implements TextFormat {
   }
 
   @Override
-  public Iterators.Source<Sample> samples(BufferedReader text) {
+  public Generator<Sample> samples(BufferedReader text) {
     LineNumberReader lines = new LineNumberReader(text);
     return () -> {
       for (String line = lines.readLine(); line != null; line = lines.readLine()) {

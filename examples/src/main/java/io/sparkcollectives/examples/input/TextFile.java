@@ -1,6 +1,6 @@
 package io.sparkcollectives.examples.input;
 
-import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.internal.util.Generator;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
@@ -110,9 +110,9 @@ record TextFile(String name, Map<String, String> folders) implements Serializabl
     BufferedReader text = open(conf, wanted);
     TaskContext.get()
         .addTaskCompletionListener((TaskCompletionListener) task -> IOUtils.closeStream(text));
-    Iterators.Source<Sample> samples = format.get().samples(text);
+    Generator<Sample> samples = format.get().samples(text);
     AtomicBoolean failed = new AtomicBoolean();
-    return Iterators.from(
+    return Generator.iterator(
         () -> {
           try {
             return failed.get() ? null : samples.next();

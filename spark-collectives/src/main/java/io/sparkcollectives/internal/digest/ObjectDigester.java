@@ -1,15 +1,14 @@
 package io.sparkcollectives.internal.digest;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.spark.SparkTasks;
+import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.internal.util.Unchecked;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
 import java.io.Externalizable;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
@@ -87,7 +86,7 @@ public final class ObjectDigester {
       return value(item, 0, 0);
     } catch (RuntimeException | StackOverflowError onlyItsSerializerCan) {
       ByteBuffer bytes = SparkTasks.serializer().serialize(item, Scala.anyTag());
-      return Catalyst.hash(ByteBuffer.allocate(bytes.remaining()).put(bytes).array());
+      return UnsafeRows.hash(ByteBuffer.allocate(bytes.remaining()).put(bytes).array());
     }
   }
 
@@ -112,7 +111,7 @@ public final class ObjectDigester {
     } else if (value instanceof Enum<?> constant) {
       return Fingerprint.of(constant.name());
     } else if (value instanceof byte[] bytes) {
-      return Catalyst.hash(bytes);
+      return UnsafeRows.hash(bytes);
     } else if (value instanceof double[] values) {
       digest.add(column, place, values, values.length);
       return values.length;
@@ -149,7 +148,7 @@ public final class ObjectDigester {
         .map(
             all ->
                 fields(all.size(), i -> Unchecked.call(() -> all.get(i).get(value)), column, place))
-        .orElseGet(() -> Catalyst.hash(SparkObjects.write(value)));
+        .orElseGet(() -> UnsafeRows.hash(SparkObjects.write(value)));
   }
 
   private long fields(int count, IntFunction<@Nullable Object> field, int column, long place) {
@@ -180,13 +179,13 @@ public final class ObjectDigester {
   }
 
   private long tensor(Tensor tensor, int column, long place) {
-    Span values = Tensors.span(tensor);
+    Span values = Span.of(tensor);
     long hash = Fingerprint.of(tensor.shape());
     for (int from = 0, count; from < values.count(); from += count) {
       count = Math.min(PIECE, values.count() - from);
       Span piece = values.slice(from, count);
       if (values.type().isInteger()) {
-        hash = Fingerprint.mix(hash, Catalyst.hash(piece.toBytes()));
+        hash = Fingerprint.mix(hash, UnsafeRows.hash(piece.toBytes()));
       } else {
         digest.add(
             column, place + from, (double[]) piece.copyAs(ElementType.FLOAT64).array(), count);

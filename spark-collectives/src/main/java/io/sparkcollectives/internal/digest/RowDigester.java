@@ -1,9 +1,10 @@
 package io.sparkcollectives.internal.digest;
 
-import io.sparkcollectives.internal.spark.Catalyst;
+import static com.google.common.collect.Iterators.singletonIterator;
+
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Fingerprint;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.spark.RowChunks;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
@@ -32,7 +33,7 @@ public final class RowDigester {
     return digest -> {
       RowDigester rows = new RowDigester(digest);
       return chunk ->
-          RowChunks.unpack(Iterators.of(chunk), schema.size())
+          RowChunks.unpack(singletonIterator(chunk), schema.size())
               .forEachRemaining(row -> digest.endItem(rows.struct(row, schema, 0, 0)));
     };
   }
@@ -70,9 +71,11 @@ public final class RowDigester {
     if (value instanceof Number whole) {
       return Fingerprint.mix(1, whole.longValue());
     } else if (value instanceof UTF8String text) {
-      return Catalyst.hash(text.getBytes());
+      return UnsafeRows.hash(text.getBytes());
     }
-    return value instanceof byte[] bytes ? Catalyst.hash(bytes) : Fingerprint.of(value.toString());
+    return value instanceof byte[] bytes
+        ? UnsafeRows.hash(bytes)
+        : Fingerprint.of(value.toString());
   }
 
   private long array(ArrayData array, DataType element, int column, long place) {
@@ -80,7 +83,7 @@ public final class RowDigester {
     long hash = Fingerprint.mix(2, length);
     if ((element instanceof FloatType || element instanceof DoubleType)
         && array instanceof UnsafeArrayData packed
-        && !Catalyst.hasNull(packed)) {
+        && !UnsafeRows.hasNull(packed)) {
       digest.add(column, place, widened(packed, element), length);
       return hash;
     }
@@ -94,11 +97,11 @@ public final class RowDigester {
     int length = array.numElements();
     doubles = doubles.length < length ? new double[length] : doubles;
     if (element instanceof DoubleType) {
-      Catalyst.copyElements(array, doubles, 0);
+      UnsafeRows.copyElements(array, doubles, 0);
       return doubles;
     }
     floats = floats.length < length ? new float[length] : floats;
-    Catalyst.copyElements(array, floats, 0);
+    UnsafeRows.copyElements(array, floats, 0);
     for (int i = 0; i < length; i++) {
       doubles[i] = floats[i];
     }

@@ -1,4 +1,2 @@
-// May import: api, spi, spi.spark, internal.spark, internal.util, Spark.
-
 /** Summaries of a rank's output, which show whether two attempts of a gang gave the same. */
 package io.sparkcollectives.internal.digest;

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.spark.OptionalBarrierRDD;
 import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.spi.spark.GangFunction;
 import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;

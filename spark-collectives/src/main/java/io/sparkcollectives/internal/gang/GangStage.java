@@ -10,6 +10,7 @@ import io.sparkcollectives.internal.control.protocol.JoinToken;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.internal.util.Resources;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
@@ -27,18 +28,7 @@ final class GangStage {
   /** How long the last error waits for the cluster manager's reason. */
   private static final Duration REASON_WAIT = Duration.ofSeconds(20);
 
-  /** What becomes of a gang when the cluster has shrunk below its size. */
-  enum Shortage {
-    /** The user has set the size, so it fails after startTimeout. */
-    WAIT,
-    /** The caller launches a smaller gang. */
-    RELAUNCH,
-    /** Its ranks share the slots: a part of its lazy result may have been read. */
-    SHARE
-  }
-
   private final SparkGang gang;
-  private final Shortage shortage;
   private final RetryPolicy retries;
   private final RerunGuard guard;
   private final RankAccumulators accumulators;
@@ -50,9 +40,15 @@ final class GangStage {
   private int successes;
   private boolean shrunk;
 
-  GangStage(SparkGang gang, Shortage shortage, RetryPolicy retries, RerunGuard guard) {
+  /**
+   * Whether a caller is waiting for the gang. If the cluster shrinks, the caller launches a smaller
+   * one. A lazy gang's ranks share the slots instead, as a part of its result may have been read.
+   */
+  private volatile boolean eager;
+
+  GangStage(SparkGang gang, boolean eager, RetryPolicy retries, RerunGuard guard) {
     this.gang = gang;
-    this.shortage = shortage;
+    this.eager = eager;
     this.retries = retries;
     this.guard = guard;
     this.accumulators = RankAccumulators.of(gang.context());
@@ -138,7 +134,7 @@ final class GangStage {
     int tasks = shrunk && slots > 0 && !partial ? Math.min(slots, gang.size()) : gang.size();
     // Only a task can end an attempt, and Spark starts none of a barrier stage that lacks slots.
     boolean mayShrink =
-        shortage == Shortage.SHARE && (retry || slots < gang.size() || !gang.scheduler().isIdle());
+        !eager && gang.mayShrink() && (retry || slots < gang.size() || !gang.scheduler().isIdle());
     return GangSpec.of(
         gang.size(), tasks, gang.settings(), gang.slots().isDynamic() || partial || mayShrink);
   }
@@ -157,8 +153,23 @@ final class GangStage {
         && !gang.context().isStopped()) {
       fatal = Objects.requireNonNullElse(fatal, reason);
       gang.context()
-          .cancelStage(attempt.stage(), gang + " failed. " + gang.observer().reason(fatal.text()));
+          .cancelStage(attempt.stage(), gang + " failed. " + reasonForSpark(fatal.text()));
     }
+  }
+
+  /**
+   * Spark logs the reason once for each task, so it gets less where the caller throws the whole.
+   */
+  private String reasonForSpark(String failure) {
+    List<String> lines = failure.lines().toList();
+    return !eager || lines.size() < 2
+        ? failure
+        : lines.get(0) + " " + lines.get(lines.size() - 1).strip();
+  }
+
+  /** For when the eager caller has returned, though a later job may still read the output. */
+  void becomeLazy() {
+    eager = false;
   }
 
   /** Gives a reason to end an attempt that is still meeting, if its slots will not come. */
@@ -166,7 +177,7 @@ final class GangStage {
     int slots = gang.slots().count();
     long wait = Math.min(REPLACEMENT_WAIT.toMillis(), meeting.spec().startMillis() / 2);
     boolean stays = meeting.steadyAt(slots).toMillis() > wait;
-    boolean able = shortage == Shortage.RELAUNCH || (shortage == Shortage.SHARE && joined > 0);
+    boolean able = gang.mayShrink() && (eager || joined > 0);
     return able && stays && 0 < slots && slots < meeting.spec().tasks()
         ? Optional.of(
             Failure.of(
@@ -180,7 +191,7 @@ final class GangStage {
       return;
     }
     shrunk |= failure.kind() == Failure.Kind.SHRUNK;
-    if (failure.isFatal() || (shrunk && shortage == Shortage.RELAUNCH)) {
+    if (failure.isFatal() || (shrunk && eager)) {
       end(attempt, failure);
     } else {
       gang.scheduler().forgetOutputs(shuffle());

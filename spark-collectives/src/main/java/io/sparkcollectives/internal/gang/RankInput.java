@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.gang;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+
 import io.sparkcollectives.internal.placement.Spool;
-import io.sparkcollectives.spi.Iterators;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -48,13 +50,12 @@ public final class RankInput {
     JavaRDD<Iterator<T>> zipped = inputs.get(0).toJavaRDD().mapPartitions(RankInput::asOneItem);
     for (RDD<T> next : inputs.subList(1, inputs.size())) {
       zipped =
-          zipped.zipPartitions(
-              next.toJavaRDD(), (others, last) -> Iterators.concat(others, asOneItem(last)));
+          zipped.zipPartitions(next.toJavaRDD(), (others, last) -> concat(others, asOneItem(last)));
     }
     return zipped.rdd();
   }
 
   private static <T> Iterator<Iterator<T>> asOneItem(Iterator<T> partition) {
-    return Iterators.of(watched(partition));
+    return singletonIterator(watched(partition));
   }
 }

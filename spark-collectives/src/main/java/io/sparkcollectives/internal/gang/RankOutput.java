@@ -1,7 +1,11 @@
 package io.sparkcollectives.internal.gang;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.spi.Iterators;
+import io.sparkcollectives.internal.util.Generator;
 import java.util.Iterator;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
@@ -21,9 +25,9 @@ final class RankOutput {
   static <R> Iterator<Tuple2<Integer, R>> keyed(
       Iterator<R> values, int rank, int ranks, int attempt) {
     Integer key = rank;
-    return Iterators.concat(
-        Iterators.of(new Tuple2<>(rank + ranks * (1 + attempt), null)),
-        Iterators.map(values, value -> new Tuple2<>(key, value)));
+    return concat(
+        singletonIterator(new Tuple2<>(rank + ranks * (1 + attempt), null)),
+        transform(values, value -> new Tuple2<>(key, value)));
   }
 
   /**
@@ -32,8 +36,8 @@ final class RankOutput {
    */
   static <R> Iterator<Tuple2<Integer, R>> unmarked(
       Iterator<Tuple2<Integer, R>> records, int ranks, int joined, IntConsumer beforeReading) {
-    return Iterators.from(
-        new Iterators.Source<>() {
+    return Generator.iterator(
+        new Generator<>() {
           private int marks;
           private int lastMark;
 

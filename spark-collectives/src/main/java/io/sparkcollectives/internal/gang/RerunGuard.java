@@ -1,13 +1,14 @@
 package io.sparkcollectives.internal.gang;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.digest.OutputDigest;
 import io.sparkcollectives.internal.spark.DriverEndpoint;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.internal.util.JavaObjects;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.spark.GangFunction;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -73,14 +74,14 @@ final class RerunGuard {
       RankTask rank = RankTask.current();
       OutputDigest digest = new OutputDigest();
       Consumer<R> add = digester.addingTo(digest);
-      return Iterators.concat(
-          Iterators.map(
+      return concat(
+          transform(
               function.run(comm, items),
               item -> {
                 add.accept(item);
                 return item;
               }),
-          Iterators.from(
+          Generator.iterator(
               () -> {
                 rank.report(digest);
                 return null;

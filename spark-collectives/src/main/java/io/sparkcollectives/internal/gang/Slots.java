@@ -6,7 +6,6 @@ import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicBoolean;

@@ -1,51 +1,34 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.digest.ObjectDigester;
-import io.sparkcollectives.internal.digest.RowDigester;
-import io.sparkcollectives.internal.placement.Locality;
-import io.sparkcollectives.internal.placement.Placement;
-import io.sparkcollectives.internal.placement.RowPlacement;
-import io.sparkcollectives.internal.spark.Lineage;
+import io.sparkcollectives.internal.placement.Placer;
+import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.spark.RankShuffledRDD;
 import io.sparkcollectives.internal.spark.RunsRDD;
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkScheduler;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Settings;
-import io.sparkcollectives.spi.TensorBytes;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
-import java.util.Iterator;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.StructType;
 import scala.Tuple2;
 import scala.reflect.ClassTag;
 
-/** A gang as Spark's tasks. The core's own calls also launch objects, and run it eagerly. */
-public final class SparkGang implements Gang {
+/** A gang of one size as Spark's tasks: its stage, and the shuffle that it ends in. */
+final class SparkGang {
   private static final String DESCRIPTION = "spark.job.description";
   private static final String CALL_SITE = "callSite.short";
-
-  /** Brings the input to a gang's ranks, with {@link SparkGang#placement}. */
-  public interface Input<T> {
-    RDD<T> placedFor(SparkGang gang);
-  }
 
   private final String name;
   private final SparkSupervisor supervisor;
@@ -54,42 +37,18 @@ public final class SparkGang implements Gang {
   private final Optional<TraceFolder> traces;
   private final int size;
   private final boolean sizeIsOurs;
-  private final Placement placement;
+  private final Placer placer;
   private final List<Integer> outputShuffles = new CopyOnWriteArrayList<>();
-  private volatile GangObserver observer = System.out::println;
+  private final Consumer<String> log;
 
-  public static SparkGang of(GangRequest request, String name, SparkSession session, RDD<?> input) {
-    return of(request, name, session, input, 1);
-  }
-
-  /** {@code wanted} counts as so many partitions, if the input has fewer. */
-  public static SparkGang of(
-      GangRequest request, String name, SparkSession session, RDD<?> input, int wanted) {
-    return of(name, input, settings(request, session), request, wanted);
-  }
-
-  public static SparkGang of(GangRequest request, String name, RDD<?> input) {
-    return of(
-        name,
-        input,
-        SessionSettings.of(input.context()).overriddenBy(request.options()),
-        request,
-        1);
-  }
-
-  public static Settings settings(GangRequest request, SparkSession session) {
-    return SessionSettings.of(session).overriddenBy(request.options());
-  }
-
-  public static void check(GangRequest request, SparkSession session) {
-    SparkContext context = session.sparkContext();
-    var unused = TraceFolder.of(settings(request, session), context);
-    SparkSupervisor supervisor = SparkSupervisor.of(context);
-    supervisor.slots(supervisor.scheduler().defaultProfile()).check(request);
-  }
-
-  private static SparkGang of(
-      String name, RDD<?> input, Settings settings, GangRequest request, int wanted) {
+  /** Chooses the size. {@code wanted} counts as so many partitions, if the input has fewer. */
+  static SparkGang of(
+      String name,
+      RDD<?> input,
+      GangRequest request,
+      Settings settings,
+      int wanted,
+      Consumer<String> log) {
     SparkSupervisor supervisor = SparkSupervisor.of(input.context());
     Slots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
     Optional<TraceFolder> traces = TraceFolder.of(settings, input.context());
@@ -97,7 +56,8 @@ public final class SparkGang implements Gang {
         request.ranks() > 0
             ? slots.check(request)
             : slots.choose(Math.max(wanted, input.getNumPartitions()), settings);
-    return new SparkGang(name, supervisor, slots, settings, traces, size, request.ranks() == 0);
+    return new SparkGang(
+        name, supervisor, slots, settings, traces, size, request.ranks() == 0, log);
   }
 
   private SparkGang(
@@ -107,7 +67,8 @@ public final class SparkGang implements Gang {
       Settings settings,
       Optional<TraceFolder> traces,
       int size,
-      boolean sizeIsOurs) {
+      boolean sizeIsOurs,
+      Consumer<String> log) {
     this.name = name;
     this.supervisor = supervisor;
     this.slots = slots;
@@ -115,51 +76,11 @@ public final class SparkGang implements Gang {
     this.traces = traces;
     this.size = size;
     this.sizeIsOurs = sizeIsOurs;
-    this.placement = new Placement(size);
+    this.log = log;
+    this.placer = new Placer(size, slots::count, slots::perExecutor);
   }
 
-  @Override
-  public boolean fits(RDD<?> input) {
-    return placement.fits(input);
-  }
-
-  @Override
-  public RDD<byte[]> inOrder(RDD<byte[]> chunks) {
-    return placement.inOrder(chunks);
-  }
-
-  @Override
-  public RDD<byte[]> addressed(JavaRDD<Tuple2<Integer, byte[]>> chunks) {
-    return placement.addressed(chunks);
-  }
-
-  @Override
-  public RDD<InternalRow> inOrder(JavaRDD<InternalRow> rows, StructType schema) {
-    // A stage of its own would compute the input no sooner.
-    boolean inPlace = size >= slots.count() || Lineage.isCached(rows.rdd());
-    return RowPlacement.inOrder(rows, schema, placement, inPlace);
-  }
-
-  @Override
-  public Waves inWaves(JavaRDD<InternalRow> rows, StructType schema) {
-    RDD<InternalRow> input = rows.rdd();
-    if (!Lineage.isCached(input) || fits(input) || !placement.canJoin(input)) {
-      return new Waves(
-          zip(List.of(inOrder(rows, schema))), List.of(IntStream.range(0, size).toArray()));
-    }
-    Locality locality = new Locality(Lineage.holders(input), size, slots.perExecutor());
-    return new Waves(
-        new RunsRDD<>(zip(List.of(input)), locality.runs(), locality.anchors()),
-        List.of(locality.readers()));
-  }
-
-  @Override
-  public <T> RDD<Iterator<T>> zip(List<RDD<T>> placed) {
-    return RankInput.zip(placed);
-  }
-
-  @Override
-  public int size() {
+  int size() {
     return size;
   }
 
@@ -168,28 +89,24 @@ public final class SparkGang implements Gang {
     return name + " on " + size + (size == 1 ? " rank" : " ranks");
   }
 
-  public Settings settings() {
+  Settings settings() {
     return settings;
   }
 
-  public Placement placement() {
-    return placement;
+  Placer placer() {
+    return placer;
   }
 
-  public void observe(GangObserver with) {
-    observer = with;
-  }
-
-  GangObserver observer() {
-    return observer;
+  void log(String line) {
+    log.accept(line);
   }
 
   /**
    * For when its job has ended, and nothing will read its result again. Under dynamic allocation an
    * executor stays for as long as it has shuffle files.
    */
-  public void removeShuffles() {
-    placement.shuffles().forEach(scheduler()::removeShuffle);
+  private void removeShuffles() {
+    placer.shuffles().forEach(scheduler()::removeShuffle);
     outputShuffles.forEach(scheduler()::removeShuffle);
   }
 
@@ -213,55 +130,30 @@ public final class SparkGang implements Gang {
     return traces;
   }
 
-  /** Drops what a Scala closure holds needlessly, and refuses a function that cannot travel. */
-  public static <F> F cleaned(SparkContext context, F function, String name) {
-    SparkScheduler scheduler = new SparkScheduler(context);
-    try {
-      return scheduler.cleaned(function);
-    } catch (Exception e) {
-      throw new IllegalArgumentException(
-          name
-              + " cannot be sent to the executors; expected all that it captures to be serializable: "
-              + e,
-          e);
-    }
-  }
-
-  /** The lazy result as objects, in the application's serializer. */
-  public <T, R> JavaRDD<R> launch(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
+  <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
     GangStage stage = lazyStage();
-    GangRdd<T, R> ranks = ranks(placed, RerunGuard.reporting(body, ObjectDigester.of()), stage);
-    return values(new RankShuffledRDD<>(ranks, placed, size, null, tag), stage, tag, true);
-  }
-
-  @Override
-  public <T> JavaRDD<byte[]> launch(
-      RDD<T> placed, GangFunction<T, byte[]> body, StructType schema) {
-    return chunks(placed, RerunGuard.reporting(body, RowDigester.of(schema)), lazyStage(), true);
-  }
-
-  @Override
-  public <T> JavaRDD<byte[]> launchTensors(RDD<T> placed, GangFunction<T, Tensor> body) {
-    GangFunction<T, Tensor> reporting = RerunGuard.reporting(body, ObjectDigester.of());
-    return chunks(
-        placed,
-        (comm, items) -> Iterators.flatMap(reporting.run(comm, items), TensorBytes::write),
-        lazyStage(),
+    return values(
+        new RankShuffledRDD<>(ranks(placed, body, stage), placed, size, null, tag),
+        stage,
+        tag,
         true);
   }
 
-  /** A lazy result that one rank gives alone, so that it cannot mix attempts. */
-  public <T> JavaRDD<byte[]> launchValue(RDD<T> placed, GangFunction<T, byte[]> body) {
-    return chunks(placed, body, lazyStage(), false);
+  <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, GangFunction<T, byte[]> body) {
+    return chunks(placed, body, lazyStage(), true);
   }
 
   private GangStage lazyStage() {
-    GangStage.Shortage shortage = sizeIsOurs ? GangStage.Shortage.SHARE : GangStage.Shortage.WAIT;
-    return stage(shortage, new RetryPolicy(context().getConf()));
+    return stage(false, new RetryPolicy(context().getConf()));
   }
 
-  private GangStage stage(GangStage.Shortage shortage, RetryPolicy retries) {
-    return new GangStage(this, shortage, retries, new RerunGuard(placement.resultStarts()));
+  private GangStage stage(boolean eager, RetryPolicy retries) {
+    return new GangStage(this, eager, retries, new RerunGuard(placer.resultStarts()));
+  }
+
+  /** Whether we have chosen the size, and so may go on with less. */
+  boolean mayShrink() {
+    return sizeIsOurs;
   }
 
   private <T> JavaRDD<byte[]> chunks(
@@ -288,7 +180,7 @@ public final class SparkGang implements Gang {
     outputShuffles.add(shuffle.shuffleId());
     RerunGuard.Address guard = stage.guardAddress();
     int ranks = size;
-    int[] starts = placement.resultStarts();
+    int[] starts = placer.resultStarts();
     RDD<Tuple2<Integer, R>> joined =
         starts.length <= ranks ? new RunsRDD<>(shuffle, starts) : shuffle;
     JavaRDD<Tuple2<Integer, R>> unmarked =
@@ -305,32 +197,47 @@ public final class SparkGang implements Gang {
     return new JavaPairRDD<>(unmarked.rdd(), Scala.anyTag(), tag).values();
   }
 
-  /** Runs the gang now, and gives all ranks' output in rank order. It leaves no shuffle behind. */
-  public <T> List<byte[]> collect(Input<T> input, GangFunction<T, byte[]> body) {
+  <T> List<byte[]> collect(Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body) {
+    return runNow(input, body, true).collected();
+  }
+
+  <T> GangJob.Finished finish(
+      Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, int fields) {
+    Output output = runNow(input, body, false);
+    return new GangJob.Finished(
+        RowChunks.unpack(output.chunks(), fields), output.gang()::removeShuffles);
+  }
+
+  /** What an eager launch has given: its chunks, and a copy on the driver if that was asked for. */
+  private record Output(SparkGang gang, JavaRDD<byte[]> chunks, List<byte[]> collected) {}
+
+  /** Launches smaller gangs for as long as the cluster shrinks below them. */
+  private <T> Output runNow(
+      Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, boolean collects) {
     RetryPolicy retries = new RetryPolicy(context().getConf());
     SparkGang gang = this;
     while (true) {
-      Optional<List<byte[]>> output = gang.collect(input.placedFor(gang), body, retries);
+      Optional<Output> output = gang.launch(input.apply(gang.placer), body, retries, collects);
       if (output.isPresent()) {
         return output.get();
       }
       int fewer = Math.max(1, Math.min(gang.size - 1, slots.count()));
-      gang = new SparkGang(name, supervisor, slots, settings, traces, fewer, true);
-      gang.observe(observer);
+      gang = new SparkGang(name, supervisor, slots, settings, traces, fewer, true, log);
     }
   }
 
   /** Empty if the cluster has become too small for this gang. */
-  private <T> Optional<List<byte[]>> collect(
-      RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries) {
-    GangStage.Shortage shortage =
-        sizeIsOurs ? GangStage.Shortage.RELAUNCH : GangStage.Shortage.WAIT;
-    GangStage stage = stage(shortage, retries);
-    JavaRDD<byte[]> result = chunks(placed, body, stage, false);
+  private <T> Optional<Output> launch(
+      RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
+    GangStage stage = stage(true, retries);
+    JavaRDD<byte[]> chunks = chunks(placed, body, stage, false);
+    JavaRDD<byte[]> result =
+        collects ? chunks : chunks.mapPartitions(unread -> Collections.emptyIterator());
     String users = context().getLocalProperty(DESCRIPTION);
     String description = users == null ? toString() : users + ": " + this;
     JavaFutureAction<List<byte[]>> job =
         withProperty(DESCRIPTION, description, result::collectAsync);
+    boolean keepsFiles = false;
     try {
       List<byte[]> output = job.get();
       // If the gang ran again while its output was read, the parts may be of different attempts.
@@ -338,7 +245,9 @@ public final class SparkGang implements Gang {
         known = stage.successes();
         job = withProperty(DESCRIPTION, description, result::collectAsync);
       }
-      return Optional.of(output);
+      stage.becomeLazy();
+      keepsFiles = !collects;
+      return Optional.of(new Output(this, chunks, output));
     } catch (InterruptedException e) {
       job.cancel(true);
       Thread.currentThread().interrupt();
@@ -349,7 +258,9 @@ public final class SparkGang implements Gang {
       }
       throw stage.explain(Objects.requireNonNullElse(e.getCause(), e));
     } finally {
-      supervisor.afterJob(job.jobIds().get(0), this::removeShuffles);
+      if (!keepsFiles) {
+        supervisor.afterJob(job.jobIds().get(0), this::removeShuffles);
+      }
     }
   }
 

@@ -249,10 +249,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   public void logged(Attempt attempt, int rank, String text) {
     stageOf(attempt)
         .ifPresent(
-            stage ->
-                text.lines()
-                    .forEach(
-                        line -> stage.gang().observer().logged("[rank " + rank + "] " + line)));
+            stage -> text.lines().forEach(line -> stage.gang().log("[rank " + rank + "] " + line)));
   }
 
   @Override

@@ -1,8 +1,11 @@
 package io.sparkcollectives.internal.placement;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.spark.RowChunks;
 import java.io.Serializable;
 import java.util.Iterator;
 import org.apache.spark.TaskContext;
@@ -18,7 +21,7 @@ import scala.Tuple2;
  */
 record Cuts(int partitions, int ranks, boolean apart) implements Serializable {
   int firstRank(int partition) {
-    return BlockLayout.proportionalStart(ranks, partitions, partition);
+    return BlockLayout.evenStart(ranks, partitions, partition);
   }
 
   private int rankOf(int partition, long row, long rows) {
@@ -33,7 +36,7 @@ record Cuts(int partitions, int ranks, boolean apart) implements Serializable {
       int partition, Iterator<InternalRow> rows, StructType schema) {
     long[] total = {0};
     Iterator<InternalRow> counted =
-        Iterators.map(
+        transform(
             rows,
             row -> {
               total[0]++;
@@ -48,20 +51,21 @@ record Cuts(int partitions, int ranks, boolean apart) implements Serializable {
     Iterator<InternalRow> again = RowChunks.unpack(chunks.iterator(), schema.size());
     long[] next = {0};
     Iterator<Integer> owners =
-        Iterators.from(() -> next[0] < total[0] ? rankOf(partition, next[0], total[0]) : null);
-    return Iterators.flatMap(
-        owners,
-        rank -> {
-          Iterator<InternalRow> run =
-              Iterators.from(
-                  () -> {
-                    if (!again.hasNext() || rankOf(partition, next[0], total[0]) != rank) {
-                      return null;
-                    }
-                    next[0]++;
-                    return again.next();
-                  });
-          return Iterators.map(RowChunks.pack(run, schema), chunk -> new Tuple2<>(rank, chunk));
-        });
+        Generator.iterator(() -> next[0] < total[0] ? rankOf(partition, next[0], total[0]) : null);
+    return concat(
+        transform(
+            owners,
+            rank -> {
+              Iterator<InternalRow> run =
+                  Generator.iterator(
+                      () -> {
+                        if (!again.hasNext() || rankOf(partition, next[0], total[0]) != rank) {
+                          return null;
+                        }
+                        next[0]++;
+                        return again.next();
+                      });
+              return transform(RowChunks.pack(run, schema), chunk -> new Tuple2<>(rank, chunk));
+            }));
   }
 }

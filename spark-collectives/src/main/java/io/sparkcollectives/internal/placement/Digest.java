@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.placement;
 
-import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.UnsafeRows;
 
 /**
  * What tells an item from others when its position cannot.
@@ -12,6 +12,6 @@ import io.sparkcollectives.internal.spark.Catalyst;
  */
 public record Digest(long key, long content, long bytes) {
   public static long hash(byte[] bytes) {
-    return Catalyst.hash(bytes);
+    return UnsafeRows.hash(bytes);
   }
 }

@@ -1,8 +1,10 @@
 package io.sparkcollectives.internal.placement;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.spi.Iterators;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -33,15 +35,15 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) imple
 
     Iterator<Iterator<Tuple2<Integer, byte[]>>> full =
         byPosition ? inTurn(items, buffers) : byContent(items, format.digester(), buffers);
-    return Iterators.concat(
-        Iterators.flatMap(full, chunks -> chunks),
-        Iterators.flatMap(Iterators.of(buffers), ChunkBuffers::finish));
+    return concat(
+        concat(transform(full, chunks -> chunks)),
+        concat(transform(singletonIterator(buffers), ChunkBuffers::finish)));
   }
 
   private Iterator<Iterator<Tuple2<Integer, byte[]>>> inTurn(
       Iterator<T> items, ChunkBuffers buffers) {
     long[] position = {0};
-    return Iterators.map(items, item -> buffers.give(item, (int) (position[0]++ % ranks)));
+    return transform(items, item -> buffers.give(item, (int) (position[0]++ % ranks)));
   }
 
   private Iterator<Iterator<Tuple2<Integer, byte[]>>> byContent(
@@ -49,7 +51,7 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) imple
     HashSplitter shares = new HashSplitter(ranks);
     // Of classes that Kryo takes unregistered.
     Iterator<Tuple2<long[], T>> counted =
-        Iterators.map(
+        transform(
             items,
             item -> {
               Digest digest = digester.apply(item);
@@ -60,7 +62,7 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) imple
     Spool<Tuple2<long[], T>> spool =
         new Spool<>(TaskContext.get(), counted, each -> each._1()[2], StorageLevel.DISK_ONLY());
     shares.settle();
-    return Iterators.map(
+    return transform(
         spool.iterator(),
         each ->
             buffers.give(each._2(), shares.shareOf(shares.decisive(each._1()[0], each._1()[1]))));
@@ -90,7 +92,7 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) imple
       }
       return chunk.bytes().size() < chunkBytes
           ? Collections.emptyIterator()
-          : Iterators.of(close(rank));
+          : singletonIterator(close(rank));
     }
 
     private Chunk<T> newChunk() {
@@ -106,7 +108,7 @@ record Distributor<T>(ItemFormat<T> format, int ranks, boolean byPosition) imple
 
     Iterator<Tuple2<Integer, byte[]>> finish() {
 
-      return Iterators.map(List.copyOf(open.keySet()).iterator(), this::close);
+      return transform(List.copyOf(open.keySet()).iterator(), this::close);
     }
   }
 

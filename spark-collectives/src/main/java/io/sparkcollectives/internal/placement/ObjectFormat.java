@@ -1,9 +1,11 @@
 package io.sparkcollectives.internal.placement;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.internal.spark.Scala;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Fingerprint;
-import io.sparkcollectives.spi.Iterators;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.OutputStream;
@@ -47,12 +49,15 @@ final class ObjectFormat<T> implements ItemFormat<T> {
   @SuppressWarnings("unchecked")
   static <T> Iterator<T> read(Iterator<byte[]> chunks) {
     SerializerInstance serializer = SparkTasks.serializer();
-    return Iterators.flatMap(
-        chunks,
-        chunk ->
-            (Iterator<T>)
-                Scala.toJava(
-                    serializer.deserializeStream(new ByteArrayInputStream(chunk)).asIterator()));
+    return concat(
+        transform(
+            chunks,
+            chunk ->
+                (Iterator<T>)
+                    Scala.toJava(
+                        serializer
+                            .deserializeStream(new ByteArrayInputStream(chunk))
+                            .asIterator())));
   }
 
   /** Hashes what an object holds. Its own hashCode may differ between JVMs, and is too short. */

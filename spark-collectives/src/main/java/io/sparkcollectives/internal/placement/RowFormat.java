@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.placement;
 
+import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.util.Fingerprint;
-import io.sparkcollectives.spi.spark.RowChunks;
 import java.io.OutputStream;
 import java.util.function.Function;
 import java.util.stream.IntStream;

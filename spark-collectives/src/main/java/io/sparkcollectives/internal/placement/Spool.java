@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.placement;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.internal.spark.TaskBlock;
-import io.sparkcollectives.spi.Iterators;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -81,6 +83,6 @@ public final class Spool<T> implements Iterable<T> {
 
   @Override
   public Iterator<T> iterator() {
-    return Iterators.flatMap(pages.iterator(), TaskBlock::read);
+    return concat(transform(pages.iterator(), TaskBlock::read));
   }
 }

@@ -1,4 +1,2 @@
-// May import: spi, spi.spark, internal.spark, internal.spark.plan, internal.util, Spark.
-
 /** Decides which rank gets which rows, and keeps a task's rows for reading again. */
 package io.sparkcollectives.internal.placement;

@@ -1,7 +1,5 @@
 package io.sparkcollectives.internal.python;
 
-import io.sparkcollectives.internal.gang.GangObserver;
-import io.sparkcollectives.internal.gang.SparkGang;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -11,7 +9,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** The driver's record of one eager call from Python: its gangs, their log and their failure. */
-final class Follower implements GangObserver {
+final class Follower {
   /** How many lines wait for a client that has fallen behind. */
   private static final int KEPT_LINES = 10_000;
 
@@ -25,9 +23,9 @@ final class Follower implements GangObserver {
   record Lines(List<String> lines, int end) {}
 
   private final Deque<String> lines = new ArrayDeque<>();
-  private final List<SparkGang> gangs = new ArrayList<>();
+  private final List<Runnable> cleanUps = new ArrayList<>();
   private volatile long askedAt = System.nanoTime();
-  private volatile String failure = "";
+
   private int end;
   private boolean closed;
 
@@ -38,25 +36,11 @@ final class Follower implements GangObserver {
     return ALL.computeIfAbsent(id, unused -> new Follower());
   }
 
-  synchronized void follow(SparkGang gang) {
-    gangs.add(gang);
-    gang.observe(this);
+  synchronized void atClose(Runnable cleanUp) {
+    cleanUps.add(cleanUp);
   }
 
-  @Override
-  public String reason(String text) {
-    failure = text;
-    List<String> all = text.lines().toList();
-    return all.size() < 2 ? text : all.get(0) + " " + all.get(all.size() - 1).strip();
-  }
-
-  /** Empty unless the gang has failed. */
-  String failure() {
-    return failure;
-  }
-
-  @Override
-  public synchronized void logged(String line) {
+  synchronized void logged(String line) {
     lines.add(line);
     end++;
     dropBefore(end - KEPT_LINES);
@@ -86,9 +70,9 @@ final class Follower implements GangObserver {
   synchronized void close(boolean jobHasEnded) {
     closed = true;
     if (jobHasEnded) {
-      gangs.forEach(SparkGang::removeShuffles);
+      cleanUps.forEach(Runnable::run);
     }
-    gangs.clear();
+    cleanUps.clear();
     notifyAll();
   }
 }

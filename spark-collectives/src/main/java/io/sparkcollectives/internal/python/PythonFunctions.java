@@ -1,11 +1,12 @@
 package io.sparkcollectives.internal.python;
 
-import io.sparkcollectives.internal.placement.RowPlacement;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.spark.plan.TableFunction;
 import io.sparkcollectives.internal.util.Unchecked;
-import io.sparkcollectives.spi.spark.Arguments;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.TableFunction;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -13,7 +14,7 @@ import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.MetadataBuilder;
 
 /** The table functions that the Python package builds a gang from. They are of no use in SQL. */
-public final class PythonFunctions implements TableFunction.Module {
+public final class PythonFunctions implements Extension {
   @Override
   public List<TableFunction> functions() {
     return List.of(
@@ -25,8 +26,10 @@ public final class PythonFunctions implements TableFunction.Module {
         new TableFunction(
             "python_gang_output",
             List.of("df", "label"),
-            List.of("follower"),
-            given -> PythonGang.output(given.table("df"), name(given), given.text("follower"))),
+            List.of("ranks", "options", "follower"),
+            given ->
+                PythonGang.output(
+                    given.table("df"), name(given), given.request(), given.text("follower"))),
         new TableFunction(
             "python_gang_log",
             List.of("follower", "first"),
@@ -43,8 +46,8 @@ public final class PythonFunctions implements TableFunction.Module {
     GangRequest request = given.request();
     List<?> keys = given.get("by", List.class, "an array of names").orElse(List.of());
     if (!keys.isEmpty()) {
-      PlanNodes.refuseStream(rows, name(given));
-      rows = RowPlacement.byKey(rows, keys.stream().map(String::valueOf).toList(), request.ranks());
+      PlanOperator.refuseStream(rows, name(given));
+      rows = Placement.byKey(rows, keys.stream().map(String::valueOf).toList(), request.ranks());
     }
     return PythonGang.input(rows, name(given), request);
   }
@@ -61,8 +64,7 @@ public final class PythonFunctions implements TableFunction.Module {
     MetadataBuilder metadata =
         new MetadataBuilder()
             .putStringArray("lines", next.lines().toArray(String[]::new))
-            .putLong("end", next.end())
-            .putString("failure", follower.failure());
+            .putLong("end", next.end());
     return given.session().range(0).select(functions.col("id").as("log", metadata.build()));
   }
 }

@@ -3,14 +3,13 @@ package io.sparkcollectives.internal.python;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Storage;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.memory.Shapes;
-import io.sparkcollectives.internal.memory.SharedFile;
-import io.sparkcollectives.internal.memory.SharedPlace;
-import io.sparkcollectives.internal.memory.Storage;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.storage.SharedPlace;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -67,6 +66,6 @@ final class Regions {
   }
 
   Tensor tensor(int number, int offset, int[] shape) {
-    return Tensors.of(requireNonNull(spans.get(number)).slice(offset, Shapes.size(shape)), shape);
+    return requireNonNull(spans.get(number)).slice(offset, Shapes.size(shape)).asTensor(shape);
   }
 }

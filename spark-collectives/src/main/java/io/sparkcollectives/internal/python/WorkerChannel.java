@@ -1,8 +1,8 @@
 package io.sparkcollectives.internal.python;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.TensorBytes;
-import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.internal.objects.TensorBytes;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -98,8 +98,7 @@ final class WorkerChannel {
         .putInt(results.size() * TensorBytes.HEADER_INTS * Integer.BYTES);
     for (Tensor result : results) {
       put(
-          Tensors.span(
-                  Tensor.of(Arrays.copyOf(TensorBytes.header(result), TensorBytes.HEADER_INTS)))
+          Span.of(Tensor.of(Arrays.copyOf(TensorBytes.header(result), TensorBytes.HEADER_INTS)))
               .toBytes());
     }
     for (Tensor result : results) {

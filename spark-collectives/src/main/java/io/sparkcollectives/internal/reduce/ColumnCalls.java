@@ -1,38 +1,34 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.SparkGang;
+import io.sparkcollectives.internal.gang.GangFunction;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.HeapBudget;
-import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.spark.Lineage;
 import io.sparkcollectives.internal.spark.SparkTasks;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.RowVector;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalLong;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -41,14 +37,13 @@ public final class ColumnCalls {
   /** How many values a rank gathers between two looks at its heap. */
   private static final int ADMITTED_AT_ONCE = 1 << 20;
 
-  private final SparkSession session;
   private final GangRequest request;
   private final VectorColumn column;
   private final Dataset<Row> selected;
 
   public ColumnCalls(Dataset<?> data, String name, GangRequest request) {
     Column resolved = Frames.column(data, name, "column");
-    this.session = data.sparkSession();
+
     this.request = request;
     this.column = VectorColumn.of(name, Frames.typeOf(data, resolved));
     this.selected = data.select(resolved);
@@ -56,17 +51,12 @@ public final class ColumnCalls {
 
   public Tensor reduce(ReduceOp op) {
     Reduction reduction = reduction(op);
-    return Catalyst.asQuery(
-            selected,
-            label("reduce"),
-            () -> {
-              JavaRDD<InternalRow> rows = Frames.read(selected);
-              return reduction.collect(
-                  gang("reduce", session, rows),
-                  rows,
-                  folds(column, reduction),
-                  lengthIfCached(column, rows));
-            })
+    return reduction
+        .collect(
+            GangJob.on(selected)
+                .named(label("reduce"))
+                .requested(request)
+                .place(partials(reduction)))
         .map(total -> total.elementType() == resultType(op) ? total : total.to(resultType(op)))
         .orElse(Tensor.zeros(resultType(op), 0));
   }
@@ -82,50 +72,38 @@ public final class ColumnCalls {
   private Dataset<Row> distribute(String call, ReduceOp op, boolean scattered) {
     Reduction reduction = reduction(op);
     ResultRows result = new ResultRows(resultType(op), scattered);
-    return planned(
-        call,
-        result,
-        input -> {
-          SparkGang gang = gang(call, input.session(), input.rows());
-          RDD<Partial> partials =
-              reduction.partials(
-                  gang,
-                  input.rows(),
-                  folds(column, reduction),
-                  lengthIfCached(column, input.rows()));
-          return gang.launch(
-              partials,
-              input.metrics().counting(reduction.body(scattered, result)),
-              result.schema());
-        });
+    return planned(call, result, true, partials(reduction), reduction.body(scattered, result));
   }
 
   public Dataset<Row> allGather() {
     ResultRows result = new ResultRows(column.type(), false);
+    StructType schema = selected.schema();
     return planned(
         "allGather",
         result,
-        input -> {
-          StructType schema = input.schema();
-          JavaRDD<byte[]> chunks = input.rows().mapPartitions(rows -> RowChunks.pack(rows, schema));
-          SparkGang gang = gang("allGather", input.session(), chunks);
-          return gang.launch(
-              gang.inOrder(chunks.rdd()),
-              input.metrics().counting(gathering(column, result)),
-              result.schema());
-        });
+        false,
+        (rows, ranks) ->
+            ranks.inOrder(rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd()),
+        gathering(column, result));
   }
 
-  private Dataset<Row> planned(
-      String call, ResultRows result, Function<PlanOperator.Input, JavaRDD<byte[]>> run) {
-    request.check(session);
-    // allGather gives every rank a copy of all.
-    boolean small = !call.equals("allGather");
-    return PlanNodes.table(
-        selected,
-        result.schema(),
-        small,
-        PlanOperator.ofChunks("Collectives." + call, request.describe(), result.schema(), run));
+  private <T> Dataset<Row> planned(
+      String call,
+      ResultRows result,
+      boolean small,
+      Placement<InternalRow, T> placement,
+      GangFunction<T, InternalRow> body) {
+    request.check(selected.sparkSession());
+    return new PlanOperator(
+            "Collectives." + call,
+            request.describe(),
+            input -> input.gang(label(call), request).place(placement).lazy(body, result.schema()))
+        .table(selected, result.schema(), small);
+  }
+
+  private Placement<InternalRow, Partial> partials(Reduction reduction) {
+    return (rows, ranks) ->
+        reduction.partials(ranks, rows, folds(column, reduction), lengthIfCached(column, rows));
   }
 
   /** Looks at one row, where that is cheap and the partitions are best folded where they lie. */
@@ -147,7 +125,8 @@ public final class ColumnCalls {
     }
   }
 
-  private static GangFunction<byte[], byte[]> gathering(VectorColumn column, ResultRows result) {
+  private static GangFunction<byte[], InternalRow> gathering(
+      VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();
       long length = 0;
@@ -158,7 +137,7 @@ public final class ColumnCalls {
         if (length > admitted + ADMITTED_AT_ONCE) {
           admitted = admitGathered(column, result, length);
         }
-        mine.add(Tensors.of(vector.dense()));
+        mine.add(vector.dense().asTensor());
       }
       if (comm.sum((long) mine.size()) == 0) {
         return Collections.emptyIterator();
@@ -186,10 +165,6 @@ public final class ColumnCalls {
 
   private String label(String call) {
     return "Collectives." + call + "(" + column.name() + ")";
-  }
-
-  private SparkGang gang(String call, SparkSession running, JavaRDD<?> input) {
-    return SparkGang.of(request, label(call), running, input.rdd());
   }
 
   /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */

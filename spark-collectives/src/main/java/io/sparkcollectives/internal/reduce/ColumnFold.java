@@ -3,12 +3,11 @@ package io.sparkcollectives.internal.reduce;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
-import io.sparkcollectives.spi.spark.VectorColumn;
+import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
@@ -48,7 +47,7 @@ final class ColumnFold implements Fold<InternalRow> {
     }
     if (total == null && !reduction.hasIdentity()) {
       reduction.reserve(vector.length(), 3L * vector.length() * reduction.type().bytes());
-      total = Tensors.of(vector.dense().copyAs(reduction.type()));
+      total = vector.dense().copyAs(reduction.type()).asTensor();
       return;
     }
     if (total == null) {
@@ -61,7 +60,7 @@ final class ColumnFold implements Fold<InternalRow> {
       }
     }
     if (vector.indices() != null && reduction.hasIdentity()) {
-      addSparse(vector.indices(), (double[]) vector.values().storage().array());
+      addSparse(vector.indices(), (double[]) vector.values().array());
       return;
     }
     Span values = vector.dense();
@@ -100,7 +99,7 @@ final class ColumnFold implements Fold<InternalRow> {
         sums[i] = listed[i] < sparseRows ? arithmetic.applyToDoubles(sums[i], 0) : sums[i];
       }
     }
-    return new RowVector(length, null, Tensors.span(requireNonNull(total)));
+    return new RowVector(length, null, Span.of(requireNonNull(total)));
   }
 
   private Arithmetic arithmetic() {
@@ -108,6 +107,6 @@ final class ColumnFold implements Fold<InternalRow> {
   }
 
   private double[] doubles() {
-    return (double[]) Tensors.span(requireNonNull(total)).storage().array();
+    return (double[]) Span.of(requireNonNull(total)).array();
   }
 }

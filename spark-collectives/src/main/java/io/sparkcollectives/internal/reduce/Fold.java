@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.reduce;
 
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.rows.RowVector;
 import java.io.Serializable;
 
 /** Folds the items of one partition into a vector. */

@@ -2,10 +2,9 @@ package io.sparkcollectives.internal.reduce;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.internal.rows.RowVector;
 import java.util.Iterator;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -55,7 +54,7 @@ final class Merger {
         dense = densified(sparse);
       }
     } else if (dense == null && sparse == null) {
-      dense = Tensors.of(vector.values());
+      dense = vector.values().asTensor();
     } else {
       dense = dense == null ? densified(requireNonNull(sparse)) : dense;
       if (vector.indices() != null) {
@@ -74,7 +73,7 @@ final class Merger {
   }
 
   private Partial result() {
-    Span values = dense == null ? Span.allocate(reduction.type(), 0) : Tensors.span(dense);
+    Span values = dense == null ? Span.allocate(reduction.type(), 0) : Span.of(dense);
     return new Partial(
         items, sparse != null ? sparse.result() : new RowVector(length, null, values), null);
   }

@@ -1,16 +1,18 @@
 package io.sparkcollectives.internal.reduce;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.objects.TensorBytes;
+import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.util.JavaObjects;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.TensorBytes;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.Iterator;
@@ -19,7 +21,7 @@ import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The fold of some partitions: its vector and how many items went into it, or why it failed. */
-record Partial(long items, RowVector vector, @Nullable Throwable error) {
+public record Partial(long items, RowVector vector, @Nullable Throwable error) {
   private record Header(long items, int length, boolean sparse, @Nullable Failure failure)
       implements Serializable {}
 
@@ -41,10 +43,13 @@ record Partial(long items, RowVector vector, @Nullable Throwable error) {
         fold = fold == null ? folds.create() : fold;
         fold.add(item);
       } catch (Exception e) {
-        return Iterators.of(failed(e));
+        return singletonIterator(failed(e));
       }
     }
-    return Iterators.of(new Partial(count, requireNonNull(fold).result(), null));
+    // The iterator lets go of the vector, or a task would hold it while it folds the next
+    // partition.
+    return Iterators.consumingIterator(
+        Lists.newArrayList(new Partial(count, requireNonNull(fold).result(), null)).iterator());
   }
 
   boolean isNeeded() {
@@ -57,11 +62,11 @@ record Partial(long items, RowVector vector, @Nullable Throwable error) {
             ? null
             : Failure.thrown(Failure.Kind.FATAL, "An item could not be added", error);
     int[] indices = vector.indices();
-    Iterator<byte[]> values = TensorBytes.write(Tensors.of(vector.values()));
-    return Iterators.concat(
-        Iterators.of(
+    Iterator<byte[]> values = TensorBytes.write(vector.values().asTensor());
+    return concat(
+        singletonIterator(
             JavaObjects.write(new Header(items, vector.length(), indices != null, failure))),
-        indices == null ? values : Iterators.concat(TensorBytes.write(Tensor.of(indices)), values));
+        indices == null ? values : concat(TensorBytes.write(Tensor.of(indices)), values));
   }
 
   /** {@code admit} is told the length before the values take any memory. */
@@ -72,7 +77,7 @@ record Partial(long items, RowVector vector, @Nullable Throwable error) {
     int[] indices = header.sparse() ? TensorBytes.read(chunks).toIntArray() : null;
     return new Partial(
         header.items(),
-        new RowVector(header.length(), indices, Tensors.span(TensorBytes.read(chunks))),
+        new RowVector(header.length(), indices, Span.of(TensorBytes.read(chunks))),
         error == null ? null : Objects.requireNonNullElse(error.getCause(), error));
   }
 }

@@ -1,28 +1,29 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
+import com.google.common.collect.Lists;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.SparkGang;
+import io.sparkcollectives.internal.gang.GangFunction;
+import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.HeapBudget;
+import io.sparkcollectives.internal.objects.TensorBytes;
+import io.sparkcollectives.internal.placement.Placer;
+import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.spark.SparkTasks;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.internal.util.Unchecked;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.TensorBytes;
 import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.RowVector;
 import java.io.Serializable;
 import java.nio.LongBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Iterator;
@@ -66,8 +67,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   record Slice(int offset, Tensor values) {}
 
   /** What a rank gives for its part of the result. */
-  interface Output extends Serializable {
-    Iterator<byte[]> write(int rank, Slice slice);
+  interface Output<R> extends Serializable {
+    Iterator<R> write(int rank, Slice slice);
 
     /** Refuses a result that cannot go where it is wanted. Gives the heap that writing it takes. */
     long admit(int length, int sliceLength);
@@ -141,7 +142,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   void merge(Tensor total, Span more) {
-    Span span = Tensors.span(total);
+    Span span = Span.of(total);
     Combiner.of(merging(), type, total.shape()).combine(span, more, span);
   }
 
@@ -173,20 +174,13 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   /** The whole result on the driver, which receives each element once. Empty without items. */
-  public <T> Optional<Tensor> collect(
-      SparkGang gang, JavaRDD<T> items, Fold.Factory<T> folds, Supplier<OptionalLong> length) {
-    List<byte[]> chunks =
-        gang.collect(
-            sized -> partials(sized, items, folds, length),
-            body(true, new ToDriver(this, HeapBudget.capacity())));
-    List<Tensor> slices = new ArrayList<>();
-    for (Iterator<byte[]> rest = chunks.iterator(); rest.hasNext(); ) {
-      slices.add(TensorBytes.read(rest));
-    }
+  public Optional<Tensor> collect(GangJob<?>.Placed<Partial> job) {
+    List<byte[]> chunks = job.collect(body(true, new ToDriver(this, HeapBudget.capacity())));
+    List<Tensor> slices = Lists.newArrayList(TensorBytes.readAll(chunks.iterator()));
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
   }
 
-  private record ToDriver(Reduction reduction, long capacity) implements Output {
+  private record ToDriver(Reduction reduction, long capacity) implements Output<byte[]> {
     @Override
     public Iterator<byte[]> write(int rank, Slice slice) {
       return TensorBytes.write(slice.values());
@@ -199,21 +193,25 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
   }
 
-  /** {@code length} gives the vectors' length, if that can be known beforehand. */
-  <T> RDD<Partial> partials(
-      SparkGang gang, JavaRDD<T> items, Fold.Factory<T> folds, Supplier<OptionalLong> length) {
+  /**
+   * Folds each partition, and places the results.
+   *
+   * @param length gives the vectors' length, if that can be known beforehand
+   */
+  public <T> RDD<Partial> partials(
+      Placer ranks, JavaRDD<T> items, Fold.Factory<T> folds, Supplier<OptionalLong> length) {
     JavaRDD<Partial> partials = items.mapPartitions(each -> Partial.of(each, folds));
-    if (gang.placement().fits(partials.rdd())) {
+    if (ranks.fits(partials.rdd())) {
       return partials.rdd();
     }
     // Both ways give the same bits. Small results stay apart, so that more tasks read the input.
     int partitions = items.getNumPartitions();
-    if (partitions > gang.size()
-        && gang.placement().canJoin(items.rdd())
+    if (partitions > ranks.size()
+        && ranks.canJoin(items.rdd())
         && length.get().orElse(MAX_LENGTH) * type.bytes()
-            > SMALL_SHUFFLE_BYTES * gang.size() / partitions) {
+            > SMALL_SHUFFLE_BYTES * ranks.size() / partitions) {
       partials =
-          gang.placement()
+          ranks
               .runs(partials.rdd())
               .toJavaRDD()
               .mapPartitions(
@@ -224,16 +222,17 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
     IntConsumer admit =
         (IntConsumer & Serializable) found -> reserve(found, COPIES_ON_RANK * bytes(found));
-    return gang.placement()
+    return ranks
         .inOrder(partials.flatMap(Partial::write).rdd())
         .toJavaRDD()
         .mapPartitions(
-            chunks -> Iterators.from(() -> chunks.hasNext() ? Partial.read(chunks, admit) : null))
+            chunks ->
+                Generator.iterator(() -> chunks.hasNext() ? Partial.read(chunks, admit) : null))
         .rdd();
   }
 
   /** Each rank gets its slice if {@code scattered}, else the whole. */
-  GangFunction<Partial, byte[]> body(boolean scattered, Output output) {
+  <R> GangFunction<Partial, R> body(boolean scattered, Output<R> output) {
     return (comm, partials) ->
         reduce(comm, Merger.all(this, partials.iterator(), merged -> {}), scattered, output)
             .map(slice -> output.write(comm.rank(), slice))
@@ -241,7 +240,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   private Optional<Slice> reduce(
-      Communicator comm, Partial mine, boolean scattered, Output output) {
+      Communicator comm, Partial mine, boolean scattered, Output<?> output) {
     if (mine.error() != null) {
       throw Unchecked.rethrow(mine.error());
     }
@@ -258,7 +257,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     reserve(length, (scattered ? COPIES_ON_RANK : 1) * bytes(length) + writing);
     int offset = scattered ? slices.start(comm.rank()) : 0;
     ReduceOp merging = merging();
-    Tensor values = Tensors.of(mine.vector().dense());
+    Tensor values = mine.vector().dense().asTensor();
     if (!hasIdentity() && holders.length < comm.size()) {
       values = amongHolders(comm, mine, length, holders[0]);
       values = scattered ? values.slice(offset, slices.end(comm.rank())) : values;
@@ -272,7 +271,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
     if (op.equals(ReduceOp.AVG)) {
       long items = Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum();
-      Arithmetic.divide(Tensors.span(values), items / MEAN_SCALE, Tensors.span(values));
+      Arithmetic.divide(Span.of(values), items / MEAN_SCALE, Span.of(values));
     }
     return Optional.of(new Slice(offset, values));
   }
@@ -281,7 +280,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   private Tensor amongHolders(Communicator comm, Partial mine, int length, int firstHolder) {
     Communicator holders = comm.split(Long.signum(mine.items()), 0);
     Tensor values =
-        mine.items() > 0 ? Tensors.of(mine.vector().dense()) : Tensor.zeros(type, length);
+        mine.items() > 0 ? mine.vector().dense().asTensor() : Tensor.zeros(type, length);
     if (mine.items() > 0) {
       holders.reduce(values, op, 0);
     }

@@ -1,11 +1,14 @@
 package io.sparkcollectives.internal.reduce;
 
-import io.sparkcollectives.spi.spark.Arguments;
-import io.sparkcollectives.spi.spark.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension;
+import io.sparkcollectives.internal.spark.plan.TableFunction;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 
 /** The lazy reductions as table functions. */
-public final class ReductionFunctions implements TableFunction.Module {
+public final class ReductionFunctions implements Extension {
   @Override
   public List<TableFunction> functions() {
     List<String> positional = List.of("df", "column");
@@ -27,5 +30,14 @@ public final class ReductionFunctions implements TableFunction.Module {
 
   private static ColumnCalls calls(Arguments given) {
     return new ColumnCalls(given.table("df"), given.text("column").orElseThrow(), given.request());
+  }
+
+  @Override
+  public Map<String, Function<Arguments, Object>> eagerCalls() {
+    return Map.of(
+        "reduce",
+        given ->
+            new ColumnCalls(given.table("df"), given.text("column").orElseThrow(), given.request())
+                .reduce(given.reducer()));
   }
 }

@@ -1,20 +1,19 @@
 package io.sparkcollectives.internal.reduce;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.VectorColumn;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import java.util.Iterator;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
 /** The rows (rank, value), or (rank, offset, value) if {@code scattered}. */
-record ResultRows(ElementType type, boolean scattered) implements Reduction.Output {
+record ResultRows(ElementType type, boolean scattered) implements Reduction.Output<InternalRow> {
   /** Spark's rows hold under 2 GiB. */
   private static final long MAX_BYTES = 2_000_000_000;
 
@@ -39,11 +38,11 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
   }
 
   @Override
-  public Iterator<byte[]> write(int rank, Reduction.Slice slice) {
-    Span values = Tensors.span(slice.values());
+  public Iterator<InternalRow> write(int rank, Reduction.Slice slice) {
+    Span values = Span.of(slice.values());
     Object value = VectorColumn.write(values.type() == type ? values : values.copyAs(type));
     Object[] fields =
         scattered ? new Object[] {rank, slice.offset(), value} : new Object[] {rank, value};
-    return RowChunks.pack(Iterators.of(new GenericInternalRow(fields)), schema());
+    return singletonIterator(new GenericInternalRow(fields));
   }
 }

@@ -2,9 +2,9 @@ package io.sparkcollectives.internal.reduce;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
+import io.sparkcollectives.internal.rows.RowVector;
 import java.util.Arrays;
 import java.util.Objects;
 
@@ -41,7 +41,7 @@ final class SparseSum {
   static Tensor addTo(Tensor total, RowVector vector) {
     int[] indices = requireNonNull(vector.indices());
     double[] values = (double[]) vector.values().compactArray();
-    double[] sums = (double[]) Tensors.span(total).storage().array();
+    double[] sums = (double[]) Span.of(total).array();
     for (int i = 0; i < indices.length; i++) {
       sums[indices[i]] += values[i];
     }
@@ -81,6 +81,6 @@ final class SparseSum {
         Arrays.stream(keys).filter(key -> key != 0).map(key -> key - 1).sorted().toArray();
     double[] values =
         Arrays.stream(indices).mapToDouble(index -> sums[slotOf(index + 1)]).toArray();
-    return new RowVector(length, indices, Tensors.span(Tensor.of(values)));
+    return new RowVector(length, indices, Span.of(Tensor.of(values)));
   }
 }

@@ -1,6 +1,8 @@
 package io.sparkcollectives.internal.spark;
 
-import io.sparkcollectives.spi.Iterators;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.stream.IntStream;
@@ -77,7 +79,7 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
     }
     int rank = split.index();
     return Scala.toScala(
-        Iterators.flatMap(senders.of(rank).iterator(), sender -> read(sender, rank, task)));
+        concat(transform(senders.of(rank).iterator(), sender -> read(sender, rank, task))));
   }
 
   private Iterator<Tuple2<Integer, T>> read(int sender, int rank, TaskContext task) {
@@ -92,6 +94,6 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
                 rank + 1,
                 task,
                 task.taskMetrics().createTempShuffleReadMetrics());
-    return Iterators.map(Scala.toJava(reader.read()), pair -> new Tuple2<>(pair._1(), pair._2()));
+    return transform(Scala.toJava(reader.read()), pair -> new Tuple2<>(pair._1(), pair._2()));
   }
 }

@@ -1,6 +1,8 @@
 package io.sparkcollectives.internal.spark;
 
-import io.sparkcollectives.spi.Iterators;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -81,8 +83,9 @@ public final class RunsRDD<T> extends RDD<T> {
   @Override
   public scala.collection.Iterator<T> compute(Partition split, TaskContext task) {
     return Scala.toScala(
-        Iterators.flatMap(
-            Arrays.asList(((Run) split).members()).iterator(),
-            member -> Scala.toJava(parent.iterator(member, task))));
+        concat(
+            transform(
+                Arrays.asList(((Run) split).members()).iterator(),
+                member -> Scala.toJava(parent.iterator(member, task)))));
   }
 }

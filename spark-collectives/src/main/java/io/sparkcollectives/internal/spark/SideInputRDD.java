@@ -1,6 +1,9 @@
 package io.sparkcollectives.internal.spark;
 
-import io.sparkcollectives.spi.Iterators;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
+
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.Dependency;
@@ -44,8 +47,9 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
   public scala.collection.Iterator<Tuple2<Iterator<T>, Iterator<S>>> compute(
       Partition split, TaskContext task) {
     Iterator<S> onDemand =
-        Iterators.flatMap(Iterators.of(shared), each -> Scala.toJava(side.iterator(each, task)));
+        concat(
+            transform(singletonIterator(shared), each -> Scala.toJava(side.iterator(each, task))));
     return Scala.toScala(
-        Iterators.of(new Tuple2<>(Scala.toJava(main.iterator(split, task)), onDemand)));
+        singletonIterator(new Tuple2<>(Scala.toJava(main.iterator(split, task)), onDemand)));
   }
 }

@@ -29,6 +29,7 @@ public final class SparkProbe {
           "Catalyst",
           "DriverEndpoint",
           "DriverEndpoint$Reply",
+          "KeyedRows",
           "Lineage",
           "OptionalBarrierRDD",
           "RankShuffledRDD",
@@ -39,20 +40,19 @@ public final class SparkProbe {
           "SparkObjects",
           "SparkScheduler",
           "SparkTasks",
+          "StandIn",
           "TaskBlock",
+          "UnsafeRows",
           "plan/InputFiles",
           "plan/JoinPlans",
-          "plan/KeyedRows",
-          "plan/NearestJoinRule",
-          "plan/NearestJoinRule$Side",
+          "plan/JoinPlans$KeyedTable",
           "plan/OperatorExec",
           "plan/OperatorNode",
           "plan/OperatorStrategy",
           "plan/Plans",
           "plan/PushDown",
           "plan/SqlFunctions",
-          "plan/SqlFunctions$Tables",
-          "plan/StandIn");
+          "plan/SqlFunctions$Tables");
 
   private static @Nullable List<String> missing;
 

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.spark;
 
-import io.sparkcollectives.spi.Iterators;
+import static com.google.common.collect.Iterators.singletonIterator;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -40,7 +41,7 @@ public final class TaskBlock<T> {
     // Spark would measure a block of many items again and again as it grows. Kryo knows its buffer.
     this.whole = level.useMemory();
     if (whole) {
-      Iterator<Object> buffer = Iterators.of(Scala.toScala(items).toBuffer());
+      Iterator<Object> buffer = singletonIterator(Scala.toScala(items).toBuffer());
       manager.putIterator(id, Scala.toScala(buffer), level, false, Scala.anyTag());
     } else {
       manager.putIterator(id, Scala.toScala(items), level, false, Scala.<T>anyTag());

@@ -1,4 +1,2 @@
-// May import: spi, internal.objects, internal.util, Spark.
-
 /** Every use of Spark's private API, and nothing else. SparkProbe checks all of it once. */
 package io.sparkcollectives.internal.spark;

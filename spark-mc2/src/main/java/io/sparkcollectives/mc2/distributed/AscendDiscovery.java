@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.distributed;
 
-import io.sparkcollectives.mc2.internal.device.ascend.NpuCount;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.blas.DeviceSettings;
+import io.sparkcollectives.blas.ascend.NpuCount;
 import io.sparkcollectives.spi.Settings;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -17,9 +17,9 @@ import org.apache.spark.resource.ResourceRequest;
 public final class AscendDiscovery implements ResourceDiscoveryPlugin {
   @Override
   public Optional<ResourceInformation> discoverResource(ResourceRequest request, SparkConf conf) {
-    String key = Settings.PREFIX + Mc2Settings.NPU_RESOURCE.name();
+    String key = Settings.PREFIX + DeviceSettings.NPU_RESOURCE.name();
     String name =
-        Mc2Settings.NPU_RESOURCE.parse(conf.get(key, Mc2Settings.NPU_RESOURCE.fallback()));
+        DeviceSettings.NPU_RESOURCE.parse(conf.get(key, DeviceSettings.NPU_RESOURCE.fallback()));
     if (!request.id().resourceName().equals(name)) {
       return Optional.empty();
     }

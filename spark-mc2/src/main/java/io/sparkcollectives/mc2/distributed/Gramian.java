@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.frame.GramianOperator;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;

@@ -2,11 +2,11 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;

@@ -2,13 +2,13 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.frame.FrameOperator;
 import io.sparkcollectives.mc2.internal.frame.WeightReader;
 import io.sparkcollectives.mc2.internal.nearest.NearestCall;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;

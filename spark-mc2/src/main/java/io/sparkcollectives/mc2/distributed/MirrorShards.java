@@ -2,12 +2,12 @@ package io.sparkcollectives.mc2.distributed;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul;
 import io.sparkcollectives.mc2.Mesh;
 import io.sparkcollectives.mc2.internal.frame.ShardOperator;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,16 +1,16 @@
 package io.sparkcollectives.mc2.distributed;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
 import io.sparkcollectives.mc2.internal.checkpoint.ModelConfig;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.frame.MoeOperator;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.Optional;
 import java.util.function.Consumer;

@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.distributed;
 
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Metric;
 import io.sparkcollectives.mc2.internal.nearest.NearestCall;
-import io.sparkcollectives.spi.Checks;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;

@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.distributed;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;

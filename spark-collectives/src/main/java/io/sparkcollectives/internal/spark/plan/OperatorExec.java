@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.LongConsumer;
 import java.util.stream.Stream;
@@ -65,22 +66,55 @@ public final class OperatorExec extends SparkPlan {
     if (result == null) {
       Map<String, LongConsumer> adders = new HashMap<>();
       ownMetrics().forEach((label, metric) -> adders.put(label, adder(metric)));
-      NodeBody.Query query =
-          new NodeBody.Query(
+      OperatorExec reader = form.kind() == OperatorNode.Kind.ENCLOSING ? nearest(child) : this;
+      PlanOperator.Table table = table(reader.child);
+      PlanOperator.Input input =
+          new PlanOperator.Input(
               Catalyst.sessionOf(this),
-              table(child),
+              table.rows(),
+              table.schema(),
               positions(inputs),
               positions(kept),
               Seqs.list(others).stream().map(OperatorExec::table).toList(),
-              adders,
-              text -> description = text);
-      result = counted(form.body().run(query), requireNonNull(ownMetrics().get(OUTPUT_ROWS)));
+              new NodeMetrics(adders),
+              text -> description = text,
+              rows -> fedWith(child, rows.rdd()).execute().toJavaRDD());
+      result =
+          counted(
+              form.operator().run().apply(input).rdd(),
+              requireNonNull(ownMetrics().get(OUTPUT_ROWS)));
     }
     return result;
   }
 
-  private static NodeBody.Table table(SparkPlan plan) {
-    return new NodeBody.Table(plan.execute(), plan.schema());
+  private static OperatorExec nearest(SparkPlan plan) {
+    return plan instanceof OperatorExec node ? node : nearest(Catalyst.children(plan).get(0));
+  }
+
+  /** The plan, with those rows as the output of its nearest operator. */
+  private static SparkPlan fedWith(SparkPlan plan, RDD<InternalRow> rows) {
+    if (!(plan instanceof OperatorExec node)) {
+      TreeNode<SparkPlan> tree = plan;
+      return tree.mapChildren(below -> fedWith(below, rows));
+    }
+    // Spark 4 runs a node only once. The first run keeps the nodes, whose metrics the UI shows.
+    OperatorExec fed =
+        node.result == null
+            ? node
+            : new OperatorExec(
+                new OperatorNode.Form(
+                    node.form.operator(), OptionalLong.empty(), false, node.form.kind()),
+                node.inputs,
+                node.kept,
+                node.made,
+                node.child,
+                node.others);
+    fed.result = counted(rows, requireNonNull(node.ownMetrics().get(OUTPUT_ROWS)));
+    return fed;
+  }
+
+  private static PlanOperator.Table table(SparkPlan plan) {
+    return new PlanOperator.Table(plan.execute().toJavaRDD(), plan.schema());
   }
 
   private static LongConsumer adder(SQLMetric metric) {
@@ -116,18 +150,15 @@ public final class OperatorExec extends SparkPlan {
   private Map<String, SQLMetric> createMetrics() {
     Map<String, SQLMetric> all = new HashMap<>();
     all.put(OUTPUT_ROWS, SQLMetrics.createMetric(sparkContext(), "number of output rows"));
-    form.body()
-        .metrics()
-        .forEach(
-            (label, unit) ->
-                all.put(
-                    label,
-                    switch (unit) {
-                      case COUNT -> SQLMetrics.createMetric(sparkContext(), label);
-                      case BYTES -> SQLMetrics.createSizeMetric(sparkContext(), label, -1);
-                      case NANOSECONDS ->
-                          SQLMetrics.createNanoTimingMetric(sparkContext(), label, -1);
-                    }));
+    for (NodeMetrics.Metric metric : NodeMetrics.Metric.values()) {
+      all.put(
+          metric.label,
+          switch (metric.unit) {
+            case COUNT -> SQLMetrics.createMetric(sparkContext(), metric.label);
+            case BYTES -> SQLMetrics.createSizeMetric(sparkContext(), metric.label, -1);
+            case NANOSECONDS -> SQLMetrics.createNanoTimingMetric(sparkContext(), metric.label, -1);
+          });
+    }
     return all;
   }
 
@@ -169,7 +200,7 @@ public final class OperatorExec extends SparkPlan {
 
   @Override
   public String nodeName() {
-    return form == null ? "Operator" : form.body().name();
+    return form == null ? "Operator" : form.operator().name();
   }
 
   @Override
@@ -179,7 +210,7 @@ public final class OperatorExec extends SparkPlan {
 
   private String describe() {
     String known = description;
-    return known != null ? known : form == null ? "" : form.body().describe();
+    return known != null ? known : form == null ? "" : form.operator().details();
   }
 
   private List<Object> arguments() {

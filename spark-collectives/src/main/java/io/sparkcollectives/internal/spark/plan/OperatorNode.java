@@ -33,12 +33,12 @@ public final class OperatorNode extends LogicalPlan {
    * @param identity equal for nodes that give the same result from the same tables
    * @param addedBytes what it adds to each row; empty if it makes rows of its own
    * @param small whether those are taken to be no larger than its input
-   * @param join present if it pairs its input's rows with those of its one further table
    */
   record Form(
-      NodeBody body, Object identity, OptionalLong addedBytes, boolean small, @Nullable Join join) {
-    Form(NodeBody body, Object identity, OptionalLong addedBytes, boolean small) {
-      this(body, identity, addedBytes, small, null);
+      PlanOperator operator, Object identity, OptionalLong addedBytes, boolean small, Kind kind) {
+    /** A form that equals only its own copies. */
+    Form(PlanOperator operator, OptionalLong addedBytes, boolean small, Kind kind) {
+      this(operator, new Object(), addedBytes, small, kind);
     }
 
     @Override
@@ -57,22 +57,28 @@ public final class OperatorNode extends LogicalPlan {
 
     /** Whether each row of the input gives its own rows, which have its columns. */
     boolean keepsColumns() {
-      return isRowWise() || join != null;
+      return isRowWise() || isJoin();
+    }
+
+    boolean isJoin() {
+      return kind == Kind.TOTAL_JOIN || kind == Kind.PARTIAL_JOIN;
     }
 
     /** Whether the first n rows come from the input's first n. */
     boolean allowsLimit() {
-      return isRowWise() || join == Join.TOTAL;
+      return isRowWise() || kind == Kind.TOTAL_JOIN;
     }
   }
 
-  /** Which rows of the input a join has a match for. */
-  enum Join {
-    /** All, unless the other table is empty. */
-    TOTAL,
-
-    /** Any. All its columns are nullable. */
-    PARTIAL
+  /** How the node uses its children. */
+  enum Kind {
+    PLAIN,
+    /** See {@link PlanOperator#enclosing}. */
+    ENCLOSING,
+    /** Pairs each row of its input with rows of its further table, unless that is empty. */
+    TOTAL_JOIN,
+    /** Pairs any rows of its input. All its columns are nullable. */
+    PARTIAL_JOIN
   }
 
   final Form form;
@@ -114,21 +120,21 @@ public final class OperatorNode extends LogicalPlan {
   OperatorNode identifiedBy(Object identity) {
     Form same =
         new Form(
-            form.body(),
-            List.of(identity, form.body().version()),
+            form.operator(),
+            List.of(identity, form.operator().version()),
             form.addedBytes(),
             form.small(),
-            form.join());
+            form.kind());
     return new OperatorNode(same, inputs, made, dropped, child, others);
   }
 
   /** The columns that pass through: the child's, and in a join then the other table's. */
   List<Attribute> kept() {
     List<Attribute> read = Seqs.list(inputs);
-    return (form.join() == null ? List.of(child) : Seqs.list(children()))
+    return (!form.isJoin() ? List.of(child) : Seqs.list(children()))
         .stream()
             .flatMap(table -> Catalyst.output(table).stream())
-            .map(column -> form.join() == Join.PARTIAL ? column.withNullability(true) : column)
+            .map(column -> form.kind() == Kind.PARTIAL_JOIN ? column.withNullability(true) : column)
             .filter(
                 column ->
                     form.keepsColumns()
@@ -150,7 +156,7 @@ public final class OperatorNode extends LogicalPlan {
   @Override
   public AttributeSet references() {
     List<Expression> read = new ArrayList<>(Seqs.list(inputs));
-    if (form.join() == null) {
+    if (!form.isJoin()) {
       Seqs.list(others).forEach(table -> read.addAll(Catalyst.output(table)));
     }
     return AttributeSet.apply(Seqs.of(read));
@@ -213,12 +219,12 @@ public final class OperatorNode extends LogicalPlan {
 
   @Override
   public String nodeName() {
-    return form.body().name();
+    return form.operator().name();
   }
 
   @Override
   public scala.collection.Iterator<Object> stringArgs() {
-    return Scala.toScala(List.<Object>of(form.body().describe(), inputs, made).iterator());
+    return Scala.toScala(List.<Object>of(form.operator().details(), inputs, made).iterator());
   }
 
   private List<Object> arguments() {

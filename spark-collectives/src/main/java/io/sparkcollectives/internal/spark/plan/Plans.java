@@ -3,12 +3,9 @@ package io.sparkcollectives.internal.spark.plan;
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.spark.Seqs;
-import io.sparkcollectives.internal.spark.SparkProbe;
 import java.util.List;
-import java.util.OptionalLong;
 import java.util.Set;
 import java.util.UUID;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.ExperimentalMethods;
@@ -22,36 +19,11 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 /** Makes DataFrames with a {@link OperatorNode} on top, and teaches their session to run it. */
-public final class Plans {
+final class Plans {
   private static final OperatorStrategy STRATEGY = new OperatorStrategy();
   private static final PushDown PUSH_DOWN = new PushDown();
 
   private Plans() {}
-
-  public static Dataset<Row> withColumn(
-      Dataset<Row> rows,
-      List<Dataset<Row>> others,
-      List<Integer> read,
-      StructField column,
-      long bytes,
-      NodeBody body) {
-    return frame(
-        rows,
-        others,
-        new OperatorNode.Form(body, body, OptionalLong.of(bytes), true),
-        read,
-        List.of(column));
-  }
-
-  public static Dataset<Row> table(
-      Dataset<?> rows, StructType schema, boolean small, NodeBody body) {
-    return frame(
-        rows,
-        List.of(),
-        new OperatorNode.Form(body, body, OptionalLong.empty(), small),
-        IntStream.range(0, rows.schema().size()).boxed().toList(),
-        List.of(schema.fields()));
-  }
 
   /** The same table with columns of its own, which no other child of a node can share. */
   static LogicalPlan detached(Dataset<Row> table) {
@@ -62,13 +34,13 @@ public final class Plans {
    * The new columns get their names in a projection above the node. Spark gives such aliases new
    * ids where a plan is joined with itself, which it would not do for a node that it does not know.
    */
-  private static Dataset<Row> frame(
+  static Dataset<Row> frame(
       Dataset<?> rows,
       List<Dataset<Row>> others,
       OperatorNode.Form form,
       List<Integer> read,
       List<StructField> fields) {
-    SparkProbe.check();
+    Extensions.register(rows.sparkSession());
     register(rows.sparkSession());
     LogicalPlan child = rows.queryExecution().analyzed();
     List<Attribute> columns = Catalyst.output(child);
@@ -99,7 +71,7 @@ public final class Plans {
   }
 
   /** Rules that come with the session run early, so filters also reach the scans of V2 sources. */
-  public static void inject(SparkSessionExtensions extensions) {
+  static void inject(SparkSessionExtensions extensions) {
     extensions.injectOptimizerRule(session -> PUSH_DOWN);
   }
 

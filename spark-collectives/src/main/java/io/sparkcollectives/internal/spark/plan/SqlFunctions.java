@@ -4,6 +4,7 @@ import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.spark.Seqs;
 import io.sparkcollectives.internal.spark.SparkProbe;
+import io.sparkcollectives.internal.spark.StandIn;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -40,44 +41,39 @@ import scala.Function1;
 import scala.Tuple3;
 
 /** Puts functions on DataFrames into Spark SQL, as table functions. */
-public final class SqlFunctions {
-  /** One function. A table arrives as a Dataset, and any other argument as a plain Java value. */
-  public interface Body {
-    Dataset<Row> apply(
-        SparkSession session,
-        List<@Nullable Object> byPosition,
-        Map<String, @Nullable Object> byName,
-        boolean readable);
-  }
+final class SqlFunctions {
 
   /** An argument that lets the function read its tables during analysis, to check them. */
   private static final String CHECK = "check";
 
   private SqlFunctions() {}
 
-  public static void inject(SparkSessionExtensions extensions, String name, Body body) {
+  static void inject(SparkSessionExtensions extensions, TableFunction function) {
+    String name = function.name();
     extensions.injectTableFunction(
         new Tuple3<>(
             new FunctionIdentifier(name),
             new ExpressionInfo(SqlFunctions.class.getName(), name),
-            builder(name, body)));
+            builder(function)));
   }
 
   /** A function of that name that the session has already stays. */
-  public static void register(SparkSession session, String name, Body body) {
+  static void register(SparkSession session, TableFunction function) {
+    String name = function.name();
     FunctionRegistryBase<LogicalPlan> registry = session.sessionState().tableFunctionRegistry();
     if (Reflective.FUNCTIONS.list(registry, FunctionIdentifier.class).stream()
         .noneMatch(known -> known.funcName().equals(name))) {
-      registry.createOrReplaceTempFunction(name, builder(name, body), "built-in");
+      registry.createOrReplaceTempFunction(name, builder(function), "built-in");
     }
   }
 
   private static Function1<scala.collection.Seq<Expression>, LogicalPlan> builder(
-      String name, Body body) {
-    return arguments -> build(name, body, Seqs.list(arguments));
+      TableFunction function) {
+    return arguments -> build(function, Seqs.list(arguments));
   }
 
-  private static LogicalPlan build(String name, Body body, List<Expression> arguments) {
+  private static LogicalPlan build(TableFunction function, List<Expression> arguments) {
+    String name = function.name();
     SparkProbe.check();
     boolean readable =
         arguments.stream()
@@ -117,7 +113,7 @@ public final class SqlFunctions {
     }
     byName.remove(CHECK);
     LogicalPlan plan =
-        body.apply(tables.session, byPosition, byName, readable).queryExecution().analyzed();
+        function.call(tables.session, byPosition, byName, readable).queryExecution().analyzed();
     return readable ? plan : tables.restored(plan, identity);
   }
 

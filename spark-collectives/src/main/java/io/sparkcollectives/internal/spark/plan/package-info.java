@@ -1,5 +1,3 @@
-// May import: internal.spark, Spark.
-
 /**
  * The node that carries an operator in a query plan, and its rules. All of it is Catalyst's private
  * API.

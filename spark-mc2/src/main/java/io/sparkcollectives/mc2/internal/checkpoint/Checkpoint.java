@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.FileAccess;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -72,7 +72,7 @@ public final class Checkpoint {
         !location.isEmpty(),
         "path is empty; expected a safetensors file, its index or its folder.");
     this.location = location;
-    conf = FileAccess.hadoopConf(spark);
+    conf = Frames.hadoopConf(spark);
     sent = new SentFiles(spark.sparkContext().getConf());
     Optional<Path> found = Locations.find(location, conf);
     Optional<Path> copy = location.contains("/") ? Optional.empty() : sent.onDriver(location);

@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.HashSet;

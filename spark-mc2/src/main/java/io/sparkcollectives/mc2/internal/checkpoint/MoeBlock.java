@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Tensors;
 import java.io.IOException;
 import java.io.Serializable;

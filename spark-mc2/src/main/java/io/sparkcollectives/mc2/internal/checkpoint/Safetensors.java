@@ -4,8 +4,8 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.CharConversionException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -153,7 +153,7 @@ public final class Safetensors {
     if (json.isExpectedStartArrayToken()) {
       for (int count = 0;
           json.nextToken() == JsonToken.VALUE_NUMBER_INT
-              && count < Tensors.MAX_DIMENSIONS
+              && count < Shapes.MAX_DIMENSIONS
               && json.getLongValue() >= 0;
           count++) {
         items.add(json.getLongValue());

@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import io.sparkcollectives.spi.spark.FileAccess;
+import io.sparkcollectives.internal.rows.Frames;
 import java.io.File;
 import java.net.URI;
 import java.util.HashMap;
@@ -22,7 +22,7 @@ final class SentFiles {
     boolean inContainer = conf.get("spark.submit.deployMode", "client").equals("cluster");
     for (String entry : conf.get("spark.yarn.dist.files", "").split(",", -1)) {
       if (!entry.isBlank() && conf.get("spark.master").equals("yarn")) {
-        URI uri = FileAccess.resolve(entry.trim());
+        URI uri = Frames.resolveFile(entry.trim());
         Path source = new Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
         String name = Objects.requireNonNullElse(uri.getFragment(), source.getName());
         if ("local".equals(uri.getScheme())) {

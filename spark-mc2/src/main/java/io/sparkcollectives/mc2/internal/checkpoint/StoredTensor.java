@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.checkpoint;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Map;

@@ -3,10 +3,9 @@ package io.sparkcollectives.mc2.internal.checkpoint;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.Closeable;
 import java.io.EOFException;
 import java.io.IOException;
@@ -61,7 +60,7 @@ public final class TensorReader implements Closeable {
       for (int r = 0; r < rows && bytes.length > 0; r++) {
         in.seek(tensor.start() + r * rowBytes + (long) from * type.bytes());
         in.readFully(bytes);
-        row.copyTo(0, Tensors.span(block), r * row.count(), row.count());
+        row.copyTo(0, Span.of(block), r * row.count(), row.count());
       }
     } catch (EOFException e) {
       throw changed(tensor.file(), "it was cut short");

@@ -1,4 +1,2 @@
-// May import: api, spi, spi.spark, Spark.
-
 /** Finds and reads safetensors files and their config.json. */
 package io.sparkcollectives.mc2.internal.checkpoint;

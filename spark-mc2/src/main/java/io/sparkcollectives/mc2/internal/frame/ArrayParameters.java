@@ -1,10 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.PlanOperator;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.spark.UnsafeRows;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Generator;
 import java.io.DataInputStream;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -39,20 +42,21 @@ public final class ArrayParameters implements Parameters, Parameters.Snapshot {
     this.summary = new ParameterSummary(matrices ? "weights" : "biases");
     List<String> keys = shapes.stream().map(Shape::group).sorted(GroupColumn.ORDER).toList();
     Iterator<WeightPages.Run> runs =
-        Iterators.flatMap(
-            shapes.iterator(),
-            shape -> {
-              summary.addWhole(shape.group(), shape.rows(), shape.width());
-              return runs(
-                  shape,
-                  Collections.binarySearch(keys, shape.group(), GroupColumn.ORDER),
-                  matrices,
-                  in);
-            });
+        concat(
+            transform(
+                shapes.iterator(),
+                shape -> {
+                  summary.addWhole(shape.group(), shape.rows(), shape.width());
+                  return runs(
+                      shape,
+                      Collections.binarySearch(keys, shape.group(), GroupColumn.ORDER),
+                      matrices,
+                      in);
+                }));
     WeightPages.write(runs)
         .forEachRemaining(
             page -> {
-              Long hash = Frames.hash(page, page.length, 0);
+              Long hash = UnsafeRows.hash(page, page.length, 0);
               pages.addAll(
                   Broadcasts.find(session, hash)
                       .orElseGet(() -> Broadcasts.send(session, hash, List.of(page))));
@@ -62,7 +66,7 @@ public final class ArrayParameters implements Parameters, Parameters.Snapshot {
   private Iterator<WeightPages.Run> runs(Shape shape, int group, boolean matrices, InputStream in) {
     int step = Math.max(1, WeightPages.RUN_BYTES / type.bytes() / shape.width());
     int[] next = {0};
-    return Iterators.from(
+    return Generator.iterator(
         () -> {
           int first = next[0];
           int rows = Math.min(step, shape.rows() - first);

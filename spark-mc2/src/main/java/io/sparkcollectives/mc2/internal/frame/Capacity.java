@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;

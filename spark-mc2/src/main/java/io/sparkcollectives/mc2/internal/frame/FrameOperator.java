@@ -1,13 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;

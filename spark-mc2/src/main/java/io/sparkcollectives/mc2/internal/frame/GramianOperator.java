@@ -1,24 +1,22 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import com.google.common.collect.Iterators;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Covariance;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
-import io.sparkcollectives.mc2.internal.tiles.Centring;
 import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
@@ -54,28 +52,20 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
     String label = call + "(" + name + ")";
     SparkSession session = data.sparkSession();
     request.check(data.sparkSession());
-    return PlanNodes.table(
-        data.select(resolved),
-        operator.schema(),
-        false,
-        PlanOperator.ofChunks(
+    return new PlanOperator(
             call,
             RowWiseQuery.describe(session, request.settings(session), type, request.describe()),
-            operator.schema(),
             input -> {
-              Gang gang = request.gang(label, input.session(), input.rows().rdd());
               StructType schema = input.schema();
-              Gang.Waves waves = gang.inWaves(input.rows(), schema);
-              List<int[]> readers = waves.readers();
-              return gang.launch(
-                  waves.parts(),
-                  input
-                      .metrics()
-                      .counting(
-                          (comm, parts) ->
-                              operator.run(comm, new WaveRows(parts.iterator(), readers), schema)),
-                  operator.schema());
-            }));
+              return input
+                  .gang(label, request)
+                  .place(Placement.inWaves(schema))
+                  .lazy(
+                      (comm, waves) ->
+                          operator.run(comm, new WaveRows(waves.iterator().next()), schema),
+                      operator.schema());
+            })
+        .table(data.select(resolved), operator.schema(), false);
   }
 
   private StructType schema() {
@@ -88,12 +78,12 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
   private int width(Communicator comm, WaveRows rows) {
     long width = -1;
     while (width < 0 && rows.nextWave()) {
-      width = comm.max(rows.hasNext() ? column.read(rows.peek(), 0).length() : -1L);
+      width = comm.max(rows.hasNext() ? column.length(rows.peek(), 0) : -1L);
     }
     return (int) Math.max(0, width);
   }
 
-  private Iterator<byte[]> run(Communicator comm, WaveRows rows, StructType input)
+  private Iterator<InternalRow> run(Communicator comm, WaveRows rows, StructType input)
       throws Exception {
     int width = width(comm, rows);
     Rank rank = Rank.of(comm);
@@ -119,7 +109,7 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
             elements);
     RowLoop loop =
         new RowLoop(rank, spec, admitted(rows, comm, width, elements / Math.max(1, width)), true);
-    Centring centring = centred ? new Centring(comm, width) : null;
+    Covariance centring = centred ? new Covariance(comm, width) : null;
     try (TiledGramian sum = new TiledGramian(comm, type, width)) {
       forEachBatch(
           comm,
@@ -137,13 +127,10 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
       if (centring != null) {
         centring.finish(band, firstRow);
       }
-      return RowChunks.pack(
-          Iterators.map(
-              IntStream.range(0, band.size()).iterator(),
-              i ->
-                  new GenericInternalRow(
-                      new Object[] {firstRow + i, VectorColumn.write(band.get(i))})),
-          schema());
+      return Iterators.transform(
+          IntStream.range(0, band.size()).iterator(),
+          i ->
+              new GenericInternalRow(new Object[] {firstRow + i, VectorColumn.write(band.get(i))}));
     }
   }
 
@@ -173,7 +160,7 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
   private Iterator<InternalRow> admitted(
       Iterator<InternalRow> rows, Communicator comm, int width, int batchRows) {
     long[] seen = {0};
-    return Iterators.map(
+    return Iterators.transform(
         rows,
         row -> {
           if (Long.bitCount(++seen[0]) == 1) {

@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Comparator;
 import org.apache.spark.sql.catalyst.InternalRow;

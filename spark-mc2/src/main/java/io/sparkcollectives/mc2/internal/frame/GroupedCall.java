@@ -1,18 +1,17 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.tiles.MeshProducts;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.Sharding;
 import io.sparkcollectives.mc2.internal.tiles.Teams;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
@@ -22,12 +21,12 @@ import java.util.OptionalInt;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /** A {@link FrameOperator} on one DataFrame: its checks, its node in the plan, and its queries. */
 final class GroupedCall {
@@ -74,7 +73,7 @@ final class GroupedCall {
     Optional<LayoutChoice> choice = groups.map(known -> choice(session, known));
     if (LayoutChoice.needsGang(given.layout, given.request)
         || choice.filter(each -> !each.replicates()).isPresent()) {
-      PlanNodes.refuseStream(input.data(), label + " in a layout other than REPLICATED");
+      PlanOperator.refuseStream(input.data(), label + " in a layout other than REPLICATED");
     }
     String layout =
         given.tp > 0
@@ -160,11 +159,11 @@ final class GroupedCall {
                   .flatMap(each -> each.broadcast(groups.keyedAs(each.summary()), type).stream())
                   .toList()));
     }
-    Gang gang = rows.gang(choice);
+    GangJob<InternalRow> gang = rows.gang(choice);
     Teams teams =
         given.tp > 0
-            ? MeshProducts.teams(groups.count(), gang.size(), given.tp)
-            : choice.teams(gang.size());
+            ? MeshProducts.teams(groups.count(), gang.ranks(), given.tp)
+            : choice.teams(gang.ranks());
     Sharding sharding = new Sharding(teams, groups.ks(), groups.ns(), true);
     List<JavaRDD<byte[]>> shuffled = new ArrayList<>();
     List<Broadcasts.Page> fetched = new ArrayList<>();
@@ -173,13 +172,11 @@ final class GroupedCall {
       each.toShuffle(keyed, type)
           .ifPresentOrElse(shuffled::add, () -> fetched.addAll(each.broadcast(keyed, type)));
     }
-    Optional<RDD<byte[]>> own =
+    Optional<JavaRDD<Tuple2<Integer, byte[]>>> own =
         shuffled.stream()
             .reduce(JavaRDD::union)
-            .map(
-                pages ->
-                    gang.addressed(pages.flatMap(page -> WeightPages.address(page, sharding))));
-    Layout layout = choice.inGang(gang.size());
+            .map(pages -> pages.flatMap(page -> WeightPages.address(page, sharding)));
+    Layout layout = choice.inGang(gang.ranks());
     RowWiseQuery.RankSetUp setUp =
         given.tp > 0
             ? steps.onMesh(sharding, given.shardType)

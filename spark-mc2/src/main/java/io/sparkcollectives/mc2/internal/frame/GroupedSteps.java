@@ -1,7 +1,11 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.internal.spark.plan.NodeMetrics;
 import io.sparkcollectives.mc2.internal.tiles.Choices;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
@@ -14,9 +18,7 @@ import io.sparkcollectives.mc2.internal.tiles.Sharding;
 import io.sparkcollectives.mc2.internal.tiles.SparseProducts;
 import io.sparkcollectives.mc2.internal.tiles.Teams;
 import io.sparkcollectives.mc2.internal.tiles.WholeProducts;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.spark.NodeMetrics;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.Collections;
@@ -58,7 +60,7 @@ record GroupedSteps(RowSpec spec, ExecutorWeights.Budget budget, NodeMetrics met
             resident -> {
               List<Affine> all =
                   Shard.load(
-                      Iterators.map(pages.iterator(), page -> page.bytes().value()),
+                      transform(pages.iterator(), page -> page.bytes().value()),
                       groups,
                       whole,
                       0,
@@ -86,9 +88,9 @@ record GroupedSteps(RowSpec spec, ExecutorWeights.Budget budget, NodeMetrics met
     return (comm, shuffled) ->
         setUp.step(
             comm,
-            Iterators.concat(
+            concat(
                 shuffled,
-                Iterators.map(
+                transform(
                     pages.stream()
                         .filter(
                             page ->

@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;

@@ -1,14 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.VectorColumn;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
 import java.util.OptionalInt;
 import java.util.UUID;
@@ -86,13 +85,9 @@ public record InputRows(
     ElementType values = Device.accumulatorOf(precision);
     StructField column =
         DataTypes.createStructField(outputCol, VectorColumn.sqlType(values), false);
-    return PlanNodes.withColumn(
-            data,
-            parameters,
-            ordinals,
-            column,
-            (long) width.orElse(USUAL_WIDTH) * values.bytes(),
-            operator)
+    return operator
+        .addColumn(
+            data, parameters, ordinals, column, (long) width.orElse(USUAL_WIDTH) * values.bytes())
         .drop(added.toArray(String[]::new));
   }
 }

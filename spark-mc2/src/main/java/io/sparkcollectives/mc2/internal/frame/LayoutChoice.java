@@ -1,10 +1,10 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
+import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.tiles.Teams;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;

@@ -1,18 +1,17 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.Sharding;
 import io.sparkcollectives.mc2.internal.tiles.Teams;
-import io.sparkcollectives.spi.spark.FileAccess;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -52,7 +51,7 @@ public record MoeOperator(
     request.check(session);
     LayoutChoice choice = choice(session, request, type);
     if (!choice.replicates()) {
-      PlanNodes.refuseStream(rows, LABEL + " in a layout other than REPLICATED");
+      PlanOperator.refuseStream(rows, LABEL + " in a layout other than REPLICATED");
     }
     String expected = describe(request, choice.expected(session));
     return input.result(
@@ -111,17 +110,17 @@ public record MoeOperator(
             type,
             tp > 0 ? choice.capacity().budget().advisory() : choice.capacity().budget(),
             new JavaSparkContext(session.sparkContext())
-                .broadcast(new SerializableConfiguration(FileAccess.hadoopConf(session))),
+                .broadcast(new SerializableConfiguration(Frames.hadoopConf(session))),
             query.metrics());
     if (choice.replicates() || stream) {
       return rows.replicated(steps);
     }
-    Gang gang = rows.gang(choice);
+    GangJob<InternalRow> gang = rows.gang(choice);
     int[] widths = block.experts().stream().mapToInt(expert -> hidden).toArray();
-    Teams teams = tp > 0 ? Teams.even(widths.length, gang.size(), tp) : choice.teams(gang.size());
+    Teams teams = tp > 0 ? Teams.even(widths.length, gang.ranks(), tp) : choice.teams(gang.ranks());
     return rows.inGang(
         gang,
-        describe(request, choice.inGang(gang.size())),
+        describe(request, choice.inGang(gang.ranks())),
         Optional.empty(),
         steps.routed(new Sharding(teams, widths, widths, false)));
   }

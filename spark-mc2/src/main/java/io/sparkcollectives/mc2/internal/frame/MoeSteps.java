@@ -1,10 +1,11 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.internal.spark.plan.NodeMetrics;
 import io.sparkcollectives.mc2.internal.checkpoint.MoeBlock;
 import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
 import io.sparkcollectives.mc2.internal.tiles.LocalProducts;
@@ -15,7 +16,6 @@ import io.sparkcollectives.mc2.internal.tiles.Sharding;
 import io.sparkcollectives.mc2.internal.tiles.Teams;
 import io.sparkcollectives.mc2.internal.tiles.TopKGate;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.spark.NodeMetrics;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

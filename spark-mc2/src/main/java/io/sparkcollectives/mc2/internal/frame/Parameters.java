@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.spark.PlanOperator;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;

@@ -2,7 +2,6 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.mc2.internal.tiles.SparseProducts;
-import io.sparkcollectives.spi.spark.WaitingRows;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

@@ -1,14 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import io.sparkcollectives.Span;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.mc2.internal.device.Device;
 import io.sparkcollectives.mc2.internal.tiles.Activations;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.NodeMetrics;
-import io.sparkcollectives.spi.spark.WaitingRows;
 import java.util.Iterator;
 import java.util.function.IntConsumer;
 import java.util.function.IntPredicate;
@@ -133,8 +132,8 @@ final class RowLoop {
           case FALLBACK -> NodeMetrics.Metric.ON_FALLBACK;
           case ACCELERATOR -> NodeMetrics.Metric.ON_DEVICE;
         };
-    return Iterators.from(
-        new Iterators.Source<>() {
+    return Generator.iterator(
+        new Generator<>() {
           private int next;
 
           @Override

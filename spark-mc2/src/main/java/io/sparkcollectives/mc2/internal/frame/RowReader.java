@@ -1,16 +1,20 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.SparseProducts;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.RowVector;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.unsafe.types.UTF8String;
+import org.jspecify.annotations.Nullable;
 
 /** Copies an operator's rows into a batch, and refuses those that do not fit the weights. */
-final class RowReader {
+final class RowReader implements VectorColumn.Target {
   /** With more than this part of its entries, a row is multiplied faster as a dense one. */
   private static final int DENSE = 32;
 
@@ -20,25 +24,24 @@ final class RowReader {
   private final RowSpec spec;
   private final Map<Object, Integer> groupsSeen = new HashMap<>();
 
+  // Of the row that is being read.
+  private int group;
+  private @Nullable RowBatch batch;
+  private Span entries = Span.allocate(ElementType.FLOAT64, 0);
+
   RowReader(RowSpec spec) {
     this.spec = spec;
   }
 
   void read(InternalRow row, RowBatch batch) {
-    int group = groupOf(row);
-    RowVector sparse =
-        spec.inputColumn()
-            .readInto(row, spec.read()[0], length -> batch.x.add(checked(length, group)));
-    int[] indices = sparse == null ? null : sparse.indices();
+    this.group = groupOf(row);
+    this.batch = batch;
+    int[] indices = spec.inputColumn().readInto(row, spec.read()[0], this);
     long elements = spec.groups().ks()[group];
-    if (sparse == null || indices == null) {
-      batch.setGroup(group);
-    } else if (!spec.products() || (long) indices.length * DENSE > sparse.length()) {
-      sparse.copyTo(batch.x.add(checked(sparse.length(), group)));
+    if (indices == null) {
       batch.setGroup(group);
     } else {
-      checked(sparse.length(), group);
-      double[] values = Tensors.of(sparse.values().copyAs(spec.type())).toDoubleArray();
+      double[] values = entries.asTensor().toDoubleArray();
       batch.sparse.add(new SparseProducts.Entries(batch.count(), group, indices, values));
       batch.x.add(0);
       batch.setGroup(-1 - group);
@@ -48,16 +51,26 @@ final class RowReader {
         elements + spec.groups().ns()[group] + batch.waiting.add(row) / Float.BYTES + BOOKKEEPING;
   }
 
-  private int checked(int length, int group) {
-    if (length != spec.groups().ks()[group]) {
-      throw Checks.badArgument(
-          "Column '%s' holds a vector of length %d; expected %d, %s.",
-          spec.inputColumn().name(),
-          length,
-          spec.groups().ks()[group],
-          spec.lengthIs().replace("%s", spec.groups().keys().get(group)));
+  @Override
+  public Span roomFor(int length) {
+    return requireNonNull(batch).x.add(checked(length));
+  }
+
+  @Override
+  public @Nullable Span roomForEntries(int length, int count) {
+    if (!spec.products() || (long) count * DENSE > checked(length)) {
+      return null;
     }
-    return length;
+    entries = Span.allocate(spec.type(), count);
+    return entries;
+  }
+
+  private int checked(int length) {
+    return spec.inputColumn()
+        .checkLength(
+            length,
+            spec.groups().ks()[group],
+            () -> spec.lengthIs().replace("%s", spec.groups().keys().get(group)));
   }
 
   private int groupOf(InternalRow row) {

@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;

@@ -2,28 +2,27 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.DeviceSettings;
+import io.sparkcollectives.internal.gang.GangFunction;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Layout;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.NodeMetrics;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.IOException;
 import java.io.Serializable;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
-import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
@@ -31,6 +30,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import scala.Tuple2;
 
 /** Runs the row loop for one query of an operator that adds a column, with a gang or without. */
 record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input, RowSpec spec) {
@@ -51,17 +51,17 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
    */
   static String describe(SparkSession session, Settings settings, ElementType type, String layout) {
     SparkConf conf = session.sparkContext().getConf();
-    Mc2Settings.DeviceKind wanted = settings.get(Mc2Settings.DEVICE);
+    DeviceSettings.DeviceKind wanted = settings.get(DeviceSettings.DEVICE);
     Predicate<String> has =
         name ->
-            wanted == Mc2Settings.DeviceKind.AUTO
+            wanted == DeviceSettings.DeviceKind.AUTO
                 && conf.contains("spark.task.resource." + name + ".amount");
     String engine;
     if (type != ElementType.FLOAT64
-        && (wanted == Mc2Settings.DeviceKind.ASCEND
-            || has.test(settings.get(Mc2Settings.NPU_RESOURCE)))) {
+        && (wanted == DeviceSettings.DeviceKind.ASCEND
+            || has.test(settings.get(DeviceSettings.NPU_RESOURCE)))) {
       engine = "Ascend";
-    } else if (wanted == Mc2Settings.DeviceKind.CUDA || has.test("gpu")) {
+    } else if (wanted == DeviceSettings.DeviceKind.CUDA || has.test("gpu")) {
       engine = "cuBLAS";
     } else {
       engine = type == ElementType.FLOAT64 ? "OpenBLAS" : "oneDNN";
@@ -109,23 +109,30 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
         });
   }
 
-  Gang gang(LayoutChoice choice) {
-    return request.gang(
-        label, input.session(), input.rows().rdd(), choice.capacity().ranksFor(choice.total()));
+  GangJob<InternalRow> gang(LayoutChoice choice) {
+    return input.gang(label, request).preferring(choice.capacity().ranksFor(choice.total()));
   }
 
   /**
    * Only the columns that the query reads pass through the shuffle that ends the gang.
    *
-   * @param pages each rank's own, if the weights come so
+   * @param pages each with the rank that needs it, if the weights are shuffled
    */
   @SuppressWarnings("unchecked")
   JavaRDD<InternalRow> inGang(
-      Gang gang, String layout, Optional<RDD<byte[]>> pages, RankSetUp setUp) {
-    describeAs(layout + ", ranks=" + gang.size());
-    List<RDD<Object>> inputs =
-        new ArrayList<>(List.of((RDD<Object>) (RDD<?>) gang.inOrder(input.rows(), input.schema())));
-    pages.ifPresent(own -> inputs.add((RDD<Object>) (RDD<?>) own));
+      GangJob<InternalRow> gang,
+      String layout,
+      Optional<JavaRDD<Tuple2<Integer, byte[]>>> pages,
+      RankSetUp setUp) {
+    describeAs(layout + ", ranks=" + gang.ranks());
+    Placement<InternalRow, Iterator<Object>> placement =
+        (rows, ranks) ->
+            Placement.zip(
+                Stream.<RDD<?>>concat(
+                        Stream.of(ranks.inOrder(rows, input.schema())),
+                        pages.map(ranks::addressed).stream())
+                    .map(placed -> (RDD<Object>) placed)
+                    .toList());
     StructType output =
         new StructType(
                 IntStream.of(input.kept())
@@ -134,7 +141,7 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
             .add("y", VectorColumn.sqlType(Device.accumulatorOf(spec.type())));
     RowSpec rowSpec = spec;
     NodeMetrics metrics = input.metrics();
-    GangFunction<Iterator<Object>, byte[]> body =
+    GangFunction<Iterator<Object>, InternalRow> body =
         (comm, items) -> {
           Iterator<Iterator<Object>> each = items.iterator();
           Iterator<InternalRow> rows = (Iterator<InternalRow>) (Iterator<?>) each.next();
@@ -151,10 +158,8 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
             throw Rank.of(comm).failToRead(e);
           }
           RowLoop loop = new RowLoop(Rank.of(comm), rowSpec, rows, true);
-          return RowChunks.pack(
-              loop.results(step, count -> comm.max((long) count) > 0, metrics), output);
+          return loop.results(step, count -> comm.max((long) count) > 0, metrics);
         };
-    return RowChunks.unpack(
-        gang.launch(gang.zip(inputs), metrics.counting(body), output), output.size());
+    return gang.place(placement).lazy(body, output);
   }
 }

@@ -1,12 +1,15 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
 import io.sparkcollectives.mc2.internal.tiles.Sharding;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -45,7 +48,7 @@ final class Shard {
             .toList();
     @Nullable Tensor[] biases = new Tensor[own.length];
     int[] filled = new int[own.length];
-    for (Iterator<WeightPages.Run> runs = Iterators.flatMap(pages, WeightPages::read);
+    for (Iterator<WeightPages.Run> runs = concat(transform(pages, WeightPages::read));
         runs.hasNext(); ) {
       WeightPages.Run whole = runs.next();
       int local = Arrays.binarySearch(own, whole.group());
@@ -54,10 +57,10 @@ final class Shard {
         continue;
       }
       if (run.firstRow() == WeightPages.BIAS) {
-        biases[local] = Tensors.of(run.values().copyAs(Operands.biasType(type)));
+        biases[local] = run.values().copyAs(Operands.biasType(type)).asTensor();
       } else {
         int at = (run.firstRow() - sharding.inputs(rank, run.group()).from()) * run.width();
-        run.values().copyTo(0, Tensors.span(weights.get(local)), at, run.values().count());
+        run.values().copyTo(0, Span.of(weights.get(local)), at, run.values().count());
         filled[local] += run.rows();
       }
     }

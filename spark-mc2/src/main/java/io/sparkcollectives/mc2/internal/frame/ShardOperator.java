@@ -1,16 +1,19 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.GangFunction;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.placement.Placer;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.TensorBytes;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -43,12 +46,15 @@ public final class ShardOperator {
     if (biases != null) {
       checkPartitions(biases, "biases", ranks);
     }
-    Gang gang = (request.ranks() > 0 ? request : request.withRanks(ranks)).gang(label, x.rdd());
-    List<RDD<List<Tensor>>> inputs =
-        new ArrayList<>(List.of(place(x, "x", gang).rdd(), place(weights, "weights", gang).rdd()));
-    if (biases != null) {
-      inputs.add(place(biases, "biases", gang).rdd());
-    }
+    Placement<List<Tensor>, Iterator<List<Tensor>>> placement =
+        (shards, placer) -> {
+          List<RDD<List<Tensor>>> inputs =
+              new ArrayList<>(List.of(place(x, "x", placer), place(weights, "weights", placer)));
+          if (biases != null) {
+            inputs.add(place(biases, "biases", placer));
+          }
+          return Placement.zip(inputs);
+        };
     GangFunction<Iterator<List<Tensor>>, Tensor> body =
         (comm, items) -> {
           Iterator<Iterator<List<Tensor>>> each = items.iterator();
@@ -59,7 +65,12 @@ public final class ShardOperator {
                   only(each.next(), "weights"),
                   each.hasNext() ? only(each.next(), "biases") : List.of()));
         };
-    return gang.launchTensors(gang.zip(inputs), body).mapPartitions(ShardOperator::read);
+    return GangJob.on(x.rdd())
+        .named(label)
+        .requested(request.ranks() > 0 ? request : request.withRanks(ranks))
+        .place(placement)
+        .lazyTensors(body)
+        .mapPartitions(ShardOperator::read);
   }
 
   /** Each shard as a list of one. */
@@ -76,7 +87,7 @@ public final class ShardOperator {
     return x.zipPartitions(
         counts,
         (shards, numbers) ->
-            Iterators.from(
+            Generator.iterator(
                 () -> {
                   List<Tensor> both = new ArrayList<>();
                   if (shards.hasNext() && numbers.hasNext()) {
@@ -100,12 +111,14 @@ public final class ShardOperator {
         ranks);
   }
 
-  private static JavaRDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, Gang gang) {
-    if (gang.fits(shards.rdd())) {
-      return shards;
+  private static RDD<List<Tensor>> place(JavaRDD<List<Tensor>> shards, String name, Placer ranks) {
+    if (ranks.fits(shards.rdd())) {
+      return shards.rdd();
     }
-    RDD<byte[]> chunks = shards.flatMap(shard -> write(Operands.copyOf(shard, name))).rdd();
-    return gang.inOrder(chunks).toJavaRDD().mapPartitions(ShardOperator::read);
+    return ranks
+        .tensorsInOrder(shards.flatMap(shard -> counted(Operands.copyOf(shard, name))))
+        .mapPartitions(ShardOperator::read)
+        .rdd();
   }
 
   private static List<Tensor> only(Iterator<List<Tensor>> shards, String name) {
@@ -115,24 +128,20 @@ public final class ShardOperator {
     return shard;
   }
 
-  private static Iterator<byte[]> write(List<Tensor> shard) {
-    return Iterators.flatMap(counted(shard), TensorBytes::write);
-  }
-
   /** The number of the tensors, and then the tensors. */
   private static Iterator<Tensor> counted(List<Tensor> shard) {
-    return Iterators.concat(Iterators.of(Tensor.of(new int[] {shard.size()})), shard.iterator());
+    return concat(singletonIterator(Tensor.of(new int[] {shard.size()})), shard.iterator());
   }
 
-  private static Iterator<List<Tensor>> read(Iterator<byte[]> chunks) {
-    return Iterators.from(
+  private static Iterator<List<Tensor>> read(Iterator<Tensor> tensors) {
+    return Generator.iterator(
         () -> {
-          if (!chunks.hasNext()) {
+          if (!tensors.hasNext()) {
             return null;
           }
           List<Tensor> shard = new ArrayList<>();
-          for (int left = TensorBytes.read(chunks).toIntArray()[0]; left > 0; left--) {
-            shard.add(TensorBytes.read(chunks));
+          for (int left = tensors.next().toIntArray()[0]; left > 0; left--) {
+            shard.add(tensors.next());
           }
           return shard;
         });

@@ -2,11 +2,10 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -41,11 +40,11 @@ final class ShortBatches {
     List<Transfer> transfers = new ArrayList<>();
     if (rows.count() > 0) {
       int place = IntStream.of(order).boxed().toList().indexOf(comm.rank());
-      transfers.add(Transfer.send(Tensors.of(rows), place));
+      transfers.add(Transfer.send(rows.asTensor(), place));
     }
     int reader = order[comm.rank()];
     if (counts[reader] > 0) {
-      transfers.add(Transfer.receive(Tensors.of(waiting.add(counts[reader] * width)), reader));
+      transfers.add(Transfer.receive(waiting.add(counts[reader] * width).asTensor(), reader));
     }
     Rank.builtIn(comm).batchSendRecv(transfers);
     most += IntStream.of(counts).max().orElseThrow();

@@ -1,15 +1,18 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.UnsafeRows;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.Frames;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
@@ -37,7 +40,7 @@ record TableParameters(Dataset<Row> selected, Reader reader) implements Paramete
     long hash() {
       byte[] bytes = values.toBytes();
       byte[] place = (row + " " + values.type() + " " + group).getBytes(StandardCharsets.UTF_8);
-      return Frames.hash(bytes, bytes.length, Frames.hash(place, place.length, 0));
+      return UnsafeRows.hash(bytes, bytes.length, UnsafeRows.hash(place, place.length, 0));
     }
   }
 
@@ -153,8 +156,7 @@ record TableParameters(Dataset<Row> selected, Reader reader) implements Paramete
       return Optional.of(
           rows.mapPartitions(
               each ->
-                  WeightPages.write(
-                      Iterators.map(each, row -> own.run(own.read(row), groups, type)))));
+                  WeightPages.write(transform(each, row -> own.run(own.read(row), groups, type)))));
     }
 
     @Override
@@ -172,17 +174,17 @@ record TableParameters(Dataset<Row> selected, Reader reader) implements Paramete
                       each -> {
                         long[] hash = {0};
                         Iterator<WeightPages.Run> runs =
-                            Iterators.map(
+                            transform(
                                 each,
                                 row -> {
                                   Entry entry = own.read(row);
                                   hash[0] += entry.hash();
                                   return own.run(entry, groups, type);
                                 });
-                        return Iterators.concat(
+                        return concat(
                             WeightPages.write(runs),
-                            Iterators.map(
-                                Iterators.of(hash),
+                            transform(
+                                singletonIterator(hash),
                                 sum -> ByteBuffer.allocate(Long.BYTES).putLong(sum[0]).array()));
                       })
                   .collect());

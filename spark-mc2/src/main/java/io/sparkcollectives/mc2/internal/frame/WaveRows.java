@@ -1,5 +1,6 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import io.sparkcollectives.internal.gang.Placement;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
@@ -14,9 +15,9 @@ final class WaveRows implements Iterator<InternalRow> {
   private @Nullable InternalRow peeked;
   private int wave = -1;
 
-  WaveRows(Iterator<Iterator<InternalRow>> parts, List<int[]> readers) {
-    this.parts = parts;
-    this.readers = readers;
+  WaveRows(Placement.Waves waves) {
+    this.parts = waves.parts();
+    this.readers = waves.readers();
   }
 
   /** False if there is none. */

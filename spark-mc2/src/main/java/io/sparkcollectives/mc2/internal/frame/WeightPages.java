@@ -1,10 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.internal.tiles.Range;
 import io.sparkcollectives.mc2.internal.tiles.Sharding;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Span;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -62,7 +65,7 @@ final class WeightPages {
 
   /** A page ends with the run that fills it. */
   static Iterator<byte[]> write(Iterator<Run> runs) {
-    return Iterators.from(
+    return Generator.iterator(
         () -> {
           List<List<Run>> joined = new ArrayList<>();
           long bytes = 0;
@@ -107,7 +110,7 @@ final class WeightPages {
 
   static Iterator<Run> read(byte[] page) {
     ByteBuffer rest = ByteBuffer.wrap(page);
-    return Iterators.from(
+    return Generator.iterator(
         () -> {
           if (!rest.hasRemaining()) {
             return null;
@@ -145,10 +148,11 @@ final class WeightPages {
                             byRank.computeIfAbsent(rank, unused -> new ArrayList<>()).add(own);
                           }
                         }));
-    return Iterators.flatMap(
-        byRank.entrySet().iterator(),
-        each ->
-            Iterators.map(
-                write(each.getValue().iterator()), own -> new Tuple2<>(each.getKey(), own)));
+    return concat(
+        transform(
+            byRank.entrySet().iterator(),
+            each ->
+                transform(
+                    write(each.getValue().iterator()), own -> new Tuple2<>(each.getKey(), own))));
   }
 }

@@ -1,21 +1,21 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static com.google.common.collect.Iterators.transform;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.checkpoint.Checkpoint;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredFile;
 import io.sparkcollectives.mc2.internal.checkpoint.StoredTensor;
 import io.sparkcollectives.mc2.internal.checkpoint.TensorReader;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Tensors;
-import io.sparkcollectives.spi.spark.FileAccess;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.RowChunks;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -71,7 +71,7 @@ public final class WeightReader {
   private WeightReader() {}
 
   public static Dataset<Row> read(SparkSession spark, String path, String pattern) {
-    Configuration conf = FileAccess.hadoopConf(spark);
+    Configuration conf = Frames.hadoopConf(spark);
     Pattern names = compile(pattern);
     Checkpoint checkpoint = Checkpoint.open(spark, path, names.asMatchPredicate());
     Map<String, StoredTensor> groups = matching(checkpoint, names, pattern);
@@ -86,15 +86,14 @@ public final class WeightReader {
             groups.values().stream().anyMatch(tensor -> tensor.type() == ElementType.FLOAT64)
                 ? ElementType.FLOAT64
                 : ElementType.FLOAT32);
-    return PlanNodes.source(
-        spark,
-        form.schema(),
-        PlanOperator.ofChunks(
-                "Mc2.readWeights",
-                pattern,
-                form.schema(),
-                query -> chunks(spark, conf, pieces, form, files, groups))
-            .withVersion(files));
+    return new PlanOperator(
+            "Mc2.readWeights",
+            pattern,
+            query ->
+                RowChunks.unpack(
+                    chunks(spark, conf, pieces, form, files, groups), form.schema().size()))
+        .withVersion(files)
+        .source(spark, form.schema());
   }
 
   private static JavaRDD<byte[]> chunks(
@@ -192,11 +191,10 @@ public final class WeightReader {
         form.numbered()
             ? (Object) Integer.valueOf(piece.group())
             : org.apache.spark.unsafe.types.UTF8String.fromString(piece.group());
-    return Iterators.map(
+    return transform(
         IntStream.range(0, Tensors.rows(vectors)).iterator(),
         i -> {
-          Object values =
-              VectorColumn.write(Tensors.span(vectors.slice(i, i + 1)).copyAs(form.type()));
+          Object values = VectorColumn.write(Span.of(vectors.slice(i, i + 1)).copyAs(form.type()));
           return new GenericInternalRow(
               form.matrices()
                   ? new Object[] {group, piece.from() + i, values}

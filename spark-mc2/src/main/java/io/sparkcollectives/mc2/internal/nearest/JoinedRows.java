@@ -1,8 +1,12 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
+
+import io.sparkcollectives.internal.spark.UnsafeRows;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.internal.search.Matches;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.spark.RowBytes;
 import java.util.Iterator;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -26,15 +30,15 @@ final class JoinedRows {
   JoinedRows(StructType output, int itemFields, boolean outer) {
     this.itemFields = itemFields;
     this.outer = outer;
-    this.flatten = RowBytes.select(output, IntStream.range(0, output.size()).toArray());
+    this.flatten = UnsafeRows.select(output, IntStream.range(0, output.size()).toArray());
     this.nulls = new GenericInternalRow(itemFields);
   }
 
   /** The rows are reused. */
   Iterator<InternalRow> of(PageReader.Batch batch, Matches matches) {
-    return Iterators.concat(
-        Iterators.flatMap(batch.queries().iterator(), query -> of(query, matches)),
-        Iterators.from(
+    return concat(
+        concat(transform(batch.queries().iterator(), query -> of(query, matches))),
+        Generator.iterator(
             () -> {
               // Other ranks may still be fetching rows from this one.
               matches.rows().forEachRemaining(unused -> {});
@@ -45,10 +49,10 @@ final class JoinedRows {
   private Iterator<InternalRow> of(PageReader.Query query, Matches matches) {
     int count = query.place() < 0 ? 0 : matches.best().count(query.place());
     if (count == 0 && outer) {
-      return Iterators.of(join(query.row(), nulls));
+      return singletonIterator(join(query.row(), nulls));
     }
-    return Iterators.from(
-        new Iterators.Source<>() {
+    return Generator.iterator(
+        new Generator<>() {
           private int next;
 
           @Override
@@ -57,7 +61,7 @@ final class JoinedRows {
               return null;
             }
             score.setDouble(0, matches.best().score(query.place(), next++));
-            return join(query.row(), RowBytes.view(matches.rows().next(), itemFields));
+            return join(query.row(), UnsafeRows.view(matches.rows().next(), itemFields));
           }
         });
   }

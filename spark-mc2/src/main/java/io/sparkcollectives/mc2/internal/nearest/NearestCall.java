@@ -1,15 +1,14 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Metric;
 import io.sparkcollectives.mc2.internal.frame.InputRows;
 import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.Joins;
-import io.sparkcollectives.spi.spark.PlanNodes;
-import io.sparkcollectives.spi.spark.VectorColumn;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -56,19 +55,19 @@ public record NearestCall(
     Goal goal = new Goal(metric, k, "queries." + queryCol, "items." + itemCol);
     NearestPlan plan = new NearestPlan(goal, Semantics.STRICT, request, queries.isStreaming());
     if (plan.needsGang()) {
-      PlanNodes.refuseStream(queries, NearestPlan.NAME + " with a gang");
+      PlanOperator.refuseStream(queries, NearestPlan.NAME + " with a gang");
     }
     InputRows left = InputRows.of(queries, "scoreCol", scoreCol).with("queryCol", queryCol);
     InputRows right = InputRows.of(items, "scoreCol", scoreCol).with("itemCol", itemCol);
     VectorColumn.of(goal.queryColumn(), left.typeOf(0));
     VectorColumn.of(goal.itemColumn(), right.typeOf(0));
-    return Joins.join(
+    return plan.operator()
+        .join(
             left.data(),
             left.ordinals().get(0),
             right.data(),
             right.ordinals().get(0),
-            DataTypes.createStructField(scoreCol, DataTypes.DoubleType, false),
-            plan.operator())
+            DataTypes.createStructField(scoreCol, DataTypes.DoubleType, false))
         .drop(left.added().toArray(String[]::new))
         .drop(right.added().toArray(String[]::new));
   }

@@ -1,14 +1,16 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
+import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension;
+import io.sparkcollectives.internal.spark.plan.TableFunction;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.spi.spark.Arguments;
-import io.sparkcollectives.spi.spark.TableFunction;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSessionExtensions;
 
 /** The table function, with the keywords of the Python package. */
-public final class NearestFunction implements TableFunction.Module {
+public final class NearestFunction implements Extension {
   @Override
   public List<TableFunction> functions() {
     return List.of(
@@ -29,5 +31,10 @@ public final class NearestFunction implements TableFunction.Module {
             given.text("score_col").orElse(usual.scoreCol()),
             given.request())
         .transform(given.table("queries"), given.table("items"));
+  }
+
+  @Override
+  public void inject(SparkSessionExtensions extensions) {
+    extensions.injectPostHocResolutionRule(session -> new NearestJoinRule(session));
   }
 }

@@ -1,25 +1,22 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.internal.frame.Capacity;
 import io.sparkcollectives.mc2.internal.search.Goal;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
-import io.sparkcollectives.spi.spark.Gang;
-import io.sparkcollectives.spi.spark.GangFunction;
-import io.sparkcollectives.spi.spark.GangRequest;
-import io.sparkcollectives.spi.spark.PlanOperator;
-import io.sparkcollectives.spi.spark.RowChunks;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 
 /** The driver's part of one query: it replicates the items, or launches a gang that shares them. */
@@ -96,16 +93,15 @@ record NearestPlan(Goal goal, Semantics semantics, GangRequest request, boolean 
   private JavaRDD<InternalRow> inRing(
       PlanOperator.Input input, PlanOperator.Table items, NearestTasks tasks) {
     int wanted = input.session().sparkContext().defaultParallelism();
-    Gang gang = request.gang(NAME, input.session(), input.rows().rdd(), wanted);
-    input.describe().accept(details() + ", layout=RING, ranks=" + gang.size());
+    GangJob<InternalRow> gang = input.gang(NAME, request).preferring(wanted);
+    input.describe().accept(details() + ", layout=RING, ranks=" + gang.ranks());
     // The queries are placed last, because that decides the result's partitions.
-    List<RDD<InternalRow>> placed =
-        List.of(
-            gang.inOrder(items.rows(), items.schema()), gang.inOrder(input.rows(), input.schema()));
-    GangFunction<Iterator<InternalRow>, byte[]> body =
-        (comm, tables) -> RowChunks.pack(tasks.inRing(comm, tables.iterator()), tasks.output());
-    return RowChunks.unpack(
-        gang.launch(gang.zip(placed), input.metrics().counting(body), tasks.output()),
-        tasks.output().size());
+    return gang.place(
+            (queries, ranks) ->
+                Placement.zip(
+                    List.of(
+                        ranks.inOrder(items.rows(), items.schema()),
+                        ranks.inOrder(queries, input.schema()))))
+        .lazy((comm, tables) -> tasks.inRing(comm, tables.iterator()), tasks.output());
   }
 }

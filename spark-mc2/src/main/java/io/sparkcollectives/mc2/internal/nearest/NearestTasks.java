@@ -1,8 +1,14 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.gang.TaskStore;
+import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.internal.search.Goal;
 import io.sparkcollectives.mc2.internal.search.Index;
 import io.sparkcollectives.mc2.internal.search.LocalSearch;
@@ -11,10 +17,7 @@ import io.sparkcollectives.mc2.internal.search.Page;
 import io.sparkcollectives.mc2.internal.search.RingSearch;
 import io.sparkcollectives.mc2.internal.search.Shares;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.spark.NodeMetrics;
-import io.sparkcollectives.spi.spark.RowBytes;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -23,6 +26,7 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
@@ -109,12 +113,13 @@ record NearestTasks(
     Rank rank = Rank.of(comm);
     Index index = new Index(rank, goal.metric(), false);
     var unused = rank.atEnd(index::close);
-    Shares shares = new Shares(comm, itemPages(rank, tables.next(), comm.rank()), RowBytes::store);
+    Shares shares =
+        new Shares(comm, itemPages(rank, tables.next(), comm.rank()), NearestTasks::store);
     RingSearch search = new RingSearch(comm, goal, index, shares);
     PageReader reader = queryReader(rank, tables.next());
     JoinedRows joined = joinedRows();
     return flattened(
-        new Iterators.Source<>() {
+        new Generator<>() {
           private PageReader.Batch ahead = read();
           private CompletableFuture<List<Tensor>> arriving = search.send(ahead.page());
 
@@ -137,8 +142,8 @@ record NearestTasks(
         });
   }
 
-  private static Iterator<InternalRow> flattened(Iterators.Source<Iterator<InternalRow>> batches) {
-    return Iterators.flatMap(Iterators.from(batches), rows -> rows);
+  private static Iterator<InternalRow> flattened(Generator<Iterator<InternalRow>> batches) {
+    return concat(transform(Generator.iterator(batches), rows -> rows));
   }
 
   private Matches timed(Rank rank, Index index, Callable<Matches> search) {
@@ -152,5 +157,10 @@ record NearestTasks(
         },
         System.nanoTime() - since);
     return matches;
+  }
+
+  private static Supplier<byte[]> store(byte[] page) {
+    TaskStore<byte[]> stored = new TaskStore<>(List.of(page));
+    return () -> stored.read().get(0);
   }
 }

@@ -1,14 +1,13 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.spark.UnsafeRows;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.Metric;
 import io.sparkcollectives.mc2.internal.search.Page;
-import io.sparkcollectives.spi.Checks;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.spark.RowBytes;
-import io.sparkcollectives.spi.spark.RowVector;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -16,7 +15,6 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DoubleType;
 import org.apache.spark.sql.types.FloatType;
@@ -77,7 +75,7 @@ final class PageReader {
     this.metric = metric;
     this.strict = semantics == Semantics.STRICT;
     this.rows = rows;
-    this.select = RowBytes.select(side.schema(), side.kept().stream().mapToInt(i -> i).toArray());
+    this.select = UnsafeRows.select(side.schema(), side.kept().stream().mapToInt(i -> i).toArray());
     ElementType type =
         side.vectors().type() == ElementType.FLOAT32 ? ElementType.FLOAT32 : ElementType.FLOAT64;
     this.writer = new Page.Writer(type, (long) source << POSITION_BITS);
@@ -92,14 +90,14 @@ final class PageReader {
 
   /** All rows that have a vector, as items. */
   Iterator<byte[]> items() {
-    return Iterators.from(
+    return Generator.iterator(
         () -> {
           while (writer.count() < PAGE_ITEMS && writer.bytes() < PAGE_BYTES) {
             UnsafeRow row = take();
             if (row == null) {
               break;
             } else if (hasVector) {
-              int inRow = keptVector < 0 ? -1 : RowBytes.elementsOf(row, keptVector);
+              int inRow = keptVector < 0 ? -1 : UnsafeRows.elementsOf(row, keptVector);
               row.writeTo(writer.add(vector, norm, row.getSizeInBytes(), inRow));
             }
           }
@@ -147,31 +145,15 @@ final class PageReader {
   }
 
   private void read(InternalRow row) {
-    hasVector = strict || !hasNull(row);
+    hasVector = strict || !side.vectors().hasNull(row, side.key());
     if (!hasVector) {
       return;
     }
-    RowVector sparse = side.vectors().readInto(row, side.key(), this::roomFor);
-    if (sparse != null) {
-      sparse.copyTo(roomFor(sparse.length()));
-    }
+    side.vectors().readInto(row, side.key(), this::roomFor);
     norm = Math.sqrt(squares(vector.array()));
     if (strict) {
       check();
     }
-  }
-
-  private boolean hasNull(InternalRow row) {
-    if (row.isNullAt(side.key())) {
-      return true;
-    }
-    ArrayData values = row.getArray(side.key());
-    for (int i = 0; i < values.numElements(); i++) {
-      if (values.isNullAt(i)) {
-        return true;
-      }
-    }
-    return false;
   }
 
   private Span roomFor(int length) {

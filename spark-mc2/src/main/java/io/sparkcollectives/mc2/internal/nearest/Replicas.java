@@ -1,7 +1,11 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.spark.SideInput;
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+import static com.google.common.collect.Iterators.transform;
+
+import io.sparkcollectives.internal.rows.SideInput;
+import io.sparkcollectives.internal.util.Generator;
 import java.nio.ByteBuffer;
 import java.util.Iterator;
 import java.util.LongSummaryStatistics;
@@ -38,7 +42,7 @@ record Replicas(SideInput pages, long bytes) {
       Iterator<byte[]> pages, long share, long limit) {
     long[] bytes = {0};
     Iterator<Tuple2<Integer, byte[]>> chunks =
-        Iterators.from(
+        Generator.iterator(
             () -> {
               while (bytes[0] <= limit && pages.hasNext()) {
                 byte[] page = pages.next();
@@ -49,10 +53,10 @@ record Replicas(SideInput pages, long bytes) {
               }
               return null;
             });
-    return Iterators.concat(
+    return concat(
         chunks,
-        Iterators.map(
-            Iterators.of(bytes),
+        transform(
+            singletonIterator(bytes),
             sum ->
                 new Tuple2<>(
                     SideInput.NOTE, ByteBuffer.allocate(Long.BYTES).putLong(sum[0]).array())));

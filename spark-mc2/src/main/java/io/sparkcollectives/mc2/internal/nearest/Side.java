@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import io.sparkcollectives.spi.spark.VectorColumn;
+import io.sparkcollectives.internal.rows.VectorColumn;
 import java.io.Serializable;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.search;
 
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.spi.Checks;
 import java.io.Serializable;
 
 /** What a search looks for. The columns' names are for errors. */

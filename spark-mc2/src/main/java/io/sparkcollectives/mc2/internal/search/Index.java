@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.Devices;
 import io.sparkcollectives.spi.Rank;
 import java.lang.ref.SoftReference;
 import java.util.ArrayList;

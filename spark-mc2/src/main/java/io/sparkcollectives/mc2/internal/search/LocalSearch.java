@@ -1,7 +1,8 @@
 package io.sparkcollectives.mc2.internal.search;
 
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
-import io.sparkcollectives.spi.Iterators;
 import io.sparkcollectives.spi.Rank;
 import java.util.Iterator;
 import java.util.List;
@@ -42,8 +43,7 @@ public final class LocalSearch implements ExecutorWeights.Held {
     Pass.run(task, goal, index, pages, vectors, best);
     best.sort();
     return new Matches(
-        best,
-        Iterators.map(best.ids().iterator(), id -> byFirstId.floorEntry(id).getValue().row(id)));
+        best, transform(best.ids().iterator(), id -> byFirstId.floorEntry(id).getValue().row(id)));
   }
 
   @Override

@@ -1,9 +1,9 @@
 package io.sparkcollectives.mc2.internal.search;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.Span;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.Tensors;
 import java.nio.FloatBuffer;
 import java.util.Arrays;

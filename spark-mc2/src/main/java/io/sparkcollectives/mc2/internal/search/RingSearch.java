@@ -2,9 +2,9 @@ package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -63,7 +63,7 @@ public final class RingSearch {
     int[] starts = new int[comm.size() + 1];
     for (int rank = 0; rank < comm.size(); rank++) {
       if (arrived.get(rank).size() > 0) {
-        Page page = new Page((byte[]) Tensors.span(arrived.get(rank)).compactArray());
+        Page page = new Page((byte[]) Span.of(arrived.get(rank)).compactArray());
         IntStream.range(0, page.count()).forEach(i -> queries.add(page.vector(i)));
       }
       starts[rank + 1] = queries.size();

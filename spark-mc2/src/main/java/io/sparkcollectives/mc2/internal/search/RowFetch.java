@@ -1,9 +1,11 @@
 package io.sparkcollectives.mc2.internal.search;
 
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
+
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Iterators;
-import io.sparkcollectives.spi.Tensors;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -26,15 +28,16 @@ record RowFetch(Communicator comm, Shares shares) {
     int[] starts = mayBeLong ? cut(ids, bytesAtOnce) : new int[] {0, ids.length};
     int last = starts.length - 1;
     int pieces = mayBeLong ? (int) comm.max((long) last) : 1;
-    return Iterators.flatMap(
-        IntStream.range(0, pieces).iterator(),
-        piece -> {
-          long[] some =
-              Arrays.copyOfRange(
-                  ids, starts[Math.min(piece, last)], starts[Math.min(piece + 1, last)]);
-          LongFunction<ByteBuffer> rows = ask(some, RowFetch::copy);
-          return LongStream.of(some).mapToObj(rows).iterator();
-        });
+    return concat(
+        transform(
+            IntStream.range(0, pieces).iterator(),
+            piece -> {
+              long[] some =
+                  Arrays.copyOfRange(
+                      ids, starts[Math.min(piece, last)], starts[Math.min(piece + 1, last)]);
+              LongFunction<ByteBuffer> rows = ask(some, RowFetch::copy);
+              return LongStream.of(some).mapToObj(rows).iterator();
+            }));
   }
 
   /** Where each piece starts, and then the end. It asks for the rows' lengths. */
@@ -68,7 +71,7 @@ record RowFetch(Communicator comm, Shares shares) {
         comm.allToAllV(byOwner.stream().map(each -> Tensor.of(each.build().toArray())).toList());
     List<ByteBuffer> answers =
         comm.allToAllV(answer(asked.stream().map(Tensor::toLongArray).toList(), reply)).stream()
-            .map(each -> ByteBuffer.wrap((byte[]) Tensors.span(each).compactArray()))
+            .map(each -> ByteBuffer.wrap((byte[]) Span.of(each).compactArray()))
             .toList();
     ByteBuffer[] replies = new ByteBuffer[wanted.length];
     for (int i = 0; i < wanted.length; i++) {

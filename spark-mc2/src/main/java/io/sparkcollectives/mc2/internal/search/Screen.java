@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.internal.search;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.spi.Span;
 import java.util.Arrays;
 import java.util.List;
 

@@ -1,5 +1,3 @@
-// May import: api, spi, mc2, mc2.internal.device, mc2.internal.settings, mc2.internal.tiles.
-
 /**
  * Exact nearest neighbours. A matmul in low precision screens all pairs, and those that its error
  * bound cannot rule out are scored in float64.

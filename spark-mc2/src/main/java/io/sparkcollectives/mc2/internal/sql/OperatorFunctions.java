@@ -1,8 +1,13 @@
 package io.sparkcollectives.mc2.internal.sql;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension;
+import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.util.Unchecked;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.distributed.Mc2;
@@ -10,8 +15,13 @@ import io.sparkcollectives.mc2.distributed.Moe;
 import io.sparkcollectives.mc2.internal.frame.ArrayParameters;
 import io.sparkcollectives.mc2.internal.frame.FrameOperator;
 import io.sparkcollectives.mc2.internal.frame.GramianOperator;
-import io.sparkcollectives.spi.spark.Arguments;
-import io.sparkcollectives.spi.spark.TableFunction;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.SequenceInputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -21,7 +31,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /** Names and keywords are those of the Python package. */
-public final class OperatorFunctions implements TableFunction.Module {
+public final class OperatorFunctions implements Extension {
   private static final List<ElementType> TYPES =
       List.of(ElementType.FLOAT16, ElementType.BFLOAT16, ElementType.FLOAT32, ElementType.FLOAT64);
 
@@ -129,5 +139,36 @@ public final class OperatorFunctions implements TableFunction.Module {
                 Arguments.whole("ep", pair.get(0)), Arguments.whole("tp", pair.get(1))
               };
             });
+  }
+
+  @Override
+  public Map<String, Function<Arguments, Object>> eagerCalls() {
+    return Map.of("arrays", given -> Unchecked.call(() -> arrays(given)));
+  }
+
+  /**
+   * NumPy's weights or biases. {@code shapes} is a JSON list of {@link ArrayParameters.Shape}. The
+   * values come in the {@code file}, or many times slower as a list of byte arrays, {@code blocks}.
+   */
+  private static ArrayParameters arrays(Arguments given) throws IOException {
+    List<?> blocks = given.get("blocks", List.class, "a list").orElse(List.of());
+    Optional<String> file = given.text("file");
+    try (InputStream in =
+        file.isPresent()
+            ? Files.newInputStream(Path.of(file.get()))
+            : new SequenceInputStream(
+                Collections.enumeration(
+                    blocks.stream()
+                        .map(each -> new ByteArrayInputStream((byte[]) each))
+                        .toList()))) {
+      return new ArrayParameters(
+          given.session(),
+          given.get("matrices", Boolean.class, "a boolean").orElseThrow(),
+          given.choice("dtype", List.of(ElementType.FLOAT32, ElementType.FLOAT64)).orElseThrow(),
+          List.of(
+              new ObjectMapper()
+                  .readValue(given.text("shapes").orElseThrow(), ArrayParameters.Shape[].class)),
+          in);
+    }
   }
 }

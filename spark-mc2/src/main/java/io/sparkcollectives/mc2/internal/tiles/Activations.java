@@ -1,10 +1,9 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -23,8 +22,8 @@ public final class Activations {
   private final double cubic;
   private final float[] values = new float[RUN];
   private final float[] work = new float[RUN];
-  private final Span valueSpan = Tensors.span(Tensor.of(values));
-  private final Span workSpan = Tensors.span(Tensor.of(work));
+  private final Span valueSpan = Span.of(Tensor.of(values));
+  private final Span workSpan = Span.of(Tensor.of(work));
 
   public Activations(Activation activation) {
     this.activation = activation;
@@ -43,7 +42,7 @@ public final class Activations {
       double[] all = (double[]) in.copyAs(in.type()).compactArray();
       double[] scales = factors == null ? null : (double[]) factors.compactArray();
       Arrays.setAll(all, i -> exactly(all[i]) * (scales == null ? 1 : scales[i]));
-      Tensors.span(Tensor.of(all)).copyTo(out);
+      Span.of(Tensor.of(all)).copyTo(out);
       return;
     }
     for (int at = 0, count; at < in.count(); at += count) {

@@ -3,7 +3,7 @@ package io.sparkcollectives.mc2.internal.tiles;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.mc2.internal.device.Devices;
+import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.spi.Rank;
 import java.io.IOException;

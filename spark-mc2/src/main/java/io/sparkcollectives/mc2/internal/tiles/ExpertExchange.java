@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
@@ -36,7 +36,7 @@ record ExpertExchange(Communicator comm, Workspace space) {
   CompletableFuture<?> dispatch(
       ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths, IntFunction<Copier> fromHome) {
     BlockLayout blocks = elements(tile.home(), widths);
-    Span leaving = Tensors.span(space.scratch("leaving", slot, space.type, blocks.total(), 1));
+    Span leaving = Span.of(space.scratch("leaving", slot, space.type, blocks.total(), 1));
     for (int peer = 0; peer < comm.size(); peer++) {
       fromHome
           .apply(peer)
@@ -46,7 +46,7 @@ record ExpertExchange(Communicator comm, Workspace space) {
     return exchange(
         leaving,
         blocks,
-        Tensors.span(arrived(tile, slot, width)),
+        Span.of(arrived(tile, slot, width)),
         elements(tile.guests(), peer -> width));
   }
 
@@ -72,11 +72,11 @@ record ExpertExchange(Communicator comm, Workspace space) {
   private CompletableFuture<?> exchange(
       Span from, BlockLayout sent, Span into, BlockLayout received) {
     return comm.async()
-        .allToAllVInto(Tensors.of(from), sent.counts(), Tensors.of(into), received.counts());
+        .allToAllVInto(from.asTensor(), sent.counts(), into.asTensor(), received.counts());
   }
 
   private Span returned(int slot, BlockLayout blocks) {
-    return Tensors.span(space.scratch("returned", slot, space.accumulator, blocks.total(), 1));
+    return Span.of(space.scratch("returned", slot, space.accumulator, blocks.total(), 1));
   }
 
   /** Adds up what each expert's holders have sent, in rank order, and hands it over. */
@@ -88,7 +88,7 @@ record ExpertExchange(Communicator comm, Workspace space) {
       Range holders = teams.ranks(team);
       Span sums = all.slice(blocks.start(holders.from()), blocks.count(holders.from()));
       for (int holder = holders.from() + 1; holder < holders.to(); holder++) {
-        sums.add(all.slice(blocks.start(holder), sums.count()));
+        Tensors.add(sums, all.slice(blocks.start(holder), sums.count()));
       }
       toHome.copy(tile.home().get(holders.from()), sums);
     }
@@ -98,17 +98,17 @@ record ExpertExchange(Communicator comm, Workspace space) {
   static void forEach(List<Range> ranges, Tensor message, Copier copier) {
     int at = 0;
     for (Range rows : ranges) {
-      copier.copy(rows, Tensors.span(message.slice(at, at + rows.count())));
+      copier.copy(rows, Span.of(message.slice(at, at + rows.count())));
       at += rows.count();
     }
   }
 
   static Copier from(Tensor matrix) {
-    return (rows, message) -> Tensors.span(matrix.slice(rows.from(), rows.to())).copyTo(message);
+    return (rows, message) -> Span.of(matrix.slice(rows.from(), rows.to())).copyTo(message);
   }
 
   static Copier into(Tensor matrix) {
-    return (rows, message) -> message.copyTo(Tensors.span(matrix.slice(rows.from(), rows.to())));
+    return (rows, message) -> message.copyTo(Span.of(matrix.slice(rows.from(), rows.to())));
   }
 
   private static BlockLayout elements(List<Range> rows, IntUnaryOperator widths) {

@@ -1,9 +1,8 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
+import io.sparkcollectives.Span;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.spi.Span;
-import io.sparkcollectives.spi.Tensors;
 import java.util.Objects;
 
 /** Takes one tile of rows through an expert, in the three steps that the tile loop keeps apart. */
@@ -49,7 +48,7 @@ final class ExpertStages {
 
   /** The slot's product, with its bias. */
   Span finish(Experts.Expert expert, int rows, int slot) {
-    return Tensors.span(
+    return Span.of(
         space.finishProduct(slot, rows, Objects.requireNonNullElse(expert.down(), expert.first())));
   }
 }

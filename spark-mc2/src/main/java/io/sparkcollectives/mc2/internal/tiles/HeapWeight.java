@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.Tensors;
 
 /** A weight that stays on the heap. For each product it passes through the engine in slices. */
@@ -18,9 +18,9 @@ record HeapWeight(Device device, Tensor weight) implements Device.MatMul {
     try (Device.Buffer part = device.allocate(y.span().type(), rows * most)) {
       for (int first = 0, width; first < n; first += width) {
         width = Math.min(most, n - first);
-        Tensors.copyRows(Tensors.span(weight), first, n, slice, 0, width, k, width);
+        Tensors.copyRows(Span.of(weight), first, n, slice, 0, width, k, width);
         try (Device.MatMul product =
-            device.prepare(Tensors.of(slice.slice(0, k * width), k, width), Workspace.MOST_ROWS)) {
+            device.prepare(slice.slice(0, k * width).asTensor(k, width), Workspace.MOST_ROWS)) {
           product.run(x, rows, part, 0);
         }
         Tensors.copyRows(part.span(), 0, width, y.span(), at + first, n, rows, width);

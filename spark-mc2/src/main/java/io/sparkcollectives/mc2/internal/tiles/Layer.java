@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.blas.Device;
 import org.jspecify.annotations.Nullable;
 
 /** A weight on its device, and its bias in the accumulator's type. */

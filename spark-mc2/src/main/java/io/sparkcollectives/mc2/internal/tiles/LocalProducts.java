@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
 import java.util.List;

@@ -2,10 +2,10 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.mc2.Mesh;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -82,8 +82,7 @@ public final class MeshProducts extends WholeProducts {
       return matrix;
     }
     Tensor wider = Tensor.zeros(matrix.elementType(), shape[0], columns);
-    Tensors.copyRows(
-        Tensors.span(matrix), 0, shape[1], Tensors.span(wider), 0, columns, shape[0], shape[1]);
+    Tensors.copyRows(Span.of(matrix), 0, shape[1], Span.of(wider), 0, columns, shape[0], shape[1]);
     return wider;
   }
 
@@ -156,7 +155,7 @@ public final class MeshProducts extends WholeProducts {
         at += rows.count() * width;
       }
     }
-    return Tensors.of(message);
+    return message.asTensor();
   }
 
   private List<Tensor> unpack(List<Tensor> messages, int[] capacities, Counts counts) {
@@ -172,10 +171,10 @@ public final class MeshProducts extends WholeProducts {
         if (rows.count() > 0 && columns.count() > 0) {
           int to = (rows.from() - mine.from()) * n + columns.from();
           Tensors.copyRows(
-              Tensors.span(messages.get(holder)),
+              Span.of(messages.get(holder)),
               at,
               columns.count(),
-              Tensors.span(ys.get(g)),
+              Span.of(ys.get(g)),
               to,
               n,
               rows.count(),

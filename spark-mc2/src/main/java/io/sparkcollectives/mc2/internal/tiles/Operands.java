@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
-import static io.sparkcollectives.spi.Checks.require;
+import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.spi.Checks;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.Span;
 import java.util.Arrays;
 
 /** Vectors of any lengths, end to end in one Java array that is reused from batch to batch. */

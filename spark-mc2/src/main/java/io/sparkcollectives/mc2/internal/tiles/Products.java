@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import java.util.function.IntConsumer;
 
 /** Multiplies a batch of rows with the weights of their groups. In a gang, a collective call. */

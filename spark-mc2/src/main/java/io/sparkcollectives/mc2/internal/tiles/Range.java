@@ -9,8 +9,7 @@ public record Range(int from, int to) {
   /** One of {@code parts} blocks that are as equal as can be. */
   public static Range share(int total, int parts, int part) {
     return new Range(
-        BlockLayout.proportionalStart(total, parts, part),
-        BlockLayout.proportionalStart(total, parts, part + 1));
+        BlockLayout.evenStart(total, parts, part), BlockLayout.evenStart(total, parts, part + 1));
   }
 
   public int count() {

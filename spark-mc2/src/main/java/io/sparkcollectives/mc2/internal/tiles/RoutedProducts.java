@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;

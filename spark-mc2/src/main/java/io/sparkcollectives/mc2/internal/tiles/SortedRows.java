@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
+import io.sparkcollectives.Span;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.Span;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 

@@ -2,11 +2,11 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -47,12 +47,12 @@ public final class SparseProducts {
     Affine band = own.get(Arrays.binarySearch(ownGroups, group));
     Tensor bias = band.bias();
     if (bias != null && sharding.teams().isFirstOfTeam(rank)) {
-      Tensors.span(bias).copyTo(y);
+      Span.of(bias).copyTo(y);
     } else {
       Sums.clear(y);
     }
     int first = sharding.inputs(rank, group).from();
-    Span weight = Tensors.span(band.weight());
+    Span weight = Span.of(band.weight());
     for (int i = 0; i < indices.length; i++) {
       Span row = weight.slice((indices[i] - first) * y.count(), y.count());
       Sums.addScaled(row.type() == accumulator ? row : row.copyAs(accumulator), values[i], y);
@@ -83,8 +83,7 @@ public final class SparseProducts {
       Tensor request = swap(comm, requests.get(holder), holder, lengths[guest], guest);
       int length =
           byHolder.get(holder).stream().mapToInt(row -> sharding.outputs(row.group())).sum();
-      Span products =
-          Tensors.span(swap(comm, answer(request.toDoubleArray()), guest, length, holder));
+      Span products = Span.of(swap(comm, answer(request.toDoubleArray()), guest, length, holder));
       int at = 0;
       for (Entries row : byHolder.get(holder)) {
         Span result = y.row(row.row());
@@ -129,7 +128,7 @@ public final class SparseProducts {
           Arrays.copyOfRange(request, values, values + count),
           products.add(sharding.outputs(group)));
     }
-    return Tensors.of(products.all());
+    return products.all().asTensor();
   }
 
   private static Tensor swap(Communicator comm, Tensor leaving, int to, int length, int from) {

@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.Span;
 import java.util.Arrays;
 
 /** Arithmetic on parts of Java arrays of floats or of doubles. */

@@ -3,14 +3,13 @@ package io.sparkcollectives.mc2.internal.tiles;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.Activation;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.Mesh;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -68,7 +67,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
             List.of(experts, tensors),
             given,
             shardType,
-            Activation.NONE))) {
+            OperatorSpec.Activation.NONE))) {
       given.forEach(this::add);
     }
   }
@@ -90,7 +89,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     }
     Tensor slice = Tensor.zeros(weight.elementType(), shape[0], width);
     Tensors.copyRows(
-        Tensors.span(weight), t * width, shape[1], Tensors.span(slice), 0, width, shape[0], width);
+        Span.of(weight), t * width, shape[1], Span.of(slice), 0, width, shape[0], width);
     return slice;
   }
 
@@ -142,11 +141,11 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     Tensor x = Tensor.zeros(space.type, count, ep * capacity, Tensors.rowSize(batches.get(0).x()));
     Tensor y = Tensor.zeros(space.type, ep * count, resultRows(capacity), width);
     for (int l = 0; l < count; l++) {
-      Tensors.span(batches.get(l).x()).copyTo(Tensors.span(x.slice(l, l + 1)));
+      Span.of(batches.get(l).x()).copyTo(Span.of(x.slice(l, l + 1)));
     }
     space.runWhole(List.of(x), List.of(y));
     for (int e = 0; e < ep * count; e++) {
-      Tensors.span(y.slice(e, e + 1)).copyTo(batches.get(e % count).ys().get(e / count));
+      Span.of(y.slice(e, e + 1)).copyTo(batches.get(e % count).ys().get(e / count));
     }
   }
 
@@ -168,8 +167,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
       int from = peer(piece % ep) * capacity + piece / ep * resultRows(capacity) + tile.first();
       int present = Math.min(tile.rows(), Tensors.rows(tile.batch().x()) - from);
       if (present > 0) {
-        Tensors.span(tile.batch().x())
-            .copyTo(from * k, x.span(), piece * tile.rows() * k, present * k);
+        Span.of(tile.batch().x()).copyTo(from * k, x.span(), piece * tile.rows() * k, present * k);
       }
     }
     int blockRows = ep * tile.rows();
@@ -201,7 +199,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     Workspace.addToEachRow(sums, tile.expert().bias());
     if (space.type != space.accumulator) {
       Tensor rounded = space.scratch("rounded", slot, space.type, ep * tile.rows(), width);
-      Tensors.span(sums).copyTo(Tensors.span(rounded));
+      Span.of(sums).copyTo(Span.of(rounded));
       sums = rounded;
     }
     storeBlock(sums, ep - 1, tile);
@@ -229,7 +227,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
 
   private void storeBlock(Tensor blocks, int block, Tile tile) {
     int count = tile.rows() * width;
-    Tensors.span(blocks)
+    Span.of(blocks)
         .copyTo(block * count, tile.batch().ys().get(peer(block)), tile.first() * width, count);
   }
 }

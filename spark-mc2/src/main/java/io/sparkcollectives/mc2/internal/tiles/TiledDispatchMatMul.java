@@ -2,9 +2,10 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.EqualBlocks;
 import io.sparkcollectives.spi.Tensors;
@@ -78,7 +79,7 @@ public final class TiledDispatchMatMul extends TiledOperator {
     }
     EqualBlocks blocks = new EqualBlocks(rows);
     Tensor padded = Tensors.zerosLike(x, blocks.rows());
-    Tensors.span(x).copyTo(Tensors.span(padded));
+    Span.of(x).copyTo(Span.of(padded));
     Tensor all = blocks.blank(y);
     space.runWhole(List.of(padded), List.of(all));
     blocks.forEach(y, all, (own, block) -> block.copyTo(own));

@@ -1,14 +1,14 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Mesh;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -58,7 +58,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
             List.of(mesh.expertGroup(), mesh.tensorGroup()),
             experts,
             shardType,
-            activation);
+            OperatorSpec.Activation.valueOf(activation.name()));
     this.layers = space.offer(whole) ? List.of() : experts.stream().map(space::prepare).toList();
   }
 
@@ -105,7 +105,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
             : space.scratch("leaving", slot, space.type, ep * tile.rows(), call.width());
     for (int q = 0; q < ep; q++) {
       int row = (q * layers.size() + tile.expert()) * call.rows() + tile.first();
-      Tensors.span(call.x()).copyTo(row * call.width(), Tensors.span(leaving), q * count, count);
+      Span.of(call.x()).copyTo(row * call.width(), Span.of(leaving), q * count, count);
     }
     return ep == 1
         ? TileLoop.DONE
@@ -124,7 +124,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     Layer layer = layers.get(tile.expert());
     int rows = pieces() * tile.rows();
     int width = tile.call().width();
-    Span arrived = Tensors.span(arrived(tile, slot));
+    Span arrived = Span.of(arrived(tile, slot));
     Device.Buffer x = space.input(slot, rows, layer.k());
     for (int t = 0; t < (gathersRows ? 1 : tp); t++) {
       Tensors.copyRows(
@@ -137,7 +137,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
 
   private CompletableFuture<?> store(Tile tile, int slot) {
     Span product =
-        Tensors.span(space.finishProduct(slot, pieces() * tile.rows(), layers.get(tile.expert())));
+        Span.of(space.finishProduct(slot, pieces() * tile.rows(), layers.get(tile.expert())));
     scatterRows(tile, product, tile.call().preActivation(), Span::copyTo);
     scatterRows(tile, product, tile.call().y(), (from, to) -> activations.apply(from, null, to));
     return TileLoop.DONE;
@@ -157,8 +157,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
               + piece % ep * (shape[1] / ep)
               + piece / ep * tile.call().rows()
               + tile.first();
-      copy.accept(
-          source.slice(piece * count, count), Tensors.span(output).slice(row * shape[2], count));
+      copy.accept(source.slice(piece * count, count), Span.of(output).slice(row * shape[2], count));
     }
   }
 }

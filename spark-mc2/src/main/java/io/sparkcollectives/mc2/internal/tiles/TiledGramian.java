@@ -2,13 +2,13 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.mc2.internal.device.Device;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
@@ -78,8 +78,7 @@ public final class TiledGramian extends TiledOperator {
    * @param order all ranks, in the order in which their rows count
    */
   public void add(Span brought, int[] order) {
-    Tensor rows =
-        balanced(Tensors.of(brought, brought.count() / bands.total(), bands.total()), order);
+    Tensor rows = balanced(brought.asTensor(brought.count() / bands.total(), bands.total()), order);
     space
         .device()
         .crossProduct()
@@ -124,7 +123,7 @@ public final class TiledGramian extends TiledOperator {
     TileLoop.Stage<Tile> multiply =
         (tile, slot) -> {
           if (tile.left() == tile.right()) {
-            Tensors.span(Tensors.transposed(panel(rows, tile.left()))).copyTo(left.span());
+            Span.of(Tensors.transposed(panel(rows, tile.left()))).copyTo(left.span());
           }
           rights.get(tile.right()).run(left, side, space.product(slot, side, side), 0);
           return TileLoop.DONE;
@@ -167,7 +166,7 @@ public final class TiledGramian extends TiledOperator {
 
   private Tensor panel(Tensor rows, int panel) {
     Tensor values = Tensor.zeros(space.type, Tensors.rows(rows), side);
-    copyPanel(rows, panel, Tensors.span(values));
+    copyPanel(rows, panel, Span.of(values));
     return values;
   }
 
@@ -176,7 +175,7 @@ public final class TiledGramian extends TiledOperator {
       Range columns = columns(panel, rank);
       if (columns.count() > 0) {
         Tensors.copyRows(
-            Tensors.span(rows),
+            Span.of(rows),
             columns.from(),
             bands.total(),
             target,
@@ -211,7 +210,7 @@ public final class TiledGramian extends TiledOperator {
   }
 
   private CompletableFuture<?> accumulate(Tile tile, int slot, int[] order) {
-    Span strips = Tensors.span(arrived(slot));
+    Span strips = Span.of(arrived(slot));
     int count = strip * side;
     Span sums = strips.slice(order[0] * count, count);
     for (int i = 1; i < order.length; i++) {
@@ -222,7 +221,7 @@ public final class TiledGramian extends TiledOperator {
   }
 
   private CompletableFuture<?> mirror(Tile tile, int slot) {
-    forEachUpper(tile, Tensors.span(sums(slot)), (inTile, inBand) -> inBand.copyTo(inTile));
+    forEachUpper(tile, Span.of(sums(slot)), (inTile, inBand) -> inBand.copyTo(inTile));
     return comm.async().allToAllInto(Tensors.transposed(sums(slot)), mirrored(slot));
   }
 
@@ -242,7 +241,7 @@ public final class TiledGramian extends TiledOperator {
   }
 
   private CompletableFuture<?> storeMirrored(Tile tile, int slot) {
-    Span mirrored = Tensors.span(mirrored(slot));
+    Span mirrored = Span.of(mirrored(slot));
     for (int rank = 0; rank < comm.size(); rank++) {
       Range left = columns(tile.left(), rank);
       for (int row = 0; row < strip; row++) {

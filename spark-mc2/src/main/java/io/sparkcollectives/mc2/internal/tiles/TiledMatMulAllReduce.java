@@ -2,10 +2,10 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
-import io.sparkcollectives.spi.Span;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
@@ -54,8 +54,8 @@ public final class TiledMatMulAllReduce extends TiledOperator {
             new Tile(
                 layer,
                 to - from,
-                Tensors.span(xs.get(g).slice(from, to)),
-                Tensors.span(ys.get(g).slice(from, to))));
+                Span.of(xs.get(g).slice(from, to)),
+                Span.of(ys.get(g).slice(from, to))));
       }
       left -= Tensors.rows(xs.get(g));
     }

@@ -2,13 +2,13 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.EqualBlocks;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -84,6 +84,6 @@ public final class TiledMatMulCombine extends TiledOperator {
     blocks.forEach(x, all, Span::copyTo);
     Tensor padded = Tensors.zerosLike(y, blocks.rows());
     space.runWhole(List.of(all), List.of(padded));
-    Tensors.span(padded.slice(0, Tensors.rows(y))).copyTo(Tensors.span(y));
+    Span.of(padded.slice(0, Tensors.rows(y))).copyTo(Span.of(y));
   }
 }

@@ -1,7 +1,6 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Tensors;
 import java.util.stream.IntStream;
 
 /** Chooses each token's experts and their shares. Scores have float32's precision or more. */
@@ -33,7 +32,7 @@ public final class TopKGate {
     int[] chosen = new int[count * topK];
     double[] shares = new double[count * topK];
     for (int i = 0; i < count; i++) {
-      choose(Tensors.of(scores.row(i)).toDoubleArray(), chosen, shares, i * topK);
+      choose(scores.row(i).asTensor().toDoubleArray(), chosen, shares, i * topK);
     }
     return new Choices(topK, chosen, shares);
   }

@@ -1,10 +1,11 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.spi.Tensors;
 import java.util.List;
@@ -82,8 +83,7 @@ public abstract class WholeProducts implements Products {
             run(guests(sorted, counts, tiles -> meanwhile.accept(tiles * parts)), counts);
         for (int g = 0; g < ys.size(); g++) {
           sorted.deliver(
-              new Range(sorted.byGroup().start(g), sorted.byGroup().end(g)),
-              Tensors.span(ys.get(g)));
+              new Range(sorted.byGroup().start(g), sorted.byGroup().end(g)), Span.of(ys.get(g)));
         }
       }
     }

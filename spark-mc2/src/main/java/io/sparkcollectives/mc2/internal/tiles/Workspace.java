@@ -4,17 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.device.Affine;
-import io.sparkcollectives.mc2.internal.device.Device;
-import io.sparkcollectives.mc2.internal.device.Devices;
-import io.sparkcollectives.mc2.internal.device.Fusion;
-import io.sparkcollectives.mc2.internal.device.OperatorSpec;
-import io.sparkcollectives.mc2.internal.device.SharedBuffer;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.Fusion;
+import io.sparkcollectives.blas.OperatorSpec;
+import io.sparkcollectives.blas.SharedBuffer;
+import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.SharedMemory;
-import io.sparkcollectives.spi.Span;
 import io.sparkcollectives.spi.Tensors;
 import java.util.HashMap;
 import java.util.List;
@@ -119,7 +119,7 @@ final class Workspace implements AutoCloseable {
   }
 
   @Nullable Span widened(@Nullable Tensor bias) {
-    return bias == null ? null : Tensors.span(bias).copyAs(accumulator);
+    return bias == null ? null : Span.of(bias).copyAs(accumulator);
   }
 
   /** A rank's share of a small weight may be empty, and then its product is zero. */
@@ -202,7 +202,7 @@ final class Workspace implements AutoCloseable {
   }
 
   static Tensor view(Device.Buffer buffer, int rows, int width) {
-    return Tensors.of(buffer.span().slice(0, rows * width), rows, width);
+    return buffer.span().slice(0, rows * width).asTensor(rows, width);
   }
 
   private Device.Buffer buffer(Key key, ElementType elements, int rows, int width) {
@@ -226,14 +226,14 @@ final class Workspace implements AutoCloseable {
   }
 
   static void addToEachRow(Tensor rows, @Nullable Span bias) {
-    Span all = Tensors.span(rows);
+    Span all = Span.of(rows);
     for (int at = 0; bias != null && at < all.count(); at += bias.count()) {
       add(bias, all.slice(at, bias.count()));
     }
   }
 
   static void add(Span values, Span sums) {
-    sums.add(values);
+    Tensors.add(sums, values);
   }
 
   /** Holds the lock, so that another thread's close cannot free memory that is in use. */

@@ -1,4 +1,2 @@
-// May import: api, spi, mc2, mc2.internal.device, mc2.internal.settings.
-
 /** The loop that overlaps products with transfers, and each operator's stages in it. */
 package io.sparkcollectives.mc2.internal.tiles;

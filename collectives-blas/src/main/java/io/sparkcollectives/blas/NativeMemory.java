@@ -1,0 +1,100 @@
+package io.sparkcollectives.blas;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.bytedeco.javacpp.BytePointer;
+import org.bytedeco.javacpp.Pointer;
+import org.jspecify.annotations.Nullable;
+
+/** One device's memory outside the heap. It is freed on closing, not left to the collector. */
+final class NativeMemory implements AutoCloseable {
+  private static final int ALIGNMENT = 64;
+
+  /** A ByteBuffer holds under 2 GiB, so larger blocks are filled through windows. */
+  private static final int WINDOW_ELEMENTS = 1 << 26;
+
+  private final Set<Block> blocks = ConcurrentHashMap.newKeySet();
+
+  final class Block implements Device.Buffer {
+    private final ElementType type;
+    private final long count;
+    private final BytePointer memory;
+    private final long start;
+    private @Nullable Span span;
+
+    private Block(ElementType type, long count) {
+      this.type = type;
+      this.count = count;
+      this.memory = new BytePointer(count * type.bytes() + ALIGNMENT);
+      this.start = Math.floorMod(-memory.address(), ALIGNMENT);
+    }
+
+    Pointer at(long element) {
+      return new BytePointer(memory).position(start + element * type.bytes());
+    }
+
+    private Span window(long from, long length) {
+      require(
+          length * type.bytes() <= Integer.MAX_VALUE,
+          "A tile of %d %s values is too large; the limit is 2 GiB.",
+          length,
+          type);
+      Pointer first = at(from);
+      return Span.view(
+              type,
+              first.limit(first.position() + Math.max(1, length) * type.bytes()).asByteBuffer())
+          .slice(0, (int) length);
+    }
+
+    @Override
+    public Span span() {
+      if (span == null) {
+        span = window(0, count);
+      }
+      return span;
+    }
+
+    @Override
+    public void close() {
+      blocks.remove(this);
+      memory.close();
+    }
+  }
+
+  Block allocate(ElementType type, long count) {
+    Block block = new Block(type, count);
+    blocks.add(block);
+    return block;
+  }
+
+  Block zeros(ElementType type, int count) {
+    Block block = allocate(type, count);
+    block.memory.zero();
+    return block;
+  }
+
+  Block copyOf(Span values, ElementType type) {
+    Block block = allocate(type, values.count());
+    for (long done = 0; done < values.count(); done += WINDOW_ELEMENTS) {
+      int length = (int) Math.min(WINDOW_ELEMENTS, values.count() - done);
+      values.copyTo((int) done, block.window(done, length), 0, length);
+    }
+    return block;
+  }
+
+  static Pointer address(Device.Buffer buffer, int element) {
+    return buffer instanceof SharedBuffer shared
+        ? shared.at(element)
+        : ((Block) buffer).at(element);
+  }
+
+  @Override
+  public void close() {
+    List.copyOf(blocks).forEach(Block::close);
+  }
+}

@@ -1,0 +1,2 @@
+/** The calls of CANN and HCCL. */
+package io.sparkcollectives.blas.ascend;

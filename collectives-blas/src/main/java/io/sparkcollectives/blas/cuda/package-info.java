@@ -1,0 +1,2 @@
+/** The calls of CUDA and cuBLAS. */
+package io.sparkcollectives.blas.cuda;

@@ -1,0 +1,5 @@
+/**
+ * oneDNN, OpenBLAS, Breeze and the accelerators behind one interface. Only Devices, which chooses
+ * among them, names the vendors' packages.
+ */
+package io.sparkcollectives.blas;

@@ -1,0 +1,113 @@
+package io.sparkcollectives;
+
+import io.sparkcollectives.internal.storage.Halves;
+import io.sparkcollectives.internal.storage.Kernels;
+
+/** Copies between element types, rounding once, to nearest even. */
+public final class Conversions {
+  private Conversions() {}
+
+  static void convert(Storage source, int from, Storage target, int to, int count) {
+    ScratchArrays chunks = ScratchArrays.own();
+    Storage in = chunks.left(source.type());
+    Storage out = chunks.right(target.type());
+    for (int done = 0; done < count; ) {
+      int n = Math.min(ScratchArrays.LENGTH, count - done);
+      source.copyTo(from + done, in, 0, n);
+      convertChunk(in, out, n, chunks);
+      out.copyTo(0, target, to + done, n);
+      done += n;
+    }
+  }
+
+  /** Widens without loss to long, float or double, and rounds from there. */
+  private static void convertChunk(Storage in, Storage out, int n, ScratchArrays chunks) {
+    switch (in.type()) {
+      case INT8, INT32 -> {
+        long[] wide = (long[]) chunks.left(ElementType.INT64).array();
+        Object narrow = in.array();
+        for (int i = 0; i < n; i++) {
+          wide[i] = narrow instanceof int[] ints ? ints[i] : ((byte[]) narrow)[i];
+        }
+        fromLongs(wide, out, n);
+      }
+      case INT64 -> fromLongs((long[]) in.array(), out, n);
+      case FLOAT16, BFLOAT16 -> {
+        float[] wide = (float[]) chunks.left(ElementType.FLOAT32).array();
+        widenHalves(in, wide, n);
+        fromFloats(wide, out, n, chunks);
+      }
+      case FLOAT32 -> fromFloats((float[]) in.array(), out, n, chunks);
+      case FLOAT64 -> fromDoubles((double[]) in.array(), out, n);
+    }
+  }
+
+  public static void widenHalves(Storage in, float[] out, int n) {
+    if (in.type() == ElementType.FLOAT16) {
+      Kernels.BEST.fromFloat16((short[]) in.array(), out, 0, n);
+    } else {
+      Kernels.BEST.fromBfloat16((short[]) in.array(), out, 0, n);
+    }
+  }
+
+  public static void narrowToHalves(float[] in, Storage out, int n) {
+    if (out.type() == ElementType.FLOAT16) {
+      Kernels.BEST.toFloat16(in, (short[]) out.array(), 0, n);
+    } else {
+      Kernels.BEST.toBfloat16(in, (short[]) out.array(), 0, n);
+    }
+  }
+
+  private static void fromFloats(float[] in, Storage out, int n, ScratchArrays chunks) {
+    switch (out.type()) {
+      case FLOAT16, BFLOAT16 -> narrowToHalves(in, out, n);
+      case FLOAT32 -> System.arraycopy(in, 0, out.array(), 0, n);
+      default -> {
+        double[] wide = (double[]) chunks.left(ElementType.FLOAT64).array();
+        for (int i = 0; i < n; i++) {
+          wide[i] = in[i];
+        }
+        fromDoubles(wide, out, n);
+      }
+    }
+  }
+
+  private static void fromDoubles(double[] in, Storage out, int n) {
+    Object array = out.array();
+    if (array instanceof double[] doubles) {
+      System.arraycopy(in, 0, doubles, 0, n);
+    } else if (array instanceof float[] floats) {
+      for (int i = 0; i < n; i++) {
+        floats[i] = (float) in[i];
+      }
+    } else {
+      for (int i = 0; i < n; i++) {
+        switch (out.type()) {
+          case INT8 -> ((byte[]) array)[i] = (byte) Math.rint(in[i]);
+          case INT32 -> ((int[]) array)[i] = (int) Math.rint(in[i]);
+          case INT64 -> ((long[]) array)[i] = (long) Math.rint(in[i]);
+          default -> ((short[]) array)[i] = half(out.type(), Halves.roundToOdd(in[i]));
+        }
+      }
+    }
+  }
+
+  private static void fromLongs(long[] in, Storage out, int n) {
+    Object array = out.array();
+    for (int i = 0; i < n; i++) {
+      switch (out.type()) {
+        case INT8 -> ((byte[]) array)[i] = (byte) in[i];
+        case INT32 -> ((int[]) array)[i] = (int) in[i];
+        case INT64 -> ((long[]) array)[i] = in[i];
+        case FLOAT16, BFLOAT16 ->
+            ((short[]) array)[i] = half(out.type(), Halves.roundLongToOdd(in[i]));
+        case FLOAT32 -> ((float[]) array)[i] = (float) in[i];
+        case FLOAT64 -> ((double[]) array)[i] = (double) in[i];
+      }
+    }
+  }
+
+  private static short half(ElementType type, float value) {
+    return type == ElementType.FLOAT16 ? Halves.toFloat16(value) : Halves.toBfloat16(value);
+  }
+}

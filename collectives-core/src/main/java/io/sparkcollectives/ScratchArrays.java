@@ -1,0 +1,39 @@
+package io.sparkcollectives;
+
+/**
+ * One thread's small arrays, which loops copy their operands into. Java 17 vectorises a loop only
+ * over arrays with one shared index, and these stay in the first-level cache.
+ */
+public final class ScratchArrays {
+  public static final int LENGTH = 2048;
+  private static final ThreadLocal<ScratchArrays> OWN = ThreadLocal.withInitial(ScratchArrays::new);
+
+  private final Storage[] chunks = new Storage[2 * ElementType.values().length];
+
+  private final Span longs = Span.allocate(ElementType.INT64, LENGTH);
+  private final Span doubles = Span.allocate(ElementType.FLOAT64, LENGTH);
+
+  /** For a caller of the conversions, which themselves use the other chunks. */
+  public Span wide(boolean integers) {
+    return integers ? longs : doubles;
+  }
+
+  public static ScratchArrays own() {
+    return OWN.get();
+  }
+
+  public Storage left(ElementType type) {
+    return chunk(type, 2 * type.ordinal());
+  }
+
+  public Storage right(ElementType type) {
+    return chunk(type, 2 * type.ordinal() + 1);
+  }
+
+  private Storage chunk(ElementType type, int index) {
+    if (chunks[index] == null) {
+      chunks[index] = Storage.allocate(type, LENGTH);
+    }
+    return chunks[index];
+  }
+}

@@ -1,0 +1,106 @@
+package io.sparkcollectives;
+
+import io.sparkcollectives.internal.storage.SharedPlace;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Consecutive elements of a tensor's memory. Only the core looks at the storage itself. */
+public record Span(Storage storage, int offset, int count) {
+  public static Span allocate(ElementType type, int count) {
+    return Storage.allocate(type, count).whole();
+  }
+
+  /** Views the remaining bytes as little-endian elements. */
+  public static Span view(ElementType type, ByteBuffer bytes) {
+    return Storage.view(type, bytes).whole();
+  }
+
+  /** The memory of a tensor. */
+  public static Span of(Tensor tensor) {
+    return tensor.span();
+  }
+
+  /** Compares a tensor's shape without copying it. */
+  public static boolean hasShape(Tensor tensor, int[] shape) {
+    return tensor.hasShape(shape);
+  }
+
+  /** A tensor that views these elements; no shape means one dimension. */
+  public Tensor asTensor(int... shape) {
+    return new Tensor(this, shape.length == 0 ? new int[] {count} : shape);
+  }
+
+  /** A copy of the elements, little-endian. */
+  public byte[] toBytes() {
+    byte[] bytes = new byte[Math.toIntExact(bytes())];
+    copyTo(view(type(), ByteBuffer.wrap(bytes)));
+    return bytes;
+  }
+
+  public ElementType type() {
+    return storage.type();
+  }
+
+  public long bytes() {
+    return (long) count * type().bytes();
+  }
+
+  public Span slice(int from, int length) {
+    Objects.checkFromIndexSize(from, length, count);
+    return new Span(storage, offset + from, length);
+  }
+
+  /** Where other processes find the first element; null unless a running rank has shared it. */
+  public @Nullable SharedPlace sharedPlace() {
+    return storage.placeOf(offset);
+  }
+
+  /** A typed buffer of just these elements. */
+  public Buffer buffer() {
+    return storage.buffer().slice(offset, count);
+  }
+
+  /** Copies to the start of the target, converting if its type is another. */
+  public void copyTo(Span target) {
+    if (!isSame(target)) {
+      copyTo(0, target, 0, count);
+    }
+  }
+
+  /** Copies some elements, converting if the target's type is another. */
+  public void copyTo(int from, Span target, int to, int length) {
+    Objects.checkFromIndexSize(from, length, count);
+    Objects.checkFromIndexSize(to, length, target.count);
+    storage.convertTo(offset + from, target.storage, target.offset + to, length);
+  }
+
+  public Span copyAs(ElementType type) {
+    Span copy = allocate(type, count);
+    copyTo(copy);
+    return copy;
+  }
+
+  /** The Java array that it is a part of, if it is no view. */
+  public Object array() {
+    return storage.array();
+  }
+
+  /** A Java array of exactly these elements; the storage's own where that is one. */
+  public Object compactArray() {
+    boolean whole = storage.isArray() && count == storage.buffer().capacity();
+    return (whole ? storage : copyAs(type()).storage).array();
+  }
+
+  public boolean isSame(Span other) {
+    return offset == other.offset && count == other.count && storage.isSameMemory(other.storage);
+  }
+
+  public boolean overlaps(Span other) {
+    int start = storage.index(offset);
+    int otherStart = other.storage.index(other.offset);
+    return storage.isSameMemory(other.storage)
+        && Math.max(start, otherStart) < Math.min(start + count, otherStart + other.count);
+  }
+}

@@ -1,0 +1,123 @@
+package io.sparkcollectives;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.internal.schedule.TopologyRules;
+import io.sparkcollectives.internal.util.Checks;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.function.IntUnaryOperator;
+
+/**
+ * A tree for reduce and broadcast. Every rank but the root has one successor, and one time step at
+ * which it sends its partial result there. Steps increase strictly along each path to the root;
+ * they need not start at 0 and may leave gaps.
+ */
+public final class Topology implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  private final int[] successor;
+  private final int[] step;
+  private final int root;
+
+  private Topology(int[] successor, int[] step) {
+    this.successor = successor;
+    this.step = step;
+    this.root = TopologyRules.check(successor, step);
+  }
+
+  /** A user's own tree. The root's successor is -1, and its step is ignored. */
+  public static Topology of(int[] successor, int[] step) {
+    return new Topology(
+        Checks.present(successor, "successor").clone(), Checks.present(step, "step").clone());
+  }
+
+  /** Every rank sends to the root. */
+  public static Topology star(int size, int root) {
+    return rooted(size, root, v -> 0, v -> 0);
+  }
+
+  /** Every rank sends to the one before it, counting on from the root. */
+  public static Topology chain(int size, int root) {
+    return rooted(size, root, v -> v - 1, v -> size - 1 - v);
+  }
+
+  public static Topology binomial(int size, int root) {
+    return kNomial(size, root, 2);
+  }
+
+  /** At each step, the first of every {@code k} remaining ranks hears from the others. */
+  public static Topology kNomial(int size, int root, int k) {
+    require(k >= 2, "k is %d; a k-nomial tree needs 2 or more.", k);
+    IntUnaryOperator lowestPlace =
+        v -> {
+          int place = 1;
+          while (v / place % k == 0) {
+            place *= k;
+          }
+          return place;
+        };
+    return rooted(
+        size,
+        root,
+        v -> v - v / lowestPlace.applyAsInt(v) % k * lowestPlace.applyAsInt(v),
+        v -> depth(lowestPlace.applyAsInt(v) - 1, place -> place / k));
+  }
+
+  /** Every rank has up to {@code k} predecessors, filled level by level from the root. */
+  public static Topology kAry(int size, int root, int k) {
+    require(k >= 1, "k is %d; a k-ary tree needs 1 or more.", k);
+    IntUnaryOperator parent = v -> (v - 1) / k;
+    int height = depth(size - 1, parent);
+    return rooted(size, root, parent, v -> height - depth(v, parent));
+  }
+
+  private static int depth(int node, IntUnaryOperator parent) {
+    int depth = 0;
+    for (int v = node; v > 0; v = parent.applyAsInt(v)) {
+      depth++;
+    }
+    return depth;
+  }
+
+  /** Turns a tree rooted at 0 round until its root is {@code root}. */
+  private static Topology rooted(
+      int size, int root, IntUnaryOperator parent, IntUnaryOperator time) {
+    require(size >= 1, "size is %d; expected 1 or more.", size);
+    require(0 <= root && root < size, "root is %d; expected 0 to %d.", root, size - 1);
+    int[] successor = new int[size];
+    int[] step = new int[size];
+    successor[root] = -1;
+    for (int v = 1; v < size; v++) {
+      successor[(v + root) % size] = (parent.applyAsInt(v) + root) % size;
+      step[(v + root) % size] = time.applyAsInt(v);
+    }
+    return new Topology(successor, step);
+  }
+
+  public int size() {
+    return successor.length;
+  }
+
+  public int root() {
+    return root;
+  }
+
+  /** Where a rank sends its partial result; -1 for the root. */
+  public int successor(int rank) {
+    return successor[rank];
+  }
+
+  public int step(int rank) {
+    return step[rank];
+  }
+
+  @Override
+  public String toString() {
+    return "Topology(successor "
+        + Arrays.toString(successor)
+        + ", step "
+        + Arrays.toString(step)
+        + ")";
+  }
+}

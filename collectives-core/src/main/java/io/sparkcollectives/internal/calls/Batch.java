@@ -1,0 +1,92 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.CallQueue;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Sends and receives, each a request in the queue of its peer and direction. */
+record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
+  /** Gives the spans that receive. */
+  static List<Span> check(CallPlanner planner, List<Transfer> transfers) {
+    List<Span> receiving = new ArrayList<>();
+    for (Transfer transfer : Checks.present(transfers, "transfers")) {
+      planner.checkRank(Checks.present(transfer, "One of the transfers").peer(), "peer");
+      if (!transfer.isSend()) {
+        Span span = Span.of(transfer.tensor());
+        require(
+            receiving.stream().noneMatch(span::overlaps),
+            "Two receives of one batch overlap; expected a separate tensor for each.");
+        receiving.add(span);
+      }
+    }
+    return receiving;
+  }
+
+  static Batch of(CallPlanner planner, List<Transfer> transfers) {
+    List<Span> receiving = check(planner, transfers);
+    // A tensor that is both sent and received into sends what it held before the batch.
+    Map<Span, Snapshot> snapshots = new HashMap<>();
+    for (Transfer transfer : transfers) {
+      Span span = Span.of(transfer.tensor());
+      if (transfer.isSend() && receiving.stream().anyMatch(span::overlaps)) {
+        snapshots.computeIfAbsent(span, Snapshot::new);
+      }
+    }
+    return new Batch(
+        transfers.stream()
+            .map(each -> planner.group().transferQueue(each.peer(), each.isSend()))
+            .toList(),
+        transfers.stream().map(each -> plan(planner, each, snapshots)).toList());
+  }
+
+  private static Work<Tensor> plan(
+      CallPlanner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
+    Tensor tensor = transfer.tensor();
+    Span span = Span.of(tensor);
+    Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
+    if (transfer.isSend()) {
+      Snapshot snapshot = snapshots.get(span);
+      return planner
+          .transfer(call, transfer.peer(), true, snapshot == null ? span : snapshot.copy, tensor)
+          .on(Footprint.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
+    }
+    List<Snapshot> overwritten =
+        snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
+    return planner
+        .transfer(call, transfer.peer(), false, span, tensor)
+        .on(
+            new Footprint(overwritten.stream().map(each -> each.source).toList(), List.of(span)),
+            () -> overwritten.forEach(Snapshot::take));
+  }
+
+  /** Taken by whichever starts first: the send, or a receive into its memory. */
+  private static final class Snapshot {
+    final Span source;
+    final Span copy;
+    private boolean taken;
+
+    Snapshot(Span source) {
+      this.source = source;
+      this.copy = Span.allocate(source.type(), source.count());
+    }
+
+    void take() {
+      if (!taken) {
+        source.copyTo(copy);
+        taken = true;
+      }
+    }
+  }
+}

@@ -1,0 +1,49 @@
+package io.sparkcollectives.internal.calls;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.objects.TensorBytes;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Tensors' headers side by side and of one length, for the calls in which peers must learn them.
+ */
+final class Descriptors {
+  static final int LENGTH = TensorBytes.HEADER_INTS;
+
+  private Descriptors() {}
+
+  static Span of(List<Tensor> tensors) {
+    int[] all = new int[tensors.size() * LENGTH];
+    for (int i = 0; i < tensors.size(); i++) {
+      int[] header = TensorBytes.header(tensors.get(i));
+      System.arraycopy(header, 0, all, i * LENGTH, header.length);
+    }
+    return Span.of(Tensor.of(all));
+  }
+
+  static Span blank(int count) {
+    return Span.allocate(ElementType.INT32, count * LENGTH);
+  }
+
+  static Span entry(Span all, int index) {
+    return all.slice(index * LENGTH, LENGTH);
+  }
+
+  static ElementType type(Span all, int index) {
+    return TensorBytes.type(entry(all, index).asTensor().toIntArray());
+  }
+
+  static int[] shape(Span all, int index) {
+    return TensorBytes.shape(entry(all, index).asTensor().toIntArray());
+  }
+
+  /** Zeros as each entry describes them. */
+  static List<Tensor> allocate(Span all) {
+    return IntStream.range(0, all.count() / LENGTH)
+        .mapToObj(i -> Tensor.zeros(type(all, i), shape(all, i)))
+        .toList();
+  }
+}

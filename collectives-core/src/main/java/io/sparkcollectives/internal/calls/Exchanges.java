@@ -1,0 +1,180 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.schedule.AlgorithmTable;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Fingerprint;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Tensors;
+import java.util.List;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Plans the calls in which each rank has other values for each peer. */
+record Exchanges(CallPlanner planner) {
+  /** Gives the rows. */
+  int checkEqualBlocks(Tensor data) {
+    int rows = Tensors.rows(data);
+    require(
+        rows % planner.size() == 0,
+        "data has %d rows; allToAll needs a multiple of %d, the number of ranks. Use allToAllV for uneven blocks.",
+        rows,
+        planner.size());
+    return rows;
+  }
+
+  Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
+    Call call = planner.call(Operation.ALL_TO_ALL, data);
+    Tensor result = CallPlanner.output(out, data, checkEqualBlocks(data));
+    CallPlanner.checkApart(Span.of(data), Span.of(result), null);
+    return equalBlocks(planner, call, Span.of(data), Span.of(result))
+        .map(unused -> result)
+        .on(Footprint.of(data, result));
+  }
+
+  Work<List<Tensor>> allToAllV(List<Tensor> given) {
+    require(
+        Checks.present(given, "parts").size() == planner.size(),
+        "parts has %d tensors; expected %d, one for each rank.",
+        given.size(),
+        planner.size());
+    given.forEach(part -> Checks.present(part, "One of the parts"));
+    List<Tensor> parts = List.copyOf(given);
+    ElementType type = parts.get(0).elementType();
+    for (Tensor part : parts) {
+      require(
+          part.elementType() == type,
+          "parts mixes %s and %s; expected one type.",
+          type,
+          part.elementType());
+    }
+    Call call = planner.call(Operation.ALL_TO_ALL_V).values(type, -1);
+    planner.select(call, Collective.ALL_TO_ALL, 0, true);
+    return equalBlocks(
+            planner.unforced(), call, Descriptors.of(parts), Descriptors.blank(planner.size()))
+        .then(
+            shapes -> {
+              List<Tensor> arriving = Descriptors.allocate(shapes);
+              return unevenBlocks(
+                  call,
+                  type,
+                  to -> Span.of(parts.get(to)),
+                  from -> Span.of(arriving.get(from)),
+                  arriving);
+            })
+        .on(Footprint.reading(parts));
+  }
+
+  Work<Tensor> allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
+    BlockLayout sent = planner.checkCounts(sendCounts, "sendCounts", data);
+    BlockLayout received = planner.checkCounts(receiveCounts, "receiveCounts", out);
+    CallPlanner.output(out, data, received.total());
+    CallPlanner.checkApart(Span.of(data), Span.of(out), null);
+    int self = planner.rank();
+    require(
+        sendCounts[self] == receiveCounts[self],
+        "This rank sends itself %d rows but expects %d.",
+        sendCounts[self],
+        receiveCounts[self]);
+    int rowSize = Tensors.rowSize(data);
+    Call call =
+        planner
+            .call(Operation.ALL_TO_ALL_V)
+            .values(data.elementType(), -1)
+            .agreeingOn(Fingerprint.of(Shapes.withRows(data.shape(), 0)));
+    return unevenBlocks(
+            call,
+            data.elementType(),
+            CallPlanner.cut(Span.of(data), sent, rowSize),
+            CallPlanner.cut(Span.of(out), received, rowSize),
+            out)
+        .on(Footprint.of(data, out));
+  }
+
+  private Work<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
+    int count = data.count() / planner.size();
+    Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
+    return exchange(
+        call,
+        schedule,
+        data.type(),
+        block -> count,
+        to -> data.slice(to * count, count),
+        from -> out.slice(from * count, count),
+        out);
+  }
+
+  private <R> Work<R> unevenBlocks(
+      Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
+    AlgorithmTable.Entry entry =
+        planner.select(call, Collective.ALL_TO_ALL, AlgorithmTable.UNKNOWN_BYTES, true);
+    Schedule schedule = planner.group().schedule(entry, -1, false);
+    if (entry.algorithm() == Algorithm.PAIRWISE) {
+      return exchange(call, schedule, type, block -> 0, leaving, arriving, result);
+    }
+    // A rank that forwards blocks must learn their sizes.
+    int[] own =
+        IntStream.range(0, planner.size())
+            .map(to -> requireNonNull(leaving.find(to)).count())
+            .toArray();
+    return new Gathers(planner)
+        .shareWithAll(call, Span.of(Tensor.of(own)))
+        .then(
+            shared -> {
+              int[] counts = shared.asTensor().toIntArray();
+              for (int from = 0; from < planner.size(); from++) {
+                int sent = counts[from * planner.size() + planner.rank()];
+                int expected = requireNonNull(arriving.find(from)).count();
+                require(
+                    sent == expected,
+                    "Rank %d sends %d values here, but receiveCounts expects %d.",
+                    from,
+                    sent,
+                    expected);
+              }
+              return exchange(
+                  call, schedule, type, block -> counts[block], leaving, arriving, result);
+            });
+  }
+
+  /** Blocks are numbered {@code source * size + destination}. The rank's own is copied last. */
+  private <R> Work<R> exchange(
+      Call call,
+      Schedule schedule,
+      ElementType type,
+      IntUnaryOperator counts,
+      Blocks.Locator leaving,
+      Blocks.Locator arriving,
+      R result) {
+    int self = planner.rank();
+    int size = planner.size();
+    Blocks blocks =
+        Blocks.of(
+            type,
+            counts,
+            block -> block / size == self ? leaving.find(block % size) : null,
+            block -> block % size == self ? arriving.find(block / size) : null);
+    return planner
+        .move(call, schedule, blocks, result)
+        .map(
+            done -> {
+              requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self)));
+              return done;
+            });
+  }
+}

@@ -1,0 +1,160 @@
+package io.sparkcollectives.internal.calls;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Tensors;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Plans the calls that collect every rank's values, everywhere or at a root. */
+record Gathers(CallPlanner planner) {
+  Work<Tensor> allGather(Tensor mine, @Nullable Tensor out) {
+    Call call = planner.call(Operation.ALL_GATHER, mine);
+    Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
+    return join(
+        call, mine, result, BlockLayout.even(planner.size(), planner.size()), (int) mine.size());
+  }
+
+  Work<Tensor> allGatherV(Tensor mine, int[] counts, Tensor out) {
+    BlockLayout rows = planner.checkCounts(counts, "counts", out);
+    int rowSize = Tensors.rowSize(out);
+    if (Checks.present(mine, "mine").elementType() != out.elementType()
+        || mine.size() != (long) counts[planner.rank()] * rowSize) {
+      throw Checks.badArgument(
+          "mine is %s; expected %d rows of out, which is %s.",
+          Tensors.describe(mine), counts[planner.rank()], Tensors.describe(out));
+    }
+    return join(
+        planner.call(Operation.ALL_GATHER_V, out).agreeingOn(rows.fingerprint()),
+        mine,
+        out,
+        rows,
+        rowSize);
+  }
+
+  private Work<Tensor> join(Call call, Tensor mine, Tensor result, BlockLayout rows, int rowSize) {
+    Span whole = Span.of(result);
+    Schedule schedule = planner.schedule(call, Collective.ALL_GATHER, whole.bytes());
+    return collect(call, schedule, mine, result, CallPlanner.cut(whole, rows, rowSize));
+  }
+
+  /** Puts {@code mine} into its block of the result, and receives the other blocks. */
+  private Work<Tensor> collect(
+      Call call, Schedule schedule, Tensor mine, Tensor result, Blocks.Locator blocks) {
+    Span given = Span.of(mine);
+    Span own = requireNonNull(blocks.find(planner.rank()));
+    CallPlanner.checkApart(given, Span.of(result), own);
+    if (given.storage().isArray()) {
+      return planner
+          .move(call, schedule, Blocks.inPlace(own.type(), blocks), result)
+          .on(Footprint.of(mine, result), () -> given.copyTo(own));
+    }
+    // Peers read it where it lies. They need not wait for the copy, nor take it from this cache.
+    Blocks sent =
+        Blocks.of(own.type(), block -> 0, block -> block == planner.rank() ? given : null, blocks);
+    return planner
+        .move(call, schedule, sent, result)
+        .map(
+            done -> {
+              given.copyTo(own);
+              return done;
+            })
+        .on(Footprint.of(mine, result));
+  }
+
+  Work<List<Tensor>> allGatherV(Tensor mine) {
+    Call call =
+        planner.call(Operation.ALL_GATHER_V).values(Checks.present(mine, "mine").elementType(), -1);
+    planner.select(call, Collective.ALL_GATHER, 0, true);
+    return shareWithAll(call, Descriptors.of(List.of(mine)))
+        .then(
+            shapes -> {
+              List<Tensor> all = Descriptors.allocate(shapes);
+              Span.of(mine).copyTo(Span.of(all.get(planner.rank())));
+              long bytes = all.stream().mapToLong(tensor -> Span.of(tensor).bytes()).sum();
+              Blocks blocks = Blocks.inPlace(mine.elementType(), block -> Span.of(all.get(block)));
+              return planner.move(
+                  call, planner.schedule(call, Collective.ALL_GATHER, bytes), blocks, all);
+            })
+        .on(Footprint.reading(mine));
+  }
+
+  /** The first phase of a call: a few ints from every rank, as many from each. */
+  Work<Span> shareWithAll(Call call, Span mine) {
+    Span all = Span.allocate(mine.type(), Math.multiplyExact(mine.count(), planner.size()));
+    mine.copyTo(0, all, planner.rank() * mine.count(), mine.count());
+    Blocks blocks =
+        Blocks.inPlace(mine.type(), block -> all.slice(block * mine.count(), mine.count()));
+    return planner.move(
+        call, planner.unforced().schedule(call, Collective.ALL_GATHER, all.bytes()), blocks, all);
+  }
+
+  Work<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
+    return gather(
+        mine, root, planner.rank() == root ? Checks.present(out, "The root's out") : null);
+  }
+
+  Work<Tensor> gather(Tensor mine, int root, @Nullable Tensor out) {
+    Call call = planner.call(Operation.GATHER, mine).rootedAt(planner.checkRank(root, "root"));
+    Span input = Span.of(mine);
+    Schedule schedule = planner.schedule(call, Collective.GATHER, input.bytes() * planner.size());
+    if (planner.rank() != root) {
+      return planner
+          .move(call, schedule, relay(input, block -> input.count()), Tensors.zerosLike(mine, 0))
+          .on(Footprint.reading(mine));
+    }
+    Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
+    Blocks.Locator blocks = block -> Span.of(result).slice(block * input.count(), input.count());
+    return collect(call, schedule, mine, result, blocks);
+  }
+
+  /** Bytes of any length from each rank; only the root's list has them. */
+  Work<List<Tensor>> gatherBytes(Tensor mine, int root) {
+    Call call = planner.call(Operation.GATHER).rootedAt(planner.checkRank(root, "root"));
+    planner.select(call, Collective.GATHER, 0, true);
+    return shareWithAll(call, Span.of(Tensor.of(new int[] {(int) mine.size()})))
+        .then(
+            shared -> {
+              int[] lengths = shared.asTensor().toIntArray();
+              Schedule schedule =
+                  planner.schedule(
+                      call, Collective.GATHER, Arrays.stream(lengths).asLongStream().sum());
+              if (planner.rank() != root) {
+                return planner.move(
+                    call,
+                    schedule,
+                    relay(Span.of(mine), block -> lengths[block]),
+                    List.<Tensor>of());
+              }
+              List<Tensor> all =
+                  IntStream.range(0, lengths.length)
+                      .mapToObj(r -> r == root ? mine : Tensor.zeros(ElementType.INT8, lengths[r]))
+                      .toList();
+              return planner.move(
+                  call,
+                  schedule,
+                  Blocks.inPlace(ElementType.INT8, block -> Span.of(all.get(block))),
+                  all);
+            });
+  }
+
+  private Blocks relay(Span own, IntUnaryOperator counts) {
+    return Blocks.of(
+        own.type(), counts, block -> block == planner.rank() ? own : null, block -> null);
+  }
+}

@@ -1,0 +1,326 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.AsyncCommunicator;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Metrics;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.SparseTensor;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Topology;
+import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.control.rank.RankIdentity;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.memory.Allocator;
+import io.sparkcollectives.internal.objects.ObjectCodec;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Offload;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The blocking calls: each plans its work and has the engine run it on the caller's thread. Its
+ * subclasses are views, which a further view or a split keeps.
+ */
+public class GroupCommunicator implements Communicator {
+  final CallPlanner planner;
+
+  GroupCommunicator(CallPlanner planner) {
+    this.planner = planner;
+  }
+
+  /** The communicator of the whole gang, which must have met. */
+  public static Communicator world(RankContext context, ObjectCodec codec) {
+    RankIdentity identity = context.member().identity();
+    int[] everyone = IntStream.range(0, identity.spec().size()).toArray();
+    return new GroupCommunicator(
+        new CallPlanner(
+            new Group(context, codec, 0, everyone, identity.rank()), Algorithm.AUTO, null));
+  }
+
+  /** What an operator that is given a communicator may know of its rank. */
+  public static RankContext contextOf(Communicator comm) {
+    return ours(comm).planner.group().context;
+  }
+
+  /** The same group, without any view. */
+  public static Communicator builtIn(Communicator comm) {
+    return new GroupCommunicator(ours(comm).planner.unforced());
+  }
+
+  /** A collective call. */
+  public static Communicator offloaded(Communicator comm, Function<Communicator, Offload> connect) {
+    return ours(comm).offloading(connect);
+  }
+
+  GroupCommunicator offloading(Function<Communicator, Offload> connect) {
+    return OffloadedCommunicator.connected(planner.unforced(), connect);
+  }
+
+  /** This kind of view, of another group or with another algorithm. */
+  GroupCommunicator with(CallPlanner other) {
+    return new GroupCommunicator(other);
+  }
+
+  private static GroupCommunicator ours(Communicator comm) {
+    require(
+        Checks.present(comm, "comm") instanceof GroupCommunicator,
+        "comm is a %s; expected a communicator from LocalGroup or Collectives.",
+        comm.getClass().getName());
+    return (GroupCommunicator) comm;
+  }
+
+  private <R> R run(Work<R> work) {
+    return planner.group().context.engine().run(planner.group().collectives, work);
+  }
+
+  @Override
+  public int rank() {
+    return planner.rank();
+  }
+
+  @Override
+  public int size() {
+    return planner.size();
+  }
+
+  @Override
+  public Communicator using(Algorithm algorithm) {
+    return with(new CallPlanner(planner.group(), Checks.present(algorithm, "algorithm"), null));
+  }
+
+  @Override
+  public Communicator using(ReduceScatter reduceScatter, AllGather allGather) {
+    return new PluggedCommunicator(
+        this,
+        Checks.present(reduceScatter, "reduceScatter"),
+        Checks.present(allGather, "allGather"));
+  }
+
+  @Override
+  public AsyncCommunicator async() {
+    return new AsyncView(this, planner, false);
+  }
+
+  @Override
+  public Communicator split(int color, int key) {
+    return run(planSplit(color, key));
+  }
+
+  /** A forced algorithm is not passed on, because one that suits a group may not suit its parts. */
+  Work<Communicator> planSplit(int color, int key) {
+    Span mine = Span.of(Tensor.of(new int[] {color, key}));
+    return new Gathers(planner)
+        .shareWithAll(Call.of(Operation.SPLIT), mine)
+        .map(
+            shared -> {
+              int[] all = shared.asTensor().toIntArray();
+              int[] ranks =
+                  IntStream.range(0, planner.size())
+                      .filter(rank -> all[2 * rank] == color)
+                      .boxed()
+                      .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
+                      .mapToInt(Integer::intValue)
+                      .toArray();
+              return with(
+                  new CallPlanner(planner.group().child(color, ranks), Algorithm.AUTO, null));
+            });
+  }
+
+  @Override
+  public Tensor allocate(ElementType type, int... shape) {
+    int[] own = Checks.present(shape, "shape").clone();
+    Allocator allocator = planner.group().context.allocator();
+    return allocator.allocate(Checks.present(type, "type"), Shapes.size(own)).whole().asTensor(own);
+  }
+
+  @Override
+  public void allReduce(Tensor data, ReduceOp op) {
+    allReduceInto(Checks.present(data, "data"), op, data);
+  }
+
+  @Override
+  public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
+    boolean inPlace =
+        Span.of(Checks.present(data, "data")).isSame(Span.of(Checks.present(out, "out")));
+    if (!inPlace
+        || !planner.group().allReduces.allReduce(planner, data, Checks.present(op, "op"))) {
+      run(new Reductions(planner).allReduce(data, op, out));
+    }
+  }
+
+  @Override
+  public SparseTensor allReduceSparse(SparseTensor data, ReduceOp op) {
+    return run(new SparseAllReduce(planner, data, op).plan());
+  }
+
+  Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
+    return run(new Reductions(planner).reduceScatter(data, op, counts, out));
+  }
+
+  @Override
+  public Tensor reduceScatter(Tensor data, ReduceOp op) {
+    return reduceScatter(data, op, null, null);
+  }
+
+  @Override
+  public Tensor reduceScatter(Tensor data, ReduceOp op, int[] counts) {
+    return reduceScatter(data, op, Checks.present(counts, "counts"), null);
+  }
+
+  @Override
+  public void reduceScatterInto(Tensor data, ReduceOp op, Tensor out) {
+    reduceScatter(data, op, null, Checks.present(out, "out"));
+  }
+
+  @Override
+  public void reduceScatterInto(Tensor data, ReduceOp op, int[] counts, Tensor out) {
+    reduceScatter(data, op, Checks.present(counts, "counts"), Checks.present(out, "out"));
+  }
+
+  Tensor allGather(Tensor mine, @Nullable Tensor out) {
+    return run(new Gathers(planner).allGather(mine, out));
+  }
+
+  @Override
+  public Tensor allGather(Tensor mine) {
+    return allGather(mine, null);
+  }
+
+  @Override
+  public void allGatherInto(Tensor mine, Tensor out) {
+    allGather(mine, Checks.present(out, "out"));
+  }
+
+  @Override
+  public List<Tensor> allGatherV(Tensor mine) {
+    return run(new Gathers(planner).allGatherV(mine));
+  }
+
+  @Override
+  public void allGatherVInto(Tensor mine, int[] counts, Tensor out) {
+    run(new Gathers(planner).allGatherV(mine, counts, out));
+  }
+
+  @Override
+  public Tensor allToAll(Tensor data) {
+    return run(new Exchanges(planner).allToAll(data, null));
+  }
+
+  @Override
+  public void allToAllInto(Tensor data, Tensor out) {
+    run(new Exchanges(planner).allToAll(data, Checks.present(out, "out")));
+  }
+
+  @Override
+  public List<Tensor> allToAllV(List<Tensor> parts) {
+    return run(new Exchanges(planner).allToAllV(parts));
+  }
+
+  @Override
+  public void allToAllVInto(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
+    run(new Exchanges(planner).allToAllV(data, sendCounts, out, receiveCounts));
+  }
+
+  @Override
+  public void broadcast(Tensor data, int root) {
+    run(new Scatters(planner).broadcast(data, root));
+  }
+
+  @Override
+  public void broadcast(Tensor data, Topology topology) {
+    run(new Scatters(planner).broadcast(data, topology));
+  }
+
+  @Override
+  public void reduce(Tensor data, ReduceOp op, int root) {
+    run(new Reductions(planner).reduce(data, op, root));
+  }
+
+  @Override
+  public void reduce(Tensor data, ReduceOp op, Topology topology) {
+    run(new Reductions(planner).reduce(data, op, topology));
+  }
+
+  @Override
+  public Tensor gather(Tensor mine, int root) {
+    return run(new Gathers(planner).gather(mine, root, null));
+  }
+
+  @Override
+  public void gatherInto(Tensor mine, int root, @Nullable Tensor out) {
+    run(new Gathers(planner).gatherInto(mine, root, out));
+  }
+
+  @Override
+  public Tensor scatter(@Nullable Tensor data, int root) {
+    return run(new Scatters(planner).scatter(data, root, null));
+  }
+
+  @Override
+  public void scatterInto(@Nullable Tensor data, int root, Tensor out) {
+    run(new Scatters(planner).scatter(data, root, Checks.present(out, "out")));
+  }
+
+  @Override
+  public void scan(Tensor data, ReduceOp op) {
+    run(new Reductions(planner).scan(data, op));
+  }
+
+  @Override
+  public void barrier() {
+    run(planner.agree(planner.call(Operation.BARRIER)));
+  }
+
+  @Override
+  public void batchSendRecv(List<Transfer> transfers) {
+    Batch batch = Batch.of(planner, transfers);
+    planner.group().context.engine().runAll(batch.queues(), batch.works());
+  }
+
+  @Override
+  public <T> T broadcastObject(@Nullable T value, int root) {
+    return run(new ObjectCalls(planner, true).broadcast(value, root));
+  }
+
+  @Override
+  public <T> List<T> allGatherObjects(T value) {
+    return run(new ObjectCalls(planner, true).allGather(value));
+  }
+
+  @Override
+  public <T> List<T> gatherObjects(T value, int root) {
+    return run(new ObjectCalls(planner, true).gather(value, root));
+  }
+
+  @Override
+  public <T> T allReduceObject(T value, Merger<T> merger) {
+    return run(new ObjectCalls(planner, true).allReduce(value, merger));
+  }
+
+  @Override
+  public Metrics metrics() {
+    return planner.group().context.callLog().report(false);
+  }
+
+  @Override
+  public void log(String line) {
+    planner.group().context.log(Checks.present(line, "line"));
+  }
+
+  @Override
+  public String toString() {
+    return "Communicator(rank " + rank() + " of " + size() + ")";
+  }
+}

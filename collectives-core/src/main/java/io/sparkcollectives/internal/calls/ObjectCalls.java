@@ -1,0 +1,119 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.schedule.Collective;
+import io.sparkcollectives.internal.schedule.Schedule;
+import io.sparkcollectives.internal.schedule.Step;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Plans the calls on any objects, from calls on their bytes. An object may hold tensors that an
+ * earlier call writes, so it is encoded only when its call's turn has come.
+ *
+ * @param blocking whether the caller waits for that turn, and so gets a bad value's exception
+ */
+record ObjectCalls(CallPlanner planner, boolean blocking) {
+  <T> Work<T> broadcast(@Nullable T value, int root) {
+    CallPlanner labelled = planner.labelled(Operation.BROADCAST_OBJECT);
+    return encoded(
+            planner.rank() == root ? value : null,
+            bytes -> new Scatters(labelled).broadcastAny(bytes, root))
+        .map(this::decode);
+  }
+
+  <T> Work<List<T>> allGather(T value) {
+    Gathers gathers = new Gathers(planner.labelled(Operation.ALL_GATHER_OBJECTS));
+    return encoded(value, gathers::allGatherV).map(this::decodeAll);
+  }
+
+  <T> Work<List<T>> gather(T value, int root) {
+    Gathers gathers = new Gathers(planner.labelled(Operation.GATHER_OBJECTS));
+    return encoded(value, bytes -> gathers.gatherBytes(bytes, root)).map(this::decodeAll);
+  }
+
+  /** Up a tree to rank 0 and down again, so each merge runs once and all get the same result. */
+  <T> Work<T> allReduce(T value, Communicator.Merger<T> merger) {
+    Checks.present(merger, "merger");
+    CallPlanner labelled = planner.labelled(Operation.ALL_REDUCE_OBJECT);
+    Call call = labelled.call(Operation.ALL_REDUCE_OBJECT).rootedAt(0);
+    require(
+        planner.algorithm() == Algorithm.AUTO || planner.algorithm() == Algorithm.TREE,
+        "allReduceObject cannot use %s, which is not one of its algorithms. These serve: AUTO, TREE.",
+        planner.algorithm());
+    Schedule tree =
+        planner.group().schedule(planner.select(call, Collective.REDUCE, 0, false), 0, false);
+    // Merging a copy leaves the caller's value alone, and finds one that cannot travel.
+    Work<T> work =
+        encoded(value, bytes -> labelled.unforced().agree(call).map(agreed -> decode(bytes)));
+    for (Step step : tree.steps()) {
+      work = work.then(held -> climb(call, step, held, merger));
+    }
+    return work.then(
+            merged ->
+                new Scatters(labelled).broadcastAny(planner.rank() == 0 ? encode(merged) : null, 0))
+        .map(this::decode);
+  }
+
+  /** One step of the tree: a length travels, and then as many bytes. */
+  private <T> Work<T> climb(Call call, Step step, T held, Communicator.Merger<T> merger) {
+    if (step.receive() == null) {
+      int parent = requireNonNull(step.send()).peer();
+      Tensor bytes = encode(held);
+      return transfer(call, parent, true, Tensor.of(new int[] {(int) bytes.size()}))
+          .then(length -> transfer(call, parent, true, bytes))
+          .map(sent -> held);
+    }
+    int child = step.receive().peer();
+    return transfer(call, child, false, Tensor.of(new int[1]))
+        .then(
+            length ->
+                transfer(call, child, false, Tensor.zeros(ElementType.INT8, length.toIntArray())))
+        .map(bytes -> planner.group().context.orFailGang(() -> merger.merge(held, decode(bytes))));
+  }
+
+  private Work<Tensor> transfer(Call call, int peer, boolean sending, Tensor tensor) {
+    return planner.transfer(call, peer, sending, Span.of(tensor), tensor);
+  }
+
+  private <R> Work<R> encoded(@Nullable Object value, Function<Tensor, Work<R>> plan) {
+    // Planning for no bytes checks the other arguments before any wait, and describes the call.
+    Call call = ((Work.Unfinished<R>) plan.apply(Tensor.of(new byte[0]))).call();
+    Footprint footprint =
+        value instanceof Tensor tensor ? Footprint.reading(tensor) : Footprint.NONE;
+    if (!blocking) {
+      return new Work.Start<>(call, footprint, () -> plan.apply(encode(value)));
+    }
+    planner.awaitTurn(footprint);
+    return plan.apply(encode(value));
+  }
+
+  private Tensor encode(@Nullable Object value) {
+    return Tensor.of(planner.group().codec.encode(value));
+  }
+
+  @SuppressWarnings("TypeParameterUnusedInFormals") // All ranks of one call have the same T.
+  private <T> T decode(Tensor bytes) {
+    Callable<T> decoding =
+        () -> planner.group().codec.decode((byte[]) Span.of(bytes).compactArray());
+    return planner.group().context.orFailGang(decoding);
+  }
+
+  private <T> List<T> decodeAll(List<Tensor> all) {
+    return all.stream().map(this::<T>decode).toList();
+  }
+}

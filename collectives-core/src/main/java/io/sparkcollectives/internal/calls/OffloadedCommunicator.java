@@ -1,0 +1,238 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.objects.TensorBytes;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.EqualBlocks;
+import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Tensors;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.Executors;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A view that hands five calls to another library. Such libraries hang when ranks disagree, so the
+ * ranks first compare their calls over our own transports.
+ */
+final class OffloadedCommunicator extends GroupCommunicator {
+  private static final Logger LOG = LoggerFactory.getLogger(OffloadedCommunicator.class);
+
+  private final Function<Communicator, Offload> connect;
+  private final Communicator plain;
+
+  /** That of the group which this was split from, until this has its own. */
+  private Offload offload;
+
+  private boolean connected;
+
+  private OffloadedCommunicator(
+      CallPlanner planner, Function<Communicator, Offload> connect, Offload offload) {
+    super(planner);
+    this.connect = connect;
+    this.offload = offload;
+    this.plain = new GroupCommunicator(planner);
+  }
+
+  /** A collective call. */
+  static GroupCommunicator connected(CallPlanner planner, Function<Communicator, Offload> connect) {
+    Offload offload =
+        planner.group().context.orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
+    OffloadedCommunicator view = new OffloadedCommunicator(planner, connect, offload);
+    view.connected = true;
+    return view;
+  }
+
+  @Override
+  GroupCommunicator with(CallPlanner other) {
+    if (other.algorithm() != Algorithm.AUTO) {
+      LOG.warn(
+          "{} is an algorithm of our own transports, so this view does not use {}.",
+          other.algorithm(),
+          offload);
+      return super.with(other);
+    }
+    return other.group().equals(planner.group())
+        ? this
+        : new OffloadedCommunicator(other, connect, offload);
+  }
+
+  /** A collective call, which blocks. So a split leaves it to its caller's thread. */
+  @Override
+  public Communicator split(int color, int key) {
+    OffloadedCommunicator part = (OffloadedCommunicator) super.split(color, key);
+    part.connect();
+    return part;
+  }
+
+  /** After a non-blocking split, the first collective does it. */
+  private void connect() {
+    if (!connected) {
+      offload = planner.group().context.orFailGang(() -> connect.apply(plain));
+      connected = true;
+    }
+  }
+
+  private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
+    planner.awaitTurn(Footprint.of(data, out));
+    Agreement.check(plain, call + " with " + Tensors.describe(data));
+    connect();
+    if (data.size() > 0) {
+      planner.group().context.orFailGang(Executors.callable(work));
+    }
+  }
+
+  /** AVG is the sum of its terms. */
+  private ReduceOp reducer(ReduceOp op, Tensor data) {
+    ReduceOp plainOp = Checks.present(op, "op").equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
+    offload.checkReducer(
+        plainOp, Terms.of(op, Checks.present(data, "data").elementType(), size()).type());
+    return plainOp;
+  }
+
+  /** Has the library combine the terms of the data into those of the result. */
+  private void combine(Tensor data, ReduceOp op, Tensor result, BiConsumer<Tensor, Tensor> call) {
+    Terms terms = Terms.of(op, data.elementType(), size());
+    Tensor input = terms.beside(data);
+    Tensor sums = terms.over(result);
+    terms.write(Span.of(data), Span.of(input));
+    call.accept(input, sums);
+    terms.finish(Span.of(sums), size(), Span.of(result));
+  }
+
+  @Override
+  public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
+    ReduceOp reducer = reducer(op, data);
+    CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data));
+    agreeAndRun(
+        "allReduce " + op,
+        data,
+        out,
+        () -> combine(data, op, out, (terms, sums) -> offload.allReduce(terms, reducer, sums)));
+  }
+
+  @Override
+  Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
+    ReduceOp reducer = reducer(op, data);
+    BlockLayout rows =
+        counts == null
+            ? BlockLayout.even(Tensors.rows(data), size())
+            : planner.checkCounts(counts, "counts", data);
+    Tensor result = CallPlanner.output(out, data, rows.count(rank()));
+    agreeAndRun(
+        "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
+        data,
+        result,
+        () ->
+            combine(
+                data,
+                op,
+                result,
+                (terms, sums) -> {
+                  EqualBlocks blocks = new EqualBlocks(rows);
+                  Tensor padded = blocks.blank(terms);
+                  Tensor own = Tensors.zerosLike(terms, blocks.rows());
+                  blocks.forEach(terms, padded, Span::copyTo);
+                  offload.reduceScatter(padded, reducer, own);
+                  Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(sums));
+                }));
+    return result;
+  }
+
+  @Override
+  Tensor allGather(Tensor mine, @Nullable Tensor out) {
+    Tensor result =
+        CallPlanner.output(out, mine, (long) Tensors.rows(Checks.present(mine, "mine")) * size());
+    agreeAndRun("allGather", mine, result, () -> offload.allGather(mine, result));
+    return result;
+  }
+
+  @Override
+  public Tensor allToAll(Tensor data) {
+    Tensor result = Tensors.zerosLike(data, Tensors.rows(Checks.present(data, "data")));
+    allToAllInto(data, result);
+    return result;
+  }
+
+  @Override
+  public void allToAllInto(Tensor data, Tensor out) {
+    int rows = new Exchanges(planner).checkEqualBlocks(Checks.present(data, "data"));
+    CallPlanner.output(Checks.present(out, "out"), data, rows);
+    agreeAndRun("allToAll", data, out, () -> offload.allToAll(data, out));
+  }
+
+  @Override
+  public void batchSendRecv(List<Transfer> transfers) {
+    if (!connected) {
+      // Connecting takes all ranks, and transfers only some; both ends find the same here.
+      LOG.warn("A group uses {} for transfers only after its first collective.", offload);
+      super.batchSendRecv(transfers);
+      return;
+    }
+    Batch.check(planner, transfers);
+    for (Transfer each : transfers) {
+      planner
+          .group()
+          .context
+          .engine()
+          .awaitTurn(
+              planner.group().transferQueue(each.peer(), each.isSend()),
+              each.isSend() ? Footprint.reading(each.tensor()) : Footprint.writing(each.tensor()));
+    }
+    List<Transfer> notes =
+        transfers.stream()
+            .map(
+                each ->
+                    each.isSend()
+                        ? Transfer.send(note(each), each.peer())
+                        : Transfer.receive(note(each), each.peer()))
+            .toList();
+    plain.batchSendRecv(notes);
+    List<Transfer> filled = transfers.stream().filter(each -> each.tensor().size() > 0).toList();
+    planner
+        .group()
+        .context
+        .orFailGang(
+            Executors.callable(
+                () -> {
+                  for (int i = 0; i < notes.size(); i++) {
+                    checkAlike(notes.get(i).tensor().toIntArray(), transfers.get(i));
+                  }
+                  if (!filled.isEmpty()) {
+                    offload.batchSendRecv(filled);
+                  }
+                }));
+  }
+
+  private static void checkAlike(int[] header, Transfer expected) {
+    int sent = Shapes.size(TensorBytes.shape(header));
+    require(
+        TensorBytes.type(header) == expected.tensor().elementType()
+            && sent == expected.tensor().size(),
+        "Rank %d sends %d %s values, but the receive expects %s.",
+        expected.peer(),
+        sent,
+        TensorBytes.type(header),
+        Tensors.describe(expected.tensor()));
+  }
+
+  private static Tensor note(Transfer transfer) {
+    return Descriptors.of(List.of(transfer.tensor())).asTensor();
+  }
+}

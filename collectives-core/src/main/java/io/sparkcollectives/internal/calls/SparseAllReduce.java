@@ -1,0 +1,195 @@
+package io.sparkcollectives.internal.calls;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.Algorithm;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.SparseTensor;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.memory.Arithmetic;
+import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.BlockLayout;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+
+/**
+ * Split and allgather, as in SparCML (Renggli and others, 2019). Each rank owns one stretch of the
+ * vector, is sent the non-zeros in it, reduces them in rank order and shares the result. A stretch
+ * travels as indices and values, or as all its values where that takes fewer bytes.
+ */
+final class SparseAllReduce {
+  private final CallPlanner planner;
+  private final SparseTensor data;
+  private final ReduceOp op;
+  private final Arithmetic arithmetic;
+  private final ElementType type;
+  private final BlockLayout stretches;
+
+  /** Entries with their indices in the whole vector; {@code values} may hold zeros. */
+  private record Entries(int[] indices, Span values) {}
+
+  private record Packed(Tensor indices, Tensor values) {}
+
+  SparseAllReduce(CallPlanner given, SparseTensor data, ReduceOp op) {
+    require(
+        Checks.present(op, "op").reducer().isEmpty(),
+        "allReduceSparse cannot use the reducer '%s': it needs a built-in one, for which zeros stay zero.",
+        op);
+    require(
+        given.algorithm() == Algorithm.AUTO,
+        "allReduceSparse cannot use %s: it has one algorithm. Only AUTO serves.",
+        given.algorithm());
+    this.planner = given.labelled(Operation.ALL_REDUCE_SPARSE);
+    this.data = Checks.present(data, "data");
+    this.op = op;
+    this.type = data.values().elementType();
+    this.arithmetic = Arithmetic.of(op, type);
+    this.stretches = BlockLayout.even(data.length(), given.size());
+  }
+
+  Work<SparseTensor> plan() {
+    return planner
+        .agree(planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op))
+        .then(agreed -> sendToOwners())
+        .then(arrived -> share(pack(reduce(arrived), planner.rank())))
+        .map(all -> join(all.stream().map(SparseAllReduce::withoutZeros).toList()))
+        .on(Footprint.reading(data.values()));
+  }
+
+  private Work<List<Entries>> sendToOwners() {
+    Entries mine = new Entries(data.indices(), Span.of(data.values()));
+    List<Packed> leaving =
+        IntStream.range(0, planner.size())
+            .mapToObj(owner -> pack(within(mine, owner), owner))
+            .toList();
+    Exchanges exchanges = new Exchanges(planner);
+    return receive(
+        exchanges.allToAllV(leaving.stream().map(Packed::indices).toList()),
+        exchanges.allToAllV(leaving.stream().map(Packed::values).toList()),
+        sender -> planner.rank());
+  }
+
+  private Work<List<Entries>> share(Packed reduced) {
+    Gathers gathers = new Gathers(planner);
+    return receive(
+        gathers.allGatherV(reduced.indices()),
+        gathers.allGatherV(reduced.values()),
+        sender -> sender);
+  }
+
+  private Work<List<Entries>> receive(
+      Work<List<Tensor>> indices, Work<List<Tensor>> values, IntUnaryOperator stretchOfSender) {
+    return indices.then(at -> values.map(arrived -> unpack(at, arrived, stretchOfSender)));
+  }
+
+  private Entries within(Entries entries, int stretch) {
+    int from = firstAtLeast(entries.indices(), stretches.start(stretch));
+    int to = firstAtLeast(entries.indices(), stretches.end(stretch));
+    return new Entries(
+        Arrays.copyOfRange(entries.indices(), from, to), entries.values().slice(from, to - from));
+  }
+
+  private static int firstAtLeast(int[] sorted, int value) {
+    int found = Arrays.binarySearch(sorted, value);
+    return found < 0 ? ~found : found;
+  }
+
+  private Packed pack(Entries given, int stretch) {
+    Entries entries = withoutZeros(given);
+    long sparseBytes = (long) entries.indices().length * (Integer.BYTES + type.bytes());
+    return sparseBytes <= (long) stretches.count(stretch) * type.bytes()
+        ? new Packed(Tensor.of(entries.indices()), entries.values().asTensor())
+        : new Packed(Tensor.of(new int[0]), spread(entries, allOf(stretch)).asTensor());
+  }
+
+  /** Values without indices are a whole stretch. */
+  private List<Entries> unpack(
+      List<Tensor> indices, List<Tensor> values, IntUnaryOperator stretchOfSender) {
+    List<Entries> all = new ArrayList<>();
+    for (int sender = 0; sender < indices.size(); sender++) {
+      boolean dense = indices.get(sender).size() != values.get(sender).size();
+      int[] at =
+          dense ? allOf(stretchOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
+      all.add(new Entries(at, Span.of(values.get(sender))));
+    }
+    return all;
+  }
+
+  private int[] allOf(int stretch) {
+    return IntStream.range(stretches.start(stretch), stretches.end(stretch)).toArray();
+  }
+
+  /** Over the union of the indices, so that a missing entry takes part as a zero. */
+  private Entries reduce(List<Entries> parts) {
+    int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
+    Terms terms = Terms.of(op, type, parts.size());
+    Function<Span, Span> toTerms =
+        values -> {
+          Span written = Span.of(terms.over(values.asTensor()));
+          terms.write(values, written);
+          return written;
+        };
+    Span result = spread(parts.get(0), union);
+    Span total = toTerms.apply(result);
+    for (Entries part : parts.subList(1, parts.size())) {
+      arithmetic.combine(total, toTerms.apply(spread(part, union)), total);
+    }
+    terms.finish(total, parts.size(), result);
+    return new Entries(union, result);
+  }
+
+  private static int[] union(int[] a, int[] b) {
+    IntStream.Builder merged = IntStream.builder();
+    for (int i = 0, j = 0; i < a.length || j < b.length; ) {
+      int next =
+          Math.min(
+              i < a.length ? a[i] : Integer.MAX_VALUE, j < b.length ? b[j] : Integer.MAX_VALUE);
+      merged.add(next);
+      i += i < a.length && a[i] == next ? 1 : 0;
+      j += j < b.length && b[j] == next ? 1 : 0;
+    }
+    return merged.build().toArray();
+  }
+
+  /** One value for each of {@code indices}, which include the entries' own. */
+  private Span spread(Entries entries, int[] indices) {
+    Span values = Span.allocate(type, indices.length);
+    for (int i = 0, at = 0; i < entries.indices().length; at++) {
+      if (indices[at] == entries.indices()[i]) {
+        entries.values().copyTo(i++, values, at, 1);
+      }
+    }
+    return values;
+  }
+
+  private static Entries withoutZeros(Entries entries) {
+    double[] values = entries.values().asTensor().toDoubleArray();
+    int[] kept = IntStream.range(0, values.length).filter(i -> values[i] != 0).toArray();
+    Span compact = Span.allocate(entries.values().type(), kept.length);
+    for (int i = 0; i < kept.length; i++) {
+      entries.values().copyTo(kept[i], compact, i, 1);
+    }
+    return new Entries(Arrays.stream(kept).map(i -> entries.indices()[i]).toArray(), compact);
+  }
+
+  private SparseTensor join(List<Entries> parts) {
+    int[] indices = parts.stream().flatMapToInt(part -> Arrays.stream(part.indices())).toArray();
+    Span values = Span.allocate(type, indices.length);
+    int at = 0;
+    for (Entries part : parts) {
+      part.values().copyTo(0, values, at, part.values().count());
+      at += part.values().count();
+    }
+    return SparseTensor.of(data.length(), indices, values.asTensor());
+  }
+}

@@ -1,0 +1,116 @@
+package io.sparkcollectives.internal.control.connect;
+
+import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.GangSpec;
+import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.transport.PlainSocketStream;
+import io.sparkcollectives.internal.transport.SocketStream;
+import io.sparkcollectives.internal.transport.SocketWaiter;
+import io.sparkcollectives.internal.transport.TlsSocketStream;
+import io.sparkcollectives.internal.util.Resources;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.SocketChannel;
+import java.security.MessageDigest;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/** Opens a rank's connections, and proves both ends. */
+public final class Dialer {
+  /** Time for the driver to report a dead or frozen peer, which explains more than we could. */
+  private static final Duration GRACE = Duration.ofSeconds(2);
+
+  private final Attempt attempt;
+  private final byte[] secret;
+  private final @Nullable SSLContext tls;
+  private final Duration answerLimit;
+  private final Duration connectLimit;
+
+  public Dialer(Attempt attempt, byte[] secret, @Nullable SSLContext tls, GangSpec spec) {
+    this.attempt = attempt;
+    this.secret = secret;
+    this.tls = tls;
+    this.answerLimit = Duration.ofMillis(spec.heartbeatMillis()).plus(GRACE);
+    this.connectLimit = Duration.ofMillis(Math.min(spec.startMillis(), answerLimit.toMillis()));
+  }
+
+  /** {@code sharing} says that the peer has mapped the memory that it was offered. */
+  public record Answered(SocketStream stream, boolean sharing) {}
+
+  /** Tries each address of the host; the exception lists them, each with its reason. */
+  public Answered dial(
+      String host, int port, ChannelId channel, SharedFile.Offer offer, Runnable checkAbandoned)
+      throws IOException {
+    Map<String, String> tried = new LinkedHashMap<>();
+    long started = System.nanoTime();
+    do {
+      try {
+        for (InetAddress address : InetAddress.getAllByName(host)) {
+          try {
+            return connect(
+                new InetSocketAddress(address, port),
+                new Handshake(attempt, channel, tls != null, offer),
+                checkAbandoned);
+          } catch (IOException e) {
+            tried.put(
+                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
+          }
+        }
+      } catch (UnknownHostException e) {
+        tried.put(Addresses.describe(host, port), "unknown host");
+      }
+      LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
+      checkAbandoned.run();
+    } while (System.nanoTime() - started < GRACE.toNanos());
+    throw new IOException(
+        tried.entrySet().stream()
+            .map(entry -> entry.getKey() + " (" + entry.getValue() + ")")
+            .collect(Collectors.joining(", ", "tried ", "")));
+  }
+
+  private Answered connect(InetSocketAddress address, Handshake handshake, Runnable checkAbandoned)
+      throws IOException {
+    SocketChannel channel = SocketChannel.open();
+    try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
+      channel.connect(address);
+      while (!channel.finishConnect()) {
+        waiter.await(SelectionKey.OP_CONNECT);
+      }
+      waiter.restart(answerLimit);
+      SocketStream plain = new PlainSocketStream(channel);
+      byte[] challenge = waiter.read(plain, Handshake.NONCE_BYTES);
+      byte[] signed = handshake.sign(secret, challenge);
+      waiter.write(plain, ByteBuffer.wrap(signed));
+      byte[] answer = waiter.read(plain, Handshake.PROOF_BYTES);
+      boolean sharing =
+          MessageDigest.isEqual(answer, Handshake.answer(secret, challenge, signed, true));
+      if (!sharing
+          && !MessageDigest.isEqual(answer, Handshake.answer(secret, challenge, signed, false))) {
+        throw new IOException("what answers there is not of this gang");
+      }
+      return new Answered(
+          tls == null || sharing ? plain : TlsSocketStream.handshake(channel, tls, true, waiter),
+          sharing);
+    } catch (IOException | RuntimeException e) {
+      Resources.closeQuietly(channel);
+      throw e;
+    }
+  }
+
+  private SocketWaiter waiter(SocketChannel channel, Runnable checkAbandoned) throws IOException {
+    channel.configureBlocking(false);
+    channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
+    return new SocketWaiter(channel, connectLimit, checkAbandoned);
+  }
+}

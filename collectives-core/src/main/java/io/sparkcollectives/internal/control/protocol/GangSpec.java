@@ -1,0 +1,42 @@
+package io.sparkcollectives.internal.control.protocol;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Settings;
+import java.io.Serializable;
+
+/**
+ * What the driver needs to know to watch a gang.
+ *
+ * @param tasks fewer than the ranks if they share slots
+ * @param ordinaryTasks whether ranks take their slots one by one, as ordinary tasks do
+ */
+public record GangSpec(
+    int size, int tasks, long startMillis, long heartbeatMillis, boolean ordinaryTasks)
+    implements Serializable {
+
+  public static GangSpec of(int size, int tasks, Settings settings, boolean ordinaryTasks) {
+    return new GangSpec(
+        size,
+        tasks,
+        settings.get(CoreSettings.START_TIMEOUT).toMillis(),
+        settings.get(CoreSettings.HEARTBEAT_TIMEOUT).toMillis(),
+        ordinaryTasks);
+  }
+
+  public static int checkRanks(int ranks) {
+    require(
+        1 <= ranks && ranks <= Rank.MAX_RANKS,
+        "ranks is %d; expected 1 to %d.",
+        ranks,
+        Rank.MAX_RANKS);
+    return ranks;
+  }
+
+  /** The time between heartbeats. */
+  public long beatMillis() {
+    return Math.max(10, Math.min(size <= 64 ? 250 : 1000, heartbeatMillis / 8));
+  }
+}

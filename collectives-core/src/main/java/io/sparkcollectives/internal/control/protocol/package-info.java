@@ -1,0 +1,2 @@
+/** What ranks and the driver tell each other, and the channel that carries it. */
+package io.sparkcollectives.internal.control.protocol;

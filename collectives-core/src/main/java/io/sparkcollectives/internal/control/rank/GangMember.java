@@ -1,0 +1,250 @@
+package io.sparkcollectives.internal.control.rank;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.internal.control.connect.Addresses;
+import io.sparkcollectives.internal.control.connect.Dialer;
+import io.sparkcollectives.internal.control.connect.Listener;
+import io.sparkcollectives.internal.control.connect.OpenFiles;
+import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankReport;
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.transport.SharedLink;
+import io.sparkcollectives.internal.transport.SocketStream;
+import io.sparkcollectives.internal.transport.TcpLink;
+import io.sparkcollectives.spi.Settings;
+import java.io.Closeable;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.stream.Stream;
+import javax.net.ssl.SSLContext;
+import org.jspecify.annotations.Nullable;
+
+/** One rank's part in a gang: it finds its peers, connects to them, and learns the verdict. */
+public final class GangMember implements Closeable {
+  /** Part of the error of a rank that cannot tell the driver itself. */
+  public static final String NO_DRIVER = " cannot reach the driver: ";
+
+  private final RankIdentity identity;
+  private final Dialer dialer;
+  private final IncomingLinks incoming;
+  private final Heartbeat heartbeat;
+  private @Nullable Listener listener;
+  private Peer[] peers = new Peer[0];
+  private @Nullable Path sharedFolder;
+  private int sharedSegmentBytes;
+  private long onThisHost;
+  private boolean coreForEachRank;
+
+  /** The calling thread is the rank's own. */
+  public GangMember(RankIdentity identity) {
+    this.identity = identity;
+    JoinToken token = identity.token();
+    SSLContext tls = token.tls() == null ? null : token.tls().context();
+    this.dialer = new Dialer(identity.attempt(), token.secret(), tls, identity.spec());
+    this.heartbeat = new Heartbeat(identity);
+    this.incoming =
+        new IncomingLinks(
+            identity.attempt(),
+            identity.rank(),
+            token.secret(),
+            tls,
+            heartbeat::wakeSource,
+            this::cannotAccept);
+  }
+
+  /** Returns when all ranks have joined. */
+  public void join(Settings settings, RankActivity.Source source) {
+    JoinToken token = identity.token();
+    SocketStream control;
+    try {
+      ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
+      control =
+          dialer
+              .dial(token.host(), token.port(), id, SharedFile.Offer.NONE, this::checkAlive)
+              .stream();
+    } catch (IOException e) {
+      throw abort(
+          Failure.Kind.FATAL,
+          identity
+              + NO_DRIVER
+              + e.getMessage()
+              + ". "
+              + OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'."));
+    }
+    String address = "";
+    int port = 0;
+    IOException deaf = null;
+    try {
+      address = Addresses.advertised(settings, identity.host());
+      listener =
+          Listener.open(
+              Addresses.bound(settings, address), settings.get(CoreSettings.PORTS), incoming);
+      port = listener.port();
+    } catch (IOException e) {
+      deaf = e;
+    }
+    ControlMessage.Join join =
+        new ControlMessage.Join(
+            new Peer(
+                identity.rank(),
+                identity.host(),
+                HostId.of(identity, settings),
+                identity.executor(),
+                address,
+                port),
+            identity.spec());
+    heartbeat.start(control, join, source);
+    if (deaf != null) {
+      throw abort(
+          Failure.Kind.FATAL,
+          identity + " has no address to listen on: " + deaf.getMessage() + ".");
+    }
+    peers = heartbeat.awaitRoster();
+    sharedFolder =
+        settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO
+            ? settings.get(CoreSettings.SHARED_FOLDER)
+            : null;
+    onThisHost = Stream.of(peers).filter(this::isNeighbour).count();
+    coreForEachRank = onThisHost <= Runtime.getRuntime().availableProcessors();
+    // Large segments are fastest, but every pair on a host may need a link.
+    sharedSegmentBytes = 1024 * (onThisHost <= 8 ? 256 : onThisHost <= 16 ? 64 : 16);
+  }
+
+  /** Whether some peer is on this host, and the settings let the two share memory. */
+  public boolean sharesMemory() {
+    return sharedFolder != null && onThisHost > 1;
+  }
+
+  public boolean hasCoreForEachRank() {
+    return coreForEachRank;
+  }
+
+  private boolean isNeighbour(Peer peer) {
+    return peer.machine() == peers[identity.rank()].machine();
+  }
+
+  public RankIdentity identity() {
+    return identity;
+  }
+
+  public Peer peer(int rank) {
+    return peers[rank];
+  }
+
+  /** Dials if that is this end's part. Otherwise gives the peer's connection, once it is there. */
+  public @Nullable Link connect(ChannelId channel, boolean dialing) {
+    if (!dialing) {
+      return incoming.take(channel);
+    }
+    Peer peer = peers[channel.acceptor()];
+    try (SharedFile shared =
+        sharedFolder != null && isNeighbour(peer)
+            ? SharedFile.create(
+                sharedFolder,
+                SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank),
+                SharedFile.SPARE_BYTES)
+            : null) {
+      Dialer.Answered answered =
+          dialer.dial(
+              peer.address(),
+              peer.port(),
+              channel,
+              shared == null ? SharedFile.Offer.NONE : shared.offer(),
+              this::checkAlive);
+      return answered.sharing()
+          ? new SharedLink(answered.stream().channel(), requireNonNull(shared).map(), true)
+          : new TcpLink(answered.stream());
+    } catch (IOException e) {
+      Optional<String> limit = OpenFiles.remedy(e);
+      if (limit.isPresent()) {
+        throw abort(
+            Failure.Kind.FATAL, identity + " cannot connect to " + peer + ". " + limit.get());
+      }
+      String text =
+          identity
+              + " cannot reach "
+              + peer
+              + ": "
+              + e.getMessage()
+              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
+      throw fail(new Failure(Failure.Kind.UNREACHABLE, text, peer.rank(), new byte[0]))
+          .toException(null);
+    }
+  }
+
+  /** On the listener's thread. */
+  private void cannotAccept(String remedy) {
+    heartbeat.reportSoon(
+        Failure.of(Failure.Kind.FATAL, identity + " cannot accept a connection. " + remedy));
+  }
+
+  /** Has the driver show a line. */
+  public void log(String line) {
+    heartbeat.log(line);
+  }
+
+  /** The gang's first failure, if this rank has heard of one. */
+  public @Nullable Failure failure() {
+    return heartbeat.failure();
+  }
+
+  /** Throws if the gang has failed, or this rank has been told to stop. */
+  public void checkAlive() {
+    Failure failure = failure();
+    if (failure != null) {
+      throw failure.toException(null);
+    }
+    if (identity.cancelled().getAsBoolean()) {
+      throw fail(heartbeat.cancellation()).toException(null);
+    }
+    if (Thread.currentThread().isInterrupted()) {
+      throw abort(Failure.Kind.FATAL, identity + " was interrupted.");
+    }
+  }
+
+  /** Reports a failure and gives the gang's first one, which may be another rank's. */
+  public Failure fail(Failure failure) {
+    // Spark's kill may interrupt anything, and what breaks then is no reason to end the job.
+    return heartbeat.report(
+        identity.cancelled().getAsBoolean() ? heartbeat.cancellation() : failure);
+  }
+
+  public CollectiveException abort(Failure.Kind kind, String text) {
+    return fail(Failure.of(kind, text)).toException(null);
+  }
+
+  /** The closing handshake: returns when every rank has returned, having made the same calls. */
+  public void finish(RankReport report, Settings settings) {
+    if (!heartbeat.finish(report, settings.get(CoreSettings.TIMEOUT))) {
+      throw abort(
+          Failure.Kind.TIMEOUT,
+          identity
+              + " timed out ("
+              + settings.describe(CoreSettings.TIMEOUT)
+              + ") waiting for the other ranks to return.");
+    }
+    Failure failure = failure();
+    if (failure != null) {
+      throw failure.toException(null);
+    }
+  }
+
+  @Override
+  public void close() {
+    heartbeat.close();
+    if (listener != null) {
+      Listener.leave(listener, incoming);
+    }
+    incoming.close();
+  }
+}

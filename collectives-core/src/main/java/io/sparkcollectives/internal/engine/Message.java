@@ -1,0 +1,166 @@
+package io.sparkcollectives.internal.engine;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.transport.Link;
+import io.sparkcollectives.internal.transport.Segment;
+import io.sparkcollectives.internal.transport.SharedLink;
+import io.sparkcollectives.internal.transport.TcpLink;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** One message on its way, in either direction. */
+abstract class Message {
+  /** How the elements travel. */
+  enum Way {
+    /** They are copied into the link's segments, and out of them. */
+    SEGMENTS,
+    /** The socket reads or writes the tensor itself. Its other end need not. */
+    DIRECT,
+    /** They are copied into shared slots, where the receiver replaces them with the result. */
+    SLOTS,
+    /** They stay in shared memory, and the receiver is told where. */
+    LOAN
+  }
+
+  private static final int SMALL_SEGMENT_BYTES = 256 * 1024;
+
+  /** Copying less than this takes less time than another system call. */
+  private static final int DIRECT_BYTES = 16 * 1024;
+
+  final Request<?> request;
+  final int peer;
+  final Header header;
+  final ElementType type;
+  final Cursor cursor;
+  @Nullable Link link;
+
+  /** Null until the link is open. */
+  @Nullable Way way;
+
+  boolean headerDone;
+  private final boolean mayReturn;
+  private int segmentElements;
+
+  /** The bytes of the current run that a direct message has yet to move. */
+  private @Nullable ByteBuffer window;
+
+  private int windowElements;
+
+  /** {@code mayReturn} says that the next step only brings the reduced blocks back. */
+  Message(Request<?> request, int peer, boolean sending, Span[] blocks, boolean mayReturn) {
+    this.request = request;
+    this.peer = request.queue.inGang(peer);
+    this.type = request.phase().blocks().type();
+    this.cursor = new Cursor(blocks);
+    this.mayReturn = mayReturn;
+    this.header =
+        new Header(
+            request.queue.sequence().group(),
+            sending ? request.queue.self() : this.peer,
+            cursor.total * type.bytes(),
+            request.phase().call());
+  }
+
+  void rewind() {
+    cursor.rewind();
+    headerDone = false;
+    way = null;
+  }
+
+  @Nullable Link open() throws IOException {
+    if (link == null) {
+      link = request.queue.link(peer);
+      if (link == null) {
+        return null;
+      }
+      segmentElements =
+          (link instanceof SharedLink shared ? segmentIn(shared) : segmentOnSocket())
+              / type.bytes();
+    }
+    return link;
+  }
+
+  /** A message needs several segments for its copying to overlap with its travel. */
+  private int segmentIn(SharedLink shared) {
+    long wanted =
+        Math.min(request.segmentBytes(), Math.max(SMALL_SEGMENT_BYTES, header.payload() / 8));
+    return (int) Math.min(wanted, mayReturn ? shared.slotBytes() : shared.segmentBytes());
+  }
+
+  /** Linux sends pieces of just under 64 KiB, so a power of two would end in a nearly empty one. */
+  private int segmentOnSocket() {
+    int most = request.segmentBytes();
+    return header.payload() > most ? most - most / 128 : most;
+  }
+
+  /** Whether the result goes back in the memory that it came in, which does the next step too. */
+  boolean returns() {
+    return mayReturn && link instanceof SharedLink;
+  }
+
+  /** Whether the blocks are outside the heap, and worth a system call each. */
+  boolean suitsSocket() {
+    if (header.payload()
+        < (long) cursor.blocks.length * Math.min(DIRECT_BYTES, request.segmentBytes())) {
+      return false;
+    }
+    for (Span block : cursor.blocks) {
+      if (!block.storage().buffer().isDirect()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  boolean hasSegments() {
+    return !headerDone || cursor.remaining() > 0;
+  }
+
+  int nextElements() {
+    return (int) Math.min(segmentElements, cursor.remaining());
+  }
+
+  int nextBytes() {
+    return (headerDone ? 0 : Header.BYTES) + nextElements() * type.bytes();
+  }
+
+  /** Where the next segment's elements start. */
+  int firstIn(Segment segment) {
+    return (segment.start() + (headerDone ? 0 : Header.BYTES)) / type.bytes();
+  }
+
+  /** The next bytes of the blocks themselves, for a socket. Call {@link #closeWindow} after it. */
+  ByteBuffer openWindow() {
+    if (window == null) {
+      windowElements = cursor.run(nextElements());
+      window = cursor.storage().window(cursor.position(), windowElements);
+    }
+    return window;
+  }
+
+  void closeWindow() {
+    if (window != null && !window.hasRemaining()) {
+      cursor.skip(windowElements);
+      window = null;
+    }
+  }
+
+  /** Those that the peer has yet to deliver. */
+  long missingBytes() {
+    int arrived =
+        window != null ? window.position() : link instanceof TcpLink socket ? socket.filled() : 0;
+    return cursor.remaining() * type.bytes() - arrived;
+  }
+
+  RankActivity.Need need(boolean reading) {
+    // Until the peer has opened the link, there is nothing to do but hear from it.
+    return new RankActivity.Need(
+        request.queue.channel(peer),
+        peer,
+        reading || link == null,
+        link == null ? 0 : link.bytesRead());
+  }
+}

@@ -1,0 +1,2 @@
+/** Runs schedules in segments, with headers and deadlines, and completes futures. */
+package io.sparkcollectives.internal.engine;

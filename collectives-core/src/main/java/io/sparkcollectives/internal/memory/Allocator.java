@@ -1,0 +1,192 @@
+package io.sparkcollectives.internal.memory;
+
+import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Storage;
+import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.storage.SharedPlace;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.spi.SharedMemory;
+import java.io.IOException;
+import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One rank's tensors outside the heap. Only the garbage collector unmaps a user's, so no view of
+ * one can outlive its memory. Small tensors share a file, because each file takes a descriptor.
+ */
+public final class Allocator implements AutoCloseable {
+  private static final int ALIGNMENT = 64;
+
+  /** A buffer holds under 2 GiB. */
+  private static final int MAX_BYTES = Integer.MAX_VALUE - 2 * ALIGNMENT + 1;
+
+  private static final int SMALLEST_FILE = 64 << 10;
+  private static final int LARGEST_COMMON_FILE = 16 << 20;
+
+  /** More than a link leaves, so that tensors do not push their ranks onto TCP. */
+  private static final long SPARE_BYTES = SharedFile.SPARE_BYTES + (16 << 20);
+
+  private static final long FIRST_COLLECTION_BYTES = 256 << 20;
+
+  private record Mapping(SharedFile file, WeakReference<ByteBuffer> memory, int bytes) {}
+
+  /** Those of all ranks, also of ended ones. Guards {@link #collectAt} too. */
+  private static final List<Mapping> MAPPED = new ArrayList<>();
+
+  private static long collectAt = FIRST_COLLECTION_BYTES;
+
+  private final Path folder;
+  private final List<SharedFile> files = new ArrayList<>();
+  private @Nullable Region common;
+  private long allocated;
+  private boolean closed;
+
+  /** Memory whose remaining bytes have not been handed out. */
+  private record Region(SharedFile file, ByteBuffer memory) {
+    Storage take(ElementType type, int bytes) {
+      int at = memory.position();
+      memory.position(at + aligned(bytes));
+      return Storage.view(type, memory.slice(at, bytes), new SharedPlace(file, at));
+    }
+  }
+
+  private record Owned(Region region, Span span) implements SharedMemory {
+    @Override
+    public void close() {
+      Resources.closeQuietly(region.file());
+      SharedFile.unmap(region.memory());
+    }
+  }
+
+  public Allocator(Path folder) {
+    this.folder = folder;
+  }
+
+  /** Zeros that start on a cache line. They are private if shared memory is short. */
+  public Storage allocate(ElementType type, int count) {
+    return allocateShared(type, count)
+        .orElseGet(() -> Storage.view(type, direct(count * type.bytes())));
+  }
+
+  /** Zeros in shared memory; empty if that is short. */
+  public synchronized Optional<Storage> allocateShared(ElementType type, int count) {
+    long wanted = (long) count * type.bytes();
+    if (wanted > MAX_BYTES) {
+      throw Checks.badArgument(
+          "Cannot allocate %d %s values: that is %d bytes, and the limit is %d. Allocate several"
+              + " tensors, or use Tensor.zeros.",
+          count, type, wanted, MAX_BYTES);
+    }
+    int bytes = (int) wanted;
+    int commonBytes = (int) Math.max(SMALLEST_FILE, Math.min(LARGEST_COMMON_FILE, allocated));
+    allocated += aligned(bytes);
+    if (bytes > commonBytes / 4) {
+      return Optional.ofNullable(region(aligned(bytes))).map(own -> own.take(type, bytes));
+    }
+    if (common == null || common.memory().remaining() < aligned(bytes)) {
+      common = region(commonBytes);
+    }
+    return Optional.ofNullable(common).map(region -> region.take(type, bytes));
+  }
+
+  /**
+   * Zeros in a file of their own, which closing frees at once. Empty if they are too few for one.
+   */
+  public Optional<SharedMemory> share(ElementType type, int count) {
+    long bytes = (long) count * type.bytes();
+    Region region =
+        bytes < SMALLEST_FILE / 4 || bytes > MAX_BYTES ? null : shared(aligned((int) bytes));
+    return Optional.ofNullable(region)
+        .map(own -> new Owned(own, own.take(type, (int) bytes).whole()));
+  }
+
+  private static int aligned(int bytes) {
+    return (bytes + ALIGNMENT - 1) & -ALIGNMENT;
+  }
+
+  private synchronized @Nullable Region shared(int bytes) {
+    files.removeIf(file -> !file.isOpen());
+    SharedFile file = closed ? null : SharedFile.create(folder, bytes, SPARE_BYTES);
+    if (file == null) {
+      return null;
+    }
+    try {
+      Region region = new Region(file, file.map());
+      files.add(file);
+      return region;
+    } catch (IOException e) {
+      file.close();
+      return null;
+    }
+  }
+
+  private @Nullable Region region(int bytes) {
+    collectIfDue(bytes);
+    Region shared = shared(bytes);
+    if (shared != null) {
+      synchronized (MAPPED) {
+        MAPPED.add(new Mapping(shared.file(), new WeakReference<>(shared.memory()), bytes));
+      }
+    }
+    return shared;
+  }
+
+  private ByteBuffer direct(int bytes) {
+    try {
+      return ByteBuffer.allocateDirect(aligned(bytes) + ALIGNMENT - 1)
+          .alignedSlice(ALIGNMENT)
+          .slice(0, bytes);
+    } catch (OutOfMemoryError e) {
+      throw new CollectiveException(
+          "Cannot allocate "
+              + bytes
+              + " bytes: neither "
+              + folder
+              + " nor the JVM's direct memory has room. Enlarge the first, or raise"
+              + " -XX:MaxDirectMemorySize.",
+          e);
+    }
+  }
+
+  /** The collector does not feel this memory, so it is called whenever the amount has doubled. */
+  private static void collectIfDue(int more) {
+    synchronized (MAPPED) {
+      long held = sweep();
+      collectAt = Math.min(collectAt, Math.max(FIRST_COLLECTION_BYTES, 2 * (held + more)));
+      if (held > 0 && held + more > collectAt) {
+        System.gc();
+        collectAt = Math.max(FIRST_COLLECTION_BYTES, 2 * (sweep() + more));
+      }
+    }
+  }
+
+  /** Closes the files that nothing refers to, and gives the bytes of the others. */
+  private static long sweep() {
+    MAPPED.removeIf(
+        mapping -> {
+          boolean unused = mapping.memory().refersTo(null);
+          if (unused) {
+            mapping.file().close();
+          }
+          return unused;
+        });
+    return MAPPED.stream().mapToLong(Mapping::bytes).sum();
+  }
+
+  /** The tensors stay valid, but other processes no longer find them. */
+  @Override
+  public synchronized void close() {
+    closed = true;
+    common = null;
+    files.forEach(SharedFile::close);
+    files.clear();
+  }
+}

@@ -1,0 +1,123 @@
+package io.sparkcollectives.internal.memory;
+
+import io.sparkcollectives.Conversions;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.ScratchArrays;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Storage;
+import io.sparkcollectives.internal.util.Checks;
+
+/** The built-in reducers. AVG is the SUM of its {@link Terms}. */
+public enum Arithmetic implements Combiner {
+  SUM,
+  PROD,
+  MIN,
+  MAX,
+  BAND,
+  BOR,
+  BXOR;
+
+  public static Arithmetic of(ReduceOp op, ElementType type) {
+    Arithmetic arithmetic = op.equals(ReduceOp.AVG) ? SUM : valueOf(op.name());
+    if (arithmetic.compareTo(BAND) >= 0 && !type.isInteger()) {
+      throw Checks.badArgument(
+          "%s needs integers, but the values are %s. Use SUM, PROD, MIN, MAX or AVG.", op, type);
+    }
+    return arithmetic;
+  }
+
+  @Override
+  public void combine(Span left, Span right, Span into) {
+    combine(
+        left.storage(),
+        left.offset(),
+        right.storage(),
+        right.offset(),
+        into.storage(),
+        into.offset(),
+        into.count(),
+        false);
+  }
+
+  /**
+   * As for spans, but with nothing to allocate. Any range of elements can be combined, and the
+   * operands' order does not show in the result. {@code alsoRight} writes that over the right one
+   * too.
+   */
+  public void combine(
+      Storage left,
+      int atLeft,
+      Storage right,
+      int atRight,
+      Storage into,
+      int atInto,
+      int count,
+      boolean alsoRight) {
+    ScratchArrays chunks = ScratchArrays.own();
+    ElementType type = into.type();
+    Storage a = chunks.left(type);
+    Storage b = chunks.right(type);
+    for (int done = 0, n; done < count; done += n) {
+      n = Math.min(ScratchArrays.LENGTH, count - done);
+      left.copyTo(atLeft + done, a, 0, n);
+      right.copyTo(atRight + done, b, 0, n);
+      combineChunks(a, b, n, chunks);
+      if (alsoRight) {
+        a.copyTo(0, right, atRight + done, n);
+      }
+      a.copyTo(0, into, atInto + done, n);
+    }
+  }
+
+  private void combineChunks(Storage a, Storage b, int n, ScratchArrays chunks) {
+    switch (a.type()) {
+      case INT8 -> Loops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
+      case INT32 -> Loops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
+      case INT64 -> Loops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
+      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
+      case FLOAT32 -> Loops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
+      case FLOAT64 -> Loops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
+    }
+  }
+
+  private void combineHalves(Storage a, Storage b, int n, ScratchArrays chunks) {
+    float[] left = (float[]) chunks.left(ElementType.FLOAT32).array();
+    float[] right = (float[]) chunks.right(ElementType.FLOAT32).array();
+    Conversions.widenHalves(a, left, n);
+    Conversions.widenHalves(b, right, n);
+    Loops.apply(this, left, right, n);
+    Conversions.narrowToHalves(left, a, n);
+  }
+
+  public double applyToDoubles(double a, double b) {
+    return switch (this) {
+      case SUM -> a + b;
+      case PROD -> a * b;
+      case MIN -> Math.min(a, b);
+      case MAX -> Math.max(a, b);
+      default -> throw new IllegalStateException(this + " needs integers");
+    };
+  }
+
+  /** {@code into} may be the values themselves. Integers round towards zero. */
+  public static void divide(Span values, double divisor, Span into) {
+    boolean integers = values.type().isInteger();
+    int length = ScratchArrays.LENGTH;
+    Span wide = ScratchArrays.own().wide(integers);
+    Object array = wide.storage().array();
+    for (int done = 0; done < values.count(); ) {
+      int n = Math.min(length, values.count() - done);
+      values.copyTo(done, wide, 0, n);
+      for (int i = 0; i < n; i++) {
+        if (integers) {
+          ((long[]) array)[i] /= (long) divisor;
+        } else {
+          ((double[]) array)[i] /= divisor;
+        }
+      }
+      wide.copyTo(0, into, done, n);
+      done += n;
+    }
+  }
+}

@@ -1,0 +1,51 @@
+package io.sparkcollectives.internal.memory;
+
+import io.sparkcollectives.Span;
+
+/** Copies of matrices whose elements are not consecutive. */
+public final class Strides {
+  /** The side of the squares that are copied at once, so that both ends stay in the cache. */
+  private static final int SQUARE = 32;
+
+  private Strides() {}
+
+  /**
+   * A row-major copy of the matrix whose (r, c) is at {@code first + r * rowStride + c *
+   * columnStride}.
+   */
+  public static Span gather(
+      Span source, int first, int rows, int rowStride, int columns, int columnStride) {
+    Span copy = Span.allocate(source.type(), Math.multiplyExact(rows, columns));
+    Object from = source.compactArray();
+    for (long top = 0; top < rows; top += SQUARE) {
+      for (long left = 0; left < columns; left += SQUARE) {
+        for (int row = (int) top; row < Math.min(rows, top + SQUARE); row++) {
+          int at = first + row * rowStride + (int) left * columnStride;
+          copyRun(
+              from,
+              at,
+              columnStride,
+              copy.storage().array(),
+              row * columns + (int) left,
+              (int) Math.min(SQUARE, columns - left));
+        }
+      }
+    }
+    return copy;
+  }
+
+  private static void copyRun(
+      Object source, int from, int stride, Object target, int to, int count) {
+    for (int i = 0; i < count; i++) {
+      if (target instanceof float[] floats) {
+        floats[to + i] = ((float[]) source)[from + i * stride];
+      } else if (target instanceof double[] doubles) {
+        doubles[to + i] = ((double[]) source)[from + i * stride];
+      } else if (target instanceof short[] shorts) {
+        shorts[to + i] = ((short[]) source)[from + i * stride];
+      } else {
+        System.arraycopy(source, from + i * stride, target, to + i, 1);
+      }
+    }
+  }
+}

@@ -1,0 +1,90 @@
+package io.sparkcollectives.internal.objects;
+
+import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.singletonIterator;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.util.Generator;
+import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.Objects;
+import java.util.function.LongFunction;
+import java.util.stream.LongStream;
+
+/**
+ * A tensor as it travels: a header of ints, and then its elements, little-endian. Kryo stores the
+ * same, so neither part may change.
+ */
+public final class TensorBytes {
+  /** The length of the longest header. */
+  public static final int HEADER_INTS = 2 + Shapes.MAX_DIMENSIONS;
+
+  private static final int CHUNK_ELEMENTS = 1 << 19;
+
+  private TensorBytes() {}
+
+  /** The type, the number of dimensions and the shape. */
+  public static int[] header(Tensor tensor) {
+    int[] shape = tensor.shape();
+    return IntBuffer.allocate(2 + shape.length)
+        .put(tensor.elementType().ordinal())
+        .put(shape.length)
+        .put(shape)
+        .array();
+  }
+
+  public static ElementType type(int[] header) {
+    return ElementType.values()[header[0]];
+  }
+
+  /** What follows the shape in the array is ignored. */
+  public static int[] shape(int[] header) {
+    return Arrays.copyOfRange(
+        header, 2, 2 + Objects.checkIndex(header[1], Shapes.MAX_DIMENSIONS + 1));
+  }
+
+  /** The elements, so many at a time. */
+  public static Iterator<byte[]> elements(Tensor tensor, int atOnce) {
+    Span values = Span.of(tensor);
+    return LongStream.iterate(0, at -> at < values.count(), at -> at + atOnce)
+        .mapToObj(
+            at -> values.slice((int) at, (int) Math.min(atOnce, values.count() - at)).toBytes())
+        .iterator();
+  }
+
+  /** {@code next} is told how many bytes are missing, and gives whole elements of them. */
+  public static Tensor read(int[] header, LongFunction<byte[]> next) {
+    Tensor tensor = Tensor.zeros(type(header), shape(header));
+    Span values = Span.of(tensor);
+    for (int done = 0; done < values.count(); ) {
+      long missing = (long) (values.count() - done) * values.type().bytes();
+      Span chunk = Span.view(values.type(), ByteBuffer.wrap(next.apply(missing)));
+      chunk.copyTo(0, values, done, chunk.count());
+      done += chunk.count();
+    }
+    return tensor;
+  }
+
+  /** A tensor of any size as byte arrays, which every Spark serializer takes unregistered. */
+  public static Iterator<byte[]> write(Tensor tensor) {
+    return concat(
+        singletonIterator(Span.of(Tensor.of(header(tensor))).toBytes()),
+        elements(tensor, CHUNK_ELEMENTS));
+  }
+
+  /** Takes the chunks of one tensor. */
+  public static Tensor read(Iterator<byte[]> chunks) {
+    Span header = Span.view(ElementType.INT32, ByteBuffer.wrap(chunks.next()));
+    return read((int[]) header.compactArray(), missing -> chunks.next());
+  }
+
+  /** Reads tensors until the chunks end. */
+  public static Iterator<Tensor> readAll(Iterator<byte[]> chunks) {
+    return Generator.iterator(() -> chunks.hasNext() ? read(chunks) : null);
+  }
+}

@@ -1,0 +1,2 @@
+/** Objects and tensors as bytes, through Kryo. */
+package io.sparkcollectives.internal.objects;

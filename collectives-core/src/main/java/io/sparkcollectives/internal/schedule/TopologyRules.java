@@ -1,0 +1,67 @@
+package io.sparkcollectives.internal.schedule;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** What makes successors and steps a topology. */
+public final class TopologyRules {
+  private TopologyRules() {}
+
+  /** Gives the root, or throws naming the ranks that break a rule. */
+  public static int check(int[] successor, int[] step) {
+    int size = successor.length;
+    require(
+        step.length == size,
+        "A topology needs one step for each successor; found %d successors and %d steps.",
+        size,
+        step.length);
+    for (int rank = 0; rank < size; rank++) {
+      require(
+          -1 <= successor[rank] && successor[rank] < size,
+          "The successor of rank %d is %d, which is out of range; expected 0 to %d, or -1 for the root.",
+          rank,
+          successor[rank],
+          size - 1);
+    }
+    List<Integer> roots = IntStream.range(0, size).filter(r -> successor[r] == -1).boxed().toList();
+    require(roots.size() <= 1, "The topology has several roots, ranks %s; expected one.", roots);
+    List<Integer> cycle = cycle(successor);
+    require(
+        !roots.isEmpty(),
+        "The topology has no root: no successor is -1, and ranks %s form a cycle.",
+        cycle);
+    require(cycle.isEmpty(), "Ranks %s form a cycle and never reach the root.", cycle);
+    for (int rank = 0; rank < size; rank++) {
+      int next = successor[rank];
+      if (next != -1 && successor[next] != -1) {
+        require(
+            step[rank] < step[next],
+            "Steps must increase towards the root, but rank %d sends at step %d to rank %d, which sends at step %d.",
+            rank,
+            step[rank],
+            next,
+            step[next]);
+      }
+    }
+    return roots.get(0);
+  }
+
+  private static List<Integer> cycle(int[] successor) {
+    boolean[] reachesRoot = new boolean[successor.length];
+    for (int start = 0; start < successor.length; start++) {
+      Set<Integer> path = new LinkedHashSet<>();
+      for (int rank = start; rank != -1 && !reachesRoot[rank]; rank = successor[rank]) {
+        if (!path.add(rank)) {
+          List<Integer> ranks = List.copyOf(path);
+          return ranks.subList(ranks.indexOf(rank), ranks.size());
+        }
+      }
+      path.forEach(rank -> reachesRoot[rank] = true);
+    }
+    return List.of();
+  }
+}

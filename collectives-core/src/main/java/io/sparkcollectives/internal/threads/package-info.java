@@ -1,0 +1,2 @@
+/** Launches a gang as threads of this JVM. */
+package io.sparkcollectives.internal.threads;

@@ -1,0 +1,2 @@
+/** Bytes between two ranks: TCP, TLS and shared memory. */
+package io.sparkcollectives.internal.transport;

@@ -1,0 +1,2 @@
+/** Ranks as threads of one JVM, for unit tests. */
+package io.sparkcollectives.local;

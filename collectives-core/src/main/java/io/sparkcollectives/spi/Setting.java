@@ -1,0 +1,118 @@
+package io.sparkcollectives.spi;
+
+import io.sparkcollectives.internal.util.Checks;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** One named setting, with its default and its parser. */
+public record Setting<T>(
+    String name, String fallback, String expected, Function<String, Optional<T>> parser) {
+  private static final Pattern DURATION =
+      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(us|ms|s|m|min|h|d)?");
+
+  private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
+
+  /** Nanosecond arithmetic on anything longer would overflow. */
+  private static final Duration LONGEST = Duration.ofDays(36500);
+
+  /** Throws IllegalArgumentException that says what is expected. */
+  public T parse(String text) {
+    return parser
+        .apply(text.trim())
+        .orElseThrow(
+            () -> Checks.badArgument("Setting '%s' is '%s'; expected %s.", name, text, expected));
+  }
+
+  public static Setting<Duration> duration(String name, String fallback) {
+    return new Setting<>(
+        name,
+        fallback,
+        "a positive time such as 500ms, 30s, 5min, 2h or 1d",
+        Setting::parseDuration);
+  }
+
+  /** Bytes, in Spark's notation. The empty text stands for "not set". */
+  public static Setting<OptionalLong> size(String name) {
+    return new Setting<>(
+        name,
+        "",
+        "a size such as 512k, 64m or 2g",
+        text -> {
+          Matcher match = SIZE.matcher(text.toLowerCase(Locale.ROOT));
+          return match.matches()
+              ? Optional.of(OptionalLong.of(bytes(match)))
+              : Optional.of(OptionalLong.empty()).filter(unset -> text.isEmpty());
+        });
+  }
+
+  /** A size beyond the largest long counts as that. */
+  private static long bytes(Matcher size) {
+    int shift = size.group(2) == null ? 0 : 10 * (1 + "kmgtp".indexOf(size.group(2)));
+    long number = Long.parseLong(size.group(1));
+    return number > Long.MAX_VALUE >> shift ? Long.MAX_VALUE : number << shift;
+  }
+
+  public static Setting<Boolean> flag(String name, boolean fallback) {
+    return oneOf(name, List.of(fallback, !fallback));
+  }
+
+  /** The first value is the default. Each is written as its {@code toString}, in any case. */
+  public static <T> Setting<T> oneOf(String name, List<T> values) {
+    List<String> words =
+        values.stream().map(value -> value.toString().toLowerCase(Locale.ROOT)).toList();
+    return new Setting<>(
+        name,
+        words.get(0),
+        "one of " + String.join(", ", words),
+        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny());
+  }
+
+  /** The empty text stands for "not set". */
+  public static <T> Setting<Optional<T>> optional(String name, Function<String, T> read) {
+    return new Setting<>(
+        name,
+        "",
+        "text",
+        text -> Optional.of(Optional.of(text).filter(t -> !t.isEmpty()).map(read)));
+  }
+
+  public static Setting<Integer> integer(String name, int fallback, int least) {
+    return new Setting<>(
+        name,
+        String.valueOf(fallback),
+        "a whole number of at least " + least,
+        text ->
+            Optional.of(text)
+                .filter(t -> t.matches("\\d{1,9}"))
+                .map(Integer::valueOf)
+                .filter(n -> n >= least));
+  }
+
+  private static Optional<Duration> parseDuration(String text) {
+    Matcher match = DURATION.matcher(text.toLowerCase(Locale.ROOT));
+    if (!match.matches()) {
+      return Optional.empty();
+    }
+    // A bare number means seconds, as in Spark's own timeouts.
+    double unit =
+        switch (Objects.requireNonNullElse(match.group(2), "s")) {
+          case "us" -> 0.001;
+          case "ms" -> 1;
+          case "s" -> 1000;
+          case "h" -> 3_600_000;
+          case "d" -> 86_400_000;
+          default -> 60_000;
+        };
+    long millis =
+        Math.min(
+            (long) Math.ceil(Double.parseDouble(match.group(1)) * unit - 1e-9), LONGEST.toMillis());
+    return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
+  }
+}

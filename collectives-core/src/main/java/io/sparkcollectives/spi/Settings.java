@@ -1,0 +1,86 @@
+package io.sparkcollectives.spi;
+
+import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.util.Checks;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.ServiceLoader;
+import java.util.stream.Collectors;
+
+/** An immutable set of settings, each checked as it is given. */
+public final class Settings implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  public static final String PREFIX = "spark.collectives.";
+  public static final Settings DEFAULTS = new Settings(new HashMap<>());
+
+  private static final List<Setting<?>> ALL = known();
+
+  /** The settings of a module or a feature. {@link ServiceLoader} finds it. */
+  public interface Module {
+    List<Setting<?>> settings();
+  }
+
+  private final HashMap<String, String> given;
+
+  @SuppressWarnings("NonApiType") // The field must be serializable.
+  private Settings(HashMap<String, String> given) {
+    this.given = given;
+  }
+
+  /** The core's settings, and those of the modules on the class path. */
+  private static List<Setting<?>> known() {
+    List<Setting<?>> all = new ArrayList<>(CoreSettings.ALL);
+    ServiceLoader.load(Settings.Module.class, Settings.class.getClassLoader())
+        .forEach(module -> all.addAll(module.settings()));
+    return List.copyOf(all);
+  }
+
+  /** The name may carry the prefix that it has in Spark's configuration. */
+  public Settings with(String name, String value) {
+    String bare =
+        Checks.present(name, "name").startsWith(PREFIX) ? name.substring(PREFIX.length()) : name;
+    Setting<?> setting =
+        ALL.stream()
+            .filter(s -> s.name().equalsIgnoreCase(bare))
+            .findAny()
+            .orElseThrow(() -> unknown(name));
+    setting.parse(Checks.present(value, "The value of '" + name + "'"));
+    HashMap<String, String> copy = new HashMap<>(given);
+    copy.put(setting.name(), value);
+    return new Settings(copy);
+  }
+
+  /** These settings, with the other's taking precedence. */
+  public Settings overriddenBy(Settings other) {
+    HashMap<String, String> copy = new HashMap<>(given);
+    copy.putAll(other.given);
+    return new Settings(copy);
+  }
+
+  public <T> T get(Setting<T> setting) {
+    return setting.parse(given.getOrDefault(setting.name(), setting.fallback()));
+  }
+
+  /** Whether the bits of a sum must be the same from run to run. */
+  public boolean isReproducible() {
+    return get(CoreSettings.REPRODUCIBLE);
+  }
+
+  /** For messages: "timeout = 30min". */
+  public String describe(Setting<?> setting) {
+    return setting.name() + " = " + given.getOrDefault(setting.name(), setting.fallback());
+  }
+
+  private static IllegalArgumentException unknown(String name) {
+    return Checks.badArgument(
+        "Unknown setting '%s'. The settings are: %s.",
+        name,
+        ALL.stream()
+            .map(Setting::name)
+            .filter(n -> !n.startsWith("internal."))
+            .collect(Collectors.joining(", ")));
+  }
+}

@@ -1,0 +1,24 @@
+package io.sparkcollectives.ml.internal.fit;
+
+import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.apache.spark.ml.Estimator;
+
+/** Lets Python fit several estimators in one gang. */
+public final class MlExtension implements Extension {
+  @Override
+  @SuppressWarnings("unchecked")
+  public Map<String, Function<Arguments, Object>> eagerCalls() {
+    return Map.of(
+        "fit",
+        given ->
+            Grid.fit(
+                    (List<Estimator<?>>)
+                        given.get("estimators", List.class, "a list").orElseThrow(),
+                    given.table("df"))
+                .toArray());
+  }
+}

@@ -1,0 +1,2 @@
+/** What the ranks compute for each estimator. */
+package io.sparkcollectives.ml.internal.solve;

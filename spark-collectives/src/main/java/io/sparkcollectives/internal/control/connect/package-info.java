@@ -1,5 +1,0 @@
-// May import: spi, internal.control.protocol, internal.memory, internal.settings,
-// internal.transport, internal.util.
-
-/** Opens connections and proves both their ends. Ranks and the driver both run it. */
-package io.sparkcollectives.internal.control.connect;

@@ -1,5 +1,0 @@
-// May import: api, internal.control.connect, internal.control.diagnosis,
-// internal.control.protocol, internal.settings, internal.transport, internal.util.
-
-/** The driver's side: it introduces a gang's ranks, watches them and gives them one verdict. */
-package io.sparkcollectives.internal.control.driver;

@@ -1,4 +1,0 @@
-// May import: api, spi, internal.settings, internal.transport, internal.util.
-
-/** What ranks and the driver tell each other, and the channel that carries it. */
-package io.sparkcollectives.internal.control.protocol;

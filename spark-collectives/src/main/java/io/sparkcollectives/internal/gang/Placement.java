@@ -1,0 +1,143 @@
+package io.sparkcollectives.internal.gang;
+
+import static com.google.common.collect.Iterators.singletonIterator;
+
+import io.sparkcollectives.internal.placement.Locality;
+import io.sparkcollectives.internal.placement.Placer;
+import io.sparkcollectives.internal.placement.RowBalancer;
+import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.spark.KeyedRows;
+import io.sparkcollectives.internal.spark.RunsRDD;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * Decides which rank of a gang gets which items. It is applied again whenever the gang is launched
+ * with another size.
+ *
+ * @param <I> the items of the input
+ * @param <T> the items that a rank reads
+ */
+@FunctionalInterface
+public interface Placement<I, T> {
+  /** Gives an RDD with one partition for each rank. */
+  RDD<T> place(JavaRDD<I> input, Placer ranks);
+
+  /** Wraps the ranks' function, for a placement that they complete among themselves. */
+  default <R> GangFunction<T, R> around(GangFunction<T, R> function) {
+    return function;
+  }
+
+  /** Each rank gets a run of the rows, so that rank order is input order. */
+  static Placement<InternalRow, InternalRow> inOrder(StructType schema) {
+    return (rows, ranks) -> ranks.inOrder(rows, schema);
+  }
+
+  /**
+   * Each rank gets about as many bytes of rows, however skewed the partitions are. Rows move only
+   * where they must. A rank has to read all its rows, once, before it makes any call of its own.
+   */
+  static Placement<InternalRow, InternalRow> even(StructType schema) {
+    return new Placement<>() {
+      @Override
+      public RDD<InternalRow> place(JavaRDD<InternalRow> rows, Placer ranks) {
+        return ranks.inOrder(rows, schema);
+      }
+
+      @Override
+      public <R> GangFunction<InternalRow, R> around(GangFunction<InternalRow, R> function) {
+        return Placement.balancing(function, schema);
+      }
+    };
+  }
+
+  private static <R> GangFunction<InternalRow, R> balancing(
+      GangFunction<InternalRow, R> function, StructType schema) {
+    return (comm, rows) ->
+        function.run(comm, () -> RowBalancer.balance(comm, rows.iterator(), schema));
+  }
+
+  /**
+   * The rows for a user's function. With a partition for each rank they stay where they are.
+   * Otherwise they are dealt out evenly, unless the query has partitioned them by a key.
+   *
+   * @param query tells whether it has, as after {@link #byKey}
+   */
+  static Placement<InternalRow, InternalRow> dealt(Dataset<?> query) {
+    boolean keyed = KeyedRows.isKeyed(query);
+    StructType schema = query.schema();
+    return (rows, ranks) -> ranks.dealt(rows, schema, keyed);
+  }
+
+  /**
+   * Partitions rows by a key, for {@link #dealt}. A key's rows lie next to each other, in the
+   * input's order. The shuffle is a part of the query, so Spark can prune and filter below it.
+   *
+   * @param ranks 0 if the gang's size is not known yet
+   */
+  static Dataset<Row> byKey(Dataset<?> data, List<String> columns, int ranks) {
+    Column[] keys =
+        columns.stream().map(name -> Frames.column(data, name, "by")).toArray(Column[]::new);
+    String position = "position_" + UUID.randomUUID().toString().substring(0, 8);
+    // With a number of partitions, adaptive execution cannot merge a small input into one.
+    int partitions =
+        ranks > 0
+            ? ranks
+            : Integer.parseInt(data.sparkSession().conf().get("spark.sql.shuffle.partitions"));
+    return data.withColumn(position, functions.monotonically_increasing_id())
+        .repartition(partitions, keys)
+        .sortWithinPartitions(
+            Stream.concat(Stream.of(keys), Stream.of(functions.col(position)))
+                .toArray(Column[]::new))
+        .drop(position);
+  }
+
+  /** Joins several placed inputs into one, in which a rank's items are its partitions of them. */
+  static <T> RDD<Iterator<T>> zip(List<RDD<T>> placed) {
+    return RankInput.zip(placed);
+  }
+
+  /**
+   * A rank's share of an input that is read wave by wave. Which rows make a wave is fixed, but
+   * which rank reads them is not.
+   *
+   * @param parts the rank's rows of each wave; it may lack the last
+   * @param readers for each wave all ranks, in the input order of their rows
+   */
+  record Waves(Iterator<Iterator<InternalRow>> parts, List<int[]> readers) {}
+
+  /**
+   * Gives each rank one {@link Waves}. A wave of a cached input has a partition for each rank, read
+   * where it lies if that can be. Any other input is one wave.
+   */
+  static Placement<InternalRow, Waves> inWaves(StructType schema) {
+    return (rows, ranks) -> {
+      Optional<Locality> locality = ranks.locality(rows.rdd());
+      List<int[]> readers =
+          locality
+              .map(found -> List.of(found.readers()))
+              .orElse(List.of(IntStream.range(0, ranks.size()).toArray()));
+      RDD<Iterator<InternalRow>> parts =
+          locality.isEmpty()
+              ? zip(List.of(ranks.inOrder(rows, schema)))
+              : new RunsRDD<>(
+                  zip(List.of(rows.rdd())), locality.get().runs(), locality.get().anchors());
+      return parts
+          .toJavaRDD()
+          .mapPartitions(each -> singletonIterator(new Waves(RankInput.watched(each), readers)))
+          .rdd();
+    };
+  }
+}

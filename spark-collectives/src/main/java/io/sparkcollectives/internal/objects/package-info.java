@@ -1,4 +1,0 @@
-// May import: api, spi.
-
-/** Objects and tensors as bytes, through Kryo. */
-package io.sparkcollectives.internal.objects;

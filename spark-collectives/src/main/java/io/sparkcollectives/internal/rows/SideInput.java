@@ -1,0 +1,41 @@
+package io.sparkcollectives.internal.rows;
+
+import io.sparkcollectives.internal.spark.RankShuffledRDD;
+import io.sparkcollectives.internal.spark.SideInputRDD;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.function.Function2;
+import scala.Tuple2;
+
+/**
+ * Chunks that every task of a later stage may read. They lie in shuffle files, so unlike a
+ * broadcast they never pass through the driver, which gets only their notes. Neither has an order.
+ */
+public final class SideInput {
+  /** The key of a record for the driver. */
+  public static final int NOTE = 0;
+
+  /** The key of a record for the tasks. */
+  public static final int CHUNK = 1;
+
+  private final JavaRDD<byte[]> shuffled;
+
+  public SideInput(JavaRDD<Tuple2<Integer, byte[]>> records) {
+    shuffled =
+        RankShuffledRDD.ofChunks(records.rdd(), records.rdd(), 2, null).toJavaRDD().map(Tuple2::_2);
+  }
+
+  /** Runs a job, which also writes the chunks. */
+  public List<byte[]> notes() {
+    return shuffled.collectPartitions(new int[] {NOTE})[0];
+  }
+
+  /** The function gets a partition's items and all chunks, which are fetched if it reads them. */
+  public <T> JavaRDD<T> mapPartitions(
+      JavaRDD<T> items, Function2<Iterator<T>, Iterator<byte[]>, Iterator<T>> function) {
+    return new SideInputRDD<>(items.rdd(), shuffled.rdd(), CHUNK)
+        .toJavaRDD()
+        .flatMap(both -> function.call(both._1(), both._2()));
+  }
+}

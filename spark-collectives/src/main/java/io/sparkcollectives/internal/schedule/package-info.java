@@ -1,4 +1,0 @@
-// May import: api, spi, internal.util.
-
-/** The algorithms, as pure functions from rank and size to steps, and the table of AUTO. */
-package io.sparkcollectives.internal.schedule;

@@ -1,4 +1,0 @@
-// May import: spi.
-
-/** The core's settings, and the types of their values. */
-package io.sparkcollectives.internal.settings;

@@ -1,0 +1,111 @@
+package io.sparkcollectives.internal.spark.plan;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.util.Checks;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The arguments of one call of a {@link TableFunction}.
+ *
+ * @param readable false while Spark analyses a query, when no job may read the tables
+ */
+public record Arguments(
+    SparkSession session, Map<String, @Nullable Object> values, boolean readable) {
+  public <T> Optional<T> get(String name, Class<T> type, String expected) {
+    Object value = values.get(name);
+    if (value != null && !type.isInstance(value)) {
+      throw Checks.badArgument(
+          "%s is %s; expected %s.",
+          name, value instanceof Dataset<?> ? "a table" : "'" + value + "'", expected);
+    }
+    return Optional.ofNullable(type.cast(value));
+  }
+
+  @SuppressWarnings("unchecked")
+  public Dataset<Row> table(String name) {
+    return (Dataset<Row>) get(name, Dataset.class, "TABLE(...)").orElseThrow();
+  }
+
+  public Optional<String> text(String name) {
+    return get(name, String.class, "a string");
+  }
+
+  public Optional<Integer> number(String name) {
+    return Optional.ofNullable(values.get(name)).map(value -> whole(name, value));
+  }
+
+  public static int whole(String name, @Nullable Object value) {
+    if ((value instanceof Integer
+            || value instanceof Long
+            || value instanceof Short
+            || value instanceof Byte)
+        && ((Number) value).longValue() == ((Number) value).intValue()) {
+      return ((Number) value).intValue();
+    }
+    throw Checks.badArgument("%s is '%s'; expected a whole number below 2^31.", name, value);
+  }
+
+  /** The one of the choices that the argument names, in any case. */
+  public <T> Optional<T> choice(String name, List<T> choices) {
+    List<String> words =
+        choices.stream().map(choice -> choice.toString().toLowerCase(Locale.ROOT)).toList();
+    return text(name)
+        .map(
+            given -> {
+              int found = words.indexOf(given.toLowerCase(Locale.ROOT));
+              require(
+                  found >= 0,
+                  "%s is '%s'; expected %s or %s.",
+                  name,
+                  given,
+                  String.join(", ", words.subList(0, words.size() - 1)),
+                  words.get(words.size() - 1));
+              return choices.get(found);
+            });
+  }
+
+  /** From {@code op}. */
+  public ReduceOp reducer() {
+    return choice(
+            "op",
+            List.of(
+                ReduceOp.SUM,
+                ReduceOp.PROD,
+                ReduceOp.MIN,
+                ReduceOp.MAX,
+                ReduceOp.AVG,
+                ReduceOp.BAND,
+                ReduceOp.BOR,
+                ReduceOp.BXOR))
+        .orElse(ReduceOp.SUM);
+  }
+
+  /** From {@code ranks} and {@code options}. */
+  public GangRequest request() {
+    GangRequest request =
+        number("ranks").map(GangRequest.DEFAULT::withRanks).orElse(GangRequest.DEFAULT);
+    for (Map.Entry<String, String> option : options().entrySet()) {
+      request = request.withOption(option.getKey(), option.getValue());
+    }
+    return request;
+  }
+
+  public Map<String, String> options() {
+    Map<?, ?> given =
+        get("options", Map.class, "a map such as map('timeout', '5min')").orElse(Map.of());
+    Map<String, String> options = new LinkedHashMap<>();
+    given.forEach((name, value) -> options.put(String.valueOf(name), String.valueOf(value)));
+    return options;
+  }
+}

@@ -1,4 +1,0 @@
-// May import: nothing.
-
-/** Hashes, threads and serialization that know nothing of the rest. */
-package io.sparkcollectives.internal.util;

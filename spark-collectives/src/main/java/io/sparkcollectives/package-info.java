@@ -1,7 +1,0 @@
-// May import: spi, internal.memory, internal.objects, internal.schedule.
-
-/**
- * Tensors, and the collectives that ranks call on them through a {@link
- * io.sparkcollectives.Communicator}.
- */
-package io.sparkcollectives;

@@ -1,7 +1,0 @@
-// May import: api, spi, spi.spark, ml.internal.rows, ml.internal.solve, Spark.
-
-/**
- * The driver's side of a fit: from MLlib's params to a gang, and from its results to MLlib's
- * models.
- */
-package io.sparkcollectives.ml.internal.fit;
