@@ -1,36 +1,38 @@
 package io.sparkcollectives.examples;
 
+import static io.sparkcollectives.examples.Examples.print;
 import static java.util.Objects.requireNonNull;
 
-import com.google.errorprone.annotations.FormatMethod;
 import io.sparkcollectives.examples.input.Sample;
-import io.sparkcollectives.examples.input.Samples;
+import io.sparkcollectives.examples.input.SampleSet;
 import java.io.IOException;
-import java.io.InputStream;
+import java.net.URL;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.io.IOUtils;
+import org.apache.commons.math3.util.MathArrays;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
-/** The main job: the data, the two models, and what is printed about them. */
+/** The default job: classifies handwritten digits with two models, and prints their accuracy. */
 final class Digits {
   static final int RANKS = 4;
   static final int PIXELS = 64;
   static final int CLASSES = 10;
 
-  /** The rest are held out, as they were when the mixture of experts was trained. */
+  /** The later rows are held out, as they were when the mixture of experts was trained. */
   private static final int TRAINING_ROWS = 1437;
 
   private static final String MODEL = "digits-moe.safetensors";
@@ -41,59 +43,58 @@ final class Digits {
     List<Row> rows = rows();
     Dataset<Row> digits =
         spark.createDataFrame(rows, StructType.fromDDL("id int, label int, x array<float>"));
-    say("%,d digits, Spark %s", rows.size(), spark.version());
+    print("%,d digits, Spark %s", rows.size(), spark.version());
 
-    say(
+    print(
         "%n1. Training a softmax classifier on %d ranks: %d iterations in one stage, one allReduce each",
         RANKS, Softmax.ITERATIONS);
     long started = System.nanoTime();
     Softmax model = Softmax.train(digits.where("id < " + TRAINING_ROWS));
     for (int i = 0; i < Softmax.ITERATIONS; i += Softmax.ITERATIONS / 5) {
-      say("   iteration %3d: loss %.4f", i, model.losses()[i]);
+      print("   iteration %3d: loss %.4f", i, model.losses()[i]);
     }
-    report(
-        rows,
-        digits.collectAsList().stream().map(row -> model.scores(Softmax.pixels(row))).toList());
-    say(
+    var scores = digits.collectAsList().stream().map(Softmax::pixels).map(model::scores).toList();
+    printAccuracy(rows, scores);
+    print(
         "   %.1f s in all, %.2f ms an iteration",
         secondsSince(started), model.nanosPerIteration() / 1e6);
 
-    say(
+    print(
         "%n2. Scoring with a mixture of 8 experts: w1 and w3 on %d ranks, w2 on a 2 x 2 mesh",
         RANKS);
-    say("   matmul engine: %s", MixtureOfExperts.engine(spark));
-    MixtureOfExperts experts = new MixtureOfExperts(spark, checkpoint(spark));
+    print("   matmul engine: %s", MixtureOfExperts.engine(spark));
+    MixtureOfExperts experts = new MixtureOfExperts(spark, distributeCheckpoint(spark));
     score(rows, () -> experts.byHand(digits));
-    say("%n3. The same block in one call, Mc2.moe, on a 2 x 2 mesh");
+    print("%n3. The same block in one call, Mc2.moe, on a 2 x 2 mesh");
     score(rows, () -> experts.inOneCall(digits));
   }
 
   private static void score(List<Row> rows, Supplier<List<double[]>> model) throws IOException {
     long started = System.nanoTime();
     List<double[]> logits = model.get();
-    report(rows, logits);
-    say(
+    printAccuracy(rows, logits);
+    print(
         "   largest difference from Hugging Face's logits: %.1e",
-        largestDifference(logits, table("digits-moe-logits.csv", 0)));
-    say("   %.1f s in all", secondsSince(started));
+        largestDifference(logits, readTable("digits-moe-logits.csv", 0)));
+    print("   %.1f s in all", secondsSince(started));
   }
 
-  /** The digits as a job's input, with pixels from 0 to 16. */
-  static Samples samples(SparkSession spark) throws IOException {
+  /** Returns the digits as the other jobs' built-in input, with pixels from 0 to 16. */
+  static SampleSet samples(SparkSession spark) throws IOException {
     List<Sample> all =
-        table("digits.csv", 1).stream()
-            .map(line -> Sample.dense(line[0], Arrays.copyOfRange(line, 1, line.length)))
+        readTable("digits.csv", 1).stream()
+            .map(line -> new Sample(line[0], "", null, Arrays.copyOfRange(line, 1, line.length)))
             .toList();
-    return Samples.of(new JavaSparkContext(spark.sparkContext()).parallelize(all, RANKS));
+    return SampleSet.load(new JavaSparkContext(spark.sparkContext()).parallelize(all, RANKS));
   }
 
-  private static void report(List<Row> rows, List<double[]> scores) {
+  private static void printAccuracy(List<Row> rows, List<double[]> scores) {
     int[] right =
         IntStream.range(0, rows.size())
-            .filter(i -> best(scores.get(i)) == rows.get(i).getInt(1))
+            .filter(i -> Vectors.dense(scores.get(i)).argmax() == rows.get(i).getInt(1))
             .toArray();
     long heldOut = Arrays.stream(right).filter(i -> i >= TRAINING_ROWS).count();
-    say(
+    print(
         "   right: %,d of %,d (%.1f%%); of the %d held out: %d",
         right.length,
         rows.size(),
@@ -102,25 +103,16 @@ final class Digits {
         heldOut);
   }
 
-  private static int best(double[] scores) {
-    return IntStream.range(0, CLASSES)
-        .reduce((a, b) -> scores[b] > scores[a] ? b : a)
-        .orElseThrow();
-  }
-
   private static double largestDifference(List<double[]> found, List<double[]> expected) {
-    return IntStream.range(0, expected.size() * CLASSES)
-        .mapToDouble(
-            i ->
-                Math.abs(
-                    found.get(i / CLASSES)[i % CLASSES] - expected.get(i / CLASSES)[i % CLASSES]))
+    return IntStream.range(0, expected.size())
+        .mapToDouble(i -> MathArrays.distanceInf(found.get(i), expected.get(i)))
         .max()
         .orElseThrow();
   }
 
   private static List<Row> rows() throws IOException {
     List<Row> rows = new ArrayList<>();
-    for (double[] line : table("digits.csv", 1)) {
+    for (double[] line : readTable("digits.csv", 1)) {
       rows.add(
           RowFactory.create(
               rows.size(),
@@ -130,8 +122,8 @@ final class Digits {
     return rows;
   }
 
-  private static List<double[]> table(String name, int headerLines) throws IOException {
-    return new String(resource(name), StandardCharsets.UTF_8)
+  private static List<double[]> readTable(String name, int headerLines) throws IOException {
+    return IOUtils.toString(resource(name), StandardCharsets.UTF_8)
         .lines()
         .skip(headerLines)
         .map(line -> Stream.of(line.split(",")).mapToDouble(Double::parseDouble).toArray())
@@ -139,30 +131,24 @@ final class Digits {
   }
 
   /** The model is inside the jar, so it is unpacked here and sent to the executors. */
-  private static String checkpoint(SparkSession spark) throws IOException {
+  private static String distributeCheckpoint(SparkSession spark) throws IOException {
     Path folder = Files.createTempDirectory("digits");
     folder.toFile().deleteOnExit();
     for (String name : List.of("config.json", MODEL)) {
-      Files.write(folder.resolve(name), resource(name)).toFile().deleteOnExit();
+      Files.write(folder.resolve(name), IOUtils.toByteArray(resource(name)))
+          .toFile()
+          .deleteOnExit();
     }
     String model = folder.resolve(MODEL).toUri().toString();
     spark.sparkContext().addFile(model);
     return model;
   }
 
-  private static byte[] resource(String name) throws IOException {
-    try (InputStream in =
-        requireNonNull(Digits.class.getResourceAsStream("/digits/" + name), name)) {
-      return in.readAllBytes();
-    }
+  private static URL resource(String name) {
+    return requireNonNull(Digits.class.getResource("/digits/" + name), name);
   }
 
   private static double secondsSince(long nanoTime) {
     return (System.nanoTime() - nanoTime) / 1e9;
-  }
-
-  @FormatMethod
-  private static void say(String format, Object... arguments) {
-    System.out.println(String.format(Locale.ROOT, format, arguments));
   }
 }

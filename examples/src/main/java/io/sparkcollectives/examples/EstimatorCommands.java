@@ -1,23 +1,20 @@
 package io.sparkcollectives.examples;
 
+import static io.sparkcollectives.examples.Examples.print;
+
+import io.sparkcollectives.examples.input.BadInputException;
 import io.sparkcollectives.examples.input.Generated;
-import io.sparkcollectives.examples.input.Samples;
-import io.sparkcollectives.examples.input.Wanted;
-import io.sparkcollectives.examples.jobs.Iterations;
+import io.sparkcollectives.examples.input.InputOptions.LabelType;
+import io.sparkcollectives.examples.input.SampleSet;
 import io.sparkcollectives.ml.KMeans;
 import io.sparkcollectives.ml.LogisticRegression;
 import io.sparkcollectives.ml.PCA;
-import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaSparkContext;
-import org.apache.spark.ml.Estimator;
-import org.apache.spark.ml.Model;
-import org.apache.spark.ml.classification.LogisticRegressionModel;
-import org.apache.spark.ml.clustering.KMeansModel;
-import org.apache.spark.ml.feature.PCAModel;
+import org.apache.spark.api.java.function.Function;
 import org.apache.spark.ml.linalg.SparseVector;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
@@ -29,226 +26,146 @@ import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
-import scala.Tuple2;
 
-/**
- * The jobs that call an estimator: their options, and what they print and write. Features are
- * numbered from 1, as in LIBSVM.
- */
+/** The commands that fit an estimator. Their outputs number features from 1, as LIBSVM does. */
 final class EstimatorCommands {
   private EstimatorCommands() {}
 
   @Command(
       name = "logistic",
-      showDefaultValues = true,
       description =
           "Logistic regression of two classes. Writes (feature, weight) for all weights but 0; feature 0 is the intercept.")
-  static final class OfLogistic extends JobCommand {
-    private static final int WEIGHTS_PER_TASK = 1 << 16;
-
-    @Option(names = "--iterations", paramLabel = "N", description = "At most so many.")
+  static final class LogisticCommand extends JobCommand {
+    @Option(names = "--iterations", paramLabel = "N", description = "The most iterations to run.")
     int iterations = 30;
 
     @Option(names = "--penalty", paramLabel = "X", description = "L2, as MLlib's regParam.")
     double penalty = 0.01;
 
-    @Override
-    Wanted.Role role() {
-      return Wanted.Role.CLASS;
+    LogisticCommand() {
+      super(LabelType.CLASS);
     }
 
     @Override
     void checkOptions() {
-      check(
-          iterations >= 1 && penalty >= 0,
-          "--iterations must be 1 or more, and --penalty 0 or more");
+      check(iterations >= 1, "--iterations must be 1 or more");
+      check(penalty >= 0, "--penalty must be 0 or more");
     }
 
     @Override
-    Samples builtIn(SparkSession spark) {
+    SampleSet builtInInput(SparkSession spark) {
       return Generated.wide(spark, 20_000, 1 << 18, 4);
     }
 
     @Override
-    void run(SparkSession spark, Samples samples, int ranks) {
-      LogisticRegressionModel model =
-          fit(
-              new LogisticRegression()
-                  .setMaxIter(iterations)
-                  .setRegParam(penalty)
-                  .setTol(1e-12)
-                  .setRanks(ranks),
-              samples.frame(spark));
-      SparseVector weights = model.coefficients().toSparse();
-      List<Tuple2<int[], double[]>> pieces = new ArrayList<>();
-      for (int from = 0; from < weights.values().length; from += WEIGHTS_PER_TASK) {
-        int to = Math.min(from + WEIGHTS_PER_TASK, weights.values().length);
-        pieces.add(
-            new Tuple2<>(
-                Arrays.copyOfRange(weights.indices(), from, to),
-                Arrays.copyOfRange(weights.values(), from, to)));
-      }
-      boolean hasIntercept = model.intercept() != 0;
-      if (hasIntercept) {
-        pieces.add(new Tuple2<>(new int[] {-1}, new double[] {model.intercept()}));
-      }
-      say("%,d weights are not 0", weights.values().length + (hasIntercept ? 1 : 0));
-      write(
+    void run(SparkSession spark, SampleSet samples, int ranks) {
+      var estimator = new LogisticRegression().setMaxIter(iterations).setRegParam(penalty);
+      var model = estimator.setTol(1e-12).setRanks(ranks).fit(samples.frame(spark));
+      // A broadcast, because a wide model is too large to travel with every task.
+      var weights =
+          new JavaSparkContext(spark.sparkContext()).broadcast(model.coefficients().toSparse());
+      double intercept = model.intercept();
+      int count = weights.value().values().length + (intercept == 0 ? 0 : 1);
+      print("%,d weights are not 0", count);
+      writeTable(
           spark,
           "feature int, weight double",
-          new JavaSparkContext(spark.sparkContext())
-              .parallelize(pieces, Math.max(1, pieces.size()))
-              .flatMap(
-                  piece ->
-                      IntStream.range(0, piece._1().length)
-                          .mapToObj(i -> RowFactory.create(piece._1()[i] + 1, piece._2()[i]))
-                          .iterator()));
+          count,
+          i -> weightRow(weights.value(), intercept, i.intValue()));
+    }
+
+    private static Row weightRow(SparseVector weights, double intercept, int i) {
+      return i < weights.values().length
+          ? RowFactory.create(weights.indices()[i] + 1, weights.values()[i])
+          : RowFactory.create(0, intercept);
     }
   }
 
   @Command(
       name = "kmeans",
-      showDefaultValues = true,
-      description = "k-means. Writes (cluster, feature, value) for the centres.")
-  static final class OfKMeans extends JobCommand {
-    @Option(names = "--k", paramLabel = "N", description = "The clusters.")
+      description = "k-means. Writes the centres as (cluster, feature, value).")
+  static final class KMeansCommand extends JobCommand {
+    @Option(names = "--k", paramLabel = "N", description = "The number of clusters.")
     int k = 10;
 
-    @Option(names = "--iterations", paramLabel = "N", description = "At most so many.")
+    @Option(names = "--iterations", paramLabel = "N", description = "The most iterations to run.")
     int iterations = 50;
 
-    @Option(names = "--seed", paramLabel = "N", description = "For the first centres.")
+    @Option(names = "--seed", paramLabel = "N", description = "The seed of the first centres.")
     long seed = 1;
 
-    @Override
-    Wanted.Role role() {
-      return Wanted.Role.UNUSED;
+    KMeansCommand() {
+      super(LabelType.UNUSED);
     }
 
     @Override
     void checkOptions() {
-      check(k >= 1 && iterations >= 1, "--k and --iterations must be 1 or more");
+      check(k >= 2, "--k must be 2 or more");
+      check(iterations >= 1, "--iterations must be 1 or more");
     }
 
     @Override
-    void run(SparkSession spark, Samples samples, int ranks) {
-      if (k == 1) {
-        oneCluster(spark, samples);
-        return;
-      }
-      KMeansModel model =
-          fit(
-              new KMeans().setK(k).setMaxIter(iterations).setSeed(seed).setTol(0).setRanks(ranks),
-              samples.frame(spark));
-      double[][] centres =
-          Stream.of(model.clusterCenters()).map(Vector::toArray).toArray(double[][]::new);
+    void run(SparkSession spark, SampleSet samples, int ranks) {
+      var estimator = new KMeans().setK(k).setMaxIter(iterations).setSeed(seed);
+      var model = estimator.setTol(0).setRanks(ranks).fit(samples.frame(spark));
+      Vector[] centres = model.clusterCenters();
       if (centres.length < k) {
-        throw new IllegalArgumentException(
-            "--k is " + k + ", but the input has only " + centres.length + " different rows.");
+        throw new BadInputException(
+            "--k is %d, but the input has only %d different rows.", k, centres.length);
       }
-      // By their centres, so that the same clusters have the same numbers under any seed.
-      List<Integer> order =
-          IntStream.range(0, k)
-              .boxed()
-              .sorted((a, b) -> Arrays.compare(centres[a], centres[b]))
-              .toList();
-      say(
-          "cost %.8g, sizes %s",
-          model.summary().trainingCost(),
-          order.stream().map(c -> model.summary().clusterSizes()[c]).toList());
-      write(
-          spark,
-          "cluster int, feature int, value double",
-          entries(order.stream().map(c -> centres[c]).toList()));
-    }
-
-    /** MLlib's k starts at 2. */
-    private void oneCluster(SparkSession spark, Samples samples) {
-      Dataset<Row> rows = samples.frame(spark);
-      say("cost %.8g, sizes [%d]", totalVariance(rows) * (samples.count() - 1), samples.count());
-      Vector mean = rows.select(Summarizer.mean(rows.col("features"))).first().getAs(0);
-      write(spark, "cluster int, feature int, value double", entries(List.of(mean.toArray())));
+      // Sorted by centre, the same clusters have the same numbers under any seed.
+      Comparator<Integer> byCentre =
+          Comparator.comparing(c -> centres[c].toArray(), Arrays::compare);
+      List<Integer> order = IntStream.range(0, k).boxed().sorted(byCentre).toList();
+      List<Long> sizes = order.stream().map(c -> model.summary().clusterSizes()[c]).toList();
+      print("cost %.8g, sizes %s", model.summary().trainingCost(), sizes);
+      double[] values =
+          order.stream().flatMapToDouble(c -> Arrays.stream(centres[c].toArray())).toArray();
+      String schema = "cluster int, feature int, value double";
+      writeTable(spark, schema, values.length, matrixRow(values, samples.width()));
     }
   }
 
-  @Command(
-      name = "pca",
-      showDefaultValues = true,
-      description = "Principal components. Writes (component, feature, value).")
-  static final class OfPca extends JobCommand {
-    @Option(
-        names = "--k",
-        paramLabel = "N",
-        description = "The components; by default 5, or all if there are fewer.")
+  @Command(name = "pca", description = "Principal components. Writes (component, feature, value).")
+  static final class PcaCommand extends JobCommand {
+    @Option(names = "--k", paramLabel = "N", description = "The components; by default up to 5.")
     @Nullable Integer k;
 
-    @Option(
-        names = "--iterations",
-        paramLabel = "N",
-        description = "Has no effect: the components are always computed in full.")
-    int iterations = 300;
-
-    @Override
-    Wanted.Role role() {
-      return Wanted.Role.UNUSED;
+    PcaCommand() {
+      super(LabelType.UNUSED);
     }
 
     @Override
     void checkOptions() {
-      check((k == null || k >= 1) && iterations >= 1, "--k and --iterations must be 1 or more");
+      check(k == null || k >= 1, "--k must be 1 or more");
     }
 
     @Override
-    void run(SparkSession spark, Samples samples, int ranks) {
-      int width = samples.width();
-      int count = k != null ? k : Math.max(1, Math.min(5, width));
-      if (count > width || samples.count() < 2) {
-        throw new IllegalArgumentException(
-            "--k is "
-                + count
-                + " for "
-                + samples.count()
-                + " rows of "
-                + width
-                + " features; expected 2 rows or more, and at least k features.");
+    void run(SparkSession spark, SampleSet samples, int ranks) {
+      int count = k != null ? k : Math.max(1, Math.min(5, samples.width()));
+      if (count > samples.width() || samples.count() < 2) {
+        throw new BadInputException(
+            "--k is %d for %d rows of %d features; expected 2 rows or more, and at least k features.",
+            count, samples.count(), samples.width());
       }
       Dataset<Row> rows = samples.frame(spark);
-      PCAModel model = fit(new PCA().setInputCol("features").setK(count).setRanks(ranks), rows);
-      double total = totalVariance(rows);
+      var model = new PCA().setInputCol("features").setK(count).setRanks(ranks).fit(rows);
+      Vector variances = rows.select(Summarizer.variance(rows.col("features"))).first().getAs(0);
+      double total = Vectors.norm(variances, 1);
       for (int c = 0; c < count; c++) {
         double share = model.explainedVariance().apply(c);
-        say(
-            "component %d: variance %.8g, %.2f%% of all",
-            c + 1, total == 0 ? 0 : share * total, 100 * share);
+        double variance = total == 0 ? 0 : share * total;
+        print("component %d: variance %.8g, %.2f%% of all", c + 1, variance, 100 * share);
       }
-      write(
-          spark,
-          "component int, feature int, value double",
-          entries(
-              IntStream.range(0, count)
-                  .mapToObj(
-                      c -> Arrays.copyOfRange(model.pc().values(), c * width, (c + 1) * width))
-                  .toList()));
+      double[] values = model.pc().values();
+      String schema = "component int, feature int, value double";
+      writeTable(spark, schema, values.length, matrixRow(values, samples.width()));
     }
   }
 
-  @SuppressWarnings("try")
-  private static <M extends Model<M>> M fit(Estimator<M> estimator, Dataset<Row> rows) {
-    try (Iterations printed = new Iterations(line -> JobCommand.say("%s", line))) {
-      return estimator.fit(rows);
-    }
-  }
-
-  private static double totalVariance(Dataset<Row> rows) {
-    return Vectors.norm(rows.select(Summarizer.variance(rows.col("features"))).first().getAs(0), 1);
-  }
-
-  private static Stream<Row> entries(List<double[]> matrix) {
-    return IntStream.range(0, matrix.size())
-        .boxed()
-        .flatMap(
-            row ->
-                IntStream.range(0, matrix.get(row).length)
-                    .mapToObj(i -> RowFactory.create(row + 1, i + 1, matrix.get(row)[i])));
+  /** Maps an index into a row-major matrix to (row, column, value), both numbered from 1. */
+  private static Function<Long, Row> matrixRow(double[] values, int width) {
+    return i ->
+        RowFactory.create((int) (i / width) + 1, (int) (i % width) + 1, values[i.intValue()]);
   }
 }

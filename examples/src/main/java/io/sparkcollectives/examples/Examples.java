@@ -1,9 +1,13 @@
 package io.sparkcollectives.examples;
 
+import com.google.errorprone.annotations.FormatMethod;
+import io.sparkcollectives.examples.jobs.IterationPrinter;
 import java.io.IOException;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
+import org.apache.commons.lang3.function.FailableConsumer;
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.spark.SparkConf;
@@ -23,19 +27,14 @@ import picocli.CommandLine.ScopeType;
       "  spark-submit [Spark's options] examples/target/examples.jar [COMMAND] ..."
     },
     subcommands = {
-      EstimatorCommands.OfLogistic.class,
-      EstimatorCommands.OfKMeans.class,
-      EstimatorCommands.OfPca.class,
-      Commands.OfSplit.class,
-      Commands.OfBloom.class
+      EstimatorCommands.LogisticCommand.class,
+      EstimatorCommands.KMeansCommand.class,
+      EstimatorCommands.PcaCommand.class,
+      CollectiveCommands.SplitCommand.class,
+      CollectiveCommands.BloomCommand.class
     },
     usageHelpAutoWidth = true)
 public final class Examples implements Callable<Integer> {
-  /** What a command does with its Spark. */
-  interface Job {
-    void run(SparkSession spark) throws IOException;
-  }
-
   @Option(
       names = "--master",
       scope = ScopeType.INHERIT,
@@ -73,24 +72,25 @@ public final class Examples implements Callable<Integer> {
       description =
           "Trains a softmax classifier on handwritten digits, and scores them with a mixture of experts. Needs 4 slots.")
   int digits() throws IOException {
-    return run(Digits.RANKS, Digits::run);
+    return runOnSpark(Digits.RANKS, Digits::run);
   }
 
   @Command(description = "8 ranks each send their number to the next.")
   int ring() throws IOException {
-    return run(Ring.RANKS, Ring::run);
+    return runOnSpark(RingExchange.RANKS, RingExchange::run);
   }
 
-  /** Gives the exit status. {@code slots} is for an embedded Spark. */
-  int run(int slots, Job job) throws IOException {
+  /** Returns the exit status. If Spark is embedded, it gets {@code slots} task slots. */
+  int runOnSpark(int slots, FailableConsumer<SparkSession, IOException> job) throws IOException {
     SparkConf conf = configuration(slots);
-    // Or Spark would load its default profile on its first message, over these levels.
+    // Spark sets up logging at its first message, which would overwrite the levels below.
     conf.initializeLogIfNecessary(false, true);
     Configurator.setRootLevel(verbose ? Level.INFO : Level.OFF);
     Configurator.setLevel("io.sparkcollectives", verbose ? Level.INFO : Level.WARN);
     System.out.println("Starting Spark on " + conf.get("spark.master") + " ...");
     try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
-      job.run(spark);
+      IterationPrinter.install();
+      job.accept(spark);
       return 0;
     } catch (Exception e) {
       if (verbose) {
@@ -101,7 +101,7 @@ public final class Examples implements Callable<Integer> {
     }
   }
 
-  /** Without the stack that a gang's failure quotes. */
+  /** Returns the error's message without the stack trace that a gang's failure quotes. */
   private static String cause(Exception error) {
     String text = Objects.requireNonNullElse(error.getMessage(), error.toString());
     return text.lines()
@@ -115,9 +115,9 @@ public final class Examples implements Callable<Integer> {
         new SparkConf()
             .setAppName("Spark Collectives example")
             .setIfMissing("spark.sql.shuffle.partitions", "4")
-            // Or Spark 4 would keep the files of addFile from the tasks of a DataFrame.
+            // With isolation, Spark 4 hides the files of addFile from a DataFrame's tasks.
             .setIfMissing("spark.sql.artifact.isolation.enabled", "false")
-            // Progress travels with the heartbeats.
+            // ProgressPrinter's lines travel with the heartbeats.
             .setIfMissing("spark.executor.heartbeatInterval", "1s");
     // spark-submit's own default, local[*], has too few slots on a small machine.
     String submitted = conf.get("spark.master", "local[*]");
@@ -131,5 +131,10 @@ public final class Examples implements Callable<Integer> {
     return conf.contains("spark.submit.deployMode")
         ? conf
         : conf.setJars(JavaSparkContext.jarOfClass(Examples.class));
+  }
+
+  @FormatMethod
+  static void print(String format, Object... arguments) {
+    System.out.println(String.format(Locale.ROOT, format, arguments));
   }
 }

@@ -13,7 +13,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 
-/** A Mixtral block and a linear head. Both ways give the logits of the rows (id, x), by id. */
+/** A Mixtral block and a linear head. Maps rows (id, x) to their logits, in the order of id. */
 record MixtureOfExperts(SparkSession spark, String checkpoint) {
 
   List<double[]> inOneCall(Dataset<Row> digits) {
@@ -24,7 +24,7 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
             .selectExpr("id", "0 AS group", "y AS x"));
   }
 
-  /** The matmuls are fused operators, and the rest is Spark SQL. */
+  /** Computes what {@link #inOneCall} does, with fused matmuls and Spark SQL between them. */
   List<double[]> byHand(Dataset<Row> digits) {
     // Each row goes to its two best experts, with a softmax over their scores.
     Dataset<Row> routed =
@@ -82,7 +82,9 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
         .toList();
   }
 
-  /** Weights this small would be replicated, and no fused operator would run. */
+  /**
+   * Forces SPLIT, because weights this small would be replicated and no fused operator would run.
+   */
   private Mc2.Grouped dense(String pattern) {
     return Mc2.groupedMatMul(weights(pattern)).layout(Layout.SPLIT).ranks(Digits.RANKS);
   }
@@ -91,7 +93,7 @@ record MixtureOfExperts(SparkSession spark, String checkpoint) {
     return Mc2.readWeights(spark, checkpoint, pattern);
   }
 
-  /** Asks the executors, which may load other libraries than the driver can. */
+  /** Names the matmul library of the executors, which may differ from the driver's. */
   static String engine(SparkSession spark) {
     return Collectives.on(spark.range(0, Digits.RANKS, 1, Digits.RANKS))
         .ranks(Digits.RANKS)

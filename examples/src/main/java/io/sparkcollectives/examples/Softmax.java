@@ -19,26 +19,26 @@ record Softmax(double[] weights, double[] losses, long nanosPerIteration) implem
   static final int ITERATIONS = 300;
   private static final double STEP = 2;
 
-  /** For each class, one weight for each pixel and then a bias. */
+  /** The weights of one class: one for each pixel, and then a bias. */
   private static final int WIDTH = Digits.PIXELS + 1;
 
   private static final int SIZE = Digits.CLASSES * WIDTH;
 
-  private record Sample(int label, double[] pixels) {}
+  private record Digit(int label, double[] pixels) {}
 
   static Softmax train(Dataset<Row> digits) {
     return Collectives.on(digits).ranks(Digits.RANKS).run(Softmax::descend);
   }
 
   private static Softmax descend(Communicator comm, Iterable<Row> rows) {
-    List<Sample> samples = new ArrayList<>();
-    rows.forEach(row -> samples.add(new Sample(row.getInt(1), pixels(row))));
-    long count = comm.sum((long) samples.size());
+    List<Digit> digits = new ArrayList<>();
+    rows.forEach(row -> digits.add(new Digit(row.getInt(1), pixels(row))));
+    long count = comm.sum((long) digits.size());
     Softmax model = new Softmax(new double[SIZE], new double[ITERATIONS], 0);
     long started = System.nanoTime();
     for (int iteration = 0; iteration < ITERATIONS; iteration++) {
       double[] gradientAndLoss = new double[SIZE + 1];
-      samples.forEach(sample -> model.add(sample, gradientAndLoss));
+      digits.forEach(digit -> model.addGradient(digit, gradientAndLoss));
       comm.allReduce(Tensor.of(gradientAndLoss), ReduceOp.SUM);
       Arrays.setAll(model.weights, i -> model.weights[i] - STEP * gradientAndLoss[i] / count);
       model.losses[iteration] = gradientAndLoss[SIZE] / count;
@@ -46,15 +46,15 @@ record Softmax(double[] weights, double[] losses, long nanosPerIteration) implem
     return new Softmax(model.weights, model.losses, (System.nanoTime() - started) / ITERATIONS);
   }
 
-  private void add(Sample sample, double[] gradientAndLoss) {
-    double[] scores = scores(sample.pixels());
+  private void addGradient(Digit digit, double[] gradientAndLoss) {
+    double[] scores = scores(digit.pixels());
     double top = Arrays.stream(scores).max().orElseThrow();
     double logSum = top + Math.log(Arrays.stream(scores).map(score -> Math.exp(score - top)).sum());
-    gradientAndLoss[SIZE] += logSum - scores[sample.label()];
+    gradientAndLoss[SIZE] += logSum - scores[digit.label()];
     for (int c = 0; c < Digits.CLASSES; c++) {
-      double error = Math.exp(scores[c] - logSum) - (c == sample.label() ? 1 : 0);
+      double error = Math.exp(scores[c] - logSum) - (c == digit.label() ? 1 : 0);
       for (int i = 0; i < Digits.PIXELS; i++) {
-        gradientAndLoss[c * WIDTH + i] += error * sample.pixels()[i];
+        gradientAndLoss[c * WIDTH + i] += error * digit.pixels()[i];
       }
       gradientAndLoss[c * WIDTH + Digits.PIXELS] += error;
     }

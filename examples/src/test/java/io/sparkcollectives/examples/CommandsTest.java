@@ -12,9 +12,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 
-/** Each job on its built-in data, from the command line to the files. */
+/** Runs each job from the command line, and checks the files that it writes. */
 class CommandsTest {
   @TempDir Path folder;
 
@@ -40,7 +41,7 @@ class CommandsTest {
     }
   }
 
-  /** The values of a job's table for some rows, in the order of its keys. */
+  /** Runs a job on a CSV text, and returns the last column of the table that it writes. */
   private double[] values(String csv, String... job) throws IOException {
     Path output = Files.createTempDirectory(folder, "").resolve("out");
     Stream<String> paths =
@@ -60,11 +61,27 @@ class CommandsTest {
   void pointsOnALineFarFromTheOrigin() throws IOException {
     String points =
         "x,y,z\n1000000000,1000000000,7\n1000000003,1000000004,7\n1000000006,1000000008,7\n";
-    assertThat(values(points, "pca", "--k=1", "--iterations=5"))
+    assertThat(values(points, "pca", "--k=1"))
         .containsExactly(new double[] {0.6, 0.8, 0}, within(1e-9));
-    assertThat(values(points, "kmeans", "--k=1"))
-        .containsExactly(new double[] {1e9 + 3, 1e9 + 4, 7}, within(1e-6));
     assertThat(run("kmeans", "--k=4", "--input=" + folder.resolve("in.csv"))).isEqualTo(1);
+    assertThat(values(points + "0,0,7\n", "kmeans", "--k=2"))
+        .containsExactly(new double[] {0, 0, 7, 1e9 + 3, 1e9 + 4, 7}, within(1e-6));
+  }
+
+  @Test
+  void logisticWritesItsWeightsAndThenTheIntercept() throws IOException {
+    // Column b is constant, so its weight is 0 and is left out.
+    double[] weights = values("label,a,b\n0,1,5\n0,2,5\n1,3,5\n1,4,5\n", "logistic");
+    assertThat(weights).hasSize(2);
+    assertThat(weights[0]).isPositive();
+    assertThat(-weights[1] / weights[0]).as("the boundary").isCloseTo(2.5, within(1e-4));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"kmeans --k=1", "pca --iterations=5", "pca --decimal=x", "pca --escape=ab"})
+  void aBadOptionIsAUsageError(String command) {
+    assertThat(run(command.split(" "))).isEqualTo(2);
   }
 
   @Test

@@ -2,19 +2,24 @@ package io.sparkcollectives.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.examples.input.InputFiles;
+import io.sparkcollectives.examples.input.InputOptions;
+import io.sparkcollectives.examples.input.InputOptions.LabelType;
+import io.sparkcollectives.examples.input.InputReader;
 import io.sparkcollectives.examples.input.Sample;
-import io.sparkcollectives.examples.input.Samples;
-import io.sparkcollectives.examples.input.TextOptions;
-import io.sparkcollectives.examples.input.Wanted;
+import io.sparkcollectives.examples.input.SampleSet;
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.DoubleStream;
+import java.util.zip.GZIPOutputStream;
 import org.apache.spark.ml.feature.VectorAssembler;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -23,21 +28,26 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import picocli.CommandLine;
 
-class InputTest extends OnSpark {
-  private static final Wanted LABELLED =
-      new Wanted(Wanted.Role.CLASS, "", List.of(), TextOptions.DEFAULT);
+class InputTest extends EmbeddedSparkTestBase {
+  private static final InputOptions LABELLED = options(LabelType.CLASS);
   private static final List<List<Double>> CLEAN =
       List.of(List.of(1.0, 1.5, 0.0), List.of(0.0, -2.0, 1200.25));
   @TempDir Path folder;
 
-  private static List<List<Double>> read(Path path, Wanted wanted) throws IOException {
-    Samples samples = InputFiles.read(spark, path.toString(), wanted, note -> {});
+  private static InputOptions options(LabelType labelType, String... arguments) {
+    return CommandLine.populateCommand(new InputOptions(labelType), arguments);
+  }
+
+  private static List<List<Double>> read(Path path, InputOptions options) throws IOException {
+    SampleSet samples = InputReader.read(spark, path.toString(), options, note -> {});
     return samples.rows().collect().stream()
         .map(
             row ->
                 DoubleStream.concat(
-                        DoubleStream.of(row.label()), DoubleStream.of(row.toDense(samples.width())))
+                        DoubleStream.of(row.label()),
+                        DoubleStream.of(row.toVector(samples.width()).toArray()))
                     .boxed()
                     .toList())
         .toList();
@@ -67,19 +77,48 @@ class InputTest extends OnSpark {
   @Test
   void aFolderOfCompressedAndUtf16Files() throws IOException {
     try (OutputStream out =
-        new java.util.zip.GZIPOutputStream(Files.newOutputStream(folder.resolve("1.csv.gz")))) {
+        new GZIPOutputStream(Files.newOutputStream(folder.resolve("1.csv.gz")))) {
       out.write("label,id,a,b\n1,x,1.5,0\n".getBytes(StandardCharsets.UTF_8));
     }
     Files.writeString(
         folder.resolve("2.csv"), "label\tid\ta\tb\n0\ty\t-2\t1200.25\n", StandardCharsets.UTF_16);
     Files.createFile(folder.resolve("3.csv"));
     Files.writeString(folder.resolve("_SUCCESS"), "done");
-    Wanted wanted = new Wanted(Wanted.Role.CLASS, "label", List.of("ID"), TextOptions.DEFAULT);
-    assertThat(read(folder, wanted)).isEqualTo(CLEAN);
+    InputOptions options = options(LabelType.CLASS, "--label=label", "--ignore=ID");
+    assertThat(read(folder, options)).isEqualTo(CLEAN);
     Files.writeString(folder.resolve("3.csv"), "label,id,b,a\n1,z,1,1\n");
     assertThatIllegalArgumentException()
-        .isThrownBy(() -> read(folder, wanted))
+        .isThrownBy(() -> read(folder, options))
         .withMessageContaining("3.csv have different columns");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE"})
+  void aByteOrderMarkOverridesTheEncodingOption(String charset) throws IOException {
+    Path file = folder.resolve("keys.csv");
+    Files.writeString(file, "\ufefflabel\nRenée\n", Charset.forName(charset));
+    InputOptions options = options(LabelType.KEY, "--encoding=windows-1252");
+    SampleSet keys = InputReader.read(spark, file.toString(), options, note -> {});
+    assertThat(keys.rows().map(Sample::key).collect()).containsExactly("Renée");
+  }
+
+  @Test
+  void undecodableBytesDoNotMatterOutsideTheLabel() throws IOException {
+    Path file = folder.resolve("latin.csv");
+    String text = "label,city,Größe,b\n1,Köln,1.5,0\n0,Nîmes,-2,1200.25\n";
+    Files.writeString(file, text, StandardCharsets.ISO_8859_1);
+    assertThat(read(file, options(LabelType.CLASS, "--ignore=city"))).isEqualTo(CLEAN);
+  }
+
+  @Test
+  void aTruncatedArchiveFailsAndIsNotTakenForABadQuote() throws IOException {
+    Path file = folder.resolve("cut.csv.gz");
+    try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(file))) {
+      out.write(("label,a\n" + "1,2\n0,3\n".repeat(100_000)).getBytes(StandardCharsets.UTF_8));
+    }
+    byte[] whole = Files.readAllBytes(file);
+    Files.write(file, Arrays.copyOf(whole, whole.length / 2));
+    assertThatThrownBy(() -> read(file, LABELLED)).hasRootCauseInstanceOf(EOFException.class);
   }
 
   @Test
@@ -149,24 +188,17 @@ class InputTest extends OnSpark {
 
   @Test
   void theUserSettlesAnAmbiguousMark() throws IOException {
-    assertThat(
-            read(
-                file("a;b\n1,234;2\n"),
-                new Wanted(
-                    Wanted.Role.UNUSED,
-                    "",
-                    List.of(),
-                    new TextOptions(",", "", "", "UTF-8", null))))
+    assertThat(read(file("a;b\n1,234;2\n"), options(LabelType.UNUSED, "--decimal=,")))
         .containsExactly(List.of(0.0, 1.234, 2.0));
   }
 
   @Test
   void keysAreTexts() throws IOException {
-    Samples keys =
-        InputFiles.read(
+    SampleSet keys =
+        InputReader.read(
             spark,
             file("Our users\nname,Mail\n\"Lee, A\",a@example.org\n,007\n").toString(),
-            new Wanted(Wanted.Role.KEY, "mail", List.of(), TextOptions.DEFAULT),
+            options(LabelType.KEY, "--column=mail"),
             note -> {});
     assertThat(keys.rows().map(Sample::key).collect()).containsExactly("a@example.org", "007");
   }

@@ -6,10 +6,10 @@ import static org.assertj.core.api.Assertions.within;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.examples.input.Generated;
 import io.sparkcollectives.examples.input.Sample;
-import io.sparkcollectives.examples.input.Samples;
+import io.sparkcollectives.examples.input.SampleSet;
 import io.sparkcollectives.examples.jobs.BestSplit;
 import io.sparkcollectives.examples.jobs.Bloom;
-import io.sparkcollectives.examples.jobs.Progress;
+import io.sparkcollectives.examples.jobs.ProgressPrinter;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.util.IdentityHashMap;
@@ -26,13 +26,13 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The jobs that use the collectives themselves, beside a sequential computation. */
-class JobsTest extends OnSpark {
+/** Compares the jobs that call the collectives themselves with sequential computations. */
+class JobsTest extends EmbeddedSparkTestBase {
   private static final CountDownLatch PRINTED = new CountDownLatch(1);
   private final List<String> lines = new CopyOnWriteArrayList<>();
 
-  private <R> R watched(Function<Progress, R> job) {
-    try (Progress progress = new Progress(spark.sparkContext(), lines::add)) {
+  private <R> R withProgress(Function<ProgressPrinter, R> job) {
+    try (ProgressPrinter progress = new ProgressPrinter(spark.sparkContext(), lines::add)) {
       return job.apply(progress);
     }
   }
@@ -45,10 +45,10 @@ class JobsTest extends OnSpark {
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void theBestSplitIsThatOfAnExhaustiveSearch(boolean sparse) throws IOException {
-    Samples samples = sparse ? Generated.wide(spark, 400, 100, 2) : Digits.samples(spark);
+    SampleSet samples = sparse ? Generated.wide(spark, 400, 100, 2) : Digits.samples(spark);
     List<Sample> rows = samples.rows().collect();
     IdentityHashMap<Sample, double[]> dense = new IdentityHashMap<>();
-    rows.forEach(row -> dense.put(row, row.toDense(samples.width())));
+    rows.forEach(row -> dense.put(row, row.toVector(samples.width()).toArray()));
     ToDoubleBiFunction<Integer, Double> gain =
         (feature, threshold) ->
             squaredError(rows)
@@ -63,7 +63,8 @@ class JobsTest extends OnSpark {
             .mapToDouble(i -> gain.applyAsDouble(i / 16, (double) (i % 16)))
             .max()
             .orElseThrow();
-    BestSplit.Split found = watched(progress -> new BestSplit(255).find(samples, 3, progress));
+    BestSplit.TreeSplit found =
+        withProgress(progress -> new BestSplit(255).find(samples, 3, progress));
     assertThat(found.gain()).isCloseTo(best, within(1e-7));
     assertThat(gain.applyAsDouble(found.feature(), found.threshold()))
         .isCloseTo(best, within(1e-7));
@@ -79,15 +80,17 @@ class JobsTest extends OnSpark {
     BloomFilter expected = BloomFilter.create(5000, 0.02);
     IntStream.range(0, 5000).forEach(i -> expected.putString("user-" + i));
     byte[] found =
-        watched(progress -> new Bloom(0.02).build(Generated.keys(spark, 5000, 2), 3, progress));
+        withProgress(
+            progress -> new Bloom(0.02).build(Generated.keys(spark, 5000, 2), 3, progress));
     assertThat(BloomFilter.readFrom(new ByteArrayInputStream(found))).isEqualTo(expected);
   }
 
   /** The job ends only once the driver has printed a line, so it shows that lines come early. */
   @Test
   void progressArrivesWhileTheGangRuns() throws IOException {
-    Samples samples = Digits.samples(spark);
-    try (Progress progress = new Progress(spark.sparkContext(), line -> PRINTED.countDown())) {
+    SampleSet samples = Digits.samples(spark);
+    try (ProgressPrinter progress =
+        new ProgressPrinter(spark.sparkContext(), line -> PRINTED.countDown())) {
       boolean seen =
           Collectives.on(samples.rows())
               .ranks(1)

@@ -3,8 +3,8 @@ package io.sparkcollectives.examples;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.examples.input.InputFiles;
-import io.sparkcollectives.examples.input.Samples;
+import io.sparkcollectives.examples.input.InputReader;
+import io.sparkcollectives.examples.input.SampleSet;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,12 +21,12 @@ import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 
 /** Files as other programs save them, read with the options of the command line. */
-class SavedFilesTest extends OnSpark {
+class SavedFilesTest extends EmbeddedSparkTestBase {
   private static final Path INPUTS = Path.of("src/test/resources/inputs");
 
   private final List<String> notes = new ArrayList<>();
 
-  private Samples read(Path file, String command) throws IOException {
+  private SampleSet read(Path file, String command) throws IOException {
     String[] arguments =
         Stream.of(command.split(" "))
             .map(word -> word.replace("SPACE", " "))
@@ -38,17 +38,17 @@ class SavedFilesTest extends OnSpark {
                 .subcommand()
                 .commandSpec()
                 .userObject();
-    return InputFiles.read(spark, file.toString(), job.wanted(), notes::add);
+    return InputReader.read(spark, file.toString(), job.inputOptions, notes::add);
   }
 
-  /** Each row's label and features, or its key. */
+  /** Returns each row's label and features, or its key. */
   private List<String> rows(Path file, String command) throws IOException {
-    Samples samples = read(file, command);
+    SampleSet samples = read(file, command);
     return samples.rows().collect().stream()
         .map(
             row ->
                 row.key().isEmpty()
-                    ? (int) row.label() + Arrays.toString(row.toDense(samples.width()))
+                    ? (int) row.label() + Arrays.toString(row.toVector(samples.width()).toArray())
                     : row.key())
         .toList();
   }
@@ -107,7 +107,7 @@ class SavedFilesTest extends OnSpark {
   }
 
   @Test
-  void itSaysWhichClassIsWhich(@TempDir Path folder) throws IOException {
+  void aNoteSaysWhichClassIsWhich(@TempDir Path folder) throws IOException {
     read(INPUTS.resolve("one-two.svm"), "logistic");
     assertThat(
             rows(Files.writeString(folder.resolve("cells.csv"), "label,x\nM,1\nB,2\n"), "logistic"))
@@ -119,7 +119,7 @@ class SavedFilesTest extends OnSpark {
 
   @ParameterizedTest
   @ValueSource(strings = {"export [final]", "run 09:30", "a:b", "{x}*"})
-  void aNameIsThatVeryFile(String name, @TempDir Path folder) throws IOException {
+  void aFileNameIsNotTakenForAGlobOrAScheme(String name, @TempDir Path folder) throws IOException {
     Files.writeString(folder.resolve("export f"), "a\n1\n");
     for (String file : List.of("pandas-dummies.csv", "pandas-shuffled.parquet")) {
       Path copy =
@@ -136,7 +136,7 @@ class SavedFilesTest extends OnSpark {
   }
 
   @Test
-  void numbersAsNamesNeedTheUsersWord(@TempDir Path folder) throws IOException {
+  void aHeaderOfNumbersNeedsTheOptionUnlessTheyAreYears(@TempDir Path folder) throws IOException {
     assertThat(
             rows(Files.writeString(folder.resolve("bands.csv"), "450,520\n1,2\n"), "pca --header"))
         .containsExactly("0[1.0, 2.0]");

@@ -1,23 +1,16 @@
 package io.sparkcollectives.examples.input;
 
-import io.sparkcollectives.spi.Iterators;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.InputStreamReader;
 import java.io.Serializable;
-import java.nio.charset.Charset;
-import java.nio.charset.CharsetDecoder;
-import java.nio.charset.CodingErrorAction;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.atomic.AtomicBoolean;
-import org.apache.commons.io.ByteOrderMark;
-import org.apache.commons.io.input.BOMInputStream;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.commons.io.input.XmlStreamReader;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.IOUtils;
@@ -25,111 +18,82 @@ import org.apache.hadoop.io.compress.CompressionCodec;
 import org.apache.hadoop.io.compress.CompressionCodecFactory;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
-import org.jspecify.annotations.Nullable;
 
 /**
- * One CSV or LIBSVM file, perhaps compressed. It is read from its start, so that lines have
- * numbers.
+ * One CSV or LIBSVM file, perhaps compressed. One task reads all of it, so that an error can name
+ * its line.
  *
- * @param folders the columns that its path gives, as Spark's {@code year=2020} does
+ * @param partitionColumns the columns and values of folders such as {@code year=2020} in its path
  */
-record TextFile(String name, Map<String, String> folders) implements Serializable {
-  /** Stands for bytes that are no text in the encoding. No real text has it. */
-  static final String UNREADABLE = "\uffff";
+record TextFile(String name, Map<String, String> partitionColumns, InputOptions options)
+    implements Serializable {
+  /** The character that Java's decoders put in place of bytes that are invalid in the encoding. */
+  static final String UNDECODABLE = "\ufffd";
 
   private static final int HEAD_LINES = 1000;
   private static final int HEAD_CHARACTERS = 1 << 24;
 
-  /** A problem, and the line that has it. */
-  static final class BadLine extends IllegalArgumentException {
-    private static final long serialVersionUID = 1;
-
-    BadLine(long number, @Nullable String problem) {
-      super("line " + number + ": " + problem);
-    }
-  }
-
-  private BufferedReader open(Configuration conf, Wanted wanted) throws IOException {
+  private BufferedReader open(Configuration conf) throws IOException {
     Path path = new Path(name);
     CompressionCodec codec = new CompressionCodecFactory(conf).getCodec(path);
-    InputStream raw = path.getFileSystem(conf).open(path);
-    BOMInputStream in =
-        BOMInputStream.builder()
-            .setInputStream(codec == null ? raw : codec.createInputStream(raw))
-            .setByteOrderMarks(ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
-            .get();
-    CharsetDecoder decoder =
-        Charset.forName(in.hasBOM() ? in.getBOMCharsetName() : wanted.text().encoding())
-            .newDecoder()
-            .onMalformedInput(CodingErrorAction.REPLACE)
-            .onUnmappableCharacter(CodingErrorAction.REPLACE)
-            .replaceWith(UNREADABLE);
-    return new BufferedReader(new InputStreamReader(in, decoder));
+    InputStream stored = path.getFileSystem(conf).open(path);
+    InputStream bytes = codec == null ? stored : codec.createInputStream(stored);
+    // Despite its name, this reader takes any text: a byte order mark overrides the charset.
+    return new BufferedReader(
+        XmlStreamReader.builder().setCharset(options.encoding).setInputStream(bytes).get());
   }
 
-  private List<String> head(Configuration conf, Wanted wanted) throws IOException {
+  /** Detects the format from the file's first lines. A blank file has none. */
+  Optional<TextFormat> format(Configuration conf) throws IOException {
     List<String> head = new ArrayList<>();
-    try (BufferedReader lines = open(conf, wanted)) {
+    try (BufferedReader text = open(conf)) {
       int characters = 0;
-      for (String line = lines.readLine();
-          line != null
-              && head.size() < HEAD_LINES
-              && (characters < HEAD_CHARACTERS || head.size() < 10);
-          line = lines.readLine()) {
+      for (String line; head.size() < HEAD_LINES && (line = text.readLine()) != null; ) {
         head.add(line);
         characters += line.length();
+        // Very wide tables must not fill the driver's memory.
+        if (characters >= HEAD_CHARACTERS && head.size() >= 10) {
+          break;
+        }
       }
     }
-    return head;
-  }
-
-  /** Empty for an empty file. */
-  Optional<TextFormat> format(Configuration conf, Wanted wanted) throws IOException {
-    List<String> head = head(conf, wanted);
-    if (head.size() < HEAD_LINES && head.stream().allMatch(String::isBlank)) {
+    boolean blank = head.stream().allMatch(String::isBlank);
+    if (blank && head.size() < HEAD_LINES) {
       return Optional.empty();
+    } else if (blank || head.stream().anyMatch(line -> line.indexOf(0) >= 0)) {
+      throw error(
+          "its start is not text; expected Parquet, or LIBSVM or CSV in the encoding that --encoding names");
     }
-    try {
-      if (head.stream().anyMatch(line -> line.indexOf(0) >= 0)
-          || head.stream().allMatch(String::isBlank)) {
-        throw new IllegalArgumentException(
-            "its start is not text; expected Parquet, or LIBSVM or CSV in the encoding that --encoding names");
-      }
-      return LibSvm.recognise(head, wanted).or(() -> Optional.of(new Csv(this, head, wanted)));
-    } catch (IllegalArgumentException e) {
-      throw new IllegalArgumentException(describe(e, wanted), e);
-    }
+    return LibSvmFormat.detect(this, head).or(() -> Optional.of(new CsvFormat(this, head)));
   }
 
-  /** In a task. Gives samples, and in place of the first bad line the text of its problem. */
-  Iterator<Serializable> items(Configuration conf, Wanted wanted) throws IOException {
-    Optional<TextFormat> format = format(conf, wanted);
-    if (format.isEmpty()) {
-      return Collections.emptyIterator();
-    }
-    BufferedReader text = open(conf, wanted);
+  /** Must be called in a task, whose end closes the file. */
+  Stream<Sample> samples(Configuration conf) throws IOException {
+    Optional<TextFormat> format = format(conf);
+    BufferedReader text = open(conf);
     TaskContext.get()
         .addTaskCompletionListener((TaskCompletionListener) task -> IOUtils.closeStream(text));
-    Iterators.Source<Sample> samples = format.get().samples(text);
-    AtomicBoolean failed = new AtomicBoolean();
-    return Iterators.from(
-        () -> {
-          try {
-            return failed.get() ? null : samples.next();
-          } catch (BadLine e) {
-            failed.set(true);
-            return describe(e, wanted);
-          }
-        });
+    return format.isEmpty() ? Stream.empty() : format.get().samples(text.lines());
   }
 
-  private String describe(IllegalArgumentException problem, Wanted wanted) {
-    String text = name + ", " + problem.getMessage() + ".";
-    return text.contains(UNREADABLE)
-        ? text.replace(UNREADABLE, "?")
-            + " The '?' is not "
-            + wanted.text().encoding()
-            + "; name the file's encoding with --encoding, such as windows-1252."
-        : text;
+  /** Runs a parser, and puts the file's name and the line's number before its error. */
+  <T> T atLine(long line, Supplier<T> parser) {
+    try {
+      return parser.get();
+    } catch (BadInputException e) {
+      throw error(line, String.valueOf(e.getMessage()));
+    }
+  }
+
+  BadInputException error(long line, String problem) {
+    return error("line " + line + ": " + problem);
+  }
+
+  BadInputException error(String problem) {
+    return problem.contains(UNDECODABLE)
+        ? new BadInputException(
+            "%s, %s. The '?' is not %s; name the file's encoding with --encoding, such as windows-1252.",
+            name, problem.replace(UNDECODABLE, "?"), options.encoding)
+        : new BadInputException("%s, %s.", name, problem);
   }
 }

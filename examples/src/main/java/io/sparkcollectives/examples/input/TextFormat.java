@@ -1,14 +1,13 @@
 package io.sparkcollectives.examples.input;
 
-import io.sparkcollectives.spi.Iterators;
-import java.io.BufferedReader;
 import java.util.List;
+import java.util.stream.Stream;
 
-/** How one text file becomes samples. */
+/** A parser for one text file, set up from that file's first lines. */
 interface TextFormat {
-  /** Gives one sample after the other, and then null. Throws {@link TextFile.BadLine}. */
-  Iterators.Source<Sample> samples(BufferedReader text);
+  /** Parses all lines of the file, lazily. A bad one throws {@link BadInputException}. */
+  Stream<Sample> samples(Stream<String> lines);
 
-  /** The features' names; empty if they have only numbers. */
-  List<String> features();
+  /** Returns the features' names in lower case, or none if the format only numbers them. */
+  List<String> featureNames();
 }

@@ -3,15 +3,15 @@ package io.sparkcollectives.examples.jobs;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
-import io.sparkcollectives.examples.input.Samples;
+import io.sparkcollectives.examples.input.SampleSet;
 import java.io.ByteArrayOutputStream;
 import java.io.Serializable;
 import org.apache.spark.util.sketch.BloomFilter;
 
-/** Spark's own Bloom filter of all keys, merged with BOR and not on the driver. */
+/** Builds Spark's own Bloom filter of all keys. The ranks merge their filters by bitwise OR. */
 public record Bloom(double falsePositiveRate) implements Serializable {
-  /** The bytes that {@link BloomFilter#readFrom} takes. */
-  public byte[] build(Samples samples, int ranks, Progress progress) {
+  /** Returns the bytes that {@link BloomFilter#readFrom} takes. */
+  public byte[] build(SampleSet samples, int ranks, ProgressPrinter progress) {
     long count = samples.count();
     return Collectives.on(samples.rows())
         .ranks(ranks)

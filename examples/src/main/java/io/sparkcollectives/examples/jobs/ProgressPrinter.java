@@ -12,23 +12,24 @@ import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorMetricsUpdate;
 import org.apache.spark.util.CollectionAccumulator;
 import scala.Tuple4;
+import scala.collection.JavaConverters;
 
 /**
  * Prints rank 0's lines on the driver while the gang runs. They travel in an accumulator, of which
  * each executor's heartbeat carries a copy.
  */
-public final class Progress implements Serializable, AutoCloseable {
+public final class ProgressPrinter implements Serializable, AutoCloseable {
   private static final long serialVersionUID = 1;
 
   private final CollectionAccumulator<String> lines;
   private final transient SparkContext context;
-  private final transient Printer printer;
+  private final transient HeartbeatListener listener;
 
-  public Progress(SparkContext context, Consumer<String> out) {
+  public ProgressPrinter(SparkContext context, Consumer<String> out) {
     this.context = context;
     this.lines = context.collectionAccumulator();
-    this.printer = new Printer(lines.id(), out);
-    context.addSparkListener(printer);
+    this.listener = new HeartbeatListener(lines.id(), out);
+    context.addSparkListener(listener);
   }
 
   @FormatMethod
@@ -40,17 +41,17 @@ public final class Progress implements Serializable, AutoCloseable {
 
   @Override
   public void close() {
-    context.removeSparkListener(printer);
-    printer.printNew(lines.value());
+    context.removeSparkListener(listener);
+    listener.printNew(lines.value());
   }
 
-  private static final class Printer extends SparkListener {
-    private final long id;
+  private static final class HeartbeatListener extends SparkListener {
+    private final long accumulatorId;
     private final Consumer<String> out;
     private int printed;
 
-    Printer(long id, Consumer<String> out) {
-      this.id = id;
+    HeartbeatListener(long accumulatorId, Consumer<String> out) {
+      this.accumulatorId = accumulatorId;
       this.out = out;
     }
 
@@ -60,28 +61,21 @@ public final class Progress implements Serializable, AutoCloseable {
       }
     }
 
-    /**
-     * Takes the updates by position, because their getter's type differs between Scala versions.
-     */
+    /** Reads the event's fields by position: their getters' types differ by Scala version. */
     @Override
     public void onExecutorMetricsUpdate(SparkListenerExecutorMetricsUpdate event) {
-      each(
-          event.productElement(1),
-          task ->
-              each(
-                  ((Tuple4<?, ?, ?, ?>) task)._4(),
-                  update -> {
-                    AccumulableInfo info = (AccumulableInfo) update;
-                    if (info.id() == id && info.update().isDefined()) {
-                      printNew((List<?>) info.update().get());
-                    }
-                  }));
+      for (Object task : toJava(event.productElement(1))) {
+        for (Object update : toJava(((Tuple4<?, ?, ?, ?>) task)._4())) {
+          AccumulableInfo info = (AccumulableInfo) update;
+          if (info.id() == accumulatorId && info.update().isDefined()) {
+            printNew((List<?>) info.update().get());
+          }
+        }
+      }
     }
 
-    private static void each(Object sequence, Consumer<Object> action) {
-      for (var items = ((scala.collection.Iterable<?>) sequence).iterator(); items.hasNext(); ) {
-        action.accept(items.next());
-      }
+    private static Iterable<?> toJava(Object sequence) {
+      return JavaConverters.asJavaIterable((scala.collection.Iterable<?>) sequence);
     }
   }
 }

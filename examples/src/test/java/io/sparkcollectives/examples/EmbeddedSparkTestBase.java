@@ -4,8 +4,8 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 
-/** One embedded Spark for a test class. */
-abstract class OnSpark {
+/** Starts one embedded Spark for all tests of a class. */
+abstract class EmbeddedSparkTestBase {
   static SparkSession spark;
 
   @BeforeAll

@@ -8,10 +8,10 @@ import java.util.List;
 import org.apache.spark.sql.SparkSession;
 
 /** Every rank sends its number to the next, in one batch, which cannot deadlock. */
-final class Ring {
+final class RingExchange {
   static final int RANKS = 8;
 
-  private Ring() {}
+  private RingExchange() {}
 
   static void run(SparkSession spark) {
     Collectives.on(spark.range(RANKS))
