@@ -41,7 +41,7 @@ final class CollectiveCommands {
     @Override
     void run(SparkSession spark, SampleSet samples, int ranks) {
       BestSplit.TreeSplit split;
-      try (var progress = new ProgressPrinter(spark.sparkContext(), System.out::println)) {
+      try (var progress = new ProgressPrinter(spark.sparkContext(), line -> print("%s", line))) {
         split = new BestSplit(bins).find(samples, ranks, progress);
       }
       if (split.feature() < 0) {
@@ -81,7 +81,7 @@ final class CollectiveCommands {
     @Override
     void run(SparkSession spark, SampleSet samples, int ranks) throws IOException {
       byte[] bytes;
-      try (var progress = new ProgressPrinter(spark.sparkContext(), System.out::println)) {
+      try (var progress = new ProgressPrinter(spark.sparkContext(), line -> print("%s", line))) {
         bytes = new Bloom(rate).build(samples, ranks, progress);
       }
       BloomFilter filter = BloomFilter.readFrom(new ByteArrayInputStream(bytes));
