@@ -13,8 +13,17 @@ DRIVER_OPTIONS=()
 SHORT_LIVED=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
 JUNIT_OPTIONS=(--disable-banner --disable-ansi-colors --details=testfeed --fail-if-no-tests
   --config=junit.jupiter.execution.timeout.default=4m)
+# dev/test runs these cluster tests, and dev/slow-test the others.
+MAIN_CLUSTER_TESTS='.*\.(Barrier|DataFrame|Estimators|KMeans|Linkage|Mc2|Moe|Nearest|Notices|Plan|Rdd|Sql)Test'
+# dev/slow-test runs these unit tests, because they need a C compiler.
+TESTS_OF_C_DOUBLES=AscendTest,CannProcessTest,CudaTest,HcclTest
 UNSHARE=(unshare --net --mount --pid --mount-proc --fork --kill-child)
 [[ $EUID == 0 ]] || UNSHARE+=(--map-root-user)
+
+step() {
+  echo "== $* (at $SECONDS s)"
+  "$@"
+}
 
 version() {
   sed -n 's#^  <version>\(.*\)</version>#\1#p' "$ROOT/pom.xml"
