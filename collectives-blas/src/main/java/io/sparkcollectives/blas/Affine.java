@@ -4,7 +4,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import org.jspecify.annotations.Nullable;
 
-/** A weight (K, N), and a bias with one dimension or none. */
+/** One layer, x · weight + bias. The weight has shape (K, N), and the bias one dimension. */
 public record Affine(Tensor weight, @Nullable Tensor bias) {
   public int k() {
     return weight.shape()[0];

@@ -6,42 +6,42 @@ import io.sparkcollectives.Tensor;
 import java.util.Optional;
 
 /**
- * Buffers and prepared matmuls for one element type. Threads may share it and its matmuls, but not
- * a buffer. Closing it frees all that it has made.
+ * A CPU library or an accelerator that multiplies matrices of one element type. Threads may share a
+ * device and its matmuls, but not a buffer.
  */
-public interface Device extends DeviceResource {
-  /** Memory that matmuls can use. */
+public interface Device extends AutoCloseable {
+  /** Host memory that holds an operand or a product. */
   interface Buffer extends AutoCloseable {
-    /** A view, valid until the buffer is closed. Waits for the matmuls that use the buffer. */
+    /** Waits for the matmuls that use the buffer. The view is valid until the buffer is closed. */
     Span span();
 
     @Override
     void close();
   }
 
-  /** The product with one weight of shape (K, N). */
+  /** Multiplies by one prepared weight of shape (K, N). */
   interface MatMul extends AutoCloseable {
     /**
-     * Multiplies the first {@code rows} rows of x, which is of {@link #inputType}. Writes them to
-     * y, which is of the accumulator type, from element {@code yOffset} on.
+     * Multiplies the first {@code rows} rows of x, and writes the product to y from element {@code
+     * yOffset} on. x has the {@link #inputType}, and y the accumulator type.
      */
     void run(Buffer x, int rows, Buffer y, int yOffset);
 
-    /** Frees the weight before the device is closed. */
+    /** Frees the weight now. Otherwise closing the device frees it. */
     @Override
     default void close() {}
   }
 
-  /** The product of two buffers as they lie, of which the first is read transposed. */
+  /** Computes y = leftᵀ·right without copying an operand. */
   interface CrossProduct {
     /**
-     * Both have the shape (rows, side), and y (side, side). If they are the same buffer, only y's
-     * upper triangle is written.
+     * The operands have shape (rows, side), and y (side, side). If left and right are one buffer,
+     * only the upper triangle of y is written.
      */
     void run(Buffer left, Buffer right, int rows, int side, Buffer y);
   }
 
-  /** float64 products of row-major buffers as they lie. */
+  /** float64 products of row-major buffers, which are not copied. */
   interface Blas {
     /** c = a·b, of the shapes (m, k), (k, n) and (m, n). */
     void multiply(Buffer a, Buffer b, Buffer c, int m, int k, int n);
@@ -64,41 +64,46 @@ public interface Device extends DeviceResource {
     return Kind.NATIVE;
   }
 
-  /** For people: the library, and how it computes. */
+  /** Names the library and how it computes, for logs and query plans. */
   String engine();
 
-  /** The type itself, or float32 where 16-bit values must be widened. */
+  /** The type of a matmul's x: the device's own, or float32 where 16-bit values are widened. */
   ElementType inputType();
 
-  /** How many later matmuls should be started before one's product is read. 0 on a CPU. */
+  /** How many more matmuls to start before reading a product, to keep the device busy. */
   default int lag() {
     return 0;
   }
 
-  /** A collective call. The vendor's own form of an operator, if all ranks can use it. */
+  /** A collective call. Gives the vendor's fused form of an operator, if all ranks can use it. */
   default Optional<Fusion> fuse(OperatorSpec operator) {
     return Optional.empty();
   }
 
-  /** Filled with zeros. */
+  /** Allocates a buffer of zeros. */
   Buffer allocate(ElementType type, int count);
 
   /**
-   * Copies a weight of any floating type, with no empty dimension. {@code rows} is a typical x's.
+   * Copies a weight of any floating type, with no empty dimension. Its layout suits an x of {@code
+   * typicalRows} rows.
    */
-  MatMul prepare(Tensor weight, int rows);
+  MatMul prepare(Tensor weight, int typicalRows);
 
-  /** Empty where one operand must be prepared. */
+  /** Empty on a device that can only multiply by a prepared weight. */
   default Optional<CrossProduct> crossProduct() {
     return Optional.empty();
   }
 
-  /** Present for float64 on a CPU. */
+  /** Present only for float64 on a CPU. */
   default Optional<Blas> blas() {
     return Optional.empty();
   }
 
-  /** What products of a type are summed in, and travel in. */
+  /** Frees all buffers and weights. It never throws, which would hide an earlier failure. */
+  @Override
+  void close();
+
+  /** The type in which products of {@code type} are summed and sent to other ranks. */
   static ElementType accumulatorOf(ElementType type) {
     return type == ElementType.FLOAT64 ? type : ElementType.FLOAT32;
   }

@@ -8,7 +8,7 @@ import java.util.Optional;
 
 /** The settings that choose a device. docs/cluster.md explains them. */
 public final class DeviceSettings implements Settings.Module {
-  /** What multiplies. AUTO follows the task's resources. */
+  /** The hardware that multiplies. AUTO follows the task's resources. */
   public enum DeviceKind {
     AUTO,
     CPU,
@@ -16,7 +16,7 @@ public final class DeviceSettings implements Settings.Module {
     CUDA
   }
 
-  /** What multiplies on a CPU. */
+  /** The library that multiplies on a CPU. NATIVE means oneDNN and OpenBLAS. */
   public enum CpuLibrary {
     NATIVE,
     BREEZE

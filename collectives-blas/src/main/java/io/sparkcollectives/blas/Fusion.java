@@ -4,15 +4,15 @@ import io.sparkcollectives.Tensor;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** A vendor's fused operator with its weights. It lives as long as its device. */
+/** A vendor's kernel for a matmul and its collective. It lives as long as its device. */
 public interface Fusion {
   String engine();
 
   /**
-   * A collective call that fills the outputs. Shapes are those of the public operator, with
-   * matrices for x and y unless it runs on a mesh, and equal on all ranks.
+   * A collective call that fills the outputs. Shapes are equal on all ranks. x and y are matrices,
+   * except on a mesh, where they have one matrix for each expert.
    *
-   * @param outputs null for an optional one that is not wanted
+   * @param outputs null stands for an optional output that is not wanted
    */
   void run(List<Tensor> xs, List<? extends @Nullable Tensor> outputs);
 }

@@ -3,13 +3,11 @@ package io.sparkcollectives.blas;
 import java.util.Optional;
 
 /**
- * float64 products of rows on the heap with a few vectors, which lie end to end. A BLAS spends more
- * time on copying such rows than on multiplying them.
+ * float64 products of many rows on the heap with a few (k) vectors, all stored end to end. A BLAS
+ * would spend more time on copying the rows than on multiplying them.
  */
 public interface NarrowProducts {
-  /**
-   * Present where the JVM has the Vector API, as Spark 4 starts it, and the processor suits that.
-   */
+  /** Empty unless the JVM has the Vector API, as under Spark 4, and the CPU 256-bit vectors. */
   static Optional<NarrowProducts> find() {
     try {
       // By reflection, because the class links only on a JVM that has jdk.incubator.vector.
@@ -27,6 +25,6 @@ public interface NarrowProducts {
   void multiply(
       double[] x, int from, int rows, int width, double[] vectors, int k, double[] products);
 
-  /** Vector c of the sums += Σ over the rows of factors[r · k + c] · row r. */
+  /** Vector c of {@code sums} += Σ over the rows r of factors[r · k + c] · row r. */
   void addBack(double[] x, int from, int rows, int width, double[] factors, int k, double[] sums);
 }

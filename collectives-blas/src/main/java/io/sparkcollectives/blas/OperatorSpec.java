@@ -4,10 +4,11 @@ import io.sparkcollectives.Communicator;
 import java.util.List;
 
 /**
- * A whole operator, as it is offered to a device.
+ * Describes a matmul and its collective, so that a device can fuse them.
  *
- * @param groups the one communicator, or a mesh's expert group and tensor group
- * @param layers one for each group or local expert
+ * @param groups the one communicator, or a mesh's expert group and then its tensor group
+ * @param layers one for each group of rows, or for each of this rank's experts
+ * @param shardType on a mesh, 0 if the tensor group splits the hidden columns and 1 if the rows
  */
 public record OperatorSpec(
     Kind kind,
@@ -15,7 +16,7 @@ public record OperatorSpec(
     List<Affine> layers,
     int shardType,
     Activation activation) {
-  /** The function that follows the bias. Each has the name of the operators' own constant. */
+  /** The function that follows the bias. Callers map their own constants to these by name. */
   public enum Activation {
     NONE,
     GELU,
@@ -24,7 +25,7 @@ public record OperatorSpec(
     FAST_GELU
   }
 
-  /** The operators that a vendor has. */
+  /** The combinations for which a vendor has a fused kernel. */
   public enum Kind {
     GROUPED_MATMUL_ALL_REDUCE,
     MATMUL_ALL_REDUCE,

@@ -1,5 +1,2 @@
-/**
- * oneDNN, OpenBLAS, Breeze and the accelerators behind one interface. Only Devices, which chooses
- * among them, names the vendors' packages.
- */
+/** Interfaces and settings for matrix products. The subpackages implement them. */
 package io.sparkcollectives.blas;

@@ -6,16 +6,16 @@ import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
- * Takes four rows and two vectors at a time, which fill the registers of AVX2. Where fewer are
- * left, the last one stands in for the rest.
+ * Narrow products on the Vector API. A step takes four rows and two vectors, which fill the
+ * registers of AVX2. Where fewer are left, the last row or vector is repeated.
  */
 final class VectorProducts implements NarrowProducts {
   private static final VectorSpecies<Double> DOUBLES = DoubleVector.SPECIES_PREFERRED;
   private static final int LANES = DOUBLES.length();
 
   /**
-   * A busy JIT compiles without a profile of types. Unless a cast then tells it the vector's class,
-   * it emulates the store, which is ten times slower.
+   * The vectors' concrete class, for casts. A busy JIT compiles without a type profile, and without
+   * such a cast it then emulates the store, which is ten times slower.
    */
   private static final Class<? extends DoubleVector> EXACT = DoubleVector.zero(DOUBLES).getClass();
 
@@ -30,15 +30,15 @@ final class VectorProducts implements NarrowProducts {
   public void multiply(
       double[] x, int from, int rows, int width, double[] vectors, int k, double[] products) {
     double[] dots = new double[8];
-    int whole = DOUBLES.loopBound(width);
+    int bound = DOUBLES.loopBound(width);
     for (int row = 0; row < rows; row += 4) {
       int[] starts = starts(from, row, rows, width);
       for (int c = 0; c < k; c += 2) {
-        dots(x, starts, vectors, c * width, Math.min(c + 1, k - 1) * width, whole, dots);
+        dots(x, starts, vectors, c * width, Math.min(c + 1, k - 1) * width, bound, dots);
         for (int r = 0; r < Math.min(4, rows - row); r++) {
           for (int v = c; v < Math.min(c + 2, k); v++) {
             double dot = dots[2 * r + v - c];
-            for (int j = whole; j < width; j++) {
+            for (int j = bound; j < width; j++) {
               dot += x[starts[r] + j] * vectors[v * width + j];
             }
             products[(row + r) * k + v] = dot;
@@ -103,26 +103,26 @@ final class VectorProducts implements NarrowProducts {
   @Override
   public void addBack(
       double[] x, int from, int rows, int width, double[] factors, int k, double[] sums) {
-    double[] own = new double[8];
-    int whole = DOUBLES.loopBound(width);
+    double[] scales = new double[8];
+    int bound = DOUBLES.loopBound(width);
     for (int row = 0; row < rows; row += 4) {
       int[] starts = starts(from, row, rows, width);
       for (int c = 0; c < k; c += 2) {
         int second = Math.min(c + 1, k - 1);
         for (int r = 0; r < 4; r++) {
-          own[2 * r] = row + r < rows ? factors[(row + r) * k + c] : 0;
-          own[2 * r + 1] = row + r < rows ? factors[(row + r) * k + second] : 0;
-          for (int j = whole; j < width; j++) {
-            sums[c * width + j] += own[2 * r] * x[starts[r] + j];
-            sums[second * width + j] += second > c ? own[2 * r + 1] * x[starts[r] + j] : 0;
+          scales[2 * r] = row + r < rows ? factors[(row + r) * k + c] : 0;
+          scales[2 * r + 1] = row + r < rows ? factors[(row + r) * k + second] : 0;
+          for (int j = bound; j < width; j++) {
+            sums[c * width + j] += scales[2 * r] * x[starts[r] + j];
+            sums[second * width + j] += second > c ? scales[2 * r + 1] * x[starts[r] + j] : 0;
           }
         }
-        addRows(x, starts, own, sums, c * width, second * width, whole);
+        addRows(x, starts, scales, sums, c * width, second * width, bound);
       }
     }
   }
 
-  /** Both sums are read before either is written, so they may be the same. */
+  /** Both sums are read before either is written, so {@code first} may equal {@code second}. */
   private static void addRows(
       double[] x, int[] starts, double[] factors, double[] sums, int first, int second, int count) {
     int r0 = starts[0];

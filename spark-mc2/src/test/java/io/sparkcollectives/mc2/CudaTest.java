@@ -8,7 +8,7 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.Symbols;
+import io.sparkcollectives.blas.accelerator.VendorLibraries;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
@@ -198,8 +198,8 @@ class CudaTest {
     Path home = Files.createDirectories(empty.resolve("second/lib64")).getParent();
     Files.createSymbolicLink(
         home.resolve("lib64/libonly-here.so"), Path.of(cuda.folder(), "double.so"));
-    Symbols symbols =
-        new Symbols(Settings.DEFAULTS, "NO_SUCH_HOME", empty.toString(), home.toString());
+    VendorLibraries symbols =
+        new VendorLibraries(Settings.DEFAULTS, "NO_SUCH_HOME", empty.toString(), home.toString());
     assertThat(symbols.openOne("libnowhere.so", "libonly-here.so")).isEqualTo("libonly-here.so");
     assertThat(symbols.has("cudaMalloc")).isTrue();
   }

@@ -1,14 +1,12 @@
 package io.sparkcollectives.blas.ascend;
 
 import static io.sparkcollectives.internal.util.Checks.require;
-import static java.util.Objects.requireNonNull;
 
 import com.sun.jna.Pointer;
-import com.sun.jna.ptr.PointerByReference;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.blas.DeviceException;
-import io.sparkcollectives.blas.DeviceStream;
-import io.sparkcollectives.blas.Symbols;
+import io.sparkcollectives.blas.accelerator.DeviceException;
+import io.sparkcollectives.blas.accelerator.DeviceStream;
+import io.sparkcollectives.blas.accelerator.VendorLibraries;
 import io.sparkcollectives.spi.Settings;
 import java.util.Arrays;
 import java.util.Objects;
@@ -16,7 +14,7 @@ import java.util.OptionalInt;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
-/** One stream of CANN's runtime. Every call has ended when it returns. */
+/** One stream of CANN's runtime. Its copies and products have ended when their calls return. */
 final class AscendStream extends DeviceStream {
   private static final int ALREADY_INITIALISED = 100002;
   private static final int NOT_READY = 1;
@@ -26,42 +24,40 @@ final class AscendStream extends DeviceStream {
   private static final int TO_DEVICE = 1;
   private static final int TO_HOST = 2;
   private static final byte KEEP_TYPE = 0;
+  private static final String[] USUAL_HOMES = {
+    "/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest"
+  };
 
-  private final Symbols symbols;
+  private final VendorLibraries libraries;
   private final int address;
-  private final boolean split;
+  private final boolean splitOpApi;
   private @Nullable Pointer stream;
-  private Chip chip = new Chip("Ascend");
+  private AscendChip chip = new AscendChip("Ascend");
 
   AscendStream(Settings settings, int address) {
-    Environment.prepare(settings);
+    CannEnvironment.prepare(settings);
     this.address = address;
-    this.symbols =
-        new Symbols(
-            settings,
-            Environment.HOME,
-            "/usr/local/Ascend/cann",
-            "/usr/local/Ascend/ascend-toolkit/latest");
-    symbols.openOne("libacl_rt.so", "libascendcl.so");
-    symbols.openOne("libnnopbase.so");
+    this.libraries = new VendorLibraries(settings, CannEnvironment.HOME, USUAL_HOMES);
+    libraries.openOne("libacl_rt.so", "libascendcl.so");
+    libraries.openOne("libnnopbase.so");
     // Later releases split libopapi, which must not be loaded beside its parts.
-    this.split = !symbols.openOne("libopapi_nn.so", "libopapi.so").equals("libopapi.so");
+    this.splitOpApi = !libraries.openOne("libopapi_nn.so", "libopapi.so").equals("libopapi.so");
   }
 
-  /** The libraries that only communication needs. */
+  /** Opens the libraries that only collectives and fused operators need. */
   void loadHccl() {
-    symbols.openOne("libhccl.so");
-    symbols.openIfPresent("libhcomm.so");
-    if (split) {
-      symbols.openIfPresent("libopapi_transformer.so");
+    libraries.openOne("libhccl.so");
+    libraries.openIfPresent("libhcomm.so");
+    if (splitOpApi) {
+      libraries.openIfPresent("libopapi_transformer.so");
     }
   }
 
   boolean has(String function) {
-    return symbols.has(function);
+    return libraries.has(function);
   }
 
-  Chip chip() {
+  AscendChip chip() {
     return chip;
   }
 
@@ -69,7 +65,7 @@ final class AscendStream extends DeviceStream {
     return address;
   }
 
-  /** The device's number in its machine, which only later releases tell. */
+  /** The device's number in its machine. Empty on older releases of CANN, which do not tell it. */
   OptionalInt physicalId() {
     String name = "aclrtGetPhyDevIdByUserDevId";
     if (!has(name)) {
@@ -80,21 +76,18 @@ final class AscendStream extends DeviceStream {
     return OptionalInt.of(id[0]);
   }
 
-  Pointer stream() {
-    return requireNonNull(stream);
+  @Override
+  protected void call(String name, @Nullable Object... arguments) {
+    check(name, libraries.status(name, arguments));
   }
 
-  void call(String name, @Nullable Object... arguments) {
-    check(name, symbols.get(name).invokeInt(arguments));
-  }
-
-  /** For the functions that return what they make, or null. */
-  Pointer create(String name, @Nullable Object... arguments) {
-    Pointer made = symbols.get(name).invokePointer(arguments);
-    if (made == null) {
+  /** Calls a function that returns a new descriptor, or null on failure. */
+  Pointer newDescriptor(String name, @Nullable Object... arguments) {
+    Pointer descriptor = libraries.get(name).invokePointer(arguments);
+    if (descriptor == null) {
       throw failure(name, "");
     }
-    return made;
+    return descriptor;
   }
 
   /** Calls a function that queues work and takes the stream last, and waits for that work. */
@@ -106,13 +99,13 @@ final class AscendStream extends DeviceStream {
     finish();
   }
 
-  /** Releases with a function of the vendor's, at the latest when the stream closes. */
+  /** Registers the function that destroys a handle, and gives the handle. */
   Pointer owning(Pointer handle, String destroyer) {
     own(handle, () -> call(destroyer, handle));
     return handle;
   }
 
-  /** For tensors that a list has taken over. */
+  /** Leaves the destruction of a tensor to the tensor list that now contains it. */
   void disown(Pointer handle) {
     own(handle, () -> {});
   }
@@ -124,26 +117,19 @@ final class AscendStream extends DeviceStream {
   }
 
   private DeviceException failure(String name, String how) {
-    String text = recentMessage();
-    return new DeviceException(
-        name
-            + " failed on Ascend device "
-            + address
-            + how
-            + (text == null ? "." : ": " + text.strip()));
-  }
-
-  private @Nullable String recentMessage() {
-    return symbols.get("aclGetRecentErrMsg").invokeString(new Object[0], false);
+    String text = libraries.text("aclGetRecentErrMsg");
+    String reason = text == null ? "." : ": " + text.strip();
+    return new DeviceException(name + " failed on Ascend device " + address + how + reason);
   }
 
   @Override
   protected void open() {
-    // Never finalised: it cannot be initialised twice in one process.
+    // CANN is never finalised, because a process cannot initialise it again.
     synchronized (AscendStream.class) {
-      int code = symbols.get("aclInit").invokeInt(new Object[] {null});
+      int code = libraries.status("aclInit", (Object) null);
       check("aclInit", code == ALREADY_INITIALISED ? 0 : code);
-      recentMessage();
+      // Reading the last message clears it, so that no later error quotes it.
+      libraries.text("aclGetRecentErrMsg");
     }
     int[] count = {0};
     call("aclrtGetDeviceCount", count);
@@ -154,13 +140,8 @@ final class AscendStream extends DeviceStream {
         count[0]);
     call("aclrtSetDevice", address);
     own(this, () -> call("aclrtResetDevice", address));
-    PointerByReference made = new PointerByReference();
-    call("aclrtCreateStream", made);
-    stream = made.getValue();
-    chip =
-        new Chip(
-            Objects.requireNonNullElse(
-                symbols.get("aclrtGetSocName").invokeString(new Object[0], false), "Ascend"));
+    stream = create("aclrtCreateStream");
+    chip = new AscendChip(Objects.requireNonNullElse(libraries.text("aclrtGetSocName"), "Ascend"));
   }
 
   @Override
@@ -170,9 +151,7 @@ final class AscendStream extends DeviceStream {
 
   @Override
   protected Pointer mallocOnDevice(long bytes) {
-    PointerByReference made = new PointerByReference();
-    call("aclrtMalloc", made, bytes, 0);
-    return made.getValue();
+    return create("aclrtMalloc", bytes, 0);
   }
 
   @Override
@@ -193,13 +172,10 @@ final class AscendStream extends DeviceStream {
   @Override
   protected void multiply(
       ElementType type, Pointer x, Pointer weight, Pointer y, int rows, int k, int n) {
-    try (Operation matmul = new Operation(this)) {
-      matmul.run(
-          "aclnnMatmul",
-          matmul.tensor(x, type, rows, k),
-          matmul.tensor(weight, type, k, n),
-          matmul.tensor(y, type, rows, n),
-          KEEP_TYPE);
+    try (CannCall matmul = new CannCall(this)) {
+      Pointer left = matmul.tensor(x, type, rows, k);
+      Pointer right = matmul.tensor(weight, type, k, n);
+      matmul.run("aclnnMatmul", left, right, matmul.tensor(y, type, rows, n), KEEP_TYPE);
     }
   }
 
@@ -208,27 +184,25 @@ final class AscendStream extends DeviceStream {
     if (chip.isFirstGeneration() && type != ElementType.FLOAT16) {
       return "Use FLOAT16, the only type that an " + chip + " multiplies.";
     }
-    return Environment.get(Environment.KERNELS)
+    return CannEnvironment.get(CannEnvironment.KERNELS)
         .map(folder -> "Check that " + folder + " has CANN's kernels for an " + chip + ".")
         .orElse(
             "Set spark.executorEnv.ASCEND_OPP_PATH to the folder opp in CANN's home, and ASCEND_HOME_PATH and ASCEND_AICPU_PATH to that home.");
   }
 
   /**
-   * Polls, because work that waits for a lost peer would hold the device for long, and CANN logs
+   * Polls the stream. An untimed wait for a lost peer would hold the device for long, and CANN logs
    * each timed wait that expires as a fault.
    */
   @Override
   protected void synchronize() {
     long since = System.nanoTime();
     while (isPending()) {
-      if (isAbandoned()) {
-        throw new DeviceException("The device has been closed.");
-      }
+      checkNotAbandoned();
       LockSupport.parkNanos(
           Math.min((System.nanoTime() - since) / PAUSES_PER_WAIT, LONGEST_PAUSE_NANOS));
     }
-    // This returns at once, with the errors of the work.
+    // The work has ended, so this call only fetches its errors.
     call("aclrtSynchronizeStreamWithTimeout", stream, LAST_WAIT_MILLIS);
   }
 
@@ -241,11 +215,8 @@ final class AscendStream extends DeviceStream {
   @Override
   protected void stop() {
     if (stream != null) {
-      call(
-          isIdle() || !has("aclrtDestroyStreamForce")
-              ? "aclrtDestroyStream"
-              : "aclrtDestroyStreamForce",
-          stream);
+      boolean force = !isIdle() && has("aclrtDestroyStreamForce");
+      call(force ? "aclrtDestroyStreamForce" : "aclrtDestroyStream", stream);
     }
   }
 }

@@ -1,11 +1,12 @@
 package io.sparkcollectives.blas.ascend;
 
 import static io.sparkcollectives.internal.util.Checks.require;
+import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.blas.DeviceSettings;
-import io.sparkcollectives.blas.DeviceThread;
-import io.sparkcollectives.blas.select.Devices;
+import io.sparkcollectives.blas.accelerator.AssignedDevice;
+import io.sparkcollectives.blas.accelerator.DeviceThread;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Rank;
@@ -17,25 +18,25 @@ import java.util.OptionalInt;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * A rank's HCCL communicators, one for each group of ranks, until the rank ends. Its views and
- * fused operators share them and one thread, as HCCL takes one call at a time on a device.
+ * A rank's HCCL communicators, one for each group of ranks, kept until the rank ends. Views and
+ * fused operators share them and one thread, because HCCL takes one call at a time on a device.
  */
 public final class HcclGroups {
-
   private static final Map<Rank, HcclGroups> BY_RANK = new ConcurrentHashMap<>();
 
   final DeviceThread<AscendStream> deviceThread;
-  private final Map<List<String>, Hccl> byMembers = new ConcurrentHashMap<>();
-  private volatile List<String> fused = List.of();
+  private final Map<List<String>, HcclCommunicator> byMembers = new ConcurrentHashMap<>();
+
+  /** The members of the group that this rank has last fused an operator on. */
+  private volatile List<String> fusedMembers = List.of();
 
   private HcclGroups(Rank rank, int address) {
     AscendStream stream = new AscendStream(rank.settings(), address);
     stream.loadHccl();
     require(
-        !rank.settings().isReproducible() || !Environment.determinism().equals("false"),
-        "HCCL's sums would differ from run to run, as this process has %s=false from its environment or its first job. Set spark.executorEnv.%s=true, or spark.collectives.reproducible=false.",
-        Environment.DETERMINISTIC,
-        Environment.DETERMINISTIC);
+        !rank.settings().isReproducible() || !CannEnvironment.determinism().equals("false"),
+        "HCCL's sums would differ from run to run, as this process has %1$s=false from its environment or its first job. Set spark.executorEnv.%1$s=true, or spark.collectives.reproducible=false.",
+        CannEnvironment.DETERMINISTIC);
     this.deviceThread = DeviceThread.start(rank, stream);
   }
 
@@ -44,41 +45,31 @@ public final class HcclGroups {
     if (known != null) {
       return known;
     }
-    // Not inside the map's lock, where a device that hangs would hold up other ranks.
-    HcclGroups made = new HcclGroups(rank, address);
-    BY_RANK.put(rank, made);
-    var unused =
-        rank.atEnd(
-            () -> {
-              BY_RANK.remove(rank);
-              made.deviceThread.close();
-            });
-    return made;
+    // Opened outside the map's lock, where a device that hangs would hold up other ranks.
+    HcclGroups created = new HcclGroups(rank, address);
+    BY_RANK.put(rank, created);
+    var unused = rank.atEnd(() -> requireNonNull(BY_RANK.remove(rank)).deviceThread.close());
+    return created;
   }
 
-  /** A collective call. The view lasts until the gang ends. */
+  /** A collective call. Gives a view of {@code comm} that calls HCCL, until the gang ends. */
   public static Communicator view(Communicator comm) {
     Rank rank = Rank.of(comm);
+    String resource = rank.settings().get(DeviceSettings.NPU_RESOURCE);
     HcclGroups groups =
-        Devices.onAllRanks(
-            comm,
-            rank.settings().get(DeviceSettings.NPU_RESOURCE),
-            address -> of(rank, address),
-            kept -> {});
+        AssignedDevice.openOnAllRanks(comm, resource, address -> of(rank, address), kept -> {});
     Optional<String> obstacle = obstacle(comm, groups.deviceThread);
     require(obstacle.isEmpty(), "%s.", obstacle.orElse(""));
     return Offload.view(comm, groups::get);
   }
 
-  /** A collective call. Why HCCL would refuse these ranks, each with the device of its thread. */
+  /** A collective call. Gives the reason why HCCL would refuse the ranks' devices, if any. */
   static Optional<String> obstacle(Communicator comm, DeviceThread<AscendStream> thread) {
     List<String> devices =
-        Agreement.texts(comm, Rank.of(comm).orFailGang(() -> device(comm, thread)));
-    if (!Agreement.holds(comm, Environment.determinism())) {
-      return Optional.of(
-          "HCCL needs one value of spark.executorEnv."
-              + Environment.DETERMINISTIC
-              + " on all ranks");
+        Agreement.texts(comm, Rank.of(comm).orFailGang(() -> deviceName(comm, thread)));
+    if (!Agreement.holds(comm, CannEnvironment.determinism())) {
+      String variable = "spark.executorEnv." + CannEnvironment.DETERMINISTIC;
+      return Optional.of("HCCL needs one value of " + variable + " on all ranks");
     }
     return devices.stream()
         .filter(device -> Collections.frequency(devices, device) > 1)
@@ -86,19 +77,17 @@ public final class HcclGroups {
         .map(device -> "HCCL needs a device for each rank, but several share " + device);
   }
 
-  /** Processes number their devices from 0, so an address does not name one. */
-  private static String device(Communicator comm, DeviceThread<AscendStream> thread) {
+  /** Names the physical device. An address will not do, as each process numbers its own from 0. */
+  private static String deviceName(Communicator comm, DeviceThread<AscendStream> thread) {
     OptionalInt physical = thread.call(AscendStream::physicalId);
     if (physical.isPresent()) {
-      return "device "
-          + physical.getAsInt()
-          + " of machine "
-          + Long.toHexString(Rank.machine(comm));
+      String machine = Long.toHexString(Rank.machine(comm));
+      return "device " + physical.getAsInt() + " of machine " + machine;
     }
-    // A container numbers them anew, but it also has a host name of its own.
+    // A container numbers the devices anew, but it also has a host name of its own.
     int address = thread.call(AscendStream::address);
     int id =
-        Environment.get(NpuCount.VISIBLE)
+        CannEnvironment.get(NpuCount.VISIBLE)
             .flatMap(list -> NpuCount.visible(list).stream().skip(address).findFirst())
             .orElse(address);
     return "device " + id + " of " + Rank.of(comm).host();
@@ -108,18 +97,19 @@ public final class HcclGroups {
   static boolean hasFusedOnlyOn(Communicator group) {
     List<String> members = members(group);
     HcclGroups groups = BY_RANK.get(Rank.of(group));
-    return groups == null || groups.fused.isEmpty() || groups.fused.equals(members);
+    return groups == null || groups.fusedMembers.isEmpty() || groups.fusedMembers.equals(members);
   }
 
-  /** A collective call. Gives what fused operators know the group by. */
+  /** A collective call. Gives the name of the group's communicator, for a fused operator. */
   String nameForFusing(Communicator group) {
-    fused = members(group);
+    fusedMembers = members(group);
     return get(group).name();
   }
 
-  /** A collective call. */
-  private Hccl get(Communicator group) {
-    return byMembers.computeIfAbsent(members(group), unused -> new Hccl(deviceThread, group));
+  /** A collective call. Gives the group's communicator, which the first call creates. */
+  private HcclCommunicator get(Communicator group) {
+    return byMembers.computeIfAbsent(
+        members(group), unused -> new HcclCommunicator(deviceThread, group));
   }
 
   private static List<String> members(Communicator group) {

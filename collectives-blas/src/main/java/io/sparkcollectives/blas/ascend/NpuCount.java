@@ -5,16 +5,13 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Counts the Ascend devices of this host, without loading CANN. bin/discover-npus does the same.
- */
+/** Counts this host's Ascend devices without loading CANN, as bin/discover-npus does. */
 public final class NpuCount {
   static final String VISIBLE = "ASCEND_RT_VISIBLE_DEVICES";
 
@@ -27,7 +24,7 @@ public final class NpuCount {
     return of(System.getenv(VISIBLE), "npu-smi", new File("/dev"));
   }
 
-  /** As CANN reads the list: up to the first entry that is no number, and only if they ascend. */
+  /** Parses a list of ids as CANN does: up to the first non-number, and only if they ascend. */
   static List<Integer> visible(String list) {
     List<Integer> ids =
         Stream.of(list.split(","))
@@ -37,33 +34,26 @@ public final class NpuCount {
     return ids.equals(ids.stream().distinct().sorted().toList()) ? ids : List.of();
   }
 
-  /** From the first of the three that tells. */
+  /** Counts the visible list if it is set, else the chips of npu-smi, else the device files. */
   static int of(@Nullable String visible, String smi, File devices) {
     if (visible != null) {
       return visible(visible).size();
     }
-    // The columns differ between generations, but every row starts with a number and ends with the
-    // chip's name.
-    long chips =
-        table(smi)
-            .lines()
-            .map(String::strip)
-            .filter(row -> row.matches("-?\\d+\\s.*") && !row.matches(".*\\sMcu"))
-            .count();
-    return chips > 0
-        ? (int) chips
-        : Objects.requireNonNullElse(
-                devices.list((folder, name) -> name.matches("davinci\\d+")), new String[0])
-            .length;
+    // Columns differ between generations, but a row starts with a number and ends with its chip.
+    Stream<String> rows = smiTable(smi).lines().map(String::strip);
+    long chips = rows.filter(row -> row.matches("-?\\d+\\s.*") && !row.matches(".*\\sMcu")).count();
+    if (chips > 0) {
+      return (int) chips;
+    }
+    String[] files = devices.list((folder, name) -> name.matches("davinci\\d+"));
+    return files == null ? 0 : files.length;
   }
 
-  /** Empty if it is missing, fails or hangs. */
-  private static String table(String smi) {
+  /** The output of {@code npu-smi info -m}, or "" if it is missing, fails or hangs. */
+  private static String smiTable(String smi) {
     try {
-      Process process =
-          new ProcessBuilder(smi, "info", "-m")
-              .redirectError(ProcessBuilder.Redirect.DISCARD)
-              .start();
+      ProcessBuilder command = new ProcessBuilder(smi, "info", "-m");
+      Process process = command.redirectError(ProcessBuilder.Redirect.DISCARD).start();
       try (InputStream output = process.getInputStream()) {
         // The table is far smaller than a pipe's buffer, so it can be read afterwards.
         return process.waitFor(SMI_SECONDS, TimeUnit.SECONDS) && process.exitValue() == 0

@@ -1,2 +1,2 @@
-/** The calls of CANN and HCCL. */
+/** Huawei's Ascend NPUs, through the toolkit CANN and its collectives library HCCL. */
 package io.sparkcollectives.blas.ascend;

@@ -1,24 +1,22 @@
 package io.sparkcollectives.blas.cuda;
 
 import com.sun.jna.Pointer;
-import com.sun.jna.ptr.PointerByReference;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.blas.Accelerator;
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.blas.DeviceException;
-import io.sparkcollectives.blas.DeviceStream;
-import io.sparkcollectives.blas.Symbols;
+import io.sparkcollectives.blas.accelerator.Accelerator;
+import io.sparkcollectives.blas.accelerator.DeviceException;
+import io.sparkcollectives.blas.accelerator.DeviceStream;
+import io.sparkcollectives.blas.accelerator.VendorLibraries;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One CUDA stream with its own cuBLAS handle, which keeps results the same from run to run. */
 public final class CudaStream extends DeviceStream {
-  /** One each to copy in, to multiply and to copy out. */
+  /** Three streams let a copy in, a product and a copy out overlap. */
   private static final int STREAMS = 3;
 
   private static final List<Integer> RELEASES = List.of(13, 12, 11);
@@ -36,44 +34,39 @@ public final class CudaStream extends DeviceStream {
   private static final int COMPUTE_64F = 70;
   private static final int ANY_ALGORITHM = -1;
 
-  private final Symbols symbols;
+  private final VendorLibraries libraries;
   private final int address;
   private @Nullable Pointer stream;
   private @Nullable Pointer blas;
 
-  private CudaStream(Symbols symbols, int address) {
-    this.symbols = symbols;
+  private CudaStream(VendorLibraries libraries, int address) {
+    this.libraries = libraries;
     this.address = address;
   }
 
   public static Device openDevice(Rank rank, ElementType type, int address) {
-    Symbols symbols = newestRelease(rank.settings(), address);
-    return new Accelerator<>(rank, type, STREAMS, () -> new CudaStream(symbols, address));
+    VendorLibraries libraries = newestRelease(rank.settings(), address);
+    return new Accelerator<>(rank, type, STREAMS, () -> new CudaStream(libraries, address));
   }
 
-  /**
-   * The runtime and cuBLAS of one release. Both load even where the driver or the GPU is too old.
-   */
-  private static Symbols newestRelease(Settings settings, int address) {
+  /** Opens the newest CUDA that can run. A release loads even if driver or GPU is too old. */
+  private static VendorLibraries newestRelease(Settings settings, int address) {
     List<String> problems = new ArrayList<>();
     for (int release : RELEASES) {
-      Symbols symbols =
-          new Symbols(settings, "CUDA_HOME", "/usr/local/cuda", "/usr/local/cuda-" + release);
+      VendorLibraries libraries =
+          new VendorLibraries(
+              settings, "CUDA_HOME", "/usr/local/cuda", "/usr/local/cuda-" + release);
       try {
-        symbols.openOne("libcudart.so." + (release == 11 ? "11.0" : release));
-        if (symbols.get("cudaGetDeviceCount").invokeInt(new Object[] {new int[1]})
-            == INSUFFICIENT_DRIVER) {
+        libraries.openOne("libcudart.so." + (release == 11 ? "11.0" : release));
+        if (libraries.status("cudaGetDeviceCount", (Object) new int[1]) == INSUFFICIENT_DRIVER) {
           problems.add("the driver is missing or too old for CUDA " + release);
-        } else if (capability(symbols, address) < leastCapability(release)) {
+        } else if (capability(libraries, address) < leastCapability(release)) {
           problems.add(
-              "GPU "
-                  + address
-                  + " is too old for CUDA "
-                  + release
-                  + "; install an older CUDA beside it");
+              "GPU %s is too old for CUDA %s; install an older CUDA beside it"
+                  .formatted(address, release));
         } else {
-          symbols.openOne("libcublas.so." + release);
-          return symbols;
+          libraries.openOne("libcublas.so." + release);
+          return libraries;
         }
       } catch (DeviceException e) {
         problems.add(e.getMessage());
@@ -82,16 +75,14 @@ public final class CudaStream extends DeviceStream {
     throw new DeviceException(String.join("; ", problems));
   }
 
-  /**
-   * The compute capability, as 75 for 7.5. A GPU that does not answer fails later, with the reason.
-   */
-  private static int capability(Symbols symbols, int address) {
+  /** The compute capability, as 75 for 7.5. A silent GPU passes here, and fails when opened. */
+  private static int capability(VendorLibraries libraries, int address) {
     int[] major = {0};
     int[] minor = {0};
-    var attribute = symbols.get("cudaDeviceGetAttribute");
+
     boolean known =
-        attribute.invokeInt(new Object[] {major, CAPABILITY_MAJOR, address}) == 0
-            && attribute.invokeInt(new Object[] {minor, CAPABILITY_MINOR, address}) == 0;
+        libraries.status("cudaDeviceGetAttribute", major, CAPABILITY_MAJOR, address) == 0
+            && libraries.status("cudaDeviceGetAttribute", minor, CAPABILITY_MINOR, address) == 0;
     return known ? 10 * major[0] + minor[0] : Integer.MAX_VALUE;
   }
 
@@ -100,39 +91,22 @@ public final class CudaStream extends DeviceStream {
     return release >= 13 ? 75 : release == 12 ? 50 : 35;
   }
 
-  private void call(String name, @Nullable Object... arguments) {
-    int code = symbols.get(name).invokeInt(arguments);
+  @Override
+  protected void call(String name, @Nullable Object... arguments) {
+    int code = libraries.status(name, arguments);
     if (code == 0) {
       return;
     }
     String explainer = name.startsWith("cublas") ? "cublasGetStatusString" : "cudaGetErrorString";
-    String text =
-        symbols.has(explainer)
-            ? ": " + symbols.get(explainer).invokeString(new Object[] {code}, false)
-            : "";
+    String text = libraries.has(explainer) ? ": " + libraries.text(explainer, code) : "";
+    if (name.equals("cudaMalloc") && code == OUT_OF_MEMORY) {
+      long[] free = {0};
+      long[] total = {0};
+      call("cudaMemGetInfo", free, total);
+      text += String.format(Locale.ROOT, "; %,d of its %,d bytes are free", free[0], total[0]);
+    }
     throw new DeviceException(
-        name
-            + " failed on GPU "
-            + address
-            + " with code "
-            + code
-            + text
-            + (name.equals("cudaMalloc") && code == OUT_OF_MEMORY ? memoryLeft() : "")
-            + ".");
-  }
-
-  private String memoryLeft() {
-    long[] free = {0};
-    long[] total = {0};
-    call("cudaMemGetInfo", free, total);
-    return String.format(Locale.ROOT, "; %,d of its %,d bytes are free", free[0], total[0]);
-  }
-
-  /** Calls a function whose first argument receives a pointer. */
-  private Pointer create(String name, Object... rest) {
-    PointerByReference made = new PointerByReference();
-    call(name, Stream.concat(Stream.of(made), Stream.of(rest)).toArray());
-    return made.getValue();
+        name + " failed on GPU " + address + " with code " + code + text + ".");
   }
 
   @Override
@@ -160,7 +134,7 @@ public final class CudaStream extends DeviceStream {
     call("cudaFree", memory);
   }
 
-  /** Pinned, so that copies run beside the products. */
+  /** Host memory is pinned, so that copies overlap products. */
   @Override
   protected Pointer mallocOnHost(long bytes) {
     return create("cudaHostAlloc", bytes, PORTABLE);
@@ -198,20 +172,20 @@ public final class CudaStream extends DeviceStream {
         k,
         one,
         weight,
-        code(type),
+        dataType(type),
         n,
         x,
-        code(type),
+        dataType(type),
         k,
         zero,
         y,
-        code(productType(type)),
+        dataType(productType(type)),
         n,
         doubles ? COMPUTE_64F : COMPUTE_32F,
         ANY_ALGORITHM);
   }
 
-  private static int code(ElementType type) {
+  private static int dataType(ElementType type) {
     return switch (type) {
       case FLOAT64 -> 1;
       case FLOAT16 -> 2;

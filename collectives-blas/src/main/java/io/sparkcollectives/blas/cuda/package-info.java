@@ -1,2 +1,2 @@
-/** The calls of CUDA and cuBLAS. */
+/** NVIDIA's GPUs, through the CUDA runtime and cuBLAS. */
 package io.sparkcollectives.blas.cuda;

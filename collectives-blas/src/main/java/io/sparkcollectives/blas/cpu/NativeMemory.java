@@ -1,9 +1,11 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.cpu;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.SharedBuffer;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -11,7 +13,7 @@ import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.Pointer;
 import org.jspecify.annotations.Nullable;
 
-/** One device's memory outside the heap. It is freed on closing, not left to the collector. */
+/** One CPU device's off-heap memory. Closing frees it, without waiting for the collector. */
 final class NativeMemory implements AutoCloseable {
   private static final int ALIGNMENT = 64;
 
@@ -20,9 +22,10 @@ final class NativeMemory implements AutoCloseable {
 
   private final Set<Block> blocks = ConcurrentHashMap.newKeySet();
 
+  /** An allocation whose first element is aligned to a cache line. */
   final class Block implements Device.Buffer {
     private final ElementType type;
-    private final long count;
+    final long count;
     private final BytePointer memory;
     private final long start;
     private @Nullable Span span;
@@ -45,10 +48,8 @@ final class NativeMemory implements AutoCloseable {
           length,
           type);
       Pointer first = at(from);
-      return Span.view(
-              type,
-              first.limit(first.position() + Math.max(1, length) * type.bytes()).asByteBuffer())
-          .slice(0, (int) length);
+      first.limit(first.position() + Math.max(1, length) * type.bytes());
+      return Span.view(type, first.asByteBuffer()).slice(0, (int) length);
     }
 
     @Override
@@ -87,10 +88,15 @@ final class NativeMemory implements AutoCloseable {
     return block;
   }
 
+  /** The address of an element of a {@link Block} or of a {@link SharedBuffer}. */
   static Pointer address(Device.Buffer buffer, int element) {
-    return buffer instanceof SharedBuffer shared
-        ? shared.at(element)
-        : ((Block) buffer).at(element);
+    if (buffer instanceof Block block) {
+      return block.at(element);
+    }
+    Span shared = buffer.span();
+    return new BytePointer(new Pointer(shared.buffer()))
+        .capacity(shared.bytes())
+        .position((long) element * shared.type().bytes());
   }
 
   @Override

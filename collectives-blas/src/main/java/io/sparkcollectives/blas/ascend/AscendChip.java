@@ -1,8 +1,8 @@
 package io.sparkcollectives.blas.ascend;
 
-/** A chip, by the name that aclrtGetSocName gives. */
-record Chip(String name) {
-  /** Ascend910B, with no digit after it, is one of these. */
+/** A model of Ascend chip, by the name that aclrtGetSocName gives. */
+record AscendChip(String name) {
+  /** Whether it is the first 910 or a 310P. "Ascend910B" without a digit is a first 910. */
   boolean isFirstGeneration() {
     return name.matches("Ascend(910[A-Za-z]*|310P.*)");
   }

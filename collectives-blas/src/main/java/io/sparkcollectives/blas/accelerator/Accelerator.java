@@ -1,4 +1,4 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.accelerator;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
@@ -6,6 +6,7 @@ import com.sun.jna.Pointer;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.spi.Rank;
 import java.nio.Buffer;
 import java.util.ArrayDeque;
@@ -17,11 +18,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
 /**
- * A device with memory of its own, where the weights stay. Buffers are on the host. A matmul
- * returns at once, and the next stream in turn copies x in, multiplies, and copies the product out.
+ * A GPU or NPU. Weights stay in its memory, and buffers are on the host. A matmul returns at once:
+ * the next stream in turn copies x in, multiplies, and copies the product out.
  */
 public class Accelerator<D extends DeviceStream> implements Device {
+
+  /** The first stream's thread. It owns the weights and the buffers. */
   protected final DeviceThread<D> owner;
+
   protected final ElementType type;
   private final List<DeviceThread<D>> threads = new ArrayList<>();
   private final String engine;
@@ -30,7 +34,7 @@ public class Accelerator<D extends DeviceStream> implements Device {
   public Accelerator(Rank rank, ElementType type, int streams, Supplier<D> newStream) {
     this.type = type;
     this.owner = DeviceThread.start(rank, newStream.get());
-    owner.orClose(() -> owner.run(stream -> stream.tryProduct(type)));
+    owner.closeOnFailure(() -> owner.run(stream -> stream.tryProduct(type)));
     threads.add(owner);
     while (threads.size() < streams) {
       threads.add(owner.startHelper(newStream.get()));
@@ -68,19 +72,13 @@ public class Accelerator<D extends DeviceStream> implements Device {
         elements);
     Pointer memory = owner.call(stream -> stream.allocateOnHost(bytes));
     memory.clear(bytes);
-    return new Staged(memory, DeviceStream.view(memory, elements, count));
+    return new HostBuffer(memory, DeviceStream.view(memory, elements, count));
   }
 
   @Override
   public final MatMul prepare(Tensor weight, int typicalRows) {
-    Pointer memory =
-        owner.call(
-            stream -> {
-              Pointer room = stream.allocate(weight.size() * type.bytes());
-              stream.put(Span.of(weight), type, room);
-              return room;
-            });
-    return new Resident(memory, weight.shape()[0], weight.shape()[1]);
+    Pointer memory = owner.call(stream -> stream.upload(List.of(weight), type));
+    return new ResidentWeight(memory, weight.shape()[0], weight.shape()[1]);
   }
 
   @Override
@@ -88,43 +86,42 @@ public class Accelerator<D extends DeviceStream> implements Device {
     owner.close();
   }
 
-  private final class Staged implements Buffer {
+  private final class HostBuffer implements Buffer {
     private final Pointer memory;
     private final Span span;
-    private final Queue<CompletableFuture<?>> uses = new ArrayDeque<>();
+    private final Queue<CompletableFuture<?>> pendingMatMuls = new ArrayDeque<>();
 
-    Staged(Pointer memory, Span span) {
+    HostBuffer(Pointer memory, Span span) {
       this.memory = memory;
       this.span = span;
     }
 
     @Override
     public Span span() {
-      while (!uses.isEmpty()) {
-        owner.await(uses.element());
-        uses.remove();
+      while (!pendingMatMuls.isEmpty()) {
+        owner.await(pendingMatMuls.element());
+        pendingMatMuls.remove();
       }
       return span;
     }
 
     /**
-     * Does not wait, as its task may have been killed. After a failed use a stream may still touch
-     * the memory, which then stays until the device is closed.
+     * Does not wait, because the caller's task may have been killed. After a failed matmul a stream
+     * may still touch the memory, so it then stays until the device is closed.
      */
     @Override
     public void close() {
-      var unused =
-          CompletableFuture.allOf(uses.toArray(CompletableFuture<?>[]::new))
-              .thenCompose(done -> owner.enqueue(stream -> stream.release(memory)));
+      var all = CompletableFuture.allOf(pendingMatMuls.toArray(CompletableFuture<?>[]::new));
+      var unused = all.thenCompose(done -> owner.enqueue(stream -> stream.release(memory)));
     }
   }
 
-  private final class Resident implements MatMul {
+  private final class ResidentWeight implements MatMul {
     private final Pointer weight;
     private final int k;
     private final int n;
 
-    Resident(Pointer weight, int k, int n) {
+    ResidentWeight(Pointer weight, int k, int n) {
       this.weight = weight;
       this.k = k;
       this.n = n;
@@ -133,15 +130,15 @@ public class Accelerator<D extends DeviceStream> implements Device {
     @Override
     @SuppressWarnings("unchecked")
     public void run(Buffer x, int rows, Buffer y, int yOffset) {
-      Staged in = (Staged) x;
-      Staged out = (Staged) y;
+      HostBuffer in = (HostBuffer) x;
+      HostBuffer out = (HostBuffer) y;
       DeviceThread<D> next = threads.get(Math.floorMod(turn.incrementAndGet(), threads.size()));
-      CompletableFuture<?> work = next.submit(stream -> multiply(stream, in, rows, out, yOffset));
-      in.uses.add(work);
-      out.uses.add(work);
+      CompletableFuture<?> work = next.enqueue(stream -> multiply(stream, in, rows, out, yOffset));
+      in.pendingMatMuls.add(work);
+      out.pendingMatMuls.add(work);
     }
 
-    private boolean multiply(D stream, Staged x, int rows, Staged y, int yOffset) {
+    private void multiply(D stream, HostBuffer x, int rows, HostBuffer y, int yOffset) {
       ElementType product = stream.productType(type);
       long xBytes = (long) rows * k * type.bytes();
       long yBytes = (long) rows * n * product.bytes();
@@ -154,12 +151,11 @@ public class Accelerator<D extends DeviceStream> implements Device {
         stream.copy(out, y.memory.share((long) yOffset * product.bytes()), yBytes, false);
         stream.finish();
       } else {
-        stream.get(out, product, y.span.slice(yOffset, rows * n));
+        stream.download(out, product, y.span.slice(yOffset, rows * n));
       }
-      return true;
     }
 
-    /** Its products must have been read. */
+    /** The caller must have read all products of this weight. */
     @Override
     public void close() {
       owner.run(stream -> stream.release(weight));

@@ -7,23 +7,23 @@ import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The variables that CANN reads. They come from libc, since Java keeps a copy from its start. */
-final class Environment {
+/** CANN's environment variables. They go through libc, as Java only has a copy from its start. */
+final class CannEnvironment {
   static final String HOME = "ASCEND_HOME_PATH";
   static final String KERNELS = "ASCEND_OPP_PATH";
   static final String DETERMINISTIC = "HCCL_DETERMINISTIC";
   private static final String SIGNALS = "ASCEND_COREDUMP_SIGNAL";
 
-  private static final Logger LOG = LoggerFactory.getLogger(Environment.class);
+  private static final Logger LOG = LoggerFactory.getLogger(CannEnvironment.class);
   private static final NativeLibrary LIBC = NativeLibrary.getProcess();
 
   private static boolean prepared;
 
-  private Environment() {}
+  private CannEnvironment() {}
 
   /**
-   * Must come before CANN is loaded. It acts only once: CANN reads these once, and its threads
-   * could crash on a later change.
+   * Sets our defaults, and must be called before CANN is loaded. Only the first call acts: CANN
+   * reads the variables once, and its threads could crash on a later change.
    */
   static synchronized void prepare(Settings settings) {
     if (prepared) {
@@ -43,7 +43,7 @@ final class Environment {
     }
   }
 
-  /** What HCCL goes by in this process. */
+  /** The value of HCCL_DETERMINISTIC that holds in this process. */
   static String determinism() {
     return get(DETERMINISTIC).orElse("false").toLowerCase(Locale.ROOT);
   }

@@ -1,4 +1,4 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.cpu;
 
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasLower;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasNoTrans;
@@ -11,6 +11,7 @@ import static org.bytedeco.openblas.global.openblas_nolapack.cblas_dsyrk;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
 import java.nio.Buffer;
 import java.util.Optional;
 import org.bytedeco.javacpp.DoublePointer;
@@ -18,16 +19,18 @@ import org.bytedeco.javacpp.Loader;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.openblas.global.openblas_nolapack;
 
-/** float64 on OpenBLAS. */
-public final class OpenBlas implements Device, Device.Blas {
+/** Multiplies float64 on OpenBLAS. */
+final class OpenBlasDevice implements Device, Device.Blas {
   private final NativeMemory buffers = new NativeMemory();
 
-  public static void load() {
+  /** Loads the library, and gives a device with which to try it. */
+  static Device load() {
     Loader.load(openblas_nolapack.class);
+    return new OpenBlasDevice(1);
   }
 
-  public OpenBlas(int cores) {
-    // The limit is one for the process, whose tasks all have as many cores.
+  OpenBlasDevice(int cores) {
+    // The limit holds for the whole process, whose tasks all have the same number of cores.
     openblas_nolapack.blas_set_num_threads(cores);
   }
 
@@ -59,7 +62,7 @@ public final class OpenBlas implements Device, Device.Blas {
 
       @Override
       public void run(Buffer x, int rows, Buffer y, int yOffset) {
-        gemm(CblasNoTrans, doubles(x, 0), doubles(copy, 0), 0, doubles(y, yOffset), rows, k, n);
+        gemm(CblasNoTrans, x, copy, 0, doubles(y, yOffset), rows, k, n);
       }
     };
   }
@@ -69,28 +72,9 @@ public final class OpenBlas implements Device, Device.Blas {
     return Optional.of(
         (left, right, rows, side, y) -> {
           if (left.equals(right)) {
-            cblas_dsyrk(
-                CblasRowMajor,
-                CblasUpper,
-                CblasTrans,
-                side,
-                rows,
-                1,
-                doubles(left, 0),
-                side,
-                0,
-                doubles(y, 0),
-                side);
+            syrk(CblasUpper, left, 0, y, rows, side);
           } else {
-            gemm(
-                CblasTrans,
-                doubles(left, 0),
-                doubles(right, 0),
-                0,
-                doubles(y, 0),
-                side,
-                rows,
-                side);
+            gemm(CblasTrans, left, right, 0, doubles(y, 0), side, rows, side);
           }
         });
   }
@@ -102,35 +86,48 @@ public final class OpenBlas implements Device, Device.Blas {
 
   @Override
   public void multiply(Buffer a, Buffer b, Buffer c, int m, int k, int n) {
-    gemm(CblasNoTrans, doubles(a, 0), doubles(b, 0), 0, doubles(c, 0), m, k, n);
+    gemm(CblasNoTrans, a, b, 0, doubles(c, 0), m, k, n);
   }
 
   @Override
   public void addCross(Buffer a, Buffer b, Buffer c, int m, int k, int n) {
-    gemm(CblasTrans, doubles(a, 0), doubles(b, 0), 1, doubles(c, 0), m, k, n);
+    gemm(CblasTrans, a, b, 1, doubles(c, 0), m, k, n);
   }
 
   @Override
   public void addSquare(Buffer a, Buffer c, int k, int n) {
+    syrk(CblasLower, a, 1, c, k, n);
+  }
+
+  /** One triangle of c = aᵀ·a + beta·c. */
+  private static void syrk(int triangle, Buffer a, double beta, Buffer c, int k, int n) {
     cblas_dsyrk(
-        CblasRowMajor, CblasLower, CblasTrans, n, k, 1, doubles(a, 0), n, 1, doubles(c, 0), n);
+        CblasRowMajor, triangle, CblasTrans, n, k, 1, doubles(a, 0), n, beta, doubles(c, 0), n);
   }
 
-  /** c = a·b + beta·c, where a is read transposed or not. */
+  /** c = a·b + beta·c, where {@code transpose} says whether a is read transposed. */
   private static void gemm(
-      int transpose,
-      DoublePointer a,
-      DoublePointer b,
-      double beta,
-      DoublePointer c,
-      int m,
-      int k,
-      int n) {
-    int stride = transpose == CblasTrans ? m : k;
-    cblas_dgemm(CblasRowMajor, transpose, CblasNoTrans, m, n, k, 1, a, stride, b, n, beta, c, n);
+      int transpose, Buffer a, Buffer b, double beta, DoublePointer c, int m, int k, int n) {
+    DoublePointer left = doubles(a, 0);
+    int lda = transpose == CblasTrans ? m : k;
+    cblas_dgemm(
+        CblasRowMajor,
+        transpose,
+        CblasNoTrans,
+        m,
+        n,
+        k,
+        1,
+        left,
+        lda,
+        doubles(b, 0),
+        n,
+        beta,
+        c,
+        n);
   }
 
-  /** A cast keeps the position as a number, though it then counts doubles and not bytes. */
+  /** JavaCPP's cast keeps a pointer's position, which then counts doubles and not bytes. */
   private static DoublePointer doubles(Buffer buffer, int element) {
     Pointer bytes = NativeMemory.address(buffer, element);
     return new DoublePointer(bytes).position(bytes.position() / Double.BYTES);

@@ -1,23 +1,24 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.cpu;
 
 import dev.ludovic.netlib.blas.BLAS;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
 import java.nio.Buffer;
 import java.util.Optional;
 
 /** The fallback: the BLAS that Breeze uses, which every Spark ships. 16-bit values are widened. */
-public final class Netlib implements Device, Device.Blas {
+final class BreezeDevice implements Device, Device.Blas {
   private final BLAS blas = BLAS.getInstance();
   private final ElementType type;
 
-  private record OnHeap(Span span) implements Buffer {
+  private record HeapBuffer(Span span) implements Buffer {
     @Override
     public void close() {}
   }
 
-  public Netlib(ElementType type) {
+  BreezeDevice(ElementType type) {
     this.type = Device.accumulatorOf(type);
   }
 
@@ -38,7 +39,7 @@ public final class Netlib implements Device, Device.Blas {
 
   @Override
   public Buffer allocate(ElementType elements, int count) {
-    return new OnHeap(Span.allocate(elements, count));
+    return new HeapBuffer(Span.allocate(elements, count));
   }
 
   /** BLAS is column-major, where the same memory reads as the transpose: yT = WT · xT. */
@@ -49,43 +50,11 @@ public final class Netlib implements Device, Device.Blas {
     if (type == ElementType.FLOAT64) {
       double[] w = weight.toDoubleArray();
       return (x, rows, y, at) ->
-          blas.dgemm(
-              "N",
-              "N",
-              n,
-              rows,
-              k,
-              1,
-              w,
-              0,
-              n,
-              (double[]) array(x),
-              0,
-              k,
-              0,
-              (double[]) array(y),
-              at,
-              n);
+          blas.dgemm("N", "N", n, rows, k, 1, w, 0, n, doubles(x), 0, k, 0, doubles(y), at, n);
     }
     float[] w = weight.toFloatArray();
     return (x, rows, y, at) ->
-        blas.sgemm(
-            "N",
-            "N",
-            n,
-            rows,
-            k,
-            1,
-            w,
-            0,
-            n,
-            (float[]) array(x),
-            0,
-            k,
-            0,
-            (float[]) array(y),
-            at,
-            n);
+        blas.sgemm("N", "N", n, rows, k, 1, w, 0, n, floats(x), 0, k, 0, floats(y), at, n);
   }
 
   @Override
@@ -110,11 +79,11 @@ public final class Netlib implements Device, Device.Blas {
   }
 
   private static double[] doubles(Buffer buffer) {
-    return (double[]) array(buffer);
+    return (double[]) buffer.span().compactArray();
   }
 
-  private static Object array(Buffer buffer) {
-    return buffer.span().compactArray();
+  private static float[] floats(Buffer buffer) {
+    return (float[]) buffer.span().compactArray();
   }
 
   @Override

@@ -1,4 +1,4 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.cpu;
 
 import static java.util.Objects.requireNonNull;
 
@@ -7,6 +7,7 @@ import com.sun.jna.NativeLibrary;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
 import java.nio.Buffer;
 import java.util.Deque;
 import java.util.LinkedHashMap;
@@ -30,47 +31,42 @@ import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerScope;
 import org.jspecify.annotations.Nullable;
 
-/**
- * float32, bfloat16 and float16 on oneDNN, with each weight reordered once into its best layout.
- */
-public final class OneDnn implements Device {
-  /** One for each shape of weight and number of rows. */
-  private static final int PRIMITIVES_KEPT = 512;
+/** Multiplies float32, bfloat16 and float16 on oneDNN. Each weight is reordered only once. */
+final class OneDnnDevice implements Device {
+  /** A worker needs one primitive for each shape of weight and number of rows. */
+  private static final int MAX_CACHED_PRIMITIVES = 512;
 
   private static @Nullable Function setThreads;
 
   private final NativeMemory buffers = new NativeMemory();
-  private final Set<Prepared> prepared = ConcurrentHashMap.newKeySet();
-  private final Deque<Lane> idleLanes = new ConcurrentLinkedDeque<>();
+  private final Set<PackedWeight> weights = ConcurrentHashMap.newKeySet();
+  private final Deque<Worker> idleWorkers = new ConcurrentLinkedDeque<>();
   private final engine cpu = new engine(engine.kind.cpu, 0);
 
   private final ElementType type;
   private final ElementType inputType;
   private final int cores;
 
-  public static void load() {
+  /** Loads the library, and gives a device with which to try it. */
+  static Device load() {
     Loader.load(dnnl.class);
     setThreads = NativeLibrary.getInstance("libgomp.so.1").getFunction("omp_set_num_threads");
+    return new OneDnnDevice(ElementType.FLOAT32, 1);
   }
 
-  public OneDnn(ElementType type, int cores) {
+  OneDnnDevice(ElementType type, int cores) {
     this.type = type;
     this.cores = cores;
     this.inputType =
         type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
   }
 
-  /**
-   * Without them oneDNN either refuses, or offers a reference loop that is far slower than
-   * widening.
-   */
+  /** Without 16-bit instructions oneDNN refuses, or offers a loop far slower than widening. */
   @SuppressWarnings("try")
   private boolean hasInstructionsFor(ElementType half) {
     try (PointerScope scope = scope()) {
-      return !describe(half, 64, 64, 64, anyLayout(half, 64, 64))
-          .impl_info_str()
-          .getString()
-          .contains("ref");
+      var plan = describe(half, 64, 64, 64, anyLayout(half, 64, 64));
+      return !plan.impl_info_str().getString().contains("ref");
     } catch (RuntimeException refused) {
       return false;
     }
@@ -94,18 +90,18 @@ public final class OneDnn implements Device {
   @Override
   public MatMul prepare(Tensor weight, int rows) {
     limitThreads();
-    Prepared product = new Prepared(weight, rows);
-    prepared.add(product);
+    PackedWeight product = new PackedWeight(weight, rows);
+    weights.add(product);
     return product;
   }
 
-  /** Not by the constructor without arguments, which an older JavaCPP on the class path lacks. */
+  /** Avoids the constructor without arguments, which an older JavaCPP on the class path lacks. */
   @SuppressWarnings("unchecked")
   private static PointerScope scope() {
     return new PointerScope((Class<? extends Pointer>[]) new Class<?>[0]);
   }
 
-  /** OpenMP keeps the limit for each calling thread. */
+  /** OpenMP has a separate limit for each calling thread, so every call sets it. */
   private void limitThreads() {
     requireNonNull(setThreads).invokeVoid(new Object[] {cores});
   }
@@ -115,13 +111,8 @@ public final class OneDnn implements Device {
     // The library's own scratch space would tie a primitive to the thread that has made it.
     primitive_attr attributes = new primitive_attr();
     attributes.set_scratchpad_mode(dnnl.scratchpad_mode.user);
-    return new matmul.primitive_desc(
-        cpu,
-        rowMajor(input, rows, k),
-        weight,
-        rowMajor(ElementType.FLOAT32, rows, n),
-        attributes,
-        false);
+    memory.desc y = rowMajor(ElementType.FLOAT32, rows, n);
+    return new matmul.primitive_desc(cpu, rowMajor(input, rows, k), weight, y, attributes, false);
   }
 
   private static memory.desc rowMajor(ElementType type, long rows, long columns) {
@@ -142,77 +133,64 @@ public final class OneDnn implements Device {
 
   @Override
   public void close() {
-    List.copyOf(prepared).forEach(Prepared::close);
-    idleLanes.forEach(Lane::close);
+    List.copyOf(weights).forEach(PackedWeight::close);
+    idleWorkers.forEach(Worker::close);
     buffers.close();
     cpu.close();
   }
 
-  /** Weights that were prepared for one shape have one layout. */
+  /** The key of a primitive. Weights with equal k, n and typicalRows have the same layout. */
   private record Shape(int k, int n, int typicalRows, int rows) {}
 
-  /** A matmul for one shape, and the handles through which it is given its operands. */
+  /** oneDNN's matmul for one shape, with the handles through which it gets its operands. */
   private record Primitive(
-      matmul product,
-      memory x,
-      memory y,
-      memory scratch,
-      long scratchBytes,
-      IntMemoryMap arguments) {
+      matmul product, memory x, memory y, memory scratch, long scratchBytes, IntMemoryMap args) {
     void close() {
-      Stream.of(arguments, x, y, scratch, product).forEach(Pointer::close);
+      Stream.of(args, x, y, scratch, product).forEach(Pointer::close);
     }
   }
 
-  /** What one thread needs while it multiplies. */
+  /** A stream, scratch memory and an LRU cache of primitives. One thread at a time uses it. */
   @SuppressWarnings("try") // A scope frees the temporary objects of its block.
-  private final class Lane {
+  private final class Worker {
     private final stream queue = new stream(cpu);
     private final Map<Shape, Primitive> primitives = new LinkedHashMap<>(16, 0.75f, true);
     private NativeMemory.Block scratch = buffers.allocate(ElementType.INT8, 0);
-    private long scratchBytes;
 
-    void run(Prepared weight, Buffer x, int rows, Buffer y, int yOffset) {
+    void run(PackedWeight weight, Buffer x, int rows, Buffer y, int yOffset) {
       Primitive primitive =
           primitives.computeIfAbsent(
               new Shape(weight.k, weight.n, weight.typicalRows, rows),
               shape -> create(shape, weight.values));
-      if (primitives.size() > PRIMITIVES_KEPT) {
+      if (primitives.size() > MAX_CACHED_PRIMITIVES) {
         requireNonNull(primitives.remove(primitives.keySet().iterator().next())).close();
       }
-      if (primitive.scratchBytes() > scratchBytes) {
+      if (primitive.scratchBytes() > scratch.count) {
         scratch.close();
-        scratchBytes = primitive.scratchBytes();
-        scratch = buffers.allocate(ElementType.INT8, scratchBytes);
+        scratch = buffers.allocate(ElementType.INT8, primitive.scratchBytes());
       }
       if (primitive.scratchBytes() > 0) {
         primitive.scratch().set_data_handle(scratch.at(0));
       }
       primitive.x().set_data_handle(NativeMemory.address(x, 0));
       primitive.y().set_data_handle(NativeMemory.address(y, yOffset));
-      primitive
-          .product()
-          .execute(queue, primitive.arguments().put(dnnl.DNNL_ARG_WEIGHTS, weight.values));
+      primitive.args().put(dnnl.DNNL_ARG_WEIGHTS, weight.values);
+      primitive.product().execute(queue, primitive.args());
       queue._wait();
     }
 
     private Primitive create(Shape shape, memory weight) {
       try (PointerScope scope = scope()) {
-        matmul.primitive_desc described =
-            describe(inputType, shape.rows(), shape.k(), shape.n(), weight.get_desc());
-        matmul product = new matmul(described);
-        memory x = new memory(rowMajor(inputType, shape.rows(), shape.k()), cpu, new Pointer());
-        memory y =
-            new memory(rowMajor(ElementType.FLOAT32, shape.rows(), shape.n()), cpu, new Pointer());
-        memory space = new memory(described.scratchpad_desc(), cpu, new Pointer());
-        IntMemoryMap arguments = new IntMemoryMap();
-        arguments
-            .put(dnnl.DNNL_ARG_SRC, x)
-            .put(dnnl.DNNL_ARG_DST, y)
-            .put(dnnl.DNNL_ARG_SCRATCHPAD, space);
-        Stream.of(product, x, y, space, arguments).forEach(Pointer::retainReference);
-        return new Primitive(
-            product, x, y, space, described.scratchpad_desc().get_size(), arguments);
+        var plan = describe(inputType, shape.rows(), shape.k(), shape.n(), weight.get_desc());
+        matmul product = new matmul(plan);
+        memory x = new memory(plan.src_desc(), cpu, new Pointer());
+        memory y = new memory(plan.dst_desc(), cpu, new Pointer());
+        memory space = new memory(plan.scratchpad_desc(), cpu, new Pointer());
+        IntMemoryMap args = new IntMemoryMap();
+        args.put(dnnl.DNNL_ARG_SRC, x).put(dnnl.DNNL_ARG_DST, y);
+        args.put(dnnl.DNNL_ARG_SCRATCHPAD, space);
+        Stream.of(product, x, y, space, args).forEach(Pointer::retainReference);
+        return new Primitive(product, x, y, space, plan.scratchpad_desc().get_size(), args);
       }
     }
 
@@ -222,23 +200,23 @@ public final class OneDnn implements Device {
     }
   }
 
+  /** A weight in the layout that oneDNN prefers. */
   @SuppressWarnings("try")
-  private final class Prepared implements MatMul {
+  private final class PackedWeight implements MatMul {
     private final int k;
     private final int n;
     private final int typicalRows;
     private final memory values;
 
-    Prepared(Tensor given, int rows) {
+    PackedWeight(Tensor given, int rows) {
       k = given.shape()[0];
       n = given.shape()[1];
       typicalRows = rows;
       try (NativeMemory.Block plain = buffers.copyOf(Span.of(given), inputType);
           PointerScope scope = scope()) {
         memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
-        values =
-            new memory(
-                describe(inputType, rows, k, n, anyLayout(inputType, k, n)).weights_desc(), cpu);
+        var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));
+        values = new memory(plan.weights_desc(), cpu);
         stream queue = new stream(cpu);
         new reorder(source, values).execute(queue, source, values);
         queue._wait();
@@ -249,17 +227,17 @@ public final class OneDnn implements Device {
     @Override
     public void run(Buffer x, int rows, Buffer y, int yOffset) {
       limitThreads();
-      Lane lane = Objects.requireNonNullElseGet(idleLanes.pollFirst(), Lane::new);
+      Worker worker = Objects.requireNonNullElseGet(idleWorkers.pollFirst(), Worker::new);
       try {
-        lane.run(this, x, rows, y, yOffset);
+        worker.run(this, x, rows, y, yOffset);
       } finally {
-        idleLanes.addFirst(lane);
+        idleWorkers.addFirst(worker);
       }
     }
 
     @Override
     public void close() {
-      prepared.remove(this);
+      weights.remove(this);
       values.close();
     }
   }

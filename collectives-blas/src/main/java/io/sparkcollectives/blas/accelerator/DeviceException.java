@@ -1,4 +1,4 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.accelerator;
 
 /** A vendor's library is missing, or has reported an error. */
 public final class DeviceException extends RuntimeException {
@@ -8,7 +8,7 @@ public final class DeviceException extends RuntimeException {
     super(message);
   }
 
-  public DeviceException(String message, Throwable cause) {
+  DeviceException(String message, Throwable cause) {
     super(message, cause);
   }
 }

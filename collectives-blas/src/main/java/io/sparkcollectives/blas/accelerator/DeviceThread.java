@@ -1,4 +1,4 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.accelerator;
 
 import static java.util.Objects.requireNonNull;
 
@@ -18,11 +18,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The thread that makes all calls of one stream. Vendors bind devices and errors to threads, and
- * some of their calls block without a limit; the rank only waits here, with its deadline.
+ * some of their calls block without a limit. A rank only waits for this thread, with its deadline.
  */
-public final class DeviceThread<D extends DeviceStream> implements DeviceResource {
+public final class DeviceThread<D extends DeviceStream> {
   private static final Duration POLL = Duration.ofMillis(50);
-
   private static final Duration CLOSE_LIMIT = Duration.ofSeconds(2);
 
   private final Rank rank;
@@ -30,13 +29,12 @@ public final class DeviceThread<D extends DeviceStream> implements DeviceResourc
   private final BlockingQueue<Runnable> tasks = new LinkedBlockingQueue<>();
   private final List<DeviceThread<D>> helpers = new CopyOnWriteArrayList<>();
   private final CompletableFuture<@Nullable Void> ended = new CompletableFuture<>();
-
   private boolean serving = true;
 
   private DeviceThread(Rank rank, D stream) {
     this.rank = rank;
     this.stream = stream;
-    // Inherited thread locals would tie it to one Spark job.
+    // Inherited thread locals would tie the thread to the job that started it.
     Thread thread = new Thread(null, this::serve, "collectives-device", 0, false);
     thread.setDaemon(true);
     thread.start();
@@ -44,19 +42,19 @@ public final class DeviceThread<D extends DeviceStream> implements DeviceResourc
 
   public static <D extends DeviceStream> DeviceThread<D> start(Rank rank, D stream) {
     DeviceThread<D> deviceThread = new DeviceThread<>(rank, stream);
-    deviceThread.orClose(() -> deviceThread.run(DeviceStream::open));
+    deviceThread.closeOnFailure(() -> deviceThread.run(DeviceStream::open));
     return deviceThread;
   }
 
-  /** Another stream, which may use this one's memory and so ends before it. */
+  /** Starts a further stream. It may use this stream's memory, so it is closed first. */
   DeviceThread<D> startHelper(D other) {
     DeviceThread<D> helper = new DeviceThread<>(rank, other);
     helpers.add(helper);
-    orClose(() -> helper.run(DeviceStream::open));
+    closeOnFailure(() -> helper.run(DeviceStream::open));
     return helper;
   }
 
-  public void orClose(Runnable setUp) {
+  void closeOnFailure(Runnable setUp) {
     try {
       setUp.run();
     } catch (RuntimeException | Error e) {
@@ -70,7 +68,7 @@ public final class DeviceThread<D extends DeviceStream> implements DeviceResourc
       try {
         tasks.take().run();
       } catch (InterruptedException ignored) {
-        // Only a dismissal ends this thread, which alone can free the device's memory.
+        // Only requestStop ends this thread, which alone can free the device's memory.
       }
     }
     helpers.forEach(helper -> helper.ended.join());
@@ -78,23 +76,21 @@ public final class DeviceThread<D extends DeviceStream> implements DeviceResourc
     ended.complete(null);
   }
 
-  /** Nothing is queued behind a dismissal, where it would wait for ever. */
-  synchronized <R> CompletableFuture<R> submit(Function<D, R> task) {
+  /** After requestStop a task fails at once, because in the queue it would wait for ever. */
+  private synchronized <R> CompletableFuture<R> submit(Function<D, R> task) {
     return CompletableFuture.supplyAsync(
         () -> {
-          if (stream.isAbandoned()) {
-            throw new DeviceException("The device has been closed.");
-          }
+          stream.checkNotAbandoned();
           return task.apply(stream);
         },
-        stream.isAbandoned() ? Runnable::run : tasks::add);
+        stream.abandoned ? Runnable::run : tasks::add);
   }
 
-  /** Does not wait. */
+  /** Queues a task without waiting for it. */
   public CompletableFuture<Boolean> enqueue(Consumer<D> task) {
     return submit(
-        own -> {
-          task.accept(own);
+        same -> {
+          task.accept(same);
           return true;
         });
   }
@@ -127,16 +123,15 @@ public final class DeviceThread<D extends DeviceStream> implements DeviceResourc
   }
 
   /** Waits only briefly. A thread that is stuck in the vendor's code cleans up when it returns. */
-  @Override
   public void close() {
-    helpers.forEach(DeviceThread::dismiss);
-    dismiss();
-    // Unlike Thread.join, this waits on an interrupted thread too.
+    helpers.forEach(DeviceThread::requestStop);
+    requestStop();
+    // Unlike Thread.join, this also waits when the caller has been interrupted.
     ended.copy().completeOnTimeout(null, CLOSE_LIMIT.toMillis(), TimeUnit.MILLISECONDS).join();
   }
 
-  private synchronized void dismiss() {
-    stream.abandon();
+  private synchronized void requestStop() {
+    stream.abandoned = true;
     tasks.add(() -> serving = false);
   }
 }

@@ -1,59 +1,55 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.cpu;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.DeviceSettings;
 import io.sparkcollectives.internal.util.NativeFolder;
+import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Properties;
-import java.util.function.Supplier;
 import org.bytedeco.javacpp.Loader;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Loads each native library on first use, and warns once if it cannot. */
-public final class Natives {
-  private static final Logger LOG = LoggerFactory.getLogger(Natives.class);
+/** Opens CPU devices. Loads each native library on first use, and warns once if it cannot. */
+public final class CpuDevices {
+  private static final Logger LOG = LoggerFactory.getLogger(CpuDevices.class);
   private static final String JAVACPP = "org.bytedeco.javacpp.";
 
-  /** A system property, because that is all that class loaders share. */
+  /** Marks that some class loader has loaded the libraries. Only system properties reach all. */
   private static final String LOADED_BEFORE = "io.sparkcollectives.nativesLoaded";
 
+  /** Whether each library that has been tried works, by its name. */
   private static final Map<String, Boolean> LOADED = new HashMap<>();
 
-  private Natives() {}
+  private CpuDevices() {}
 
-  public static boolean hasOneDnn() {
-    return has(
-        "oneDNN",
-        () -> {
-          OneDnn.load();
-          return new OneDnn(ElementType.FLOAT32, 1);
-        });
+  /** Opens OpenBLAS for float64 and oneDNN for the other types, or else Breeze's BLAS. */
+  public static Device open(Rank rank, ElementType type) {
+    boolean doubles = type == ElementType.FLOAT64;
+    if (rank.settings().get(DeviceSettings.MATMUL) == DeviceSettings.CpuLibrary.BREEZE
+        || !isLoaded(doubles)) {
+      return new BreezeDevice(type);
+    }
+    return doubles ? new OpenBlasDevice(rank.cores()) : new OneDnnDevice(type, rank.cores());
   }
 
-  public static boolean hasOpenBlas() {
-    return has(
-        "OpenBLAS",
-        () -> {
-          OpenBlas.load();
-          return new OpenBlas(1);
-        });
+  private static synchronized boolean isLoaded(boolean doubles) {
+    return LOADED.computeIfAbsent(
+        doubles ? "OpenBLAS" : "oneDNN", name -> tryToLoad(name, doubles));
   }
 
-  private static synchronized boolean has(String name, Supplier<Device> load) {
-    return LOADED.computeIfAbsent(name, unused -> tryToLoad(name, load));
-  }
-
-  private static boolean tryToLoad(String name, Supplier<Device> load) {
+  private static boolean tryToLoad(String name, boolean doubles) {
     try {
       if (LOADED.isEmpty()) {
-        configure();
+        configureJavaCpp();
       }
       // The JVM links a method on its first call, so only a product shows that all are there.
-      try (Device device = load.get()) {
+      try (Device device = doubles ? OpenBlasDevice.load() : OneDnnDevice.load()) {
         ElementType type = device.inputType();
         device
             .prepare(Tensor.zeros(type, 1, 1), 1)
@@ -71,34 +67,30 @@ public final class Natives {
   }
 
   private static String advice() {
-    String ours = versionOf("dnnl").replaceFirst(".*-", "");
+    String needed = versionOf("dnnl").replaceFirst(".*-", "");
     String found = versionOf("javacpp");
-    if (!ours.equals(found)) {
-      return "JavaCPP "
-          + found
-          + " comes first on the class path, and it needs "
-          + ours
-          + ". Remove that jar, or put ours before it.";
+    if (!needed.equals(found)) {
+      return "JavaCPP %s comes first on the class path, and it needs %s. Remove that jar, or put ours before it."
+          .formatted(found, needed);
     }
     return NativeFolder.problems().orElse("It needs Linux on x86_64 or arm64, and glibc 2.34.");
   }
 
-  /** From the first jar that has it, which is where its classes come from too. */
+  /** The version in the first jar that has the artifact, which also supplies its classes. */
   private static String versionOf(String artifact) {
     Properties maven = new Properties();
-    try (InputStream in =
-        Natives.class.getResourceAsStream(
-            "/META-INF/maven/org.bytedeco/" + artifact + "/pom.properties")) {
+    String file = "/META-INF/maven/org.bytedeco/" + artifact + "/pom.properties";
+    try (InputStream in = CpuDevices.class.getResourceAsStream(file)) {
       if (in != null) {
         maven.load(in);
       }
     } catch (IOException ignored) {
-      // Only the advice is the poorer for it.
+      // The version only serves the advice in a warning.
     }
     return maven.getProperty("version", "");
   }
 
-  private static void configure() throws IOException {
+  private static void configureJavaCpp() throws IOException {
     Properties system = System.getProperties();
     // JavaCPP would throw OutOfMemoryError once the process outgrows a multiple of its heap.
     system.putIfAbsent(JAVACPP + "maxBytes", "0");

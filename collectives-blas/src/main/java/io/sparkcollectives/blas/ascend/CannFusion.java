@@ -7,12 +7,13 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
-import io.sparkcollectives.blas.DeviceThread;
 import io.sparkcollectives.blas.Fusion;
 import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.blas.OperatorSpec.Activation;
+import io.sparkcollectives.blas.accelerator.DeviceThread;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
@@ -22,16 +23,16 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One of CANN's fused operators, with its weights on the device. */
-final class VendorOperator implements Fusion {
+final class CannFusion implements Fusion {
   private static final String SUM = "sum";
   private static final long COMM_TURN = 0;
   private static final long STREAM_MODE = 1;
   private static final long ONE_TENSOR_FOR_EACH_GROUP = 0;
   private static final long GATHER_X = 0;
 
-  /** Operands that stay on the device. */
+  /** A weight or bias that stays on the device. */
   private record Resident(Pointer memory, ElementType type, int[] shape) {
-    Pointer describe(Operation call) {
+    Pointer describe(CannCall call) {
       return call.tensor(memory, type, shape);
     }
   }
@@ -42,16 +43,19 @@ final class VendorOperator implements Fusion {
   private final String engine;
   private final long shardType;
   private final Activation activation;
+
+  /** The names of the HCCL communicators, in the order of {@link OperatorSpec#groups}. */
   private final List<String> groups;
+
   private final List<Long> sizes;
   private final List<Resident> weights = new ArrayList<>();
   private final List<Resident> biases = new ArrayList<>();
 
-  /** A collective call. */
-  VendorOperator(HcclGroups hccl, OperatorSpec operator, ElementType type) {
+  /** A collective call. A mesh's experts are stacked into one tensor, and other layers are not. */
+  CannFusion(HcclGroups hccl, OperatorSpec operator, ElementType type) {
     this.deviceThread = hccl.deviceThread;
     this.kind = operator.kind();
-    this.function = Limits.function(kind);
+    this.function = FusionLimits.function(kind);
     this.engine = function + " on " + deviceThread.call(AscendStream::chip);
     this.shardType = operator.shardType();
     this.activation = operator.activation();
@@ -69,38 +73,20 @@ final class VendorOperator implements Fusion {
     }
   }
 
-  /**
-   * Zeros stand in for those that are missing. On a mesh a bias may be narrower than its weight.
-   */
+  /** The layers' biases, with zeros for missing ones. On a mesh they may be narrower than N. */
   private static List<Tensor> biasesOf(List<Affine> part, ElementType type) {
-    int width =
-        part.stream()
-            .map(Affine::bias)
-            .filter(Objects::nonNull)
-            .findAny()
-            .map(Tensors::rows)
-            .orElse(part.get(0).n());
+    var given = part.stream().map(Affine::bias).filter(Objects::nonNull).findAny();
+    int width = given.map(Tensors::rows).orElse(part.get(0).n());
     return part.stream()
         .map(layer -> Objects.requireNonNullElseGet(layer.bias(), () -> Tensor.zeros(type, width)))
         .toList();
   }
 
-  /** Tensors of one shape, end to end; along a new first axis if {@code stacked}. */
+  /** Uploads one tensor, or if {@code stacked} several of one shape along a new first axis. */
   private Resident upload(List<Tensor> tensors, ElementType type, boolean stacked) {
-    long each = tensors.get(0).size() * type.bytes();
-    int[] shape =
-        IntStream.concat(
-                stacked ? IntStream.of(tensors.size()) : IntStream.empty(),
-                IntStream.of(tensors.get(0).shape()))
-            .toArray();
-    return deviceThread.call(
-        stream -> {
-          Pointer memory = stream.allocate(each * tensors.size());
-          for (int i = 0; i < tensors.size(); i++) {
-            stream.put(Span.of(tensors.get(i)), type, memory.share(i * each));
-          }
-          return new Resident(memory, type, shape);
-        });
+    IntStream batch = stacked ? IntStream.of(tensors.size()) : IntStream.empty();
+    int[] shape = IntStream.concat(batch, IntStream.of(tensors.get(0).shape())).toArray();
+    return new Resident(deviceThread.call(stream -> stream.upload(tensors, type)), type, shape);
   }
 
   @Override
@@ -108,37 +94,30 @@ final class VendorOperator implements Fusion {
     return engine;
   }
 
-  /** Does not wait, as the stream may be stuck. */
+  /** Frees the weights without waiting, because the stream may be stuck. */
   void freeWeights() {
-    var unused =
-        deviceThread.enqueue(
-            stream ->
-                Stream.concat(weights.stream(), biases.stream())
-                    .forEach(each -> stream.release(each.memory())));
+    var all = Stream.concat(weights.stream(), biases.stream()).map(Resident::memory).toList();
+    var unused = deviceThread.enqueue(stream -> all.forEach(stream::release));
   }
 
-  /** CANN refuses empty tensors, and there is nothing to compute for them. */
+  /** Skips empty inputs. CANN refuses them, and they need no work. */
   @Override
   public void run(List<Tensor> xs, List<? extends @Nullable Tensor> outputs) {
-    int[] filled = IntStream.range(0, xs.size()).filter(g -> xs.get(g).size() > 0).toArray();
-    if (filled.length > 0) {
-      deviceThread.run(
-          stream -> {
-            try (Operation call = new Operation(stream)) {
-              if (kind == OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE) {
-                runGroups(call, filled, xs, outputs);
-              } else {
-                runSingle(call, xs.get(0), outputs);
-              }
-            }
-          });
+    int[] nonEmpty = IntStream.range(0, xs.size()).filter(g -> xs.get(g).size() > 0).toArray();
+    if (nonEmpty.length == 0) {
+      return;
+    }
+    if (kind == OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE) {
+      CannCall.on(deviceThread, call -> runGroups(call, nonEmpty, xs, outputs));
+    } else {
+      CannCall.on(deviceThread, call -> runSingle(call, xs.get(0), outputs));
     }
   }
 
   private void runGroups(
-      Operation call, int[] filled, List<Tensor> xs, List<? extends @Nullable Tensor> ys) {
+      CannCall call, int[] nonEmpty, List<Tensor> xs, List<? extends @Nullable Tensor> ys) {
     Function<IntFunction<Pointer>, Pointer> list =
-        each -> call.list(IntStream.of(filled).mapToObj(each));
+        each -> call.list(IntStream.of(nonEmpty).mapToObj(each));
     call.run(
         function,
         list.apply(g -> call.input(xs.get(g))),
@@ -153,61 +132,41 @@ final class VendorOperator implements Fusion {
         list.apply(g -> requireNonNull(call.output(ys.get(g)))));
   }
 
-  private void runSingle(Operation call, Tensor given, List<? extends @Nullable Tensor> outputs) {
+  private void runSingle(CannCall call, Tensor given, List<? extends @Nullable Tensor> outputs) {
     Pointer x = call.input(given);
     Pointer weight = weights.get(0).describe(call);
     Pointer bias = biases.isEmpty() ? null : biases.get(0).describe(call);
     Tensor result = requireNonNull(outputs.get(0));
     Pointer y = call.output(result);
+    String group = groups.get(0);
     switch (kind) {
-      case ALL_GATHER_MATMUL ->
-          call.run(
-              function,
-              x,
-              weight,
-              bias,
-              groups.get(0),
-              GATHER_X,
-              COMM_TURN,
-              STREAM_MODE,
-              y,
-              call.unused(given.elementType(), Tensors.rows(result), Tensors.rowSize(given)));
-      case BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL ->
-          call.run(
-              function,
-              x,
-              weight,
-              bias,
-              groups.get(0),
-              groups.get(1),
-              sizes.get(0),
-              sizes.get(1),
-              shardType,
-              y);
+      case ALL_GATHER_MATMUL -> {
+        Pointer gathered =
+            call.discardedOutput(given.elementType(), Tensors.rows(result), Tensors.rowSize(given));
+        call.run(function, x, weight, bias, group, GATHER_X, COMM_TURN, STREAM_MODE, y, gathered);
+      }
+      case BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL -> runOnMesh(call, x, weight, bias, y);
       case ALL_TO_ALL_ALL_GATHER_BATCH_MATMUL -> {
-        // CANN gives the value before the activation only where there is an activation.
-        Tensor before = outputs.get(2);
-        boolean plain = activation == Activation.NONE;
-        call.run(
-            function,
-            x,
-            weight,
-            bias,
-            groups.get(0),
-            groups.get(1),
-            sizes.get(0),
-            sizes.get(1),
-            shardType,
-            code(activation),
-            y,
-            call.output(outputs.get(1)),
-            call.output(plain ? null : before));
-        if (plain && before != null) {
-          Span.of(result).copyTo(Span.of(before));
+        // Without an activation CANN has no output for the values before it, which then equal y.
+        Tensor beforeActivation = outputs.get(2);
+        boolean linear = activation == Activation.NONE;
+        Pointer gathered = call.output(outputs.get(1));
+        Pointer before = call.output(linear ? null : beforeActivation);
+        runOnMesh(call, x, weight, bias, code(activation), y, gathered, before);
+        if (linear && beforeActivation != null) {
+          Span.of(result).copyTo(Span.of(beforeActivation));
         }
       }
-      default -> call.run(function, x, weight, bias, groups.get(0), SUM, COMM_TURN, STREAM_MODE, y);
+      default -> call.run(function, x, weight, bias, group, SUM, COMM_TURN, STREAM_MODE, y);
     }
+  }
+
+  /** Both mesh operators take the operands, then the mesh, and then arguments of their own. */
+  private void runOnMesh(
+      CannCall call, Pointer x, Pointer weight, @Nullable Pointer bias, @Nullable Object... rest) {
+    Object[] mesh = {groups.get(0), groups.get(1), sizes.get(0), sizes.get(1), shardType};
+    Object[] operands = {x, weight, bias};
+    call.run(function, Stream.of(operands, mesh, rest).flatMap(Arrays::stream).toArray());
   }
 
   private static long code(Activation activation) {

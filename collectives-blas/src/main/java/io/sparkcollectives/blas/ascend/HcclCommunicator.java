@@ -11,19 +11,18 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.blas.DeviceThread;
+import io.sparkcollectives.blas.accelerator.DeviceThread;
 import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Rank;
 import java.util.List;
-import java.util.function.Consumer;
 
-/** One HCCL communicator, which its stream destroys. Tensors are staged on the device. */
-final class Hccl implements Offload {
+/** One HCCL communicator, which is destroyed with its stream. Calls copy tensors in and out. */
+final class HcclCommunicator implements Offload {
   private static final int ROOT_INFO_BYTES = 4108;
   private static final int NAME_BYTES = 128;
   private static final int ITEM_BYTES = 32;
 
-  /** In the order of their numbers. */
+  /** HCCL's reduce operations. The index of each is its HcclReduceOp. */
   private static final List<ReduceOp> REDUCERS =
       List.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MAX, ReduceOp.MIN);
 
@@ -33,7 +32,7 @@ final class Hccl implements Offload {
   private final String name;
 
   /** A collective call: rank 0's root info travels by our own broadcast. */
-  Hccl(DeviceThread<AscendStream> deviceThread, Communicator comm) {
+  HcclCommunicator(DeviceThread<AscendStream> deviceThread, Communicator comm) {
     this.deviceThread = deviceThread;
     this.size = comm.size();
     int rank = comm.rank();
@@ -45,9 +44,9 @@ final class Hccl implements Offload {
     this.handle =
         deviceThread.call(
             stream -> {
-              PointerByReference made = new PointerByReference();
-              stream.call("HcclCommInitRootInfo", size, info, rank, made);
-              return stream.owning(made.getValue(), "HcclCommDestroy");
+              PointerByReference created = new PointerByReference();
+              stream.call("HcclCommInitRootInfo", size, info, rank, created);
+              return stream.owning(created.getValue(), "HcclCommDestroy");
             });
     byte[] text = new byte[NAME_BYTES];
     deviceThread.run(stream -> stream.call("HcclGetCommName", handle, text));
@@ -59,7 +58,7 @@ final class Hccl implements Offload {
     return "HCCL";
   }
 
-  /** What the fused operators know it by. */
+  /** The name by which fused operators refer to this communicator. */
   String name() {
     return name;
   }
@@ -75,8 +74,8 @@ final class Hccl implements Offload {
         "HCCL has no PROD for BFLOAT16 data; expected another op or type.");
   }
 
-  /** Not the numbers of aclDataType. */
-  private static int code(Tensor tensor) {
+  /** The HcclDataType of a tensor. Its numbers differ from those of aclDataType. */
+  private static int dataType(Tensor tensor) {
     return switch (tensor.elementType()) {
       case INT8 -> 0;
       case INT32 -> 2;
@@ -88,93 +87,79 @@ final class Hccl implements Offload {
     };
   }
 
-  private void staged(Consumer<Operation> call) {
-    deviceThread.run(
-        stream -> {
-          try (Operation operation = new Operation(stream)) {
-            call.accept(operation);
-          }
-        });
-  }
-
   @Override
   public void allReduce(Tensor data, ReduceOp op, Tensor out) {
-    staged(
-        call ->
-            call.launch(
-                "HcclAllReduce",
-                call.upload(data),
-                call.roomFor(out),
-                data.size(),
-                code(data),
-                REDUCERS.indexOf(op),
-                handle));
+    reduce("HcclAllReduce", data, op, out);
   }
 
   @Override
   public void reduceScatter(Tensor data, ReduceOp op, Tensor out) {
-    staged(
+    reduce("HcclReduceScatter", data, op, out);
+  }
+
+  private void reduce(String function, Tensor data, ReduceOp op, Tensor out) {
+    int type = dataType(data);
+    int reducer = REDUCERS.indexOf(op);
+    CannCall.on(
+        deviceThread,
         call ->
             call.launch(
-                "HcclReduceScatter",
+                function,
                 call.upload(data),
-                call.roomFor(out),
+                call.downloadTo(out),
                 out.size(),
-                code(data),
-                REDUCERS.indexOf(op),
+                type,
+                reducer,
                 handle));
   }
 
   @Override
   public void allGather(Tensor mine, Tensor out) {
-    staged(
+    int type = dataType(mine);
+    CannCall.on(
+        deviceThread,
         call ->
             call.launch(
                 "HcclAllGather",
                 call.upload(mine),
-                call.roomFor(out),
+                call.downloadTo(out),
                 mine.size(),
-                code(mine),
+                type,
                 handle));
   }
 
   @Override
   public void allToAll(Tensor data, Tensor out) {
     long each = data.size() / size;
-    staged(
-        call ->
-            call.launch(
-                "HcclAlltoAll",
-                call.upload(data),
-                each,
-                code(data),
-                call.roomFor(out),
-                each,
-                code(data),
-                handle));
+    int type = dataType(data);
+    CannCall.on(
+        deviceThread,
+        call -> {
+          Pointer sent = call.upload(data);
+          call.launch("HcclAlltoAll", sent, each, type, call.downloadTo(out), each, type, handle);
+        });
   }
 
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
-    staged(
-        call -> {
-          try (Memory items = new Memory((long) ITEM_BYTES * transfers.size())) {
-            items.clear();
-            for (int i = 0; i < transfers.size(); i++) {
-              Transfer transfer = transfers.get(i);
-              Pointer item = items.share((long) ITEM_BYTES * i);
-              item.setInt(0, transfer.isSend() ? 0 : 1);
-              item.setPointer(
-                  8,
-                  transfer.isSend()
-                      ? call.upload(transfer.tensor())
-                      : call.roomFor(transfer.tensor()));
-              item.setLong(16, transfer.tensor().size());
-              item.setInt(24, code(transfer.tensor()));
-              item.setInt(28, transfer.peer());
-            }
-            call.launch("HcclBatchSendRecv", items, transfers.size(), handle);
-          }
-        });
+    CannCall.on(deviceThread, call -> launchTransfers(call, transfers));
+  }
+
+  /** Lays the transfers out as an array of HcclSendRecvItem. */
+  private void launchTransfers(CannCall call, List<Transfer> transfers) {
+    try (Memory items = new Memory((long) ITEM_BYTES * transfers.size())) {
+      items.clear();
+      for (int i = 0; i < transfers.size(); i++) {
+        Transfer transfer = transfers.get(i);
+        Tensor tensor = transfer.tensor();
+        Pointer item = items.share((long) ITEM_BYTES * i);
+        item.setInt(0, transfer.isSend() ? 0 : 1);
+        item.setPointer(8, transfer.isSend() ? call.upload(tensor) : call.downloadTo(tensor));
+        item.setLong(16, tensor.size());
+        item.setInt(24, dataType(tensor));
+        item.setInt(28, transfer.peer());
+      }
+      call.launch("HcclBatchSendRecv", items, transfers.size(), handle);
+    }
   }
 }

@@ -1,31 +1,36 @@
-package io.sparkcollectives.blas;
+package io.sparkcollectives.blas.accelerator;
 
 import static java.util.Objects.requireNonNull;
 
 import com.sun.jna.Native;
 import com.sun.jna.Pointer;
+import com.sun.jna.ptr.PointerByReference;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One thread's use of an accelerator: one stream, and memory. Only that thread calls it. Closing it
- * frees all that it has made, in reverse order.
+ * One stream of an accelerator, with the memory and handles that were made through it. Only its
+ * {@link DeviceThread} calls it. Closing it frees them in reverse order.
  */
 public abstract class DeviceStream {
   private static final Logger LOG = LoggerFactory.getLogger(DeviceStream.class);
   private static final int STAGING_ELEMENTS = 1 << 21;
   private static final int TRIAL_SIDE = 16;
 
+  /** How to free each resource, in the order in which they were made. */
   private final Map<Object, Runnable> owned = new LinkedHashMap<>();
+
   private final Map<String, Block> scratch = new HashMap<>();
   private long deviceBytes;
   private @Nullable Pointer staging;
@@ -33,14 +38,25 @@ public abstract class DeviceStream {
   /** False while queued work may still use memory, as it may after a failure. */
   private boolean idle = true;
 
-  private volatile boolean abandoned;
+  /** Set once nobody waits for this stream's work any more. */
+  volatile boolean abandoned;
 
   private record Block(Pointer memory, long bytes) {}
 
-  /** Binds the thread to the device and makes the stream. What it makes it must {@link #own}. */
+  /** Binds the calling thread to the device and creates the stream. */
   protected abstract void open();
 
-  /** For people: the device, and what multiplies. */
+  /** Calls a function of the vendor's, and throws DeviceException if its status is an error. */
+  protected abstract void call(String function, @Nullable Object... arguments);
+
+  /** Calls a function that returns a new pointer through its first argument. */
+  protected final Pointer create(String function, Object... rest) {
+    PointerByReference created = new PointerByReference();
+    call(function, Stream.concat(Stream.of(created), Stream.of(rest)).toArray());
+    return created.getValue();
+  }
+
+  /** Names the library and the chip, for {@link Accelerator#engine}. */
   protected abstract String engine();
 
   protected abstract Pointer mallocOnDevice(long bytes);
@@ -59,17 +75,17 @@ public abstract class DeviceStream {
     Native.free(Pointer.nativeValue(memory));
   }
 
-  /** Follows the work queued before, and may itself only be queued. */
+  /** Copies after the work that is already queued. The copy may itself only be queued. */
   protected abstract void copy(Pointer from, Pointer to, long bytes, boolean toDevice);
 
-  /** What {@link #multiply} writes. */
+  /** The type of the y that {@link #multiply} writes. */
   protected abstract ElementType productType(ElementType type);
 
-  /** {@code y = x · weight}, all row-major. It may only be queued. */
+  /** Computes or queues {@code y = x · weight}, all row-major. */
   protected abstract void multiply(
       ElementType type, Pointer x, Pointer weight, Pointer y, int rows, int k, int n);
 
-  /** What the user can do when the trial product fails. */
+  /** Advice for the user when the trial product fails. */
   protected abstract String remedy(ElementType type);
 
   protected abstract void synchronize();
@@ -77,11 +93,12 @@ public abstract class DeviceStream {
   /** Ends the queued work, or waits for it, before memory is freed. */
   protected abstract void stop();
 
+  /** Registers how to free a resource, at the latest when the stream closes. */
   protected final void own(Object resource, Runnable release) {
     owned.put(resource, release);
   }
 
-  /** Frees now, or at the close if queued work may still use it. */
+  /** Frees a resource now, or at the close if queued work may still use it. */
   public final void release(Object resource) {
     if (idle) {
       requireNonNull(owned.remove(resource)).run();
@@ -96,18 +113,17 @@ public abstract class DeviceStream {
     idle = false;
   }
 
+  /** Waits for the queued work. */
   public final void finish() {
     synchronize();
     idle = true;
   }
 
-  /** Whether nobody waits for this stream's work any more. */
-  protected final boolean isAbandoned() {
-    return abandoned;
-  }
-
-  final void abandon() {
-    abandoned = true;
+  /** Throws if nobody waits for this stream's work any more. */
+  protected final void checkNotAbandoned() {
+    if (abandoned) {
+      throw new DeviceException("The device has been closed.");
+    }
   }
 
   public final Pointer allocate(long bytes) {
@@ -115,14 +131,10 @@ public abstract class DeviceStream {
     try {
       memory = mallocOnDevice(Math.max(1, bytes));
     } catch (DeviceException e) {
+      String sizes =
+          "Cannot allocate %,d bytes on the device, beside the %,d that this operator holds there. ";
       throw new DeviceException(
-          String.format(
-              Locale.ROOT,
-              "Cannot allocate %,d bytes on the device, beside the %,d that this operator holds there. %s",
-              bytes,
-              deviceBytes,
-              e.getMessage()),
-          e);
+          String.format(Locale.ROOT, sizes, bytes, deviceBytes) + e.getMessage(), e);
     }
     deviceBytes += bytes;
     own(
@@ -143,15 +155,11 @@ public abstract class DeviceStream {
   /** Device memory that is reused from call to call. */
   final Pointer scratch(String role, long bytes) {
     Block block = scratch.get(role);
-    if (block == null || block.bytes() < bytes) {
-      if (block != null) {
-        scratch.remove(role);
-        release(block.memory());
-      }
-      block = new Block(allocate(bytes), bytes);
-      scratch.put(role, block);
+    if (block != null && block.bytes() < bytes) {
+      release(block.memory());
+      scratch.remove(role);
     }
-    return block.memory();
+    return scratch.computeIfAbsent(role, unused -> new Block(allocate(bytes), bytes)).memory();
   }
 
   static Span view(Pointer host, ElementType type, int count) {
@@ -159,8 +167,17 @@ public abstract class DeviceStream {
         .slice(0, count);
   }
 
-  /** Copies values from anywhere to the device, where they have the given type. */
-  public final void put(Span values, ElementType type, Pointer device) {
+  /** Copies tensors of one size end to end into new device memory, converted to {@code type}. */
+  public final Pointer upload(List<Tensor> tensors, ElementType type) {
+    long bytesEach = tensors.get(0).size() * type.bytes();
+    Pointer memory = allocate(bytesEach * tensors.size());
+    for (int i = 0; i < tensors.size(); i++) {
+      write(Span.of(tensors.get(i)), type, memory.share(i * bytesEach));
+    }
+    return memory;
+  }
+
+  private void write(Span values, ElementType type, Pointer device) {
     for (int done = 0, count; done < values.count(); done += count) {
       count = Math.min(STAGING_ELEMENTS, values.count() - done);
       values.copyTo(done, view(staging(), type, count), 0, count);
@@ -170,8 +187,8 @@ public abstract class DeviceStream {
     }
   }
 
-  /** The reverse of {@link #put}. */
-  public final void get(Pointer device, ElementType type, Span values) {
+  /** Fills {@code values} from device memory that holds elements of {@code type}. */
+  public final void download(Pointer device, ElementType type, Span values) {
     for (int done = 0, count; done < values.count(); done += count) {
       count = Math.min(STAGING_ELEMENTS, values.count() - done);
       markBusy();
@@ -181,13 +198,13 @@ public abstract class DeviceStream {
     }
   }
 
-  /** A device may open and yet lack the kernels or the type, which only a product shows. */
+  /** Runs a tiny product. A device may open and yet lack the kernels or the type. */
   final void tryProduct(ElementType type) {
     int count = TRIAL_SIDE * TRIAL_SIDE;
     ElementType product = productType(type);
-    Pointer x = allocate((long) count * type.bytes());
+    Pointer x = upload(List.of(Tensor.zeros(type, count)), type);
     Pointer y = allocate((long) count * product.bytes());
-    put(Span.allocate(type, count), type, x);
+
     try {
       markBusy();
       multiply(type, x, x, y, TRIAL_SIDE, TRIAL_SIDE, TRIAL_SIDE);
@@ -207,7 +224,7 @@ public abstract class DeviceStream {
     return staging;
   }
 
-  /** Goes on after an error, which is logged: an earlier failure matters more. */
+  /** Frees everything. An error is only logged, so that it hides no earlier failure. */
   final void close() {
     List<Runnable> steps = new ArrayList<>(owned.values());
     steps.add(this::stop);
