@@ -8,7 +8,6 @@ import io.sparkcollectives.examples.input.InputOptions.LabelType;
 import io.sparkcollectives.examples.input.SampleSet;
 import io.sparkcollectives.examples.jobs.BestSplit;
 import io.sparkcollectives.examples.jobs.Bloom;
-import io.sparkcollectives.examples.jobs.ProgressPrinter;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -40,10 +39,7 @@ final class CollectiveCommands {
 
     @Override
     void run(SparkSession spark, SampleSet samples, int ranks) {
-      BestSplit.TreeSplit split;
-      try (var progress = new ProgressPrinter(spark.sparkContext(), line -> print("%s", line))) {
-        split = new BestSplit(bins).find(samples, ranks, progress);
-      }
+      BestSplit.TreeSplit split = new BestSplit(bins).find(samples, ranks);
       if (split.feature() < 0) {
         throw new BadInputException(
             "No split lowers the error; expected labels and features that vary.");
@@ -80,10 +76,7 @@ final class CollectiveCommands {
 
     @Override
     void run(SparkSession spark, SampleSet samples, int ranks) throws IOException {
-      byte[] bytes;
-      try (var progress = new ProgressPrinter(spark.sparkContext(), line -> print("%s", line))) {
-        bytes = new Bloom(rate).build(samples, ranks, progress);
-      }
+      byte[] bytes = new Bloom(rate).build(samples, ranks);
       BloomFilter filter = BloomFilter.readFrom(new ByteArrayInputStream(bytes));
       print(
           "%,d of %,d bits are set; %.4f of other keys will seem to be there",

@@ -116,9 +116,7 @@ public final class Examples implements Callable<Integer> {
             .setAppName("Spark Collectives example")
             .setIfMissing("spark.sql.shuffle.partitions", "4")
             // With isolation, Spark 4 hides the files of addFile from a DataFrame's tasks.
-            .setIfMissing("spark.sql.artifact.isolation.enabled", "false")
-            // ProgressPrinter's lines travel with the heartbeats.
-            .setIfMissing("spark.executor.heartbeatInterval", "1s");
+            .setIfMissing("spark.sql.artifact.isolation.enabled", "false");
     // spark-submit's own default, local[*], has too few slots on a small machine.
     String submitted = conf.get("spark.master", "local[*]");
     conf.setMaster(

@@ -15,7 +15,6 @@ abstract class EmbeddedSparkTestBase {
             .master("local[3]")
             .config("spark.ui.enabled", false)
             .config("spark.sql.shuffle.partitions", 3)
-            .config("spark.executor.heartbeatInterval", "200ms")
             .getOrCreate();
   }
 

@@ -9,15 +9,16 @@ import io.sparkcollectives.examples.input.Sample;
 import io.sparkcollectives.examples.input.SampleSet;
 import io.sparkcollectives.examples.jobs.BestSplit;
 import io.sparkcollectives.examples.jobs.Bloom;
-import io.sparkcollectives.examples.jobs.ProgressPrinter;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.PrintStream;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Function;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
 import java.util.function.ToDoubleBiFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -31,9 +32,20 @@ class JobsTest extends EmbeddedSparkTestBase {
   private static final CountDownLatch PRINTED = new CountDownLatch(1);
   private final List<String> lines = new CopyOnWriteArrayList<>();
 
-  private <R> R withProgress(Function<ProgressPrinter, R> job) {
-    try (ProgressPrinter progress = new ProgressPrinter(spark.sparkContext(), lines::add)) {
-      return job.apply(progress);
+  /** Runs a job while {@code onLine} gets each line of the standard output. */
+  private static <R> R watchingOutput(Consumer<String> onLine, Supplier<R> job) {
+    PrintStream before = System.out;
+    System.setOut(
+        new PrintStream(before) {
+          @Override
+          public void println(String line) {
+            onLine.accept(line);
+          }
+        });
+    try {
+      return job.get();
+    } finally {
+      System.setOut(before);
     }
   }
 
@@ -64,7 +76,9 @@ class JobsTest extends EmbeddedSparkTestBase {
             .max()
             .orElseThrow();
     BestSplit.TreeSplit found =
-        withProgress(progress -> new BestSplit(255).find(samples, 3, progress));
+        watchingOutput(lines::add, () -> new BestSplit(255).find(samples, 3));
+    assertThat(lines)
+        .containsExactly("[rank 0] summed " + samples.width() + " histograms of 255 bins");
     assertThat(found.gain()).isCloseTo(best, within(1e-7));
     assertThat(gain.applyAsDouble(found.feature(), found.threshold()))
         .isCloseTo(best, within(1e-7));
@@ -80,8 +94,8 @@ class JobsTest extends EmbeddedSparkTestBase {
     BloomFilter expected = BloomFilter.create(5000, 0.02);
     IntStream.range(0, 5000).forEach(i -> expected.putString("user-" + i));
     byte[] found =
-        withProgress(
-            progress -> new Bloom(0.02).build(Generated.keys(spark, 5000, 2), 3, progress));
+        watchingOutput(lines::add, () -> new Bloom(0.02).build(Generated.keys(spark, 5000, 2), 3));
+    assertThat(lines).singleElement().asString().startsWith("[rank 0] merged 3 filters of ");
     assertThat(BloomFilter.readFrom(new ByteArrayInputStream(found))).isEqualTo(expected);
   }
 
@@ -89,17 +103,14 @@ class JobsTest extends EmbeddedSparkTestBase {
   @Test
   void progressArrivesWhileTheGangRuns() throws IOException {
     SampleSet samples = Digits.samples(spark);
-    try (ProgressPrinter progress =
-        new ProgressPrinter(spark.sparkContext(), line -> PRINTED.countDown())) {
-      boolean seen =
-          Collectives.on(samples.rows())
-              .ranks(1)
-              .run(
-                  (comm, rows) -> {
-                    progress.report(comm, "%s", "started");
-                    return PRINTED.await(60, TimeUnit.SECONDS);
-                  });
-      assertThat(seen).isTrue();
-    }
+    Collectives.RunFunction<Sample, Boolean> body =
+        (comm, rows) -> {
+          comm.log("started");
+          return PRINTED.await(60, TimeUnit.SECONDS);
+        };
+    boolean seen =
+        watchingOutput(
+            line -> PRINTED.countDown(), () -> Collectives.on(samples.rows()).ranks(1).run(body));
+    assertThat(seen).isTrue();
   }
 }

@@ -54,7 +54,7 @@ public record BestSplit(int bins) implements Serializable {
     }
   }
 
-  public TreeSplit find(SampleSet samples, int ranks, ProgressPrinter progress) {
+  public TreeSplit find(SampleSet samples, int ranks) {
     int width = samples.width();
     long count = samples.count();
     if (2L * width * bins >= Integer.MAX_VALUE) {
@@ -64,17 +64,18 @@ public record BestSplit(int bins) implements Serializable {
     }
     return Collectives.on(samples.rows())
         .ranks(ranks)
-        .run((comm, rows) -> findOnRank(comm, rows, width, count, progress));
+        .run((comm, rows) -> findOnRank(comm, rows, width, count));
   }
 
-  private TreeSplit findOnRank(
-      Communicator comm, Iterable<Sample> rows, int width, long count, ProgressPrinter progress) {
+  private TreeSplit findOnRank(Communicator comm, Iterable<Sample> rows, int width, long count) {
     double labels =
         StreamSupport.stream(rows.spliterator(), false).mapToDouble(Sample::label).sum();
     EqualWidthBins ranges = ranges(comm, rows, width);
     Tensor histograms = histograms(rows, ranges, comm.sum(labels) / count);
     double[] own = comm.reduceScatter(histograms, ReduceOp.SUM).toDoubleArray();
-    progress.report(comm, "summed %d histograms of %d bins", width, bins);
+    if (comm.rank() == 0) {
+      comm.log("summed " + width + " histograms of " + bins + " bins");
+    }
     // reduceScatter gives each of the first (width % size) ranks one feature more.
     int feature = comm.rank() * (width / comm.size()) + Math.min(comm.rank(), width % comm.size());
     TreeSplit best = TreeSplit.NONE;

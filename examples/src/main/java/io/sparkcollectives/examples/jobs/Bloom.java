@@ -6,12 +6,13 @@ import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.examples.input.SampleSet;
 import java.io.ByteArrayOutputStream;
 import java.io.Serializable;
+import java.util.Locale;
 import org.apache.spark.util.sketch.BloomFilter;
 
 /** Builds Spark's own Bloom filter of all keys. The ranks merge their filters by bitwise OR. */
 public record Bloom(double falsePositiveRate) implements Serializable {
   /** Returns the bytes that {@link BloomFilter#readFrom} takes. */
-  public byte[] build(SampleSet samples, int ranks, ProgressPrinter progress) {
+  public byte[] build(SampleSet samples, int ranks) {
     long count = samples.count();
     return Collectives.on(samples.rows())
         .ranks(ranks)
@@ -24,7 +25,11 @@ public record Bloom(double falsePositiveRate) implements Serializable {
               // The header is the same on all ranks, so BOR leaves it as it is.
               byte[] bytes = out.toByteArray();
               comm.allReduce(Tensor.of(bytes), ReduceOp.BOR);
-              progress.report(comm, "merged %d filters of %,d bytes", comm.size(), bytes.length);
+              if (comm.rank() == 0) {
+                comm.log(
+                    String.format(
+                        Locale.ROOT, "merged %d filters of %,d bytes", comm.size(), bytes.length));
+              }
               return bytes;
             });
   }
