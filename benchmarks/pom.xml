@@ -7,7 +7,7 @@
     <version>0.3.0</version>
   </parent>
   <artifactId>spark-collectives-benchmarks</artifactId>
-  <description>Ours beside the peers.</description>
+  <description>Times Spark Collectives beside other libraries.</description>
 
   <dependencies>
     <dependency>

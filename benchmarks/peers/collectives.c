@@ -1,4 +1,4 @@
-/* MPI's side of Sweep.java. Each argument is call:bytes:samples:calls; it prints a median for each. */
+/* MPI's side of CollectiveCase.java. Each argument is call:bytes:samples:calls; it prints a median for each. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -43,7 +43,7 @@ def two_layers(batch: pa.RecordBatch, x: Array, weights: Array) -> Array:
     return y
 
 
-def by_hand(
+def with_numpy(
     rows: DataFrame, weights: Array, function: Callable[[pa.RecordBatch, Array, Array], Array]
 ) -> DataFrame:
     shared = rows.sparkSession.sparkContext.broadcast(weights)
@@ -62,14 +62,14 @@ def by_hand(
 
 
 def scoring(
-    call: Callable[[Array], DataFrame], weights: Array, count: int, judge: Callable[[Array], Array]
+    call: Callable[[Array], DataFrame], weights: Array, count: int, expect: Callable[[Array], Array]
 ) -> jobs.Contender:
-    """The first job hands the weights over. The next is another query on the same result."""
+    """Times a first job, which ships the weights, and a second query on the same result."""
 
     def run() -> dict[str, float]:
-        # New values, or the executors would know them from the last turn.
+        # Each turn has new weights, or the executors would find them in their cache.
         fresh = weights * np.float32(1 + random.random())
-        expected = judge(fresh)
+        expected = expect(fresh)
         started = time.perf_counter()
         result = call(fresh)
         jobs.check(jobs.sampled(result, "y", count), expected)
@@ -85,31 +85,31 @@ def grouped(spark: SparkSession, groups: int, width: int, count: int, layouts: l
     rows = jobs.random_rows(spark, count, width).selectExpr(
         "*", f"smallint(pmod(hash(id), {groups})) AS group"
     )
-    some = jobs.sampled(rows.selectExpr("id", "concat(array(group), x) AS v"), "v", count)
+    sample = jobs.sampled(rows.selectExpr("id", "concat(array(group), x) AS v"), "v", count)
 
-    def judge(given: Array) -> Array:
-        return np.array([row[1:] @ given[int(row[0])] for row in some])
+    def expect(given: Array) -> Array:
+        return np.array([row[1:] @ given[int(row[0])] for row in sample])
 
     work = f"{groups} groups of {width:,} x {width:,}, {count:,} rows"
     jobs.compare(
         {
             f"{work}, `{layout.upper()}`": scoring(
-                partial(mc2.grouped_matmul, rows, layout=layout), weights, count, judge
+                partial(mc2.grouped_matmul, rows, layout=layout), weights, count, expect
             )
             for layout in layouts
         },
         PEER,
-        scoring(lambda given: by_hand(rows, given, by_group), weights, count, judge),
+        scoring(lambda given: with_numpy(rows, given, by_group), weights, count, expect),
     )
 
 
 def layers(spark: SparkSession, width: int = 512, count: int = 200_000) -> None:
     weights = random_weights(2, width)
     rows = jobs.random_rows(spark, count, width)
-    some = jobs.sampled(rows, "x", count)
+    sample = jobs.sampled(rows, "x", count)
 
-    def judge(given: Array) -> Array:
-        return np.array(np.maximum(some @ given[0], 0) @ given[1])
+    def expect(given: Array) -> Array:
+        return np.array(np.maximum(sample @ given[0], 0) @ given[1])
 
     def ours(given: Array) -> DataFrame:
         hidden = mc2.grouped_matmul(rows, given[:1], output_col="h", activation="relu")
@@ -117,9 +117,9 @@ def layers(spark: SparkSession, width: int = 512, count: int = 200_000) -> None:
 
     work = f"two layers of {width} x {width}, {count:,} rows"
     jobs.compare(
-        {work: scoring(ours, weights, count, judge)},
+        {work: scoring(ours, weights, count, expect)},
         PEER,
-        scoring(lambda given: by_hand(rows, given, two_layers), weights, count, judge),
+        scoring(lambda given: with_numpy(rows, given, two_layers), weights, count, expect),
     )
 
 
@@ -129,7 +129,7 @@ def sparse(spark: SparkSession, width: int = 1 << 20, count: int = 1000) -> None
     vectors = [(i, SparseVector(width, at, np.ones(40))) for i, at in enumerate(listed)]
     rows = spark.createDataFrame(vectors, ["id", "x"]).repartition(jobs.PARTITIONS).cache()
 
-    def judge(given: Array) -> Array:
+    def expect(given: Array) -> Array:
         return np.array(given[0][listed[:: count // 50 + 1]].sum(axis=1))
 
     def row_wise(given: Array) -> DataFrame:
@@ -139,24 +139,24 @@ def sparse(spark: SparkSession, width: int = 1 << 20, count: int = 1000) -> None
 
     work = f"{count:,} sparse rows of width {width:,}"
     jobs.compare(
-        {work: scoring(partial(mc2.grouped_matmul, rows), weights, count, judge)},
+        {work: scoring(partial(mc2.grouped_matmul, rows), weights, count, expect)},
         "a row-wise UDF",
-        scoring(row_wise, weights, count, judge),
+        scoring(row_wise, weights, count, expect),
     )
 
 
 def gramian(spark: SparkSession, width: int = 4096, count: int = 20_000) -> None:
-    """Both sides end with the matrix on the driver."""
+    """Times a Gramian. Both sides end with the matrix on the driver."""
     rows = jobs.random_rows(spark, count, width, "float64")
     probe = np.random.default_rng(0).standard_normal(width)
 
-    def applied(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def times_probe(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             block = batch["x"].flatten().to_numpy().reshape(-1, width)
             yield pa.record_batch({"part": [block.T @ (block @ probe)]})
 
     source: Any = rows
-    expected = np.sum(source.mapInArrow(applied, "part array<double>").collect(), axis=(0, 1))
+    expected = np.sum(source.mapInArrow(times_probe, "part array<double>").collect(), axis=(0, 1))
 
     def partial_sum(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         total = np.zeros((width, width))
@@ -189,7 +189,7 @@ def gramian(spark: SparkSession, width: int = 4096, count: int = 20_000) -> None
     result = jobs.random_rows(spark, width, width, "float64").select("x")
 
     def floor() -> dict[str, float]:
-        """What no design can leave out. Each part keeps both cores busy, so their times add up."""
+        """Times what no design can avoid. Each part keeps both cores busy, so they add up."""
         scan = jobs.seconds(lambda: rows.selectExpr("count(x[0])").collect())
         product = max(spark.sparkContext.parallelize([], 2).mapPartitions(multiply).collect())
         return {"": scan + product + jobs.seconds(result.toArrow)}

@@ -36,8 +36,8 @@ def write_checkpoint(path: str) -> None:
 
 def load_block(path: str) -> Any:
     """Each Python worker loads the whole block once, and keeps it from job to job."""
-    kept = vars(sys.modules["torch"])
-    if "benchmark_block" not in kept:
+    cache = vars(sys.modules["torch"])
+    if "benchmark_block" not in cache:
         from transformers.models.mixtral import modeling_mixtral as mixtral
 
         torch.set_num_threads(1)
@@ -60,11 +60,11 @@ def load_block(path: str) -> Any:
                 "experts.down_proj": w2,
             }
         )
-        kept["benchmark_block"] = block
-    return kept["benchmark_block"]
+        cache["benchmark_block"] = block
+    return cache["benchmark_block"]
 
 
-def by_hand(rows: DataFrame, path: str) -> DataFrame:
+def with_transformers(rows: DataFrame, path: str) -> DataFrame:
     def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             tokens = torch.from_dlpack(batch["x"].flatten().to_numpy()).view(1, -1, HIDDEN)
@@ -106,7 +106,7 @@ def main(path: str) -> None:
         jobs.compare(
             {work: timed(lambda: mc2.moe(rows, path, "moe", top_k=TOP_K))},
             "Hugging Face's block in `mapInArrow`",
-            timed(lambda: by_hand(rows, path)),
+            timed(lambda: with_transformers(rows, path)),
         )
 
 

@@ -71,7 +71,7 @@ def compare(spark: SparkSession, query_count: int, item_count: int, width: int) 
 
     def contender(search: Callable[[DataFrame, DataFrame], DataFrame]) -> jobs.Contender:
         def job() -> None:
-            # Other items in each turn, or the executors would know them from the last.
+            # Each turn drops another item, or the executors would find all in their cache.
             result = search(queries, items.where(f"item != {next(spare)}"))
             some = f"if(id % {step} = 0, struct(id, score, item), null)"
             seen, found = result.selectExpr("count(score)", f"collect_list({some})").collect()[0]

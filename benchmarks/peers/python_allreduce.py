@@ -30,7 +30,7 @@ TURNS = 5
 def median_seconds(
     rank: int, data: NDArray[Any], all_reduce: Callable[[], object], slowest: Callable[[Any], Any]
 ) -> float:
-    """Of one call. ``slowest`` gives the largest of both ranks' numbers, and so is a barrier."""
+    """Times one call. ``slowest`` gives the maximum over both ranks, and so is a barrier too."""
     calls = 10 if data.nbytes < MIB else 1
     samples = int(np.clip(200 * MIB // data.nbytes, 3, 200 // calls))
     pattern = np.resize(np.arange(7, dtype=np.float32), data.size)
@@ -66,7 +66,7 @@ def on_gloo(rank: int, data: NDArray[Any]) -> float:
 
 
 def on_mpi() -> None:
-    """One rank of mpirun's."""
+    """Runs as one of mpirun's ranks, and prints the seconds for each size."""
     from mpi4py import MPI
 
     world = MPI.COMM_WORLD
@@ -85,7 +85,7 @@ def on_mpi() -> None:
 
 
 def show(work: str, sizes: Sequence[int], peer: str, turns: list[Any]) -> None:
-    """``turns`` has, by turn, both sides' seconds for each size. The first warms up."""
+    """Prints a row a size. ``turns`` has seconds by turn, side and size; turn 0 only warms up."""
     for size, (mine, theirs) in zip(sizes, np.transpose(turns[1:], (2, 1, 0))):
         unit, name = max(each for each in [(1, "B"), (KIB, "KiB"), (MIB, "MiB")] if each[0] <= size)
         own, other, ratios = np.median(mine), np.median(theirs), theirs / mine

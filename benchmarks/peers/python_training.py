@@ -29,7 +29,7 @@ Times = dict[str, float]
 def agreeing(
     *sides: Callable[[], tuple[Times, Array]], within: float = 1e-4
 ) -> list[jobs.Contender]:
-    """Each side gives its times and its model, which must be the first one's."""
+    """Wraps sides that give times and a model, and checks that all models equal the first."""
     first: list[Array] = []
 
     def checked(side: Callable[[], tuple[Times, Array]]) -> Times:
@@ -73,7 +73,7 @@ def descent(spark: SparkSession) -> None:
         yield x, np.array(labels)
 
     def on_spark() -> Array:
-        """With one cached matrix for each executor, which makes the fewest gradients."""
+        """Descends with one cached matrix for each executor, which makes the fewest gradients."""
         blocks: Any = df.rdd.coalesce(2).mapPartitions(as_block).cache()
 
         def total_gradient(weights: Array) -> Any:
@@ -106,7 +106,7 @@ def descent(spark: SparkSession) -> None:
 
 
 def torch_steps(widths: list[int], steps: int) -> tuple[list[float], Array]:
-    """In a process group. Gives the time at which each step ended, and the last layer."""
+    """Trains in the current process group. Gives each step's end time, and the last layer."""
     import torch
     from torch import nn
 
@@ -143,7 +143,7 @@ def on_gang(comm: Communicator) -> Any:
 
 
 def start(spark: SparkSession) -> None:
-    """From the call to the end of the first step. Only a session's first gang imports PyTorch."""
+    """Times a call until its first step ends. Only a session's first gang imports PyTorch."""
     from pyspark.ml.torch.distributor import TorchDistributor
 
     def first_step(group: Any) -> tuple[list[float], Array]:
@@ -161,7 +161,7 @@ def start(spark: SparkSession) -> None:
         lambda: timed(lambda: collectives.run(df, lambda comm, _: first_step(on_gang(comm)))),
         lambda: timed(lambda: distributor.run(lambda: first_step(on_gloo()))),
     )
-    # Both then find Spark and its Python daemons started.
+    # This job starts Spark's Python daemons, so that neither side pays for them.
     df.rdd.count()
     own, other = ours()[""], peer()[""]
     print(f"| first step, first call | {own:.2f} s | TorchDistributor | {other:.2f} s", end="")
@@ -221,7 +221,7 @@ def trees(spark: SparkSession, count: int, width: int, leaves: int, rounds: int)
         started = time.perf_counter()
         booster = through(comm, x, y, lambda _: ends.append(time.perf_counter()))
         times = {"all": ends[-1] - started, "rounds after the first": ends[-1] - ends[0]}
-        # The sides have other bins, so only their models' errors can be compared.
+        # The two sides choose different bins, so only their models' errors can be compared.
         return times, np.abs(booster.predict(x[:10_000]) - y[:10_000]).mean(keepdims=True)
 
     df = jobs.random_rows(spark, count, width)

@@ -1,7 +1,7 @@
 """PyTorch's side of the benchmarks, on Gloo over loopback, with one thread for each rank.
 
 Usage: torch_peer.py RANKS CASE...; it prints a median for each case. The cases are those of
-Sweep.java and FusedCase.java.
+CollectiveCase.java and FusedCase.java.
 """
 
 import os
@@ -62,8 +62,8 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
     # PyTorch's emulated bfloat16 is so slow that anyone would multiply in float32 instead.
     computed = dtype if torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
     w = in_columns.to(computed).repeat(1, WIDTH, 1)
-    # Of ranks 0 and 1, and of ranks 2 and 3.
-    pairs = [(WIDTH * (2 * in_rows + both) * in_columns).to(dtype) for both in (1, 5)]
+    # The expected sums of ranks 0 and 1, and of ranks 2 and 3.
+    pair_sums = [(WIDTH * (2 * in_rows + both) * in_columns).to(dtype) for both in (1, 5)]
     product = torch.empty_like(x)
     y = product
 
@@ -80,7 +80,7 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
         for transfer in pending:
             transfer.wait()
 
-    ways = {at_once: pairs[0], overlapped: pairs[0]}
+    ways = {at_once: pair_sums[0], overlapped: pair_sums[0]}
     if operator == "batched":
         tensors, _ = dist.new_subgroups_by_enumeration([[0, 1], [2, 3]])
         experts, _ = dist.new_subgroups_by_enumeration([[0, 2], [1, 3]])
@@ -102,7 +102,7 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
                 dist.all_to_all_single(y[g], sums[g], group=experts)
 
         def quarters(parts: int) -> torch.Tensor:
-            own = [each.view(parts, 2, 2, -1)[:, rank % 2, rank // 2] for each in pairs]
+            own = [each.view(parts, 2, 2, -1)[:, rank % 2, rank // 2] for each in pair_sums]
             return torch.stack(own, 1).view(y.shape)
 
         ways = {scatter_at_once: quarters(1), scatter_overlapped: quarters(GROUPS)}

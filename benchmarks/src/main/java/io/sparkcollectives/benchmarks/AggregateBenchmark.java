@@ -9,7 +9,7 @@ import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.SparkSession;
 
-/** A sum of 16 MiB over many partitions, from the call to the array on the driver. */
+/** Times a sum of 16 MiB over many partitions, from the call to the array on the driver. */
 final class AggregateBenchmark {
   private static final int LENGTH = 2 << 20;
   private static final int PARTITIONS = 200;
@@ -23,18 +23,11 @@ final class AggregateBenchmark {
     IntStream.range(0, ITEMS).forEach(item -> add(expected, item));
     try (SparkSession spark = Clusters.start(2, 4096)) {
       JavaRDD<Long> items = spark.range(0, ITEMS, 1, PARTITIONS).toJavaRDD().cache();
-      Samples[] seconds =
-          Timing.alternate(
-              6,
-              5,
-              checked(
-                  expected,
-                  () ->
-                      Collectives.on(items)
-                          .aggregate(LENGTH, AggregateBenchmark::add, ReduceOp.SUM)),
-              checked(expected, () -> treeAggregate(items)));
-      report.add(
-          "aggregate of 16 MiB from 200 partitions", seconds[0], "treeAggregate", seconds[1]);
+      Callable<double[]> ours =
+          () -> Collectives.on(items).aggregate(LENGTH, AggregateBenchmark::add, ReduceOp.SUM);
+      Timing.Contender theirs = checked(expected, () -> treeAggregate(items));
+      Samples[] times = Timing.alternate(6, 5, checked(expected, ours), theirs);
+      report.add("aggregate of 16 MiB from 200 partitions", times[0], "treeAggregate", times[1]);
     }
   }
 
@@ -42,7 +35,7 @@ final class AggregateBenchmark {
     return () -> Timing.seconds(() -> Timing.check(Arrays.equals(job.call(), expected), "A sum"));
   }
 
-  /** A sparse row's part of a gradient. The values are integers, so every order gives one sum. */
+  /** Adds a sparse row's gradient. Its values are integers, so every order gives the same sum. */
   private static void add(double[] sums, long item) {
     SplittableRandom random = new SplittableRandom(item);
     for (int i = 0; i < ENTRIES; i++) {
@@ -50,7 +43,7 @@ final class AggregateBenchmark {
     }
   }
 
-  /** The zero is empty, so that no task has to be sent 16 MiB of zeros. */
+  /** The zero value is an empty array, so that no task is sent 16 MiB of zeros. */
   private static double[] treeAggregate(JavaRDD<Long> items) {
     return items.treeAggregate(
         new double[0],

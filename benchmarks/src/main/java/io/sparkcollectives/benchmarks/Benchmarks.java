@@ -1,6 +1,8 @@
 package io.sparkcollectives.benchmarks;
 
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 
 /** The command line of the benchmarks. */
 public final class Benchmarks {
@@ -8,115 +10,74 @@ public final class Benchmarks {
     void run(Report report) throws Exception;
   }
 
-  private record Entry(String name, boolean byDefault, String about, Benchmark benchmark) {}
+  private record Entry(String name, Benchmark benchmark, String about) {}
 
-  private static final List<Entry> ALL =
-      List.of(
-          new Entry(
-              "shared",
-              true,
-              "2 ranks on one host, beside Open MPI and MPICH",
-              CollectivesBenchmark::onOneHost),
-          new Entry(
-              "tcp", true, "2 ranks over TCP, beside Open MPI", CollectivesBenchmark::overTcp),
-          new Entry(
-              "libraries",
-              true,
-              "2 ranks over TCP, beside Gloo and XGBoost4J",
-              CollectivesBenchmark::besideLibraries),
-          new Entry(
-              "small",
-              true,
-              "8 bytes between 2 ranks, in five fresh runs",
-              CollectivesBenchmark::smallMessages),
-          new Entry("crowded", true, "4 ranks, beside Open MPI", CollectivesBenchmark::onFour),
-          new Entry(
-              "spark",
-              true,
-              "allReduce and an empty gang, beside Spark's own ways",
-              SparkBenchmark::run),
-          new Entry(
-              "matmul",
-              true,
-              "the fused operator on one rank, beside bare oneDNN",
-              MatMulBenchmark::run),
-          new Entry(
-              "fused", true, "the fused operators, beside PyTorch with Gloo", FusedBenchmark::run),
-          new Entry(
-              "dataframe",
-              true,
-              "groupedMatMul and gramian, beside NumPy in mapInArrow",
-              report -> Peers.pyspark("frames.py")),
-          new Entry(
-              "traffic",
-              true,
-              "what a rank of groupedMatMul sends, on 4 to 16 ranks",
-              TrafficBenchmark::run),
-          new Entry(
-              "aggregate",
-              true,
-              "a sum of 200 partitions, beside treeAggregate",
-              AggregateBenchmark::run),
-          new Entry("blocks", true, "groupedMatMul, beside BlockMatrix", BlocksBenchmark::run),
-          new Entry(
-              "moe",
-              false,
-              "Mc2.moe, beside Hugging Face's block in mapInArrow",
-              report -> Peers.pyspark("moe.py")),
-          new Entry("gramian", true, "Mc2.gramian at 20,000 columns", GramianBenchmark::run),
-          new Entry(
-              "wide",
-              true,
-              "logistic regression and PCA on very many columns",
-              MllibBenchmark::wide),
-          new Entry(
-              "numpy",
-              true,
-              "all_reduce in a Python gang, beside Gloo and mpi4py",
-              report -> Peers.pysparkIn("loops", "python_allreduce.py")),
-          new Entry(
-              "training",
-              true,
-              "NumPy, PyTorch and LightGBM in a Python gang, beside their usual ways",
-              report -> Peers.pysparkIn("loops", "python_training.py")),
-          new Entry(
-              "faiss",
-              true,
-              "nearest, beside a Faiss flat index in mapInArrow",
-              report -> Peers.pysparkIn("faiss", "nearest.py")),
-          new Entry(
-              "nearest",
-              true,
-              "nearest, beside Spark's own join, and on small executors",
-              report -> {
-                NearestBenchmark.besideSpark(report);
-                NearestBenchmark.beyondMemory(report);
-              }),
-          new Entry("memory", true, "groupedMatMul on small executors", MemoryBenchmark::run),
-          new Entry(
-              "scale",
-              true,
-              "64 ranks, and the computed costs of up to 1,024",
-              ScaleBenchmark::run),
-          new Entry(
-              "algorithms",
-              false,
-              "every algorithm, for choosing AUTO's thresholds",
-              AlgorithmsBenchmark::run),
-          new Entry(
-              "links",
-              false,
-              "on hosts with 2 slots each; benchmarks/links sets them up",
-              LinksBenchmark::run),
-          // Last, as they may leave a thread of MLlib computing.
-          new Entry("mllib", true, "the estimators, beside MLlib as shipped", MllibBenchmark::run),
-          new Entry(
-              "mllib-native",
-              false,
-              "the same with OpenBLAS for MLlib; run it alone",
-              MllibBenchmark::withNativeBlas));
+  private static final List<Entry> ALL = new ArrayList<>();
+  private static final Set<String> ONLY_BY_NAME =
+      Set.of("moe", "algorithms", "links", "mllib-native");
+
+  static {
+    add(
+        "shared",
+        CollectivesBenchmark::onOneHost,
+        "2 ranks on one host, beside Open MPI and MPICH");
+    add("tcp", CollectivesBenchmark::overTcp, "2 ranks over TCP, beside Open MPI");
+    add(
+        "libraries",
+        CollectivesBenchmark::libraries,
+        "2 ranks over TCP, beside Gloo and XGBoost4J");
+    add("small", CollectivesBenchmark::small, "8 bytes between 2 ranks, in five fresh runs");
+    add("crowded", CollectivesBenchmark::crowded, "4 ranks, beside Open MPI");
+    add("spark", SparkBenchmark::run, "allReduce and an empty gang, beside Spark's own ways");
+    add("matmul", MatMulBenchmark::run, "the fused operator on one rank, beside bare oneDNN");
+    add("fused", FusedBenchmark::run, "the fused operators, beside PyTorch with Gloo");
+    add(
+        "dataframe",
+        script("transformers", "frames.py"),
+        "groupedMatMul and gramian, beside NumPy in mapInArrow");
+    add("traffic", TrafficBenchmark::run, "what a rank of groupedMatMul sends, on 4 to 16 ranks");
+    add("aggregate", AggregateBenchmark::run, "a sum of 200 partitions, beside treeAggregate");
+    add("blocks", DataFrameBenchmark::blocks, "groupedMatMul, beside BlockMatrix");
+    add(
+        "moe",
+        script("transformers", "moe.py"),
+        "Mc2.moe, beside Hugging Face's block in mapInArrow");
+    add("gramian", DataFrameBenchmark::gramian, "Mc2.gramian at 20,000 columns");
+    add("wide", MllibBenchmark::wide, "logistic regression and PCA on very many columns");
+    add(
+        "numpy",
+        script("loops", "python_allreduce.py"),
+        "all_reduce in a Python gang, beside Gloo and mpi4py");
+    add(
+        "training",
+        script("loops", "python_training.py"),
+        "NumPy, PyTorch and LightGBM in a Python gang, beside their usual ways");
+    add("faiss", script("faiss", "nearest.py"), "nearest, beside a Faiss flat index in mapInArrow");
+    add(
+        "nearest",
+        NearestBenchmark::run,
+        "nearest, beside Spark's own join, and on small executors");
+    add("memory", DataFrameBenchmark::memory, "groupedMatMul on small executors");
+    add("scale", ScaleBenchmark::run, "64 ranks, and the computed costs of up to 1,024");
+    add("algorithms", AlgorithmsBenchmark::run, "every algorithm, for choosing AUTO's thresholds");
+    add("links", LinksBenchmark::run, "on hosts with 2 slots each; benchmarks/links sets them up");
+    // These come last, because they may leave a thread of MLlib computing.
+    add("mllib", MllibBenchmark::run, "the estimators, beside MLlib as shipped");
+    add(
+        "mllib-native",
+        MllibBenchmark::withNativeBlas,
+        "the same with OpenBLAS for MLlib; run it alone");
+  }
 
   private Benchmarks() {}
+
+  private static void add(String name, Benchmark benchmark, String about) {
+    ALL.add(new Entry(name, benchmark, about));
+  }
+
+  private static Benchmark script(String environment, String file) {
+    return report -> Peers.runPySpark(environment, file);
+  }
 
   public static void main(String[] args) throws Exception {
     List<String> names = List.of(args);
@@ -134,7 +95,7 @@ public final class Benchmarks {
     }
     Report report = new Report();
     for (Entry entry : ALL) {
-      if (names.isEmpty() ? entry.byDefault() : names.contains(entry.name())) {
+      if (names.isEmpty() ? !ONLY_BY_NAME.contains(entry.name()) : names.contains(entry.name())) {
         entry.benchmark().run(report);
       }
     }

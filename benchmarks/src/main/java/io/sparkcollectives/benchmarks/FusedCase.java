@@ -15,13 +15,14 @@ import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.function.IntBinaryOperator;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /**
- * One fused operator on groups of {@code rows} rows, with N = 2,048. It is timed as a {@link Sweep}
- * is. The inputs are small whole numbers that differ by row, column, group and rank, so a misplaced
- * value shows, and each type holds the results exactly.
+ * One fused operator on groups of {@code rows} rows, with N = 2,048. It is timed as a {@link
+ * CollectiveCase} is. The inputs are small whole numbers that differ by row, column, group and
+ * rank, so a misplaced value shows, and each type holds the results exactly.
  *
  * @param operator "grouped", on 2 ranks, or "batched", on a 2 x 2 mesh
  */
@@ -39,15 +40,16 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
         rows);
   }
 
+  /** The case as an argument of torch_peer.py. */
   String argument() {
     return operator + ":" + type + ":" + rows + ":" + samples;
   }
 
-  private static int inRow(int row, int rank) {
+  private static int xValue(int row, int rank) {
     return 1 + row % 13 + rank;
   }
 
-  private static int inColumn(int group, int column) {
+  private static int weightValue(int group, int column) {
     return 1 + (group + column) % 7;
   }
 
@@ -61,41 +63,35 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
 
   /** All groups' rows, one below the other. */
   private Tensor input(Communicator comm) {
-    return Tensor.of(
-            matrix(groups * rows, k, (row, unused) -> inRow(row, comm.rank())), groups * rows, k)
-        .to(type);
+    float[] values = matrix(groups * rows, k, (row, unused) -> xValue(row, comm.rank()));
+    return Tensor.of(values, groups * rows, k).to(type);
   }
 
   private Tensor weights() {
-    return Tensor.of(
-            matrix(groups * k, WIDTH, (row, column) -> inColumn(row / k, column)), groups, k, WIDTH)
-        .to(type);
+    float[] values = matrix(groups * k, WIDTH, (row, column) -> weightValue(row / k, column));
+    return Tensor.of(values, groups, k, WIDTH).to(type);
   }
 
-  /** The products of an input row on the two ranks from {@code first} on, added up. */
+  /** One element of the product, summed over the ranks {@code first} and {@code first + 1}. */
   private int sum(int first, int row, int column) {
-    return k * (inRow(row, first) + inRow(row, first + 1)) * inColumn(row / rows, column);
+    return k * (xValue(row, first) + xValue(row, first + 1)) * weightValue(row / rows, column);
   }
 
   private float[] allSums() {
     return matrix(groups * rows, WIDTH, (row, column) -> sum(0, row, column));
   }
 
-  /** That quarter of each group's sums, from the first row of the mesh and then from the second. */
+  /** What the batched operator gives a rank: a quarter of each group's sums, from each mesh row. */
   private float[] quarters(int quarter) {
     int share = rows / 4;
-    return matrix(
-        2 * groups * share,
-        WIDTH,
-        (row, column) ->
-            sum(
-                row / share / groups * 2,
-                row / share % groups * rows + quarter * share + row % share,
-                column));
+    IntUnaryOperator source = row -> row / share % groups * rows + quarter * share + row % share;
+    IntBinaryOperator value =
+        (row, column) -> sum(row / share / groups * 2, source.applyAsInt(row), column);
+    return matrix(2 * groups * share, WIDTH, value);
   }
 
-  /** Work that is ready to be run again and again, with what has to be closed after it. */
-  record Prepared(Communicator comm, float[] expected, Callable<Tensor> work, Closeable held)
+  /** Work that can be run repeatedly, with its expected result and what to close afterwards. */
+  record Prepared(Communicator comm, float[] expected, Callable<Tensor> work, Closeable resources)
       implements Timing.Contender, Closeable {
     @Override
     public double run() throws Exception {
@@ -110,7 +106,7 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
 
     @Override
     public void close() throws IOException {
-      held.close();
+      resources.close();
     }
   }
 
@@ -124,41 +120,30 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
     Tensor x = input(comm);
     Tensor weights = weights();
     if (operator.equals("batched")) {
-      var op =
-          BatchMatMulReduceScatterAllToAll.on(Mesh.of(comm, 2, 2))
-              .weight(weights)
-              .shardType(1)
-              .prepare();
+      Mesh mesh = Mesh.of(comm, 2, 2);
+      var op = BatchMatMulReduceScatterAllToAll.on(mesh).weight(weights).shardType(1).prepare();
       return new Prepared(
           comm, quarters(comm.rank()), () -> op.run(x.reshape(groups, rows, k)), op::close);
     }
     long[] ends = LongStream.rangeClosed(1, groups).map(g -> g * rows).toArray();
-    var op =
-        GroupedMatMulAllReduce.on(comm)
-            .weights(
-                IntStream.range(0, groups)
-                    .mapToObj(g -> weights.slice(g, g + 1).reshape(k, WIDTH))
-                    .toList())
-            .splitItem(3)
-            .prepare();
+    var each = IntStream.range(0, groups).mapToObj(g -> weights.slice(g, g + 1).reshape(k, WIDTH));
+    var op = GroupedMatMulAllReduce.on(comm).weights(each.toList()).splitItem(3).prepare();
     return new Prepared(comm, allSums(), () -> op.run(List.of(x), ends).get(0), op::close);
   }
 
-  /** For one group: the same matmul on this rank alone. */
+  /** The matmul of a case with one group, on this rank alone. */
   Prepared alone(Communicator comm) {
     Tensor x = input(comm);
+    Communicator self = comm.split(comm.rank(), 0);
     var op =
-        GroupedMatMulAllReduce.on(comm.split(comm.rank(), 0))
-            .weights(List.of(weights().reshape(k, WIDTH)))
-            .prepare();
+        GroupedMatMulAllReduce.on(self).weights(List.of(weights().reshape(k, WIDTH))).prepare();
+    IntBinaryOperator value =
+        (row, column) -> k * xValue(row, comm.rank()) * weightValue(0, column);
     return new Prepared(
-        comm,
-        matrix(rows, WIDTH, (row, column) -> k * inRow(row, comm.rank()) * inColumn(0, column)),
-        () -> op.run(List.of(x)).get(0),
-        op::close);
+        comm, matrix(rows, WIDTH, value), () -> op.run(List.of(x)).get(0), op::close);
   }
 
-  /** That matmul, and after it the same collectives. */
+  /** The matmul of {@link #alone}, and after it the fused operator's collectives. */
   Prepared unfused(Communicator comm) {
     Prepared matMul = alone(comm);
     if (operator.equals("batched")) {
@@ -184,10 +169,10 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
   }
 
   /**
-   * The most that overlap can give: that matmul, while plain sockets move as many bytes. Nothing
-   * waits for a product, and nothing is added up.
+   * A bound on what overlap can gain: the matmul of {@link #alone}, while plain sockets move as
+   * many bytes. Nothing waits for a product, and nothing is summed.
    */
-  Prepared sketch(Communicator comm) throws IOException {
+  Prepared besideSockets(Communicator comm) throws IOException {
     Prepared matMul = alone(comm);
     int bytes = rows * WIDTH * Float.BYTES;
     PlainSockets sockets =

@@ -1,5 +1,6 @@
 package io.sparkcollectives.benchmarks;
 
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
@@ -14,8 +15,8 @@ import org.bytedeco.dnnl.stream;
 import org.bytedeco.javacpp.FloatPointer;
 
 /**
- * What the operator costs beyond its matmul. The peer is oneDNN at its best: one call, with x and y
- * already in native memory and the weight reordered. Ours takes and returns Java arrays.
+ * Measures what the operator costs beyond its matmul. The peer is oneDNN at its best: one call,
+ * with x and y already in native memory and the weight reordered. Ours takes and gives Java arrays.
  */
 final class MatMulBenchmark {
   private static final int ROWS = 1024;
@@ -24,47 +25,34 @@ final class MatMulBenchmark {
   private MatMulBenchmark() {}
 
   static void run(Report report) {
-    float[] x = Inputs.floats(1, ROWS * WIDTH);
-    float[] w = Inputs.floats(2, WIDTH * WIDTH);
-    // On the rank's own thread, so that both have the same OpenMP threads.
-    Samples[] seconds =
-        LocalGroup.run(
-                1,
-                comm -> {
-                  try (var op =
-                      GroupedMatMulAllReduce.on(comm)
-                          .weights(List.of(Tensor.of(w, WIDTH, WIDTH)))
-                          .prepare()) {
-                    Bare bare = new Bare(x, w);
-                    List<Tensor> xs = List.of(Tensor.of(x, ROWS, WIDTH));
-                    Samples[] both =
-                        Timing.alternate(
-                            50,
-                            200,
-                            () -> Timing.seconds(() -> op.run(xs)),
-                            () -> Timing.seconds(bare::run));
-                    Timing.check(
-                        op.run(xs).get(0).asFloatBuffer().equals(bare.y.asBuffer()),
-                        "The operator");
-                    return both;
-                  }
-                })
-            .get(0);
-    report.add(
-        "GroupedMatMulAllReduce on 1 rank, float32, 1,024 x 2,048 x 2,048",
-        seconds[0],
-        "bare oneDNN",
-        seconds[1]);
+    Samples[] seconds = LocalGroup.run(1, MatMulBenchmark::measure).get(0);
+    String work = "GroupedMatMulAllReduce on 1 rank, float32, 1,024 x 2,048 x 2,048";
+    report.add(work, seconds[0], "bare oneDNN", seconds[1]);
   }
 
-  private static final class Bare {
+  /** Runs both on the rank's own thread, so that they have the same OpenMP threads. */
+  private static Samples[] measure(Communicator comm) throws Exception {
+    float[] x = ExactInputs.floats(1, ROWS * WIDTH);
+    float[] w = ExactInputs.floats(2, WIDTH * WIDTH);
+    List<Tensor> weights = List.of(Tensor.of(w, WIDTH, WIDTH));
+    try (var op = GroupedMatMulAllReduce.on(comm).weights(weights).prepare()) {
+      BareOneDnn bare = new BareOneDnn(x, w);
+      List<Tensor> xs = List.of(Tensor.of(x, ROWS, WIDTH));
+      Timing.Contender ours = () -> Timing.seconds(() -> op.run(xs));
+      Samples[] seconds = Timing.alternate(50, 200, ours, () -> Timing.seconds(bare::run));
+      Timing.check(op.run(xs).get(0).asFloatBuffer().equals(bare.y.asBuffer()), "The operator");
+      return seconds;
+    }
+  }
+
+  private static final class BareOneDnn {
     private final engine cpu = new engine(engine.kind.cpu, 0);
     private final stream queue = new stream(cpu);
     private final IntMemoryMap arguments = new IntMemoryMap();
     private final matmul product;
     private final FloatPointer y;
 
-    Bare(float[] x, float[] w) {
+    BareOneDnn(float[] x, float[] w) {
       memory.desc rows = layout(ROWS, memory.format_tag.ab);
       matmul.primitive_desc plan =
           new matmul.primitive_desc(cpu, rows, layout(WIDTH, memory.format_tag.any), rows);

@@ -28,22 +28,22 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * Whole fits of the estimators beside MLlib's, with the same params, on two executors. The variable
- * FITS, a regular expression, picks rows by their names.
+ * Times whole fits of the estimators beside MLlib's, with the same params, on two executors. The
+ * environment variable FITS, a regular expression, picks the table's rows by name.
  */
 final class MllibBenchmark {
   private static final int ROWS = 200_000;
   private static final int EARLY_TURNS = 2;
-  private static final int MOST_TURNS = 5;
+  private static final int MAX_TURNS = 5;
 
-  /** MLlib takes no further turn once a row has taken so long. */
+  /** One row of the table gets no further turn after this long. */
   private static final double ENOUGH_SECONDS = 60;
 
   /** MLlib is stopped once it has taken this many times as long as ours, and over a minute. */
   private static final double STOP_AT =
       Double.parseDouble(System.getenv().getOrDefault("STOP_AT", "20"));
 
-  /** Fits ours or MLlib's, and gives a number for the model's quality. */
+  /** Fits our estimator or MLlib's, and gives the model's loss. */
   private interface Fit {
     double run(boolean ours, Dataset<Row> rows);
   }
@@ -78,11 +78,11 @@ final class MllibBenchmark {
               .map(unused -> BLAS.getInstance().getClass().getSimpleName())
               .first(),
           LAPACK.getInstance().getClass().getSimpleName());
-      new MllibBenchmark(spark, report).all();
+      new MllibBenchmark(spark, report).compareAll();
     }
   }
 
-  private void all() throws Exception {
+  private void compareAll() throws Exception {
     compare("logistic, 1,000 x 10", () -> inputs.linear(1000, 10, 2), logistic(100), 1e-6);
     compare("linear, 1,000 x 10", () -> inputs.linear(1000, 10, 0), MllibBenchmark::linear, 1e-6);
     compare("SVC, 1,000 x 10", () -> inputs.linear(1000, 10, 2), MllibBenchmark::svc, 1e-3);
@@ -96,7 +96,7 @@ final class MllibBenchmark {
     compare(
         "CrossValidator over Tokenizer, HashingTF and logistic, 20,000 texts",
         () -> inputs.texts(20_000, 50_000),
-        MllibBenchmark::tuned,
+        MllibBenchmark::crossValidate,
         1e-3);
     compare(
         "multinomial logistic, 10 classes, 200,000 x 784",
@@ -115,7 +115,7 @@ final class MllibBenchmark {
     compare("PCA, k = 50, 20,000 x 4,096", () -> inputs.linear(20_000, 4096, 0), pca(50), 1e-6);
   }
 
-  /** Each gives a loss. Ours may exceed MLlib's by the tolerance, as a share of it. */
+  /** Times both fits. Our loss may exceed MLlib's by the relative {@code tolerance}. */
   private void compare(String work, Supplier<Dataset<Row>> input, Fit fit, double tolerance)
       throws Exception {
     if (!Pattern.compile(System.getenv().getOrDefault("FITS", "")).matcher(work).find()) {
@@ -129,12 +129,12 @@ final class MllibBenchmark {
     double[] losses = new double[2];
     boolean stopped = false;
     double spent = 0;
-    // Ours takes these first, because a stopped MLlib may go on computing on the driver.
+    // Ours takes extra turns first, because a stopped MLlib may go on computing on the driver.
     List<Double> earlyTurns = new ArrayList<>();
     while (earlyTurns.size() < EARLY_TURNS) {
       earlyTurns.add(Timing.seconds(() -> fit.run(true, rows)));
     }
-    while (theirTurns.size() < MOST_TURNS && spent < ENOUGH_SECONDS) {
+    while (theirTurns.size() < MAX_TURNS && spent < ENOUGH_SECONDS) {
       double ours = Timing.seconds(() -> losses[0] = fit.run(true, rows));
       double limit = Math.max(ENOUGH_SECONDS, STOP_AT * ours);
       double theirs = timeMllib(() -> losses[1] = fit.run(false, rows), limit);
@@ -150,17 +150,16 @@ final class MllibBenchmark {
     Samples ours = new Samples(ourTurns);
     Samples theirs = new Samples(theirTurns);
     report.row(
-        List.of("whole fit", "ours", "MLlib", "ratio and range", "turns"),
-        List.of(
-            work,
-            Report.time(ours.median()),
-            (stopped ? "unfinished after " : "") + Report.time(theirs.median()),
-            theirs.ratioTo(ours),
-            ourTurns.size() + " and " + theirTurns.size()));
+        "whole fit | ours | MLlib | ratio and range | turns",
+        work,
+        Report.time(ours.median()),
+        (stopped ? "unfinished after " : "") + Report.time(theirs.median()),
+        theirs.ratioTo(ours),
+        ourTurns.size() + " and " + theirTurns.size());
     spark.catalog().clearCache();
   }
 
-  /** Its seconds, or the limit if it had to be stopped. */
+  /** Gives the seconds of MLlib's fit, or {@code limit} if it had to be stopped. */
   private double timeMllib(Timing.Work fit, double limit) throws Exception {
     FutureTask<Double> seconds = new FutureTask<>(() -> Timing.seconds(fit));
     Thread thread = new Thread(seconds);
@@ -170,7 +169,7 @@ final class MllibBenchmark {
     if (!thread.isAlive()) {
       return seconds.get();
     }
-    // It may be between two jobs. And a cancelled task runs on to the end of its block.
+    // Cancels repeatedly: the fit may be between jobs, and a cancelled task finishes its block.
     for (int tries = 0; tries < 300 && (thread.isAlive() || hasRunningTasks()); tries++) {
       spark.sparkContext().cancelAllJobs();
       Thread.sleep(100);
@@ -188,14 +187,10 @@ final class MllibBenchmark {
   }
 
   private static Fit logistic(int iterations) {
-    return (ours, rows) ->
-        last(
-            logistic(ours)
-                .setMaxIter(iterations)
-                .setRegParam(0.01)
-                .fit(rows)
-                .summary()
-                .objectiveHistory());
+    return (ours, rows) -> {
+      var estimator = logistic(ours).setMaxIter(iterations).setRegParam(0.01);
+      return last(estimator.fit(rows).summary().objectiveHistory());
+    };
   }
 
   private static LogisticRegression logistic(boolean ours) {
@@ -203,46 +198,31 @@ final class MllibBenchmark {
   }
 
   private static double linear(boolean ours, Dataset<Row> rows) {
-    return (ours ? new io.sparkcollectives.ml.LinearRegression() : new LinearRegression())
-        .setRegParam(0.01)
-        .fit(rows)
-        .summary()
-        .meanSquaredError();
+    var estimator = ours ? new io.sparkcollectives.ml.LinearRegression() : new LinearRegression();
+    return estimator.setRegParam(0.01).fit(rows).summary().meanSquaredError();
   }
 
   private static double svc(boolean ours, Dataset<Row> rows) {
-    return last(
-        (ours ? new io.sparkcollectives.ml.LinearSVC() : new LinearSVC())
-            .setRegParam(0.01)
-            .fit(rows)
-            .summary()
-            .objectiveHistory());
+    var estimator = ours ? new io.sparkcollectives.ml.LinearSVC() : new LinearSVC();
+    return last(estimator.setRegParam(0.01).fit(rows).summary().objectiveHistory());
   }
 
   /** MLlib's block solver is its faster one on these rows. */
   private static Fit kMeans(int k) {
-    return (ours, rows) ->
-        (ours ? new io.sparkcollectives.ml.KMeans() : new KMeans())
-            .setK(k)
-            .setSolver("block")
-            .fit(rows)
-            .summary()
-            .trainingCost();
+    return (ours, rows) -> {
+      var estimator = ours ? new io.sparkcollectives.ml.KMeans() : new KMeans();
+      return estimator.setK(k).setSolver("block").fit(rows).summary().trainingCost();
+    };
   }
 
   private static Fit pca(int k) {
-    return (ours, rows) ->
-        1
-            - Vectors.norm(
-                (ours ? new io.sparkcollectives.ml.PCA() : new PCA())
-                    .setK(k)
-                    .setInputCol("features")
-                    .fit(rows)
-                    .explainedVariance(),
-                1);
+    return (ours, rows) -> {
+      var estimator = (ours ? new io.sparkcollectives.ml.PCA() : new PCA()).setInputCol("features");
+      return 1 - Vectors.norm(estimator.setK(k).fit(rows).explainedVariance(), 1);
+    };
   }
 
-  private static double tuned(boolean ours, Dataset<Row> rows) {
+  private static double crossValidate(boolean ours, Dataset<Row> rows) {
     LogisticRegression logistic = logistic(ours);
     PipelineStage[] stages = {
       new Tokenizer().setInputCol("text").setOutputCol("words"),
@@ -264,26 +244,26 @@ final class MllibBenchmark {
     return 1 - Arrays.stream(areas).max().orElseThrow();
   }
 
-  /** Fits that MLlib cannot do with a driver of this size. */
+  /** Times fits that MLlib cannot do with a driver of this size. */
   static void wide(Report report) throws Exception {
     try (SparkSession spark = Clusters.start(2, 4096)) {
       TrainingRows inputs = new TrainingRows(spark);
       Dataset<Row> sparse = inputs.sparse(ROWS, 20_000_000);
-      alone(
+      timeOurs(
           report,
           "logistic, 20 million features, 30 iterations",
           () -> logistic(30).run(true, sparse) < 0.1);
       spark.catalog().clearCache();
       Dataset<Row> dense = inputs.linear(2000, 20_000, 0);
-      alone(
+      timeOurs(
           report, "PCA, k = 10, 2,000 x 20,000", () -> pca(10).run(true, dense) < 1 - 10 / 2000.0);
     }
   }
 
-  private static void alone(Report report, String work, BooleanSupplier fitsWell) throws Exception {
+  private static void timeOurs(Report report, String work, BooleanSupplier fitsWell)
+      throws Exception {
     double seconds = Timing.seconds(() -> Timing.check(fitsWell.getAsBoolean(), work));
-    report.row(
-        List.of("whole fit, one run", "ours", "the driver's heap"),
-        List.of(work, Report.time(seconds), Report.size(Runtime.getRuntime().maxMemory())));
+    String heap = Report.size(Runtime.getRuntime().maxMemory());
+    report.row("whole fit, one run | ours | the driver's heap", work, Report.time(seconds), heap);
   }
 }

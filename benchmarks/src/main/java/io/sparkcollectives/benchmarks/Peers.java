@@ -1,6 +1,5 @@
 package io.sparkcollectives.benchmarks;
 
-import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,9 +11,9 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The programs that benchmarks/peers/install sets up. Each prints one median for each case. */
+/** Runs the programs that benchmarks/peers/install sets up. They print a median for each case. */
 record Peers(Path root) {
-  /** Empty under spark-submit, where they would not run on the executors' machines. */
+  /** Empty if not installed, and under spark-submit, where executors may be on other machines. */
   static Optional<Peers> find() {
     return Optional.ofNullable(System.getenv("PROJECT_ROOT"))
         .map(root -> new Peers(Path.of(root)))
@@ -29,119 +28,72 @@ record Peers(Path root) {
     return Path.of(file("xgboost4j_2.12.jar"));
   }
 
-  double[] openMpi(int ranks, String transport, List<String> cases)
-      throws IOException, InterruptedException {
-    List<String> command =
-        new ArrayList<>(
-            List.of(
-                file("openmpi/bin/mpirun"), "--allow-run-as-root", "-n", String.valueOf(ranks)));
-    command.addAll(
-        List.of(
-            "--mca",
-            "pml",
-            "ob1",
-            "--mca",
-            "btl",
-            transport + ",self",
-            "--mca",
-            "btl_tcp_if_include",
-            "lo"));
+  double[] openMpi(int ranks, String transport, List<String> cases) throws Exception {
+    String options = "--allow-run-as-root -n " + ranks + " --mca pml ob1 --mca btl " + transport;
+    options += ",self --mca btl_tcp_if_include lo";
     if (ranks > Runtime.getRuntime().availableProcessors()) {
-      command.addAll(
-          List.of("--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"));
+      options += " --oversubscribe --bind-to none --mca mpi_yield_when_idle 1";
     }
-    command.add(file("openmpi/collectives"));
-    return run(command, cases);
+    return runMpi("openmpi", "mpirun", options, cases);
   }
 
-  double[] mpich(int ranks, List<String> cases) throws IOException, InterruptedException {
-    return run(
-        List.of(
-            file("mpich/bin/mpiexec"),
-            "-launcher",
-            "fork",
-            "-localhost",
-            "127.0.0.1",
-            "-bind-to",
-            "core",
-            "-n",
-            String.valueOf(ranks),
-            file("mpich/collectives")),
-        cases);
+  double[] mpich(int ranks, List<String> cases) throws Exception {
+    String options = "-launcher fork -localhost 127.0.0.1 -bind-to core -n " + ranks;
+    return runMpi("mpich", "mpiexec", options, cases);
   }
 
-  double[] torch(int ranks, List<String> cases) throws IOException, InterruptedException {
-    return run(
-        List.of(
-            file("torch/bin/python"),
-            root.resolve("benchmarks/peers/torch_peer.py").toString(),
-            String.valueOf(ranks)),
-        cases);
+  private double[] runMpi(String mpi, String launcher, String options, List<String> cases)
+      throws Exception {
+    List<String> command = new ArrayList<>(List.of(options.split(" ")));
+    command.add(0, file(mpi + "/bin/" + launcher));
+    command.add(file(mpi + "/collectives"));
+    return run(command, cases, cases.size());
   }
 
-  /** With the machine's own PyTorch, as only that matches its driver. */
-  double torchOnGpu(int side, int runs) throws IOException, InterruptedException {
-    return run(
-        new ProcessBuilder(
-            "python3",
-            root.resolve("benchmarks/peers/torch_gpu.py").toString(),
-            String.valueOf(side),
-            String.valueOf(runs)),
-        1)[0];
+  double[] torch(int ranks, List<String> cases) throws Exception {
+    var command = List.of(file("torch/bin/python"), script("torch_peer.py"), String.valueOf(ranks));
+    return run(command, cases, cases.size());
   }
 
-  /** Both sides run in PySpark, where the peer must. The script prints its own table. */
-  static void pyspark(String script, String... cases) throws IOException, InterruptedException {
-    pysparkIn("transformers", script, cases);
+  /** Uses the machine's own PyTorch, because only that matches the GPU's driver. */
+  double torchOnGpu(int side, int runs) throws Exception {
+    List<String> arguments = List.of(String.valueOf(side), String.valueOf(runs));
+    return run(List.of("python3", script("torch_gpu.py")), arguments, 1)[0];
   }
 
-  /** The same with the Python of another of the peers' environments. */
-  static void pysparkIn(String environment, String script, String... cases)
-      throws IOException, InterruptedException {
-    Peers peers =
-        find()
-            .orElseThrow(
-                () ->
-                    new IllegalStateException(
-                        script + " needs the peers; start it with benchmarks/run."));
-    String python = peers.file(environment + "/bin/python");
-    ProcessBuilder builder =
-        new ProcessBuilder(python, peers.root.resolve("benchmarks/peers/" + script).toString());
-    builder.command().addAll(List.of(cases));
-    builder
-        .environment()
-        .keySet()
-        .removeAll(Set.of("SPARK_HOME", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
-    builder
-        .environment()
-        .putAll(
-            Map.of(
-                "PYSPARK_PYTHON",
-                python,
-                "SPARK_SCALA_VERSION",
-                "2.13",
-                "HF_HUB_OFFLINE",
-                "1",
-                "PYTHONPATH",
-                peers.root.resolve("python/src").toString()));
+  private String script(String name) {
+    return root.resolve("benchmarks/peers").resolve(name).toString();
+  }
+
+  /** Runs a script that times ours and a peer in PySpark, and prints its own table. */
+  static void runPySpark(String condaEnvironment, String script) throws Exception {
+    String absent = script + " needs the peers; start it with benchmarks/run.";
+    Peers peers = find().orElseThrow(() -> new IllegalStateException(absent));
+    String python = peers.file(condaEnvironment + "/bin/python");
+    ProcessBuilder builder = process(List.of(python, peers.script(script)));
+    Map<String, String> variables = builder.environment();
+    variables.remove("SPARK_HOME");
+    variables.put("PYSPARK_PYTHON", python);
+    variables.put("PYTHONPATH", peers.root.resolve("python/src").toString());
+    variables.putAll(Map.of("SPARK_SCALA_VERSION", "2.13", "HF_HUB_OFFLINE", "1"));
     if (builder.inheritIO().start().waitFor() != 0) {
       throw new IllegalStateException(script + " failed.");
     }
   }
 
-  private static double[] run(List<String> command, List<String> cases)
-      throws IOException, InterruptedException {
-    return run(
-        new ProcessBuilder(Stream.concat(command.stream(), cases.stream()).toList()), cases.size());
+  /** A process without the variables that would hold back a peer's BLAS. */
+  private static ProcessBuilder process(List<String> command) {
+    ProcessBuilder builder = new ProcessBuilder(command);
+    builder.environment().keySet().removeAll(Set.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
+    return builder;
   }
 
-  private static double[] run(ProcessBuilder builder, int figures)
-      throws IOException, InterruptedException {
-    builder.redirectErrorStream(true);
-    // Settings that would hold a peer's BLAS back; and no network but loopback.
-    builder.environment().keySet().removeAll(Set.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
+  private static double[] run(List<String> command, List<String> arguments, int figures)
+      throws Exception {
+    ProcessBuilder builder = process(Stream.concat(command.stream(), arguments.stream()).toList());
+    // The peers use no network but loopback.
     builder.environment().putAll(Map.of("UCX_TLS", "self,sm", "FI_TCP_IFACE", "lo"));
-    Process process = builder.start();
+    Process process = builder.redirectErrorStream(true).start();
     String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
     double[] seconds =
         Pattern.compile("(?m)^seconds (\\S+)")

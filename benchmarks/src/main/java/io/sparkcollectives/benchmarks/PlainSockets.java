@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A bare TCP connection between ranks 0 and 1, another between 2 and 3, and so on. */
 final class PlainSockets implements AutoCloseable {
-  /** At 1 Gbit/s this much takes longer than a nap. */
-  private static final int PIECE = 1 << 20;
+  /** At 1 Gbit/s this many bytes take longer to arrive than {@link #drain} sleeps. */
+  private static final int READ_BYTES = 1 << 20;
 
   private final @Nullable SocketChannel socket;
   private final ByteBuffer out;
@@ -26,7 +26,7 @@ final class PlainSockets implements AutoCloseable {
   /** A collective call. Ranks from {@code ranks} on stay idle. */
   PlainSockets(Communicator comm, int ranks, int bytes) throws IOException {
     out = ByteBuffer.allocateDirect(bytes);
-    in = ByteBuffer.allocateDirect(PIECE);
+    in = ByteBuffer.allocateDirect(READ_BYTES);
     String own = SparkEnv.get().blockManager().blockManagerId().host();
     try (ServerSocketChannel server =
         ServerSocketChannel.open().bind(new InetSocketAddress(own, 0))) {
@@ -42,26 +42,26 @@ final class PlainSockets implements AutoCloseable {
 
   /** Sends the bytes both ways at once, on threads of their own, while the caller works. */
   <R> R exchange(Callable<R> meanwhile) throws Exception {
-    List<FutureTask<Boolean>> ways = new ArrayList<>();
+    List<FutureTask<Boolean>> directions = new ArrayList<>();
     if (socket != null) {
-      ways.add(new FutureTask<>(() -> socket.write(out.clear()) == out.capacity()));
-      ways.add(new FutureTask<>(() -> drain(socket)));
+      directions.add(new FutureTask<>(() -> socket.write(out.clear()) == out.capacity()));
+      directions.add(new FutureTask<>(() -> drain(socket)));
     }
-    ways.forEach(way -> new Thread(way).start());
+    directions.forEach(direction -> new Thread(direction).start());
     R result = meanwhile.call();
-    for (FutureTask<Boolean> way : ways) {
-      Timing.check(way.get(), "TCP");
+    for (FutureTask<Boolean> direction : directions) {
+      Timing.check(direction.get(), "TCP");
     }
     return result;
   }
 
-  /** Naps, because waking for each packet would take the core from the caller. */
+  /** Sleeps between reads, because waking for each packet would take the core from the caller. */
   private boolean drain(SocketChannel from) throws IOException, InterruptedException {
     for (int missing = out.capacity(); missing > 0; missing -= in.position()) {
-      if (from.read(in.clear().limit(Math.min(PIECE, missing))) < 0) {
+      if (from.read(in.clear().limit(Math.min(READ_BYTES, missing))) < 0) {
         return false;
       }
-      if (in.hasRemaining() && missing - in.position() > PIECE) {
+      if (in.hasRemaining() && missing - in.position() > READ_BYTES) {
         Thread.sleep(4);
       }
     }

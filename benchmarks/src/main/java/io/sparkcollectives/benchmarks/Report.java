@@ -3,6 +3,8 @@ package io.sparkcollectives.benchmarks;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Prints comparisons as Markdown tables. */
@@ -18,44 +20,35 @@ final class Report {
   }
 
   void add(String work, Samples ours, String peer, Samples theirs) {
-    row(
-        List.of("work", "ours", "peer", "its time"),
-        List.of(work, time(ours.median()), peer, beside(theirs, ours)));
+    row("work | ours | peer | its time", work, time(ours.median()), peer, beside(theirs, ours));
   }
 
-  /** The first name is ours. A peer that did not run, or not that far, leaves its cells empty. */
-  void compare(List<String> works, Turns turns, String... names) {
-    for (int i = 0; i < works.size(); i++) {
-      Samples ours = turns.samples(names[0], i).orElseThrow();
-      List<String> cells = new ArrayList<>(List.of(works.get(i), time(ours.median())));
-      for (int peer = 1; peer < names.length; peer++) {
-        cells.add(turns.samples(names[peer], i).map(theirs -> beside(theirs, ours)).orElse(""));
+  /** Prints a row for each case. The first name is ours. An absent peer's cells stay empty. */
+  void compare(List<String> cases, Turns turns, String... names) {
+    for (int i = 0; i < cases.size(); i++) {
+      List<Optional<Samples>> times = new ArrayList<>();
+      for (String name : names) {
+        times.add(turns.samples(name, i));
       }
-      row(Stream.concat(Stream.of("work"), Stream.of(names)).toList(), cells);
+      compare(String.join(" | ", names), cases.get(i), times);
     }
   }
 
-  /** The first samples are ours, and the others those of the peers. */
-  void compare(String work, List<String> peers, Samples[] seconds) {
-    row(
-        Stream.concat(Stream.of("work", "ours"), peers.stream()).toList(),
-        Stream.concat(
-                Stream.of(work, time(seconds[0].median())),
-                Stream.of(seconds).skip(1).map(theirs -> beside(theirs, seconds[0])))
-            .toList());
+  /** Prints our time, which comes first, and each peer's time with its ratio to ours. */
+  void compare(String names, String work, List<Optional<Samples>> times) {
+    Samples ours = times.get(0).orElseThrow();
+    var peers = times.stream().skip(1).map(each -> each.map(its -> beside(its, ours)).orElse(""));
+    row("work | " + names, Stream.concat(Stream.of(work, time(ours.median())), peers).toArray());
   }
 
-  /** Starts a new table if the columns have changed. */
-  void row(List<String> columns, List<String> cells) {
-    if (!heading.equals(line(columns))) {
-      heading = line(columns);
-      System.out.println("\n" + heading + "\n" + "|---".repeat(columns.size()) + "|");
+  /** Prints a row, below a new heading if the columns have changed. They are written "a | b". */
+  void row(String columns, Object... cells) {
+    if (!heading.equals(columns)) {
+      heading = columns;
+      System.out.println("\n| " + columns + " |\n" + "|---".repeat(cells.length) + "|");
     }
-    System.out.println(line(cells));
-  }
-
-  private static String line(List<String> cells) {
-    return "| " + String.join(" | ", cells) + " |";
+    System.out.println(
+        Stream.of(cells).map(String::valueOf).collect(Collectors.joining(" | ", "| ", " |")));
   }
 
   private static String beside(Samples theirs, Samples ours) {

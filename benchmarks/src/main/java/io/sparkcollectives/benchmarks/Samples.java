@@ -1,11 +1,11 @@
 package io.sparkcollectives.benchmarks;
 
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.DoubleStream;
-import java.util.stream.IntStream;
 
 /** The seconds that one contender took for one piece of work, turn by turn. */
 record Samples(List<Double> seconds) implements Serializable {
@@ -17,17 +17,15 @@ record Samples(List<Double> seconds) implements Serializable {
     return Timing.median(seconds.stream().mapToDouble(Double::doubleValue).toArray());
   }
 
-  /** This median divided by ours, and the range over our turns. One sample serves for all. */
+  /** This median divided by ours, and that ratio's range over our turns. Fewer samples repeat. */
   String ratioTo(Samples ours) {
-    DoubleSummaryStatistics ratios =
-        IntStream.range(0, ours.seconds.size())
-            .mapToDouble(turn -> seconds.get(turn % seconds.size()) / ours.seconds.get(turn))
-            .summaryStatistics();
-    return String.format(
-        Locale.ROOT,
-        "%.2f, %.2f to %.2f",
-        median() / ours.median(),
-        ratios.getMin(),
-        ratios.getMax());
+    double[] ratios = new double[ours.seconds.size()];
+    Arrays.setAll(ratios, turn -> seconds.get(turn % seconds.size()) / ours.seconds.get(turn));
+    return withRange(median() / ours.median(), ratios);
+  }
+
+  static String withRange(double ratio, double[] ratios) {
+    DoubleSummaryStatistics range = DoubleStream.of(ratios).summaryStatistics();
+    return String.format(Locale.ROOT, "%.2f, %.2f to %.2f", ratio, range.getMin(), range.getMax());
   }
 }

@@ -5,13 +5,12 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
 import java.io.Serializable;
 import java.util.Arrays;
-import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.SparkSession;
 
-/** Beside what Spark itself offers, on two executors. */
+/** Times allReduce and the start of a gang beside what Spark offers, on two executors. */
 final class SparkBenchmark {
   private static final int LENGTH = 4 << 20;
   private static final int ROUNDS = 21;
@@ -23,7 +22,7 @@ final class SparkBenchmark {
 
   private SparkBenchmark(SparkSession spark) {
     context = new JavaSparkContext(spark.sparkContext());
-    vectors = Clusters.ranks(spark, 2).map(rank -> Inputs.floats(rank, LENGTH)).cache();
+    vectors = Clusters.ranks(spark, 2).map(rank -> ExactInputs.floats(rank, LENGTH)).cache();
     model = context.broadcast(expected);
   }
 
@@ -34,28 +33,24 @@ final class SparkBenchmark {
           Timing.alternate(5, 15, self::roundInAGang, self::wholeJob, self::treeReduceAndBroadcast);
       report.add(
           "a whole job with one 16 MiB allReduce", sums[1], "treeReduce and broadcast", sums[2]);
-      report.row(
-          List.of("work", "ours"),
-          List.of("each further allReduce in that gang", Report.time(sums[0].median())));
+      String further = Report.time(sums[0].median());
+      report.row("work | ours", "each further allReduce in that gang", further);
       JavaRDD<Integer> two = Clusters.ranks(spark, 2);
+      Timing.Work gang = () -> Collectives.on(two).run((comm, unused) -> 0);
+      Timing.Work barrier =
+          () ->
+              two.rdd()
+                  .barrier()
+                  .mapPartitions(new Identity(), false, two.classTag())
+                  .toJavaRDD()
+                  .collect();
       Samples[] empty =
-          Timing.alternate(
-              60,
-              41,
-              () -> Timing.seconds(() -> Collectives.on(two).run((comm, unused) -> 0)),
-              () ->
-                  Timing.seconds(
-                      () ->
-                          two.rdd()
-                              .barrier()
-                              .mapPartitions(new Unchanged(), false, two.classTag())
-                              .toJavaRDD()
-                              .collect()));
+          Timing.alternate(60, 41, () -> Timing.seconds(gang), () -> Timing.seconds(barrier));
       report.add("an empty gang", empty[0], "an empty barrier job", empty[1]);
     }
   }
 
-  private static final class Unchanged
+  private static final class Identity
       extends scala.runtime.AbstractFunction1<
           scala.collection.Iterator<Integer>, scala.collection.Iterator<Integer>>
       implements Serializable {
@@ -68,7 +63,7 @@ final class SparkBenchmark {
   }
 
   private static float[] sum() {
-    return Inputs.add(Inputs.floats(0, LENGTH), Inputs.floats(1, LENGTH));
+    return ExactInputs.add(ExactInputs.floats(0, LENGTH), ExactInputs.floats(1, LENGTH));
   }
 
   private double roundInAGang() {
@@ -92,31 +87,24 @@ final class SparkBenchmark {
 
   private double wholeJob() throws Exception {
     int hash = Arrays.hashCode(expected);
-    return Timing.seconds(
-        () -> {
-          int found =
-              Collectives.on(vectors)
-                  .run(
-                      (comm, items) -> {
-                        float[] data = items.iterator().next().clone();
-                        comm.allReduce(Tensor.of(data), ReduceOp.SUM);
-                        return Arrays.hashCode(data);
-                      });
-          Timing.check(found == hash, "The job");
-        });
+    Collectives.RunFunction<float[], Integer> body =
+        (comm, items) -> {
+          float[] data = items.iterator().next().clone();
+          comm.allReduce(Tensor.of(data), ReduceOp.SUM);
+          return Arrays.hashCode(data);
+        };
+    return Timing.seconds(() -> Timing.check(Collectives.on(vectors).run(body) == hash, "The job"));
   }
 
-  /** One job for a round, as in MLlib: its tasks fetch the last round's broadcast. */
+  /** Times one round as MLlib does it: a job whose tasks fetch the last round's broadcast. */
   private double treeReduceAndBroadcast() throws Exception {
     Broadcast<float[]> last = model;
-    double seconds =
-        Timing.seconds(
-            () ->
-                model =
-                    context.broadcast(
-                        vectors
-                            .map(mine -> Arrays.copyOf(mine, last.value().length))
-                            .treeReduce(Inputs::add)));
+    Timing.Work round =
+        () -> {
+          var fetching = vectors.map(mine -> Arrays.copyOf(mine, last.value().length));
+          model = context.broadcast(fetching.treeReduce(ExactInputs::add));
+        };
+    double seconds = Timing.seconds(round);
     Timing.check(Arrays.equals(model.value(), expected), "treeReduce");
     last.destroy(true);
     return seconds;

@@ -3,7 +3,7 @@ package io.sparkcollectives.benchmarks;
 import java.util.Arrays;
 import java.util.stream.Stream;
 
-/** Measures contenders in turns, so that a slow spell of the machine meets them all. */
+/** Times contenders in turns, so that a slow spell of the machine affects them all. */
 final class Timing {
   /** Runs once, checks its result, and gives the seconds that count. */
   interface Contender {

@@ -12,30 +12,28 @@ import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.TaskInfo;
 import org.apache.spark.sql.SparkSession;
 
-/** What the busiest rank of groupedMatMul sends, as the same job gets more ranks. */
+/** Measures what the busiest rank of groupedMatMul sends, as the same job gets more ranks. */
 final class TrafficBenchmark extends SparkListener {
   private static final int ROWS = 32_768;
-  private final LongAccumulator most = new LongAccumulator(Math::max, 0);
+  private final LongAccumulator mostSent = new LongAccumulator(Math::max, 0);
 
   private TrafficBenchmark() {}
 
   static void run(Report report) throws Exception {
     try (SparkSession spark = Clusters.start(2, 8, 2048)) {
-      TrafficBenchmark sent = new TrafficBenchmark();
-      spark.sparkContext().addSparkListener(sent);
-      Tables tables = new Tables(spark, ElementType.FLOAT32, 64, 128);
+      TrafficBenchmark listener = new TrafficBenchmark();
+      spark.sparkContext().addSparkListener(listener);
+      RandomTables tables = new RandomTables(spark, ElementType.FLOAT32, 64, 128);
       for (Layout layout : List.of(Layout.BY_GROUP, Layout.SPLIT)) {
         List<String> cells = new ArrayList<>(List.of(layout.name()));
         for (int ranks : new int[] {4, 8, 16}) {
           Mc2.OnRows<?> operator = Mc2.groupedMatMul(tables.weights(2)).layout(layout).ranks(ranks);
-          Tables.checked(
-                  tables.expectedSum(ROWS),
-                  () -> Tables.sumOfLastColumn(operator.transform(tables.rows(ROWS, 48))))
-              .run();
+          double sum = tables.expectedSum(ROWS);
+          RandomTables.checkedQuery(sum, () -> operator.transform(tables.rows(ROWS, 48))).run();
           spark.sparkContext().listenerBus().waitUntilEmpty();
-          cells.add(Report.size(sent.most.getThenReset()));
+          cells.add(Report.size(listener.mostSent.getThenReset()));
         }
-        report.row(List.of("most sent by a rank, for 16 MiB of x", "4 ranks", "8", "16"), cells);
+        report.row("most sent by a rank, for 16 MiB of x | 4 ranks | 8 | 16", cells.toArray());
       }
     }
   }
@@ -43,14 +41,12 @@ final class TrafficBenchmark extends SparkListener {
   @Override
   public void onTaskEnd(SparkListenerTaskEnd end) {
     try {
-      // Its type differs between Scalas.
-      var all =
-          (scala.collection.Iterable<?>)
-              TaskInfo.class.getMethod("accumulables").invoke(end.taskInfo());
-      for (var each = all.iterator(); each.hasNext(); ) {
+      // By reflection, because the return type differs between Scala versions.
+      Object all = TaskInfo.class.getMethod("accumulables").invoke(end.taskInfo());
+      for (var each = ((scala.collection.Iterable<?>) all).iterator(); each.hasNext(); ) {
         AccumulableInfo metric = (AccumulableInfo) each.next();
         if (metric.name().contains("data sent to peers")) {
-          most.accumulate((Long) metric.update().get());
+          mostSent.accumulate((Long) metric.update().get());
         }
       }
     } catch (ReflectiveOperationException e) {

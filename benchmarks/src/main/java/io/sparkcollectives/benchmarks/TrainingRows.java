@@ -1,6 +1,7 @@
 package io.sparkcollectives.benchmarks;
 
 import io.sparkcollectives.examples.input.Generated;
+import io.sparkcollectives.examples.input.Sample;
 import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.stream.Collectors;
@@ -18,9 +19,7 @@ import org.apache.spark.sql.types.StructType;
 record TrainingRows(SparkSession spark) {
   private static final int PARTITIONS = 10;
 
-  /**
-   * Standard normal columns. A noisy linear score gives the class; 0 classes keep it as the label.
-   */
+  /** Gaussian features whose noisy linear score picks the class. With 0 classes it is the label. */
   Dataset<Row> linear(int rows, int width, int classes) {
     int sets = classes > 2 ? classes : 1;
     double[][] truth =
@@ -61,20 +60,16 @@ record TrainingRows(SparkSession spark) {
     return cached(Generated.wide(spark, rows, features, PARTITIONS).frame(spark));
   }
 
-  /** The same rows as texts of about 40 words, in the column text. */
+  /** The rows of {@link #sparse} as texts of about 40 words, in the column text. */
   Dataset<Row> texts(int rows, int vocabulary) {
-    return cached(
-        spark.createDataFrame(
-            Generated.wide(spark, rows, vocabulary, PARTITIONS)
-                .rows()
-                .map(
-                    row ->
-                        RowFactory.create(
-                            row.label(),
-                            IntStream.range(0, row.values().length)
-                                .mapToObj(i -> "w" + row.index(i))
-                                .collect(Collectors.joining(" ")))),
-            StructType.fromDDL("label double, text string")));
+    var texts =
+        Generated.wide(spark, rows, vocabulary, PARTITIONS).rows().map(TrainingRows::asText);
+    return cached(spark.createDataFrame(texts, StructType.fromDDL("label double, text string")));
+  }
+
+  private static Row asText(Sample row) {
+    var words = IntStream.range(0, row.values().length).mapToObj(i -> "w" + row.index(i));
+    return RowFactory.create(row.label(), words.collect(Collectors.joining(" ")));
   }
 
   private Dataset<Row> dense(int rows, org.apache.spark.api.java.function.Function<Long, Row> row) {

@@ -3,16 +3,17 @@ package io.sparkcollectives.benchmarks;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
-import java.util.stream.IntStream;
 
 /** The seconds of contenders that took turns: by name, then by turn, then by case. */
 record Turns(Map<String, List<double[]>> seconds) {
-  /** One more turn comes first, to warm up. */
+  /** Runs the contenders in turn, after one more turn that warms them up. */
   static Turns take(int turns, Map<String, Callable<double[]>> contenders) throws Exception {
     Map<String, List<double[]>> seconds = new LinkedHashMap<>();
     for (int turn = -1; turn < turns; turn++) {
@@ -26,48 +27,29 @@ record Turns(Map<String, List<double[]>> seconds) {
     return new Turns(seconds);
   }
 
-  /** Empty for a contender that did not run, or not that far. */
+  /** A contender's times for one case. Empty if it did not run. */
   Optional<Samples> samples(String name, int index) {
     return Optional.ofNullable(seconds.get(name))
-        .filter(turns -> index < turns.get(0).length)
         .map(turns -> new Samples(turns.stream().map(turn -> turn[index]).toList()));
   }
 
-  Map<String, double[]> medians() {
-    Map<String, double[]> medians = new LinkedHashMap<>();
-    seconds.forEach(
-        (name, all) ->
-            medians.put(
-                name,
-                IntStream.range(0, all.get(0).length)
-                    .mapToDouble(
-                        i -> Timing.median(all.stream().mapToDouble(turn -> turn[i]).toArray()))
-                    .toArray()));
-    return medians;
+  double median(String name, int index) {
+    return samples(name, index).orElseThrow().median();
   }
 
-  /**
-   * For each turn, the fastest rival's time divided by that of {@code name}, as a geometric mean
-   * over the cases. They are sorted.
-   */
-  double[] ratios(String name, int[] cases, List<String> rivals) {
-    return IntStream.range(0, requireNonNull(seconds.get(name)).size())
-        .mapToDouble(
-            turn ->
-                IntStream.of(cases)
-                    .mapToDouble(
-                        i -> Math.log(best(rivals, turn, i) / best(List.of(name), turn, i)))
-                    .average()
-                    .orElseThrow())
-        .map(Math::exp)
-        .sorted()
-        .toArray();
+  /** For each turn, the geometric mean over the cases of the fastest peer's time over ours. */
+  double[] ratios(String ours, List<Integer> cases, List<String> peers) {
+    double[] logs = new double[requireNonNull(seconds.get(ours)).size()];
+    for (int turn = 0; turn < logs.length; turn++) {
+      for (int i : cases) {
+        logs[turn] += Math.log(fastest(peers, turn, i) / fastest(List.of(ours), turn, i));
+      }
+    }
+    return Arrays.stream(logs).map(sum -> Math.exp(sum / cases.size())).toArray();
   }
 
-  private double best(List<String> names, int turn, int index) {
-    return names.stream()
-        .mapToDouble(name -> requireNonNull(seconds.get(name)).get(turn)[index])
-        .min()
-        .orElseThrow();
+  private double fastest(List<String> names, int turn, int index) {
+    var times = names.stream().map(name -> requireNonNull(seconds.get(name)).get(turn)[index]);
+    return Collections.min(times.toList());
   }
 }

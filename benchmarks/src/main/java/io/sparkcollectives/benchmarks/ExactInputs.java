@@ -3,8 +3,8 @@ package io.sparkcollectives.benchmarks;
 import java.util.SplittableRandom;
 
 /** Small whole numbers, whose sums are exact in any order, so that results can be compared. */
-final class Inputs {
-  private Inputs() {}
+final class ExactInputs {
+  private ExactInputs() {}
 
   static float[] floats(long seed, int count) {
     SplittableRandom random = new SplittableRandom(seed);

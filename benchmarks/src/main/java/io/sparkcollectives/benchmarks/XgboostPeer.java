@@ -6,15 +6,13 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/**
- * XGBoost4J's allReduce in our executors. By reflection, so that building does not need its jar.
- */
-final class Xgboost {
+/** Times XGBoost4J's allReduce in our executors. Reflection spares the build its jar. */
+final class XgboostPeer {
   private static final String PACKAGE = "ml.dmlc.xgboost4j.java.";
 
-  private Xgboost() {}
+  private XgboostPeer() {}
 
-  static double[] measure(Communicator comm, List<Sweep> sweeps) throws Exception {
+  static double[] measure(Communicator comm, List<CollectiveCase> cases) throws Exception {
     ClassLoader loader = Thread.currentThread().getContextClassLoader();
     Object tracker = null;
     Map<String, Object> arguments = new HashMap<>();
@@ -35,10 +33,10 @@ final class Xgboost {
     Object sum = reducers.getField("SUM").get(null);
     Method allReduce = communicator.getMethod("allReduce", float[].class, reducers);
     communicator.getMethod("init", Map.class).invoke(null, mine);
-    double[] seconds = new double[sweeps.size()];
+    double[] seconds = new double[cases.size()];
     for (int i = 0; i < seconds.length; i++) {
       seconds[i] =
-          sweeps.get(i).measure(comm, comm, data -> (float[]) allReduce.invoke(null, data, sum));
+          cases.get(i).measure(comm, comm, data -> (float[]) allReduce.invoke(null, data, sum));
     }
     communicator.getMethod("shutdown").invoke(null);
     if (tracker != null) {

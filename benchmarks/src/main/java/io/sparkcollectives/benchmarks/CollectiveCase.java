@@ -18,52 +18,54 @@ import org.jspecify.annotations.Nullable;
  * each sample refills the data, meets at a barrier, times {@code calls} calls, takes the slowest
  * rank's time and checks the result. The figure is the median sample.
  */
-record Sweep(String call, int bytes, int samples, int calls) implements Serializable {
+record CollectiveCase(String call, int bytes, int samples, int calls) implements Serializable {
   /** Another library's allReduce, which gives its result. */
-  interface Summer {
+  interface PeerAllReduce {
     float[] sum(float[] data) throws Exception;
   }
 
-  /** Short cases that take every path of the long ones. */
-  static final List<Sweep> TYPICAL =
+  /** Short cases for warming up, which take every code path of the long ones. */
+  static final List<CollectiveCase> TYPICAL =
       List.of(
-          new Sweep("allReduce", 8, 101, 10),
-          new Sweep("allReduce", 4 << 10, 101, 10),
-          new Sweep("allReduce", 64 << 10, 11, 10),
-          new Sweep("allReduce", 768 << 10, 1, 1),
-          new Sweep("reduceScatter", 768 << 10, 1, 1),
-          new Sweep("allGather", 768 << 10, 1, 1),
-          new Sweep("allToAll", 768 << 10, 1, 1));
+          new CollectiveCase("allReduce", 8, 101, 10),
+          new CollectiveCase("allReduce", 4 << 10, 101, 10),
+          new CollectiveCase("allReduce", 64 << 10, 11, 10),
+          new CollectiveCase("allReduce", 768 << 10, 1, 1),
+          new CollectiveCase("reduceScatter", 768 << 10, 1, 1),
+          new CollectiveCase("allGather", 768 << 10, 1, 1),
+          new CollectiveCase("allToAll", 768 << 10, 1, 1));
 
-  /** The values repeat after 7, so a piece this long can be copied and compared again and again. */
-  private static final int PIECE = 7 * 256;
+  /** Values repeat with period 7, so data is filled and checked in pieces of this length. */
+  private static final int PATTERN_LENGTH = 7 * 256;
 
-  static Sweep of(String call, int bytes) {
-    return new Sweep(
+  static CollectiveCase of(String call, int bytes) {
+    return new CollectiveCase(
         call,
         bytes,
         Math.max(3, Math.min(101, (128 << 20) / bytes)) | 1,
         bytes <= 64 << 10 && call.endsWith("llReduce") ? 10 : 1);
   }
 
-  /** Calls until the JIT rests, which on two cores would otherwise take one from the ranks. */
-  static void warmUp(Communicator comm, List<Sweep> sweeps, boolean allocated) throws Exception {
+  /** Repeats the cases until the JIT is idle, as it would take a core from the ranks. */
+  static void warmUp(Communicator comm, List<CollectiveCase> cases, boolean allocated)
+      throws Exception {
     CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
-    Tensor memory = memoryFor(sweeps, comm, allocated);
+    Tensor memory = memoryFor(cases, comm, allocated);
     for (long round = 0, quiet = 0; round < 30 && quiet < 2; round++) {
       long before = jit.getTotalCompilationTime();
       long started = System.nanoTime();
       while (comm.max(System.nanoTime() - started) < 100_000_000) {
-        for (Sweep sweep : sweeps) {
-          sweep.measure(comm, comm, memory, null);
+        for (CollectiveCase each : cases) {
+          each.measure(comm, comm, memory, null);
         }
       }
       quiet = comm.max(jit.getTotalCompilationTime() - before) == 0 ? quiet + 1 : 0;
     }
   }
 
-  private static Tensor memoryFor(List<Sweep> sweeps, Communicator comm, boolean allocated) {
-    int count = sweeps.stream().mapToInt(Sweep::floats).max().orElse(0);
+  private static Tensor memoryFor(
+      List<CollectiveCase> cases, Communicator comm, boolean allocated) {
+    int count = cases.stream().mapToInt(CollectiveCase::floatCount).max().orElse(0);
     return allocated
         ? comm.allocate(ElementType.FLOAT32, count)
         : Tensor.zeros(ElementType.FLOAT32, count);
@@ -71,18 +73,18 @@ record Sweep(String call, int bytes, int samples, int calls) implements Serializ
 
   /** The seconds of each case, on allocated tensors or on the heap. */
   static double[] measureAll(
-      List<Sweep> sweeps, Communicator plain, Communicator comm, boolean allocated)
+      List<CollectiveCase> cases, Communicator plain, Communicator comm, boolean allocated)
       throws Exception {
-    Tensor memory = memoryFor(sweeps, plain, allocated);
-    double[] seconds = new double[sweeps.size()];
+    Tensor memory = memoryFor(cases, plain, allocated);
+    double[] seconds = new double[cases.size()];
     for (int i = 0; i < seconds.length; i++) {
-      seconds[i] = sweeps.get(i).measure(plain, comm, memory, null);
+      seconds[i] = cases.get(i).measure(plain, comm, memory, null);
     }
     return seconds;
   }
 
-  /** Of the input and the output together. */
-  private int floats() {
+  /** The size of the input and the output together. */
+  private int floatCount() {
     return bytes / Float.BYTES * (call.endsWith("llReduce") ? 1 : 2);
   }
 
@@ -90,7 +92,7 @@ record Sweep(String call, int bytes, int samples, int calls) implements Serializ
     return call + ", " + Report.size(bytes);
   }
 
-  /** As the peers' programs take it. */
+  /** The case as an argument of the peers' programs. */
   String argument() {
     return call + ":" + bytes + ":" + samples + ":" + calls;
   }
@@ -99,60 +101,66 @@ record Sweep(String call, int bytes, int samples, int calls) implements Serializ
     return measure(comm, comm, null);
   }
 
-  /** {@code comm} is measured, or else {@code other}; {@code plain} has no forced algorithm. */
-  double measure(Communicator plain, Communicator comm, @Nullable Summer other) throws Exception {
-    return measure(plain, comm, memoryFor(List.of(this), plain, false), other);
+  /**
+   * Gives the median seconds of one call.
+   *
+   * @param plain the communicator for barriers, with no forced algorithm
+   * @param peer if given, it is timed in place of {@code comm}
+   */
+  double measure(Communicator plain, Communicator comm, @Nullable PeerAllReduce peer)
+      throws Exception {
+    return measure(plain, comm, memoryFor(List.of(this), plain, false), peer);
   }
 
   private double measure(
-      Communicator plain, Communicator comm, Tensor memory, @Nullable Summer other)
+      Communicator plain, Communicator comm, Tensor memory, @Nullable PeerAllReduce peer)
       throws Exception {
     int n = bytes / Float.BYTES;
     Tensor input = memory.slice(0, n);
-    Tensor output = memory.slice(n, floats());
+    Tensor output = memory.slice(n, floatCount());
     double[] seconds = new double[samples];
     for (int sample = -samples / 2; sample < samples; sample++) {
-      fill(input.asFloatBuffer(), piece(n, i -> i % 7 + comm.rank()));
+      fill(input.asFloatBuffer(), pattern(n, i -> i % 7 + comm.rank()));
       if (sample == -samples / 2) {
-        fill(output.asFloatBuffer(), piece(n, i -> -1));
+        fill(output.asFloatBuffer(), pattern(n, i -> -1));
       }
-      float[] theirs = other == null ? new float[0] : input.asFloatBuffer().array();
+      float[] theirs = peer == null ? new float[0] : input.asFloatBuffer().array();
       plain.barrier();
       long started = System.nanoTime();
       for (int i = 0; i < calls; i++) {
-        if (other != null) {
-          theirs = other.sum(theirs);
+        if (peer != null) {
+          theirs = peer.sum(theirs);
         } else {
           call(comm, input, output);
         }
       }
       seconds[Math.max(0, sample)] = plain.max((System.nanoTime() - started) / 1e9 / calls);
-      Tensor sums = other == null ? input : Tensor.of(theirs);
+      Tensor sums = peer == null ? input : Tensor.of(theirs);
       Timing.check(isRight(comm.rank(), comm.size(), sums, output), call);
     }
     return Timing.median(seconds);
   }
 
-  private static float[] piece(int most, IntToDoubleFunction value) {
-    float[] piece = new float[Math.min(PIECE, most)];
-    for (int i = 0; i < piece.length; i++) {
-      piece[i] = i < 7 ? (float) value.applyAsDouble(i) : piece[i - 7];
+  private static float[] pattern(int most, IntToDoubleFunction value) {
+    float[] pattern = new float[Math.min(PATTERN_LENGTH, most)];
+    for (int i = 0; i < pattern.length; i++) {
+      pattern[i] = i < 7 ? (float) value.applyAsDouble(i) : pattern[i - 7];
     }
-    return piece;
+    return pattern;
   }
 
-  private static void fill(FloatBuffer data, float[] piece) {
+  private static void fill(FloatBuffer data, float[] pattern) {
     while (data.hasRemaining()) {
-      data.put(piece, 0, Math.min(piece.length, data.remaining()));
+      data.put(pattern, 0, Math.min(pattern.length, data.remaining()));
     }
   }
 
   private static boolean holds(Tensor data, IntToDoubleFunction value) {
     FloatBuffer found = data.asFloatBuffer();
-    FloatBuffer piece = FloatBuffer.wrap(piece(found.limit(), value));
-    for (int at = 0; at < found.limit(); at += PIECE) {
-      int count = Math.min(PIECE, found.limit() - at);
-      if (!found.slice(at, count).equals(piece.limit(count))) {
+    FloatBuffer pattern = FloatBuffer.wrap(pattern(found.limit(), value));
+    for (int at = 0; at < found.limit(); at += PATTERN_LENGTH) {
+      int count = Math.min(PATTERN_LENGTH, found.limit() - at);
+      if (!found.slice(at, count).equals(pattern.limit(count))) {
         return false;
       }
     }
