@@ -40,7 +40,7 @@ API int aclrtGetDeviceCount(uint32_t *count) {
   return 0;
 }
 
-/* A binding counts as an object, so that one that is never reset is a leak. */
+/* A thread's binding to a device counts as an object, so that one that is never reset is a leak. */
 API int aclrtSetDevice(int32_t device) {
   ENTER();
   if (!initialised || device < 0 || device >= DEVICES) return refuse(107001, "no such device");

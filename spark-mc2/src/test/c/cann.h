@@ -36,9 +36,9 @@ bool is_first_generation(void);
 size_t elements(const Tensor *tensor);
 Comm *comm_named(const char *name);
 
-/* Whether a fused operator may use it. An A2 chip has one such communicator, within its server. */
+/* Whether a fused operator may use the communicator. An A2 chip allows only one, within its server. */
 bool can_fuse(Comm *comm);
 Round next_round(Comm *comm);
 
-/* Posts a copy of this rank's bytes once. True when all ranks have, with theirs in `all`. */
+/* Posts a copy of this rank's bytes once. Returns true, and fills `all`, when every rank has posted. */
 bool share(Round *round, const void *data, size_t bytes, const void **all);

@@ -43,7 +43,7 @@ API int cudaGetDeviceCount(int *count) {
   return driver < RELEASE ? OLD_DRIVER : 0;
 }
 
-/* As 75 for 7.5. */
+/* The GPU's compute capability, as 75 for 7.5. */
 static int capability = 90;
 
 API void double_capability(int given) { capability = given; }
@@ -98,7 +98,7 @@ API int cudaStreamDestroy(Stream *stream) {
   return discard(HANDLE, stream) ? 0 : INVALID_VALUE;
 }
 
-/* A copy from pageable memory would work, but not overlap. */
+/* Host memory must be pinned: a copy from pageable memory would work, but not overlap a product. */
 static bool copy(void *arguments) {
   Copy *c = arguments;
   if (holds(c->to_device ? ON_DEVICE : PINNED, c->to, c->bytes) &&
@@ -129,7 +129,7 @@ API int cublasSetStream_v2(Blas *handle, Stream *stream) {
 
 static Type type_of(int code) { return code == 0 ? F32 : code == 1 ? F64 : code == 2 ? F16 : code == 14 ? BF16 : NO_TYPE; }
 
-/* Column-major. */
+/* Multiplies column-major matrices, as cuBLAS does. */
 static bool gemm(void *arguments) {
   Gemm *g = arguments;
   if (!holds(ON_DEVICE, g->a, g->lda * g->k * width(g->in)) || !holds(ON_DEVICE, g->b, g->ldb * g->n * width(g->in)) ||

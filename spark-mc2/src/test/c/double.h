@@ -16,7 +16,7 @@
 typedef enum { I8, I32, I64, F16, BF16, F32, F64, NO_TYPE } Type;
 typedef enum { ON_DEVICE, PINNED, HANDLE } Kind;
 
-/* Returns false if it must wait for a peer; it is then run again from its start. */
+/* A queued piece of work. It returns false if it must wait for a peer, and is then run again from its start. */
 typedef bool (*Work)(void *arguments);
 typedef struct Stream Stream;
 
@@ -28,7 +28,7 @@ void unlock(void);
 int enter(const char *function);
 int refuse(int code, const char *why);
 
-/* A call that real libraries may punish with a crash or wrong data. Tests expect none. */
+/* Records a call that real libraries may punish with a crash or wrong data. Tests expect none. */
 int violate(int code, const char *why);
 bool is_bound(void);
 

@@ -49,7 +49,7 @@ typedef struct {
   bool posted;
 } Batch;
 
-/* Kept to the end of the process, so that a rank may leave before its peers have read. */
+/* Groups last until the process ends, so that a rank may leave before its peers have read. */
 static Group *groups[MOST_GROUPS];
 static int group_count;
 
@@ -74,7 +74,7 @@ API int HcclGetRootInfo(char *info) {
   int id = group_count++;
   groups[id] = calloc(1, sizeof(Group));
   unlock();
-  /* At the very end, so that all of it must travel. */
+  /* The group's number stands at the very end, so that the whole root info must travel. */
   memset(info, 0x5A, ROOT_INFO_BYTES);
   memcpy(info + ROOT_INFO_BYTES - sizeof id, &id, sizeof id);
   return 0;
@@ -85,7 +85,7 @@ API int HcclCommInitRootInfo(uint32_t size, const char *info, uint32_t rank, Com
   int id;
   memcpy(&id, info + ROOT_INFO_BYTES - sizeof id, sizeof id);
   if (!is_bound() || info[0] != 0x5A || rank >= size || size > DEVICES) return refuse(BAD_PARAMETER, "bad root info");
-  /* It reads its variables once. */
+  /* HCCL reads its environment variables only once. */
   const char *order = getenv("HCCL_DETERMINISTIC");
   if (deterministic < 0) deterministic = order && strcmp(order, "false");
   Group *group = groups[id];
@@ -125,7 +125,7 @@ bool can_fuse(Comm *comm) {
   return fusing[bound_device] == comm;
 }
 
-/* `to` is -1 for everybody. */
+/* Leaves a copy of the data for rank `to`, or for all ranks if `to` is -1. */
 static void post(Comm *comm, long number, int to, const void *data, size_t bytes) {
   Message *message = malloc(sizeof *message + bytes);
   memcpy(message->data, data, bytes);

@@ -1,4 +1,4 @@
-/* Each of CANN's libraries is a copy of this, which finds its functions in the double. */
+/* Each of CANN's libraries is a copy of this one, which links to the double. Like CANN, it takes over SIGSEGV. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

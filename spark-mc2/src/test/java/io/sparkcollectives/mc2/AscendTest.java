@@ -25,7 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The real bindings of the operators, against the double. */
+/** Runs the operators through the real Ascend bindings, against CANN's test double. */
 class AscendTest {
   private DeviceDouble cann = DeviceDouble.cann(A2);
 

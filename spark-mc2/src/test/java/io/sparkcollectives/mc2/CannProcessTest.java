@@ -15,7 +15,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What CANN does once for a whole process, so each case has a JVM of its own. */
+/** Tests what CANN decides once for a whole process, so each case has a JVM of its own. */
 class CannProcessTest {
   private static final String SURVIVED = "survived a null pointer";
   private static final String CAUGHT = "CANN caught a SIGSEGV";

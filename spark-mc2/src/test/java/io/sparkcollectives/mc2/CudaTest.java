@@ -25,7 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.FieldSource;
 
-/** The real bindings, against the double. */
+/** Runs the operators through the real CUDA bindings, against CUDA's test double. */
 class CudaTest {
   private final DeviceDouble cuda = DeviceDouble.cuda();
 
@@ -198,9 +198,9 @@ class CudaTest {
     Path home = Files.createDirectories(empty.resolve("second/lib64")).getParent();
     Files.createSymbolicLink(
         home.resolve("lib64/libonly-here.so"), Path.of(cuda.folder(), "double.so"));
-    VendorLibraries symbols =
+    VendorLibraries libraries =
         new VendorLibraries(Settings.DEFAULTS, "NO_SUCH_HOME", empty.toString(), home.toString());
-    assertThat(symbols.openOne("libnowhere.so", "libonly-here.so")).isEqualTo("libonly-here.so");
-    assertThat(symbols.has("cudaMalloc")).isTrue();
+    assertThat(libraries.openOne("libnowhere.so", "libonly-here.so")).isEqualTo("libonly-here.so");
+    assertThat(libraries.has("cudaMalloc")).isTrue();
   }
 }

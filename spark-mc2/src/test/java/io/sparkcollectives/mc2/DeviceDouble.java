@@ -16,7 +16,7 @@ import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 
-/** A C library that stands in for CANN or CUDA under their names. It is built on first use. */
+/** A test double in C for CANN or CUDA, under their libraries' names. It is built on first use. */
 public final class DeviceDouble {
   public static final String A2 = "Ascend910B4";
   public static final String A3 = "Ascend910_9391";
@@ -86,7 +86,7 @@ public final class DeviceDouble {
         .installed(chip);
   }
 
-  /** Under the older libraries' names, and without the fused operators. */
+  /** An older release of CANN, with other libraries' names and without the fused operators. */
   public static DeviceDouble otherCann(String chip) {
     return fresh(
             "other-cann",
@@ -96,7 +96,7 @@ public final class DeviceDouble {
         .installed(chip);
   }
 
-  /** On one server, with the environment that CANN needs. */
+  /** Resets the double to one server of these chips, and sets the variables that CANN needs. */
   private DeviceDouble installed(String chip) {
     for (String variable : List.of("ASCEND_HOME_PATH", "ASCEND_OPP_PATH")) {
       NativeLibrary.getProcess()
@@ -106,7 +106,7 @@ public final class DeviceDouble {
     return control("chip", chip).withServers(1).dealing("");
   }
 
-  /** Until the next test asks for a double. */
+  /** Unsets an environment variable, until the next test asks for a double. */
   DeviceDouble without(String variable) {
     NativeLibrary.getProcess().getFunction("unsetenv").invokeInt(new Object[] {variable});
     return this;
@@ -122,11 +122,12 @@ public final class DeviceDouble {
     return control("deal", devices);
   }
 
-  /** The newest release of CUDA that the driver can run. */
+  /** Sets the GPU's compute capability, as 75 for 7.5. */
   DeviceDouble withCapability(int capability) {
     return control("capability", capability);
   }
 
+  /** Sets the newest release of CUDA that the driver can run. */
   DeviceDouble withDriver(int release) {
     return control("driver", release);
   }
@@ -149,7 +150,7 @@ public final class DeviceDouble {
     return folder.toString();
   }
 
-  /** Each rank has a device of its own. */
+  /** A group in which each rank has a device of its own. */
   LocalGroup group(int ranks) {
     return LocalGroup.of(ranks)
         .resource(resource, ADDRESSES)
@@ -161,12 +162,12 @@ public final class DeviceDouble {
     return this;
   }
 
-  /** Also forgets all calls and faults. */
+  /** Sets the device's memory, and forgets all calls and planted faults. */
   DeviceDouble withMemory(long bytes) {
     return control("reset", bytes);
   }
 
-  /** The call with that number, from 1, returns the code. */
+  /** Makes that call of the function, counted from 1, return the code. */
   void fail(String function, long call, int code) {
     control("fail", function, call, code);
   }
@@ -184,7 +185,7 @@ public final class DeviceDouble {
     return library.getFunction("double_live").invokeLong(new Object[0]);
   }
 
-  /** Nothing is left, and nothing was called that a real library might punish. */
+  /** Asserts that all was freed, and that no call was made that a real library might punish. */
   public void assertClean() {
     // After a failure, ranks free their devices in their own time.
     for (int waits = 0; waits < 1000 && liveObjects() > 0; waits++) {

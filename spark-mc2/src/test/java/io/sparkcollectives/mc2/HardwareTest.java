@@ -16,10 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/**
- * Every operator on this machine's accelerators, beside the CPU. dev/device-test runs it without
- * Spark.
- */
+/** Compares every operator on real accelerators with the CPU. dev/device-test runs it. */
 class HardwareTest {
   private static final String DEVICE =
       System.getProperty("device", Files.exists(Path.of("/dev/nvidiactl")) ? "cuda" : "");

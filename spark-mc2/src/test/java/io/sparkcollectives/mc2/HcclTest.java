@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The HCCL view, against the double. */
+/** Tests the communicator of Ascend.hccl against CANN's test double. */
 class HcclTest {
   private final DeviceDouble cann = DeviceDouble.cann(DeviceDouble.A2);
 
@@ -28,7 +28,7 @@ class HcclTest {
     cann.assertClean();
   }
 
-  /** Those that HCCL has for the type. */
+  /** The reduce operations that HCCL supports for the type. */
   private static List<ReduceOp> reducers(ElementType type) {
     return Stream.of(ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MIN, ReduceOp.MAX, ReduceOp.AVG)
         .filter(op -> type != ElementType.FLOAT64)
@@ -36,7 +36,7 @@ class HcclTest {
         .toList();
   }
 
-  /** What arrives from the rank before. */
+  /** Sends the data to the next rank, and gives what arrives from the previous one. */
   private static Tensor passOn(Communicator comm, Tensor data) {
     Tensor arrived = Tensor.zeros(data.elementType(), data.shape());
     comm.batchSendRecv(
@@ -65,7 +65,7 @@ class HcclTest {
     }
   }
 
-  /** Equal but for the sign of a zero. */
+  /** Asserts equal tensors, ignoring the sign of a zero. */
   private static void assertClose(Tensor found, Tensor expected) {
     assertThat(found.shape()).isEqualTo(expected.shape());
     assertThat(found.toDoubleArray()).containsExactly(expected.toDoubleArray(), within(0.0));

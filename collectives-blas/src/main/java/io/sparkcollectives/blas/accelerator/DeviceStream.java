@@ -131,10 +131,14 @@ public abstract class DeviceStream {
     try {
       memory = mallocOnDevice(Math.max(1, bytes));
     } catch (DeviceException e) {
-      String sizes =
-          "Cannot allocate %,d bytes on the device, beside the %,d that this operator holds there. ";
-      throw new DeviceException(
-          String.format(Locale.ROOT, sizes, bytes, deviceBytes) + e.getMessage(), e);
+      String message =
+          String.format(
+              Locale.ROOT,
+              "Cannot allocate %,d bytes on the device, beside the %,d that this operator holds there. %s",
+              bytes,
+              deviceBytes,
+              e.getMessage());
+      throw new DeviceException(message, e);
     }
     deviceBytes += bytes;
     own(

@@ -89,8 +89,8 @@ public final class DeviceThread<D extends DeviceStream> {
   /** Queues a task without waiting for it. */
   public CompletableFuture<Boolean> enqueue(Consumer<D> task) {
     return submit(
-        same -> {
-          task.accept(same);
+        ownStream -> {
+          task.accept(ownStream);
           return true;
         });
   }

@@ -1,7 +1,6 @@
 package io.sparkcollectives.blas.ascend;
 
 import static io.sparkcollectives.internal.util.Checks.require;
-import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.blas.DeviceSettings;
@@ -48,7 +47,12 @@ public final class HcclGroups {
     // Opened outside the map's lock, where a device that hangs would hold up other ranks.
     HcclGroups created = new HcclGroups(rank, address);
     BY_RANK.put(rank, created);
-    var unused = rank.atEnd(() -> requireNonNull(BY_RANK.remove(rank)).deviceThread.close());
+    var unused =
+        rank.atEnd(
+            () -> {
+              BY_RANK.remove(rank);
+              created.deviceThread.close();
+            });
     return created;
   }
 

@@ -14,7 +14,7 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** The settings that docs/devices.md prints, with the double in CANN's place. */
+/** Runs the settings that docs/devices.md prints, with the test double in CANN's place. */
 @Tag("long")
 class DeviceSettingsTest {
   private static List<String> printedFor(String manager) throws IOException {

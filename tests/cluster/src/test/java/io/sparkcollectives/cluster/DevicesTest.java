@@ -96,7 +96,7 @@ class DevicesTest {
         .first();
   }
 
-  /** Keeps JNA from unloading them. */
+  /** Holds the doubles on the executor, so that JNA does not unload them. */
   private static final class Loaded {
     static final Set<NativeLibrary> ALL = ConcurrentHashMap.newKeySet();
   }
@@ -205,7 +205,7 @@ class DevicesTest {
         .transform(Mc2Test.rows(spark, 12, "id % 3", "8"));
   }
 
-  /** {@link #nothingIsLeft} sees that they go in the end. */
+  /** {@link #nothingIsLeft} checks that the weights are freed in the end. */
   @Test
   void tasksShareTheReplicatedWeightsOnTheirGpu() {
     long handles = calls(cuda, "cublasCreate_v2");
