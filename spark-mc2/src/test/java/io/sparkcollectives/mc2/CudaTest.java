@@ -8,7 +8,7 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.Symbols;
+import io.sparkcollectives.blas.accelerator.VendorLibraries;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
@@ -25,7 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.FieldSource;
 
-/** The real bindings, against the double. */
+/** Runs the operators through the real CUDA bindings, against CUDA's test double. */
 class CudaTest {
   private final DeviceDouble cuda = DeviceDouble.cuda();
 
@@ -198,9 +198,9 @@ class CudaTest {
     Path home = Files.createDirectories(empty.resolve("second/lib64")).getParent();
     Files.createSymbolicLink(
         home.resolve("lib64/libonly-here.so"), Path.of(cuda.folder(), "double.so"));
-    Symbols symbols =
-        new Symbols(Settings.DEFAULTS, "NO_SUCH_HOME", empty.toString(), home.toString());
-    assertThat(symbols.openOne("libnowhere.so", "libonly-here.so")).isEqualTo("libonly-here.so");
-    assertThat(symbols.has("cudaMalloc")).isTrue();
+    VendorLibraries libraries =
+        new VendorLibraries(Settings.DEFAULTS, "NO_SUCH_HOME", empty.toString(), home.toString());
+    assertThat(libraries.openOne("libnowhere.so", "libonly-here.so")).isEqualTo("libonly-here.so");
+    assertThat(libraries.has("cudaMalloc")).isTrue();
   }
 }
