@@ -25,8 +25,9 @@ class JarHook(BuildHookInterface[Any]):
         if not (project / "pom.xml").exists():
             raise RuntimeError("The jar's sources are missing: build from the whole repository.")
         jar = project / f"spark-mc2/target/spark-mc2-{self.metadata.version}-all.jar"
-        sources = [project / "pom.xml", *project.glob("spark-*/pom.xml")]
-        sources += project.glob("spark-*/src/**/*")
+        sources = [project / "pom.xml"]
+        for module in [*project.glob("collectives-*"), *project.glob("spark-*")]:
+            sources += [*module.glob("pom.xml"), *module.glob("src/**/*")]
         if jar.exists() and all(each.stat().st_mtime <= jar.stat().st_mtime for each in sources):
             return jar
         maven = shutil.which("mvn")

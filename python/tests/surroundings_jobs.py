@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -77,6 +78,34 @@ def managed(folder, archive):
     return {**found, "executors after": executors()}
 
 
+def shrinking(folder):
+    """One of two executors goes for good in the middle of ``run``."""
+    import spark_collectives as collectives
+
+    spark = session("local-cluster[2,1,1024]", {"spark.jars": collectives.jar_path()})
+    while len(spark._jsc.sc().statusTracker().getExecutorInfos()) < 3:
+        time.sleep(0.2)
+    victim, lost = Path(folder, "victim"), Path(folder, "lost")
+
+    def count(comm, rows):
+        comm.barrier()
+        if not lost.exists():
+            if comm.rank == 1:
+                victim.write_text(str(parent_of(os.getppid())))
+            time.sleep(60)
+        return {"ranks": comm.size, "rows": comm.sum(len(rows))}
+
+    def lose_an_executor():
+        while not (victim.exists() and victim.read_text()):
+            time.sleep(0.1)
+        spark._jsc.sc().requestTotalExecutors(1, 0, spark._jvm.PythonUtils.toScalaMap({}))
+        lost.touch()
+        os.kill(int(victim.read_text()), signal.SIGKILL)
+
+    threading.Thread(target=lose_an_executor, daemon=True).start()
+    return collectives.run(spark.range(0, 1000, 1, 2), count)
+
+
 def failing():
     """As in a notebook, where the executor logs to the driver's output."""
     import spark_collectives as collectives
@@ -84,13 +113,19 @@ def failing():
 
     spark = session("local[2]", {"spark.jars": collectives.jar_path()})
     df = spark.range(0, 8, 1, 2).selectExpr("if(id = 7, null, array(id)) AS x")
+
+    def read(table, column):
+        return mc2.to_numpy(
+            table.selectExpr("monotonically_increasing_id() row", f"{column} values")
+        )
+
     errors = []
     for action in [
         lambda: collectives.reduce(df, "x"),
-        lambda: collectives.all_reduce(df.repartition(5), "x").collect(),
-        lambda: mc2.grouped_matmul(df, np.eye(1), layout="replicated").collect(),
-        lambda: mc2.grouped_matmul(df, np.eye(1), layout="split").collect(),
-        lambda: mc2.gramian(df, "x").collect(),
+        lambda: read(collectives.all_reduce(df.repartition(5), "x"), "value"),
+        lambda: read(mc2.grouped_matmul(df, np.eye(1), layout="replicated"), "y"),
+        lambda: read(mc2.grouped_matmul(df, np.eye(1), layout="split"), "y"),
+        lambda: mc2.to_numpy(mc2.gramian(df, "x")),
         lambda: collectives.run(df, lambda comm, rows: comm.sum(1 / comm.rank)),
     ]:
         try:

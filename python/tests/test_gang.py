@@ -156,11 +156,38 @@ def test_log_lines_arrive_while_the_gang_runs(spark, tmp_path, monkeypatch):
             comm.log(step)
         return seen.exists()
 
-    monkeypatch.setattr(collectives._following, "print", show, raising=False)
+    monkeypatch.setattr(collectives._log, "print", show, raising=False)
     assert collectives.run(spark.range(0, 2, 1, 2), talk)
     for rank in range(2):
         own = [line.split("] ")[1] for line in printed if line.startswith(f"[rank {rank}] ")]
         assert own == ["first", "second", *map(str, range(2500))]
+
+
+def test_a_classic_log_leaves_no_query(classic):
+    def queries():
+        classic._jsc.sc().listenerBus().waitUntilEmpty()
+        return classic._jsparkSession.sharedState().statusStore().executionsCount()
+
+    def talk(comm, rows):
+        for step in range(5):
+            comm.log(step)
+            time.sleep(0.2)
+
+    before = queries()
+    collectives.run(classic.range(0, 1, 1, 1), talk)
+    assert queries() == before + 1
+
+
+def test_the_packages_classes_come_back_as_themselves(spark):
+    def make(comm, rows):
+        from spark_collectives import CollectiveError
+
+        return CollectiveError("short", "long"), collectives.__file__
+
+    error, source = collectives.run(spark.range(0, 1, 1, 1), make)
+    assert type(error) is collectives.CollectiveError
+    assert (str(error), error.java_trace) == ("short", "long")
+    assert ".zip/spark_collectives/" in source
 
 
 def test_a_reused_worker_is_clean(classic):

@@ -15,7 +15,7 @@ from spark_collectives import CollectiveError
 
 
 def seconds_until_all_slots_are_free(spark, since):
-    """``since`` is a file. The gang needs all four slots, and says when it had them."""
+    """From the time of the file ``since`` until a gang has all four slots."""
     started = spark.range(0, 4, 1, 4).selectExpr(
         "array(reflect('java.lang.System', 'currentTimeMillis') / 1000) AS v"
     )
@@ -48,12 +48,36 @@ def test_an_exception_ends_the_job_at_once(spark, tmp_path):
     assert (tmp_path / "raised").read_text() == "x"
 
 
-def test_a_lazy_result_fails_the_same_way(spark):
+def test_a_lazy_results_job_error_has_the_cause(spark, job_error):
     def wrong(comm, batches):
         yield pa.record_batch({"id": ["seven"]})
 
-    with pytest.raises(CollectiveError, match="yields column 'id' as string; expected int64"):
+    with pytest.raises(job_error, match="yields column 'id' as string; expected int64"):
         collectives.map_in_arrow(spark.range(0, 1, 1, 1), wrong, "id long").collect()
+
+
+def test_a_long_traceback_arrives_as_it_is(spark):
+    text = "allReduce 'quoted' \\ ${x} {y}\n\tat Java.frame(Java.java:1)\n" * 100 + "end"
+
+    def fail(comm, rows):
+        raise OSError(text)
+
+    with pytest.raises(CollectiveError) as caught:
+        collectives.run(spark.range(0, 1, 1, 1), fail)
+    assert str(caught.value).endswith(f"OSError: {text}")
+
+
+def test_a_rank_catches_its_gangs_failure_in_pythons_words(classic, tmp_path):
+    def disagree(comm, rows):
+        try:
+            comm.all_reduce(np.ones(3 + comm.rank))
+        except CollectiveError as error:
+            (tmp_path / str(comm.rank)).write_text(f"{error}\n{error.java_trace}")
+
+    with pytest.raises(CollectiveError):
+        collectives.run(classic.range(0, 2, 1, 2), disagree)
+    seen = "".join(file.read_text() for file in tmp_path.iterdir())
+    assert "all_reduce #1" in seen and "allReduce #1" in seen
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,10 @@ def test_a_gang_grows_from_bare_executors_and_outlives_one(managed):
     assert managed["executors after"] == 0
 
 
+def test_run_starts_again_with_fewer_ranks(tmp_path):
+    assert outcome("shrinking", tmp_path)[0] == {"ranks": 1, "rows": 1000}
+
+
 def test_a_failure_logs_no_stack():
     errors, log = outcome("failing")
     assert len(errors) == 6

@@ -1,13 +1,15 @@
-"""Checks the types of arguments, and gives them as the plain values that the JVM takes."""
+"""Checks the types of a call's arguments, and converts them to the values that the JVM takes."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+import numpy as np
+
+from spark_collectives._arrays import GroupArrays
 
 
 def is_frame(value: object) -> bool:
@@ -15,13 +17,13 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "sparkSession")
 
 
-def session_of(df: DataFrame, name: str) -> SparkSession:
-    if not is_frame(df):
-        raise TypeError(f"{name} is a {type(df).__name__}; expected a PySpark DataFrame.")
-    return df.sparkSession
+def frame(value: Any, name: str) -> Any:
+    if not is_frame(value):
+        raise TypeError(f"{name} is a {type(value).__name__}; expected a PySpark DataFrame.")
+    return value
 
 
-def whole(value: int, name: str) -> int:
+def int32(value: int, name: str) -> int:
     try:
         number = operator.index(value)
     except TypeError:
@@ -31,21 +33,52 @@ def whole(value: int, name: str) -> int:
     return int(number)
 
 
-def text(value: object, name: str) -> str:
+def _text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is a {type(value).__name__}; expected a string.")
     return value
 
 
-def names(given: str | Sequence[str], name: str) -> list[str]:
-    """One column's name, or several."""
-    listed = list(given) if isinstance(given, (list, tuple)) else [given]
+def _column_names(value: object, name: str) -> list[str]:
+    listed = list(value) if isinstance(value, (list, tuple)) else [value]
     if not listed:
         raise ValueError(f"{name} has no column; expected one or more.")
-    return [text(each, name) for each in listed]
+    return [_text(each, name) for each in listed]
 
 
-def gang(ranks: int | None, options: Mapping[str, object] | None) -> dict[str, object]:
-    """The keywords ``ranks`` and ``options``."""
-    settings = {text(name, "An option's name"): str(v) for name, v in (options or {}).items()}
-    return {"ranks": None if ranks is None else whole(ranks, "ranks"), "options": settings or None}
+def _mesh(value: Any, name: str) -> list[int]:
+    if np.shape(value) != (2,):
+        raise TypeError(f"{name} is {value!r}; expected a pair (ep, tp).")
+    return [int32(value[0], "ep"), int32(value[1], "tp")]
+
+
+def _parameters(value: object, name: str) -> object:
+    return value if is_frame(value) else GroupArrays(value, name)
+
+
+# A keyword means the same in every call. One that is not listed takes a string.
+_CONVERTERS: dict[str, Callable[[Any, str], object]] = {
+    **dict.fromkeys(["df", "rows", "queries", "items"], frame),
+    **dict.fromkeys(["ranks", "k", "top_k", "shard_type"], int32),
+    **dict.fromkeys(["weights", "bias"], _parameters),
+    "by": _column_names,
+    "mesh": _mesh,
+    "path": lambda value, _: os.fsdecode(value),
+    "normalize_top_k": lambda value, _: bool(value),
+    "dtype": lambda value, _: value if isinstance(value, str) else np.dtype(value).name,
+    "options": lambda value, _: (
+        {_text(k, "An option's name"): str(value[k]) for k in value} or None
+    ),
+    # A column that is named must exist, while weights of one group need no group column.
+    "group_col": lambda value, name: None if _text(value, name) == "group" else value,
+}
+_OPTIONAL = "ranks top_k bias by mesh normalize_top_k dtype options activation log".split()
+
+
+def converted(arguments: Mapping[str, object]) -> dict[str, Any]:
+    """Converts each argument by its keyword. None stands for one that is not given."""
+    return {
+        name: _CONVERTERS.get(name, _text)(value, name)
+        for name, value in arguments.items()
+        if value is not None or name not in _OPTIONAL
+    }

@@ -11,28 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_collectives._arguments import is_frame
+from spark_collectives._jvm import invoke
 
 if TYPE_CHECKING:
-    from typing import Union
-
-    from numpy.typing import ArrayLike
     from pyspark.sql import DataFrame, SparkSession
-
-    Parameters = Union[DataFrame, ArrayLike, Mapping[Any, ArrayLike]]
 
 _BLOCK_BYTES = 8 << 20
 # Spark sends a local relation's rows with its tasks, and limits a task's size.
 _RELATION_BYTES = 32_000_000
 
 
-def parameters(given: Parameters, name: str) -> object:
-    """``weights`` or a ``bias`` as an argument of a call."""
-    return given if is_frame(given) else Arrays(given, name)
-
-
-class Arrays:
-    """One matrix, or one vector, for each group."""
+class GroupArrays:
+    """The argument ``weights``, a matrix for each group, or ``bias``, a vector for each."""
 
     def __init__(self, given: object, name: str) -> None:
         self._matrices = name == "weights"
@@ -44,13 +34,14 @@ class Arrays:
         self._dtype = np.dtype("<f4" if narrow else "<f8")
 
     def _blocks(self) -> Iterator[tuple[str, int, NDArray[Any]]]:
-        """Neighbouring rows, with their group and the number of the first."""
+        """Gives (group, number of the first row, consecutive rows), in blocks of limited size."""
         for group, rows in self._groups.items():
             step = max(1, _BLOCK_BYTES // (rows.shape[1] * self._dtype.itemsize))
             for first in range(0, len(rows), step):
                 yield group, first, np.ascontiguousarray(rows[first : first + step], self._dtype)
 
-    def to_java(self, jvm: Any, spark: SparkSession) -> object:
+    def to_java(self, spark: SparkSession) -> object:
+        """Copies the arrays into a classic session's JVM, through a file where that is allowed."""
         shapes = [
             {"group": g, "rows": len(a), "width": a.shape[1]} for g, a in self._groups.items()
         ]
@@ -59,12 +50,12 @@ class Arrays:
         # Spark's I/O encryption promises that no plain data reaches a disk.
         if context._encryption_enabled:
             blocks = [block.tobytes() for _, _, block in self._blocks()]
-            return jvm.invoke("arrays", spark._jsparkSession, {**form, "blocks": blocks})
+            return invoke("arrays", spark, blocks=blocks, **form)
         with tempfile.NamedTemporaryFile(dir=context._temp_dir) as file:
             for _, _, block in self._blocks():
                 file.write(block.data)
             file.flush()
-            return jvm.invoke("arrays", spark._jsparkSession, {**form, "file": file.name})
+            return invoke("arrays", spark, file=file.name, **form)
 
     def to_frame(self, spark: SparkSession) -> DataFrame:
         """The rows ``(group, row, values)``, for Spark Connect."""

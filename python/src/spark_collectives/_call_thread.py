@@ -62,24 +62,25 @@ class Work(dist.Work):  # type: ignore[misc]
 
 
 class Call(NamedTuple):
+    """A queued call, and the handles that it completes."""
+
     make: Callable[[], object]
     works: list[Work]
-    # That of its process group, if the user has given one.
-    timeout: timedelta | None
+    timeout: timedelta | None  # The process group's, if the user has given one.
 
 
 class CallThread:
     """Makes a rank's calls in their order, beside the backward pass.
 
-    A future's callback runs on this thread, and so its own calls are made at once, ahead of those
-    that wait. That order is the same on all ranks. A second thread watches the deadlines.
+    A future's callback runs on this thread, so its calls are made at once, ahead of the queued
+    ones. That order is the same on all ranks. A second thread watches the deadlines.
     """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._waiting: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._closed = threading.Event()
-        # When the thread is overdue, and in which call; None stands for a callback.
+        # The deadline of the running call, and that call; None while a callback runs.
         self._deadline: tuple[float, Call | None] = (math.inf, None)
         self._thread = threading.Thread(target=self._serve, name="spark-collectives", daemon=True)
         self._thread.start()
@@ -89,19 +90,19 @@ class CallThread:
         if threading.current_thread() is self._thread:
             self._run(call)
         else:
-            self._waiting.put(call)
+            self._queue.put(call)
 
     def run_until(self, work: Work) -> None:
-        """Lets a callback wait for a call that stands behind its own."""
+        """Lets a callback wait for a call that is still queued, by running the queue up to it."""
         with suppress(queue.Empty):
             while threading.current_thread() is self._thread and not work.ended.is_set():
-                call = self._waiting.get_nowait()
+                call = self._queue.get_nowait()
                 if call is not None:
                     self._run(call)
 
     def _serve(self) -> None:
         while not self._closed.is_set():
-            call = self._waiting.get()
+            call = self._queue.get()
             if call is not None and not self._closed.is_set():
                 self._run(call)
                 self._deadline = (math.inf, None)
@@ -124,7 +125,7 @@ class CallThread:
             if time.monotonic() < deadline:
                 continue
             if call is None:
-                self._channel.report(
+                self._channel.fail_gang(
                     f"It timed out (timeout = {self._channel.timeout:g}s) waiting for a future's "
                     "callback. Let no callback wait for its own result, or for a later callback."
                 )
@@ -136,4 +137,4 @@ class CallThread:
 
     def close(self) -> None:
         self._closed.set()
-        self._waiting.put(None)
+        self._queue.put(None)

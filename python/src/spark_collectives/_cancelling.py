@@ -8,10 +8,11 @@ import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
-from spark_collectives._calls import is_connect
+from spark_collectives._calls import is_connect, python_errors
 from spark_collectives._errors import CollectiveError
 from spark_collectives._jvm import bridge
 
@@ -21,22 +22,23 @@ _OWNER = threading.local()
 
 
 @contextmanager
-def cancelling(spark: Any) -> Iterator[None]:
-    """Cancels the block's jobs if it is interrupted, which Spark would not."""
+def eager_call(spark: Any, log: str | None = None) -> Iterator[None]:
+    """Cancels the block's jobs if it is interrupted, which Spark would not. Converts its errors."""
     tag = f"spark-collectives-{uuid.uuid4().hex}"
     if is_connect(spark):
-        add, remove = spark.addTag, spark.removeTag
+        add, remove, cancel = spark.addTag, spark.removeTag, spark.interruptTag
     else:
         add, remove = spark.sparkContext.addJobTag, spark.sparkContext.removeJobTag
+        cancel = partial(bridge(spark).cancel, spark._jsparkSession)
     try:
         add(tag)
-        with _watching_the_pools_owner(lambda: _cancel(spark, tag)):
+        with _watching_outer_fit(lambda: cancel(tag)), python_errors(spark, log):
             yield
     except (CollectiveError, ValueError):
         raise
     except BaseException as error:
         with suppress(Exception):
-            _cancel(spark, tag)
+            cancel(tag)
         # While Py4J closes an interrupted call's connection, it may close PySpark's next one too.
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
@@ -46,19 +48,11 @@ def cancelling(spark: Any) -> Iterator[None]:
             remove(tag)
 
 
-def _cancel(spark: Any, tag: str) -> None:
-    if is_connect(spark):
-        spark.interruptTag(tag)
-    else:
-        with bridge(spark) as jvm:
-            jvm.cancel(spark._jsparkSession, tag)
-
-
 @contextmanager
-def _watching_the_pools_owner(cancel: Callable[[], None]) -> Iterator[None]:
+def _watching_outer_fit(cancel: Callable[[], None]) -> Iterator[None]:
     """Validators and OneVsRest fit on a pool of threads, but Ctrl-C reaches only the main thread.
 
-    That leaves their ``fit`` and tells the pool nothing, so the main thread's stack is watched.
+    The pool is not told when that thread leaves their ``fit``, so we watch that thread's stack.
     """
     owner = getattr(_OWNER, "frame", None) or next(filter(_owns_this_thread, _main_stack()), None)
     if owner is None:

@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import socket
 import struct
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
-from spark_collectives._errors import CollectiveError
-from spark_collectives._wording import pythonic
+from spark_collectives._errors import CollectiveError, pythonic, reported_error
 
 _HEADER = struct.Struct("<2i")
-_NOTHING_TO_SAY = _HEADER.pack(0, 0)
+_EMPTY_REPLY = _HEADER.pack(0, 0)
 _REFUSED = 1
-
-
-class Code(IntEnum):
-    """A request's first number, as in WorkerCalls.java."""
-
-    RETURN = 0
-    RAISE = 1
-    LOG = 2
-    ALLOCATE = 3
-    SPLIT = 4
-    BARRIER = 5
-    ALL_REDUCE = 6
-    REDUCE_SCATTER = 7
-    ALL_GATHER = 8
-    ALL_GATHER_V = 9
-    ALL_TO_ALL = 10
-    ALL_TO_ALL_V = 11
-    BROADCAST = 12
-    REDUCE = 13
-    GATHER = 14
-    SCATTER = 15
-    SCAN = 16
-    BATCH_SEND_RECV = 17
-    BROADCAST_OBJECT = 18
-    ALL_GATHER_OBJECTS = 19
-    GATHER_OBJECTS = 20
+# A request's first number, as in WorkerCalls.java.
+Code = IntEnum(
+    "Code",
+    "RETURN RAISE LOG ALLOCATE SPLIT BARRIER ALL_REDUCE REDUCE_SCATTER ALL_GATHER ALL_GATHER_V "
+    "ALL_TO_ALL ALL_TO_ALL_V BROADCAST REDUCE GATHER SCATTER SCAN BATCH_SEND_RECV BROADCAST_OBJECT "
+    "ALL_GATHER_OBJECTS GATHER_OBJECTS",
+    start=0,
+)
 
 
 def request(numbers: Sequence[int], payload: bytes = b"") -> bytes:
@@ -53,19 +36,18 @@ def request(numbers: Sequence[int], payload: bytes = b"") -> bytes:
 
 
 class Channel:
-    """Hold ``lock`` from a request until all of its reply has been read."""
+    """The worker's socket. Hold ``lock`` from a request until all of its reply has been read."""
 
-    def __init__(self, path: str, secret: bytes, timeout: float) -> None:
-        # The gang's setting of that name, in seconds.
-        self.timeout = timeout
+    def __init__(self, path: str, secret: str, timeout: float) -> None:
+        self.timeout = timeout  # The gang's setting, in seconds.
         self.lock = threading.RLock()
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(None)
         self._socket.connect(path)
-        self._socket.sendall(secret + request([os.getpid()]))
+        self._socket.sendall(secret.encode() + request([os.getpid()]))
 
     def ask(self, message: bytes) -> bytes:
-        """Gives the reply's bytes."""
+        """Sends a request, and gives the reply's bytes."""
         try:
             self._socket.sendall(message)
             header = self._socket.recv(_HEADER.size, socket.MSG_WAITALL)
@@ -74,7 +56,7 @@ class Channel:
         except BaseException:
             self.close()  # The reply would be taken for the next one.
             raise
-        if header == _NOTHING_TO_SAY:
+        if header == _EMPTY_REPLY:
             return b""
         if len(header) < _HEADER.size:
             raise _ended()
@@ -84,20 +66,19 @@ class Channel:
         if status == _REFUSED:
             raise ValueError(re.sub(r"^(data|mine)\b", "a", pythonic(reply.decode())))
         if status:
-            raise CollectiveError(reply.decode())
+            raise reported_error(*json.loads(reply))
         return bytes(reply)
 
     def tell(self, code: Code, text: str = "") -> None:
         with self.lock:
             self.ask(request([code], text.encode(errors="backslashreplace")))
 
-    def report(self, text: str) -> None:
-        """Fails the gang, even while another thread is in a call that cannot end."""
+    def fail_gang(self, text: str) -> None:
+        """Reports a failure. It gives up if another thread is in a call that does not end."""
         if self.lock.acquire(timeout=0.2):
             try:
-                self.tell(Code.RAISE, text)
-            except CollectiveError:
-                pass
+                with suppress(CollectiveError):
+                    self.tell(Code.RAISE, text)
             finally:
                 self.lock.release()
 

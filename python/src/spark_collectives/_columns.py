@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 if TYPE_CHECKING:
     import scipy.sparse
-    from numpy.typing import DTypeLike
 
 # How Spark stores the vectors of both ml and mllib. A dense one has no size and no indices.
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
@@ -29,6 +28,7 @@ def is_vector(kind: pa.DataType) -> bool:
 
 
 def first_width(chunk: pa.Array) -> int:
+    """The length of the first row's vector, or 0 if that row has none."""
     first = chunk[0] if is_vector(chunk.type) else None
     if first is None or not first.is_valid:
         return 0
@@ -57,6 +57,8 @@ class _Block(NamedTuple):
 
 
 class Column:
+    """One column of a rank's rows, which it checks and converts."""
+
     def __init__(self, name: str, data: pa.ChunkedArray, width_if_empty: int) -> None:
         self._name = name
         self._data = data

@@ -5,26 +5,22 @@ from __future__ import annotations
 import numbers
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from spark_collectives._arguments import whole
+from spark_collectives._arguments import int32
 from spark_collectives._channel import Channel, Code, request
-from spark_collectives._memory import DTYPES, Memory, check
-from spark_collectives._operands import counted, readable, reducer, result, writable
-from spark_collectives._shipping import pickled
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+from spark_collectives._memory import DTYPES, SharedMemory, check_array
+from spark_collectives._operands import count_list, output_array, readable, reducer, writable
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-_HEADER_INTS = 18
-# The sum of such whole numbers from all ranks is exact as a float.
-_SMALL = 2**37
+_HEADER_INTS = 18  # As in TensorBytes.java.
+# Up to this magnitude, the sum of all ranks' ints is exact as a float.
+_MAX_EXACT = 2**37
 
 
 class Transfer(NamedTuple):
@@ -36,11 +32,13 @@ class Transfer(NamedTuple):
 
     @classmethod
     def send(cls, a: ArrayLike, peer: int) -> Transfer:
-        return cls(readable(a, "a"), whole(peer, "peer"), True)
+        """A transfer that sends ``a`` to rank ``peer``."""
+        return cls(readable(a, "a"), int32(peer, "peer"), True)
 
     @classmethod
     def receive(cls, a: NDArray[Any], peer: int) -> Transfer:
-        return cls(writable(a, "a"), whole(peer, "peer"), False)
+        """A transfer that fills ``a`` from rank ``peer``."""
+        return cls(writable(a, "a"), int32(peer, "peer"), False)
 
 
 class Communicator:
@@ -54,7 +52,9 @@ class Communicator:
     raises CollectiveError on every rank.
     """
 
-    def __init__(self, channel: Channel, memory: Memory, group: int, rank: int, size: int) -> None:
+    def __init__(
+        self, channel: Channel, memory: SharedMemory, group: int, rank: int, size: int
+    ) -> None:
         self._channel = channel
         self._memory = memory
         self._group = group
@@ -68,29 +68,29 @@ class Communicator:
         raise TypeError("A communicator cannot leave its rank, so it cannot be pickled.")
 
     def log(self, message: object) -> None:
-        """Prints on the driver at once, after the number of this rank. Not a collective call."""
+        """Prints the message on the driver, with this rank's number. Not a collective call."""
         self._channel.tell(Code.LOG, str(message))
 
     def allocate(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """Zeros in shared memory, which calls use without a copy. Not a collective call."""
-        sizes = [whole(size, "shape") for size in np.atleast_1d(shape).tolist()]
+        sizes = [int32(size, "shape") for size in np.atleast_1d(shape).tolist()]
         if min(sizes, default=0) < 0:
             raise ValueError(f"shape is {shape}; expected no negative sizes.")
         kind = np.dtype(dtype)
-        check(kind, sizes, "The array")
+        check_array(kind, sizes, "The array")
         if 0 in sizes:
             return np.zeros(sizes, kind)
         with self._channel.lock:
             return self._memory.allocate(kind, int(np.prod(sizes)))[1].reshape(sizes)
 
     def all_reduce(self, a: NDArray[Any], op: str = "sum") -> NDArray[Any]:
-        """Reduces in place, and returns ``a``. Every rank gets the same bits."""
+        """Reduces all ranks' arrays in place, and returns ``a``. Every rank gets the same bits."""
         self._call(Code.ALL_REDUCE, {"a": writable(a, "a")}, "b", reducer(op))
         return a
 
     def reduce(self, a: NDArray[Any], op: str = "sum", root: int = 0) -> NDArray[Any]:
         """Reduces in place at the root, and returns ``a``. Elsewhere it is unchanged."""
-        at_root = whole(root, "root") == self.rank
+        at_root = int32(root, "root") == self.rank
         given = writable(a, "a") if at_root else readable(a, "a")
         self._call(Code.REDUCE, {"a": given}, "b" if at_root else "r", reducer(op), root)
         return a
@@ -102,7 +102,7 @@ class Communicator:
 
     def broadcast(self, a: NDArray[Any], root: int = 0) -> NDArray[Any]:
         """Fills every rank's array from the root's, and returns it."""
-        at_root = whole(root, "root") == self.rank
+        at_root = int32(root, "root") == self.rank
         given = readable(a, "a") if at_root else writable(a, "a")
         self._call(Code.BROADCAST, {"a": given}, "r" if at_root else "w", root)
         return a
@@ -119,9 +119,9 @@ class Communicator:
         The first ``len(a) % size`` ranks then get one more row.
         """
         data = np.atleast_1d(readable(a, "a"))
-        listed = counted(counts, "counts", self.size)
+        listed = count_list(counts, "counts", self.size)
         even = len(data) // self.size + (self.rank < len(data) % self.size)
-        out = result(out, data, listed[1 + self.rank] if listed else even)
+        out = output_array(out, data, listed[1 + self.rank] if listed else even)
         self._call(Code.REDUCE_SCATTER, {"a": data, "out": out}, "rw", reducer(op), *listed)
         return out
 
@@ -130,8 +130,8 @@ class Communicator:
     ) -> NDArray[Any]:
         """Joins all ranks' arrays in rank order. With ``counts``, rank r has ``counts[r]`` rows."""
         data = np.atleast_1d(readable(a, "a"))
-        listed = counted(counts, "counts", self.size)
-        out = result(out, data, sum(listed[1:]) if listed else len(data) * self.size)
+        listed = count_list(counts, "counts", self.size)
+        out = output_array(out, data, sum(listed[1:]) if listed else len(data) * self.size)
         self._call(Code.ALL_GATHER, {"a": data, "out": out}, "rw", *listed)
         return out
 
@@ -153,9 +153,9 @@ class Communicator:
         if (send_counts is None) != (receive_counts is None):
             raise ValueError("Give both send_counts and receive_counts, or use all_to_all_v.")
         data = np.atleast_1d(readable(a, "a"))
-        sent = counted(send_counts, "send_counts", self.size)
-        received = counted(receive_counts, "receive_counts", self.size)
-        out = result(out, data, sum(received[1:]) if received else len(data))
+        sent = count_list(send_counts, "send_counts", self.size)
+        received = count_list(receive_counts, "receive_counts", self.size)
+        out = output_array(out, data, sum(received[1:]) if received else len(data))
         self._call(Code.ALL_TO_ALL, {"a": data, "out": out}, "rw", *sent, *received)
         return out
 
@@ -167,13 +167,15 @@ class Communicator:
     def gather(self, a: ArrayLike, root: int = 0) -> NDArray[Any]:
         """Joins arrays of equal shape at the root. The other ranks get an array with no rows."""
         data = np.atleast_1d(readable(a, "a"))
-        out = result(None, data, len(data) * self.size if whole(root, "root") == self.rank else 0)
+        out = output_array(
+            None, data, len(data) * self.size if int32(root, "root") == self.rank else 0
+        )
         self._call(Code.GATHER, {"a": data, "out": out}, "rw", root)
         return out
 
     def scatter(self, a: ArrayLike | None, root: int = 0) -> NDArray[Any]:
-        """Splits the root's array as :meth:`reduce_scatter` does. Only the root needs one."""
-        given = {"a": readable(a, "a")} if whole(root, "root") == self.rank else {}
+        """This rank's even share of the rows of the root's array. Only the root needs an array."""
+        given = {"a": readable(a, "a")} if int32(root, "root") == self.rank else {}
         return self._call(Code.SCATTER, given, "r", root)[0]
 
     def barrier(self) -> None:
@@ -181,11 +183,11 @@ class Communicator:
         self._call(Code.BARRIER, {}, "")
 
     def send(self, a: ArrayLike, peer: int) -> None:
-        """For a large array it returns only once the peer receives it."""
+        """Sends ``a`` to rank ``peer``. For a large array it waits until the peer receives it."""
         self.batch_send_recv([Transfer.send(a, peer)])
 
     def receive(self, a: NDArray[Any], peer: int) -> NDArray[Any]:
-        """Fills ``a``, which has the dtype and size of the array that is sent, and returns it."""
+        """Fills ``a`` from rank ``peer``, and returns it. Its dtype and size are the sender's."""
         self.batch_send_recv([Transfer.receive(a, peer)])
         return a
 
@@ -210,12 +212,12 @@ class Communicator:
 
         The new group's connections stay open until the gang ends, so do not split in a loop.
         """
-        (made,) = self._call(Code.SPLIT, {}, "", whole(color, "color"), whole(key, "key"))
+        (made,) = self._call(Code.SPLIT, {}, "", int32(color, "color"), int32(key, "key"))
         return Communicator(self._channel, self._memory, *made.tolist())
 
     def broadcast_object(self, value: T, root: int = 0) -> T:
         """Gives every rank the root's object, by pickle. The other ranks' values are ignored."""
-        mine = pickled(value) if whole(root, "root") == self.rank else b""
+        mine = pickled(value) if int32(root, "root") == self.rank else b""
         return cast(T, self._objects(Code.BROADCAST_OBJECT, mine, root)[0])
 
     def all_gather_objects(self, value: T) -> list[T]:
@@ -224,27 +226,30 @@ class Communicator:
 
     def gather_objects(self, value: T, root: int = 0) -> list[T]:
         """Every rank's object at the root, in rank order; an empty list on the other ranks."""
-        return self._objects(Code.GATHER_OBJECTS, pickled(value), whole(root, "root"))
+        return self._objects(Code.GATHER_OBJECTS, pickled(value), int32(root, "root"))
 
     def sum(self, value: Number) -> Number:
-        """An exact int if every rank gives one, and else a float. So are min and max."""
+        """The sum of all ranks' numbers: an exact int if all are ints, and else a float."""
         return self._scalar(value, "sum")
 
     def min(self, value: Number) -> Number:
+        """The least of all ranks' numbers: an int if all are ints, and else a float."""
         return self._scalar(value, "min")
 
     def max(self, value: Number) -> Number:
+        """The greatest of all ranks' numbers: an int if all are ints, and else a float."""
         return self._scalar(value, "max")
 
     def mean(self, value: float) -> float:
+        """The mean of all ranks' numbers."""
         return float(self.all_reduce(np.array([_number(value)], np.float64), "avg")[0])
 
     def _scalar(self, value: Number, op: str) -> Number:
-        # A rank without rows often has the int 0 where the others have floats.
+        # Flags travel with the number: an empty rank often has the int 0 where others have floats.
         number = _number(value)
         is_float = isinstance(number, float)
         sign = -1 if op == "min" else 1
-        marked = np.array([number, sign * is_float, sign * (abs(number) > _SMALL)], np.float64)
+        marked = np.array([number, sign * is_float, sign * (abs(number) > _MAX_EXACT)], np.float64)
         total, any_float, any_large = self.all_reduce(marked, op).tolist()
         if any_float or not any_large:
             return cast(Number, total if any_float else int(total))
@@ -284,6 +289,13 @@ class Communicator:
             results.append(np.empty(header[2 : 2 + header[1]], DTYPES[header[0]]))
             self._channel.read_into(results[-1].reshape(-1).view(np.uint8))
         return results
+
+
+def pickled(value: object) -> bytes:
+    """Pickles even functions and classes that the reader cannot import."""
+    from pyspark import cloudpickle
+
+    return bytes(cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
 
 
 def _number(value: Any) -> float:

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from spark_collectives._arguments import gang, names, session_of
 from spark_collectives._calls import call
-from spark_collectives._following import following
-from spark_collectives._shipping import pickled, worker_function
+from spark_collectives._cancelling import eager_call
+from spark_collectives._communicator import Communicator, pickled
+from spark_collectives._log import printing_log
+from spark_collectives._rows import Rows
+from spark_collectives._shipping import ship_package, worker_function
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
-
-    from spark_collectives._communicator import Communicator
-    from spark_collectives._rows import Rows
 
 T = TypeVar("T")
 
@@ -38,14 +38,15 @@ def run(
 
     :param ranks: by default one for each partition, up to the cluster's slots
     :param options: overrides of the settings ``spark.collectives.<name>``
-    :param by: columns of a key. All its rows reach one rank, next to each other and in their order
+    :param by: key columns. The rows of one key reach one rank, together and in their order
     :raises CollectiveError: with the traceback and the rank, if ``f`` raises or the gang fails
     """
     from pyspark.sql.types import BinaryType, StructType
 
-    mapped = _mapped("run", df, f, StructType().add("value", BinaryType()), ranks, options, by)
-    with following(df.sparkSession) as follower:
-        chunks = _launched("run", mapped, ranks, options, follower).collect()
+    log, schema = uuid.uuid4().hex, StructType().add("value", BinaryType())
+    result = _plan("run", df, f, schema, by, log, ranks=ranks, options=options)
+    with printing_log(df.sparkSession, log), eager_call(df.sparkSession, log):
+        chunks = result.collect()
     return cast(T, pickle.loads(b"".join(chunk[0] for chunk in chunks)))
 
 
@@ -57,14 +58,14 @@ def map_in_arrow(
     options: Mapping[str, object] | None = None,
     by: str | Sequence[str] | None = None,
 ) -> DataFrame:
-    """Like :func:`run`, but lazy: ``f(comm, batches)`` yields the batches of a new DataFrame.
+    """A lazy DataFrame of the Arrow batches that ``f(comm, batches)`` yields on every rank.
 
     Rank r's output is its partition r. ``batches`` can be read once, and is empty on a rank
     without rows. If a loss makes the gang run again after a part of the result was read, that part
     must come out the same, or the action fails: seed ``f``'s random numbers.
+    ``schema`` is the result's. The other arguments are those of :func:`run`.
     """
-    mapped = _mapped("mapInArrow", df, f, schema, ranks, options, by)
-    return _launched("mapInArrow", mapped, ranks, options)
+    return _plan("mapInArrow", df, f, schema, by, ranks=ranks, options=options)
 
 
 def map_in_pandas(
@@ -75,28 +76,23 @@ def map_in_pandas(
     options: Mapping[str, object] | None = None,
     by: str | Sequence[str] | None = None,
 ) -> DataFrame:
-    """Like :func:`map_in_arrow`, with pandas DataFrames in and out."""
-    mapped = _mapped("mapInPandas", df, f, schema, ranks, options, by)
-    return _launched("mapInPandas", mapped, ranks, options)
+    """A lazy DataFrame of the pandas DataFrames that ``f(comm, frames)`` yields on every rank.
+
+    In all else it is :func:`map_in_arrow`.
+    """
+    return _plan("mapInPandas", df, f, schema, by, ranks=ranks, options=options)
 
 
-def _mapped(
-    name: str,
-    df: DataFrame,
-    f: Callable[..., Any],
-    schema: StructType | str,
-    ranks: int | None,
-    options: Mapping[str, object] | None,
-    by: str | Sequence[str] | None,
+def _plan(
+    name: str, df: Any, f: object, schema: Any, by: object, log: str | None = None, **gang: object
 ) -> DataFrame:
+    """Puts Spark's own ``mapInArrow`` between the two plan nodes of PythonGang.java."""
     from pyspark.sql.types import StructType
 
-    spark = session_of(df, "df")
     if not callable(f):
         raise TypeError(f"f is a {type(f).__name__}; expected a function.")
-    keys = None if by is None else names(by, "by")
-    label = f"Collectives.{name}"
-    placed = call("python_gang_input", spark, df=df, label=label, by=keys, **gang(ranks, options))
+    gang["label"] = f"Collectives.{name}"
+    placed = call("python_gang_input", df=df, by=by, **gang)
     if isinstance(schema, str):
         schema = placed.mapInArrow(lambda batches: batches, schema).schema
     if not isinstance(schema, StructType):
@@ -108,11 +104,8 @@ def _mapped(
         raise TypeError(
             f"f cannot be sent to the executors; expected all that it uses to be picklable: {error}"
         ) from None
-    schemas = pickled((df.schema, schema))
-    # PySpark's annotation promises only an iterable, though it gives an iterator.
-    serve: Any = worker_function(name, function, schemas)
-    return placed.mapInArrow(serve, schema)
-
-
-def _launched(name: str, mapped: DataFrame, ranks: int | None, options: Mapping[str, object] | None, follower: str | None = None) -> DataFrame:
-    return call("python_gang_output", mapped.sparkSession, df=mapped, label=f"Collectives.{name}", follower=follower, **gang(ranks, options))
+    ship_package(df.sparkSession)
+    mapped = placed.mapInArrow(
+        worker_function(name, function, pickled((df.schema, schema))), schema
+    )
+    return call("python_gang_output", df=mapped, log=log, **gang)

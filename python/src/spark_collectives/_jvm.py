@@ -1,21 +1,16 @@
-"""Finds the jar, and the way from a classic session into it."""
+"""Finds the jar, and its entry class in a classic session."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from spark_collectives._errors import SetupError, bad_arguments, watch_actions
+from spark_collectives._errors import SetupError
 from spark_collectives._version import __version__
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _JAR = "spark-mc2-all.jar"
 _HOW = (
@@ -25,7 +20,7 @@ _HOW = (
 
 
 def jar_path() -> str:
-    """The jar that this package carries, for ``spark.jars`` or ``--jars``.
+    """The path of the jar that this package carries, for ``spark.jars`` or ``--jars``.
 
     If the package is in a zip, such as one of ``--py-files``, this is a copy in a temporary folder.
     """
@@ -36,37 +31,34 @@ def jar_path() -> str:
             return str(jar.resolve())
     zipped = resources.files("spark_collectives") / _JAR
     if zipped.is_file():
-        return _unpacked(zipped.read_bytes())
+        return stored("spark-mc2", zipped.read_bytes(), "-all.jar")
     raise SetupError(
         f"There is no jar in {here}. Install or send the package as a wheel, or in a checkout run "
         "'mvn package -DskipTests'."
     )
 
 
-def _unpacked(jar: bytes) -> str:
-    """The file must outlive this process, which may only print its path for spark-submit."""
+def stored(name: str, data: bytes, suffix: str) -> str:
+    """A file of those bytes that outlives this process, which may only print the file's path."""
     folder = Path(tempfile.gettempdir(), f"spark-collectives-{os.getuid()}")
     folder.mkdir(0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
-        raise SetupError(
-            f"Cannot unpack the jar into {folder}, which is another user's. Set TMPDIR."
-        )
-    path = folder / f"spark-mc2-{__version__}-{zlib.crc32(jar):08x}-all.jar"
+        raise SetupError(f"Cannot write into {folder}, which is another user's. Set TMPDIR.")
+    path = folder / f"{name}-{__version__}-{zlib.crc32(data):08x}{suffix}"
     if not path.exists():
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
-            partial.write(jar)
+            partial.write(data)
         os.replace(partial.name, path)
     return str(path)
 
 
-@contextmanager
-def bridge(spark: SparkSession) -> Iterator[Any]:
-    """The jar's entry class. Errors inside the block arrive as Python's."""
+def bridge(spark: Any) -> Any:
+    """The class Bridge.java of a classic session."""
     if not hasattr(spark, "_jsparkSession"):
         raise TypeError(f"spark is a {type(spark).__name__}; expected a SparkSession.")
     from py4j.java_gateway import JavaClass
 
-    jvm: Any = spark._jvm
+    jvm = spark._jvm
     entry = jvm.io.sparkcollectives.internal.python.Bridge
     if not isinstance(entry, JavaClass):
         # ADD JAR gives the jar to the session, but not to every thread that serves Python.
@@ -83,6 +75,9 @@ def bridge(spark: SparkSession) -> Iterator[Any]:
             f"Spark has the jar of Spark Collectives {entry.version()}, but the Python package is "
             f"{__version__}. {_HOW}"
         )
-    watch_actions()
-    with bad_arguments():
-        yield entry
+    return entry
+
+
+def invoke(name: str, spark: Any, **arguments: object) -> Any:
+    """Makes one of the JVM's eager calls in a classic session."""
+    return bridge(spark).invoke(name, spark._jsparkSession, arguments)

@@ -14,7 +14,7 @@ from lightgbm.basic import _LIB, _safe_call
 
 from spark_collectives._channel import Code, request
 from spark_collectives._communicator import Communicator
-from spark_collectives._worker import describe
+from spark_collectives._worker import user_traceback
 
 _INTS = POINTER(c_int)
 _REDUCER = CFUNCTYPE(None, c_void_p, c_void_p, c_int, c_int)
@@ -27,11 +27,11 @@ _REDUCE_SCATTER = CFUNCTYPE(
 
 @contextmanager
 def network(comm: Communicator) -> Iterator[None]:
-    """LightGBM keeps its network for each thread, so the block must train on this one."""
+    """Makes the gang LightGBM's network. That is thread-local, so train on the block's thread."""
     own = _Network(comm)
     functions = (
-        _REDUCE_SCATTER(own.ending_on_error(own.reduce_scatter)),
-        _ALL_GATHER(own.ending_on_error(own.all_gather)),
+        _REDUCE_SCATTER(own.exiting_on_error(own.reduce_scatter)),
+        _ALL_GATHER(own.exiting_on_error(own.all_gather)),
     )
     _safe_call(_LIB.LGBM_NetworkInitWithFunctions(comm.size, comm.rank, *functions))
     try:
@@ -41,7 +41,7 @@ def network(comm: Communicator) -> Iterator[None]:
 
 
 class _Network:
-    """A tree makes two calls for each leaf, so these write their requests themselves."""
+    """LightGBM's callbacks. They run twice per leaf, so for speed they write their own requests."""
 
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
@@ -49,11 +49,8 @@ class _Network:
         self._buffer = np.empty(0, np.int8)
         self._region = self._address = 0
 
-    def ending_on_error(self, function: Callable[..., None]) -> Callable[..., None]:
-        """LightGBM cannot be told of an error, and would go on with what the buffers hold.
-
-        The gang has failed by then, so Spark would not use this worker again.
-        """
+    def exiting_on_error(self, function: Callable[..., None]) -> Callable[..., None]:
+        """Ends the worker on an error: LightGBM cannot be told, and would use stale buffers."""
 
         def guarded(*arguments: Any) -> None:
             try:
@@ -61,7 +58,7 @@ class _Network:
                     function(*arguments)
             except BaseException as error:
                 try:
-                    self._channel.report(describe(error))
+                    self._channel.fail_gang(user_traceback(error))
                 finally:
                     os._exit(1)
 
@@ -72,7 +69,7 @@ class _Network:
     ) -> None:
         counts = lengths[:ranks]
         total, own = sum(counts), sum(counts[: self._comm.rank])
-        shared = self._room(total)
+        shared = self._reserve(total)
         memmove(shared + own, mine, counts[self._comm.rank])
         self._exchange(Code.ALL_GATHER, own, counts[self._comm.rank], 0, total, ranks, *counts)
         for start, count in zip(starts[:ranks], counts):
@@ -97,10 +94,10 @@ class _Network:
         count, sent[rank] = sent[rank], 0
         received = [count] * ranks
         received[rank] = 0
-        # The reducer reads whole numbers, which must be aligned.
+        # The reducer reads typed values, which must be aligned.
         outgoing = sum(sent)
         inbox = outgoing + -outgoing % ctypes.sizeof(ctypes.c_longdouble)
-        at = shared = self._room(inbox + sum(received))
+        at = shared = self._reserve(inbox + sum(received))
         for start, length in zip(starts[:ranks], sent):
             memmove(at, data + start, length)
             at += length
@@ -118,7 +115,7 @@ class _Network:
         if not in_place:
             memmove(out, total, count)
 
-    def _room(self, size: int) -> int:
+    def _reserve(self, size: int) -> int:
         if self._buffer.size <= size:
             memory = self._comm._memory
             self._region, self._buffer = memory.allocate(np.dtype(np.int8), 2 * size + 4096)

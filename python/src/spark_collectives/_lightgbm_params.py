@@ -13,8 +13,8 @@ _L2 = ("regression", "regression_l2", "l2", "mean_squared_error", "mse")
 _RMSE = ("l2_root", "root_mean_squared_error", "rmse")
 _CLASSES = ("binary", "multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
 _RANKING = ("lambdarank", "rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
-# With these objectives, nothing but the first score depends on which rank has a row.
-_SUMMED = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
+# With these objectives, only the initial score depends on which rank has a row.
+_ORDER_FREE = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
 _FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
 
@@ -25,31 +25,31 @@ class Params:
         self._given = given
         for name in _ConfigAliases.get(*_OWN_NETWORK) & given.keys():
             raise ValueError(f"params has '{name}'; leave it out, because the gang is the network.")
-        self._learner = self._word("tree_learner", "data")
+        self._learner = self._lowercase("tree_learner", "data")
         if self._learner not in _PARALLEL:
             raise ValueError(
                 f"tree_learner is {self._learner!r}; expected data or voting, as each rank has its "
                 "own rows."
             )
         self._custom = callable(self.get("objective", None))
-        self._objective = self._word("objective", "regression")
+        self._objective = self._lowercase("objective", "regression")
 
     def get(self, name: str, default: Any) -> Any:
         values = (self._given.get(alias) for alias in _ConfigAliases.get_sorted(name))
         return next((value for value in values if value is not None), default)
 
-    def _word(self, name: str, default: str) -> str:
+    def _lowercase(self, name: str, default: str) -> str:
         return str(self.get(name, default)).lower()
 
     def _is_on(self, name: str, default: bool) -> bool:
-        return self._word(name, str(default)) in ("true", "+")
+        return self._lowercase(name, str(default)) in ("true", "+")
 
     def replacing(self, **values: Any) -> dict[str, Any]:
         replaced = _ConfigAliases.get(*values)
         return {**{k: v for k, v in self._given.items() if k not in replaced}, **values}
 
     def for_ranks(self, ranks: int, **more: Any) -> dict[str, Any]:
-        """LightGBM's params for a gang. Votes need mixed rows, which a custom objective forbids."""
+        """The params for a gang. Voting needs shuffled rows, which a custom objective forbids."""
         learner = "data" if self._custom else self._learner
         return self.replacing(tree_learner=learner, pre_partition=True, num_machines=ranks, **more)
 
@@ -57,7 +57,7 @@ class Params:
         """Refuses what LightGBM would drop, or compute from each rank's rows alone."""
         serial = {
             "linear_tree": self._is_on("linear_tree", False),
-            "monotone_constraints_method": self._word("monotone_constraints_method", "basic")
+            "monotone_constraints_method": self._lowercase("monotone_constraints_method", "basic")
             != "basic",
             "cegb_penalty_feature_lazy": len(self.get("cegb_penalty_feature_lazy", "")) > 0,
         }
@@ -67,30 +67,30 @@ class Params:
                 "machine. Leave it out, or train with ranks=1."
             )
 
-    def needs_mixed_rows(self, has_positions: bool) -> bool:
+    def needs_shuffled_rows(self, has_positions: bool) -> bool:
         """Whether LightGBM takes each rank's rows for a random sample of all.
 
         It does so for quantiles in leaves, checks of the labels, votes, samples of rows and the
-        bias of positions. A custom objective may rely on its own rank's rows, so those never move.
+        bias of positions. A custom objective may rely on its own rank's rows, so no row moves.
         """
         return not self._custom and (
-            self._objective not in _SUMMED
+            self._objective not in _ORDER_FREE
             or self._learner.startswith("voting")
-            or self._word("boosting", "gbdt") not in ("gbdt", "gbrt", "dart")
-            or self._word("data_sample_strategy", "bagging") != "bagging"
+            or self._lowercase("boosting", "gbdt") not in ("gbdt", "gbrt", "dart")
+            or self._lowercase("data_sample_strategy", "bagging") != "bagging"
             or any(float(self.get(name, 1)) < 1 for name in _FRACTIONS)
             or has_positions
         )
 
-    def for_first_score(self) -> dict[str, Any] | None:
-        """The params that decide the first score, if LightGBM would average the ranks' own.
+    def for_initial_score(self) -> dict[str, Any] | None:
+        """The params that decide the initial score, if LightGBM would average the ranks' own.
 
-        A random forest takes no initial scores. Its ranks have equally many mixed rows instead.
+        A random forest takes no initial scores. Its ranks get equal, shuffled shares instead.
         """
         if (
             self._custom
             or self._objective in (*_CLASSES, *_RANKING)
-            or self._word("boosting", "gbdt") in ("rf", "random_forest")
+            or self._lowercase("boosting", "gbdt") in ("rf", "random_forest")
             or not self._is_on("boost_from_average", True)
         ):
             return None

@@ -15,9 +15,9 @@ from spark_collectives._communicator import Communicator, Transfer
 # The arguments of lightgbm.Dataset that have a value for each row.
 _PER_ROW = ("label", "weight", "init_score", "position")
 _BYTES_AT_ONCE = 16 << 20
-# A sample may always have so many values, and else as many as the largest rank has.
+# A sample may have this many values, or as many as the largest rank has if that is more.
 _SAMPLE_VALUES = 1 << 25
-# More labels than this are summarised, by the means of neighbours in their order.
+# More labels than this are summarised by the means of runs of the sorted labels.
 _EXACT_LABELS = 200_000
 
 
@@ -41,7 +41,7 @@ class TrainingRows(NamedTuple):
         return cls(x.tocsr() if scipy.sparse.issparse(x) else x, arguments)
 
     def with_common_categories(self, comm: Communicator) -> TrainingRows:
-        """LightGBM sees only the codes of a pandas category, which each rank has drawn up alone."""
+        """Gives pandas categories one numbering on all ranks: LightGBM sees only their codes."""
         own = {
             name: dtype if str(dtype) == "category" else None
             for name, dtype in getattr(self.x, "dtypes", {}).items()
@@ -61,7 +61,7 @@ class TrainingRows(NamedTuple):
                 x[name] = x[name].cat.set_categories(categories)
         return self._replace(x=x)
 
-    def mixed(self, comm: Communicator) -> TrainingRows:
+    def shuffled(self, comm: Communicator) -> TrainingRows:
         """Deals the rows out at random and in equal shares. A query's rows stay together."""
         group = self.arguments.get("group")
         units = self.x.shape[0] if group is None else len(group)
@@ -135,7 +135,7 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _exchange(comm: Communicator, part_for: Callable[[int], Any]) -> list[Any]:
-    """What each rank has for this one. The calls for objects would hold it all in the JVM."""
+    """An all-to-all of objects, in pieces. The communicator's object calls would fill the JVM."""
     parts = {comm.rank: part_for(comm.rank)}
     for step in range(1, comm.size):
         to, source = (comm.rank + step) % comm.size, (comm.rank - step) % comm.size

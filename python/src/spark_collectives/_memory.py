@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 import mmap
 import os
@@ -10,7 +11,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Optional
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,31 +24,19 @@ BFLOAT16 = np.dtype([("bfloat16", "<u2")])
 DTYPES: list[np.dtype[Any]] = [
     np.dtype(each) for each in ("i1", "<i4", "<i8", "<f2", BFLOAT16, "<f4", "<f8")
 ]
-# What one buffer of the JVM holds.
+# The limit of one buffer in the JVM.
 _MAX_BYTES = 2**31 - 1024
-_KEPT_PLACEMENTS = 1024
+_CACHED_PLACEMENTS = 1024
 _MAX_DIMENSIONS = 16
-_SMALLEST_STAGE = 1 << 14
-# Arrays in a stage start on a cache line, whatever their type.
+_MIN_STAGING_COUNT = 1 << 14
+# Arrays in a staging buffer start on a cache line, whatever their type.
 _ALIGNMENT = 64
 _CLOSE_ON_EXEC = 1
+# An array as placing needs it: name, dtype, shape, and (region, offset) if it is in shared memory.
+_Operand = tuple[str, "np.dtype[Any]", tuple[int, ...], Optional[tuple[int, int]]]
 
 
-class _Region(NamedTuple):
-    start: int
-    end: int
-    dtype: np.dtype[Any]
-
-
-class Placed(NamedTuple):
-    """Where the rank finds a call's arrays."""
-
-    numbers: list[int]
-    # For each array the copy that stands in for it, or None if it lies in shared memory.
-    copies: list[NDArray[Any] | None]
-
-
-def check(dtype: np.dtype[Any], shape: Sequence[int], name: str) -> None:
+def check_array(dtype: np.dtype[Any], shape: Sequence[int], name: str) -> None:
     if dtype not in DTYPES:
         raise TypeError(
             f"{name} has the dtype {dtype}; expected int8, int32, int64, float16, float32 or "
@@ -64,7 +53,7 @@ def check(dtype: np.dtype[Any], shape: Sequence[int], name: str) -> None:
 
 @contextmanager
 def _own_file(size: int, may_spill: bool) -> Iterator[tuple[int, str]]:
-    """Zeros for where /dev/shm is short: their descriptor, and the path that the rank maps."""
+    """A file of zeros for when /dev/shm is short: its descriptor, and the path for the rank."""
     # Not every build of Python has os.memfd_create.
     create = getattr(ctypes.CDLL(None), "memfd_create", None)
     descriptor = create(b"spark-collectives", _CLOSE_ON_EXEC) if create else -1
@@ -83,20 +72,21 @@ def _own_file(size: int, may_spill: bool) -> Iterator[tuple[int, str]]:
         )
 
 
-class Memory:
-    """Ordinary arrays are copied through a stage for each dtype, which grows as it must."""
+class SharedMemory:
+    """The mapped regions. Other arrays are copied through a growing staging buffer per dtype."""
 
     def __init__(self, channel: Channel, may_spill: bool) -> None:
         self._channel = channel
         self._may_spill = may_spill
-        self._regions: dict[int, _Region] = {}
+        self._regions: dict[int, tuple[int, int, np.dtype[Any]]] = {}
         self._released: list[int] = []
         self._allocations = 0
-        self._stages: dict[np.dtype[Any], tuple[int, NDArray[Any]]] = {}
-        self._placed: dict[object, Placed] = {}
+        self._staging: dict[np.dtype[Any], tuple[int, NDArray[Any]]] = {}
+        # A training loop repeats its calls.
+        self._arrange_cached = functools.lru_cache(_CACHED_PLACEMENTS)(self._arrange)
 
     def allocate(self, dtype: np.dtype[Any], count: int) -> tuple[int, NDArray[Any]]:
-        """A new region's number, and its zeros. It is freed with the last view of them."""
+        """A new region's number, and its array of zeros. The region goes with the last view."""
         released = [self._released.pop() for _ in range(len(self._released))]
         self._allocations += 1
         number = self._allocations
@@ -112,7 +102,7 @@ class Memory:
                 self._channel.ask(request(numbers, os.fsencode(path)))
         values = np.frombuffer(mapped, dtype, count, int(offset or 0))
         start = values.ctypes.data
-        self._regions[number] = _Region(start, start + values.nbytes, dtype)
+        self._regions[number] = (start, start + values.nbytes, dtype)
         weakref.finalize(mapped, self._release, number)
         return number, values
 
@@ -131,47 +121,41 @@ class Memory:
                 return None if rest else (number, offset)
         return None
 
-    def place(self, arrays: Mapping[str, NDArray[Any]]) -> Placed:
-        """A loop repeats its calls, so recent answers are kept."""
-        key = tuple([(each.dtype, each.shape, self.find(each)) for each in arrays.values()])
-        placed = self._placed.get(key)
-        if placed is None:
-            for name, array in arrays.items():
-                check(array.dtype, array.shape, name)
-            placed = self._arrange(list(arrays.values()), [place for _, _, place in key])
-            if len(self._placed) == _KEPT_PLACEMENTS:
-                self._placed.clear()
-            self._placed[key] = placed
-        return placed
+    def place(self, arrays: Mapping[str, NDArray[Any]]) -> tuple[list[int], list[Any]]:
+        """The numbers by which the rank finds the arrays, and each one's staging copy or None."""
+        return self._arrange_cached(
+            *[(k, a.dtype, a.shape, self.find(a)) for k, a in arrays.items()]
+        )
 
-    def _arrange(self, arrays: list[NDArray[Any]], places: list[tuple[int, int] | None]) -> Placed:
+    def _arrange(self, *operands: _Operand) -> tuple[list[int], list[Any]]:
         needed: dict[np.dtype[Any], int] = {}
         offsets = []
-        for array, place in zip(arrays, places):
-            offsets.append(needed.get(array.dtype, 0))
+        for name, dtype, shape, place in operands:
+            check_array(dtype, shape, name)
+            offsets.append(needed.get(dtype, 0))
             if place is None:
-                needed[array.dtype] = offsets[-1] + array.size + -array.size % _ALIGNMENT
-        stages = {dtype: self._stage(dtype, count) for dtype, count in needed.items()}
-        placed = Placed([len(arrays)], [])
-        for array, place, offset in zip(arrays, places, offsets):
+                needed[dtype] = offsets[-1] + math.prod(shape) + -math.prod(shape) % _ALIGNMENT
+        buffers = {dtype: self._staging_buffer(dtype, count) for dtype, count in needed.items()}
+        numbers, copies = [len(operands)], []
+        for (_, dtype, shape, place), offset in zip(operands, offsets):
             copy = None
             if place is None:
-                number, stage = stages[array.dtype]
+                number, buffer = buffers[dtype]
                 place = (number, offset)
-                copy = stage[offset : offset + array.size].reshape(array.shape)
-            placed.numbers.extend((*place, array.ndim or 1, *(array.shape or (1,))))
-            placed.copies.append(copy)
-        return placed
+                copy = buffer[offset : offset + math.prod(shape)].reshape(shape)
+            numbers.extend((*place, len(shape) or 1, *(shape or (1,))))
+            copies.append(copy)
+        return numbers, copies
 
-    def _stage(self, dtype: np.dtype[Any], count: int) -> tuple[int, NDArray[Any]]:
-        if dtype not in self._stages or self._stages[dtype][1].size < count:
-            check(dtype, [count], "The call's arrays together")
-            self._stages.pop(dtype, None)
-            self._placed.clear()
-            roomy = min(max(count + count // 8, _SMALLEST_STAGE), _MAX_BYTES // dtype.itemsize)
-            self._stages[dtype] = self.allocate(dtype, roomy)
-        return self._stages[dtype]
+    def _staging_buffer(self, dtype: np.dtype[Any], count: int) -> tuple[int, NDArray[Any]]:
+        if dtype not in self._staging or self._staging[dtype][1].size < count:
+            check_array(dtype, [count], "The call's arrays together")
+            self._staging.pop(dtype, None)
+            self._arrange_cached.cache_clear()
+            roomy = min(max(count + count // 8, _MIN_STAGING_COUNT), _MAX_BYTES // dtype.itemsize)
+            self._staging[dtype] = self.allocate(dtype, roomy)
+        return self._staging[dtype]
 
     def close(self) -> None:
-        self._stages.clear()
-        self._placed.clear()
+        self._staging.clear()
+        self._arrange_cached.cache_clear()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_collectives._arguments import whole
+from spark_collectives._arguments import int32
 
 # In the order of WorkerCalls.java.
 _REDUCERS = {name: i for i, name in enumerate("sum prod min max avg band bor bxor".split())}
@@ -32,7 +32,7 @@ def readable(given: object, name: str) -> NDArray[Any]:
 
 
 def writable(given: object, name: str) -> NDArray[Any]:
-    """Anything but an array would be converted, and only the copy would change."""
+    """Refuses all but an array: a list would be converted, and only the copy would change."""
     if not isinstance(given, np.ndarray):
         raise TypeError(
             f"{name} is a {type(given).__name__}; expected a NumPy array, because the call writes "
@@ -43,17 +43,17 @@ def writable(given: object, name: str) -> NDArray[Any]:
     return readable(given, name)
 
 
-def counted(counts: Sequence[int] | None, name: str, size: int) -> list[int]:
-    """The length and then the counts, as a request has them; nothing without counts."""
+def count_list(counts: Sequence[int] | None, name: str, size: int) -> list[int]:
+    """The counts as a request has them, after their length. Empty if there are none."""
     if counts is None:
         return []
-    listed = [whole(count, name) for count in counts]
+    listed = [int32(count, name) for count in counts]
     if len(listed) != size or min(listed) < 0:
         raise ValueError(f"{name} is {listed}; expected 0 or more for each of the {size} ranks.")
     return [size, *listed]
 
 
-def result(out: NDArray[Any] | None, model: NDArray[Any], rows: int) -> NDArray[Any]:
+def output_array(out: NDArray[Any] | None, like: NDArray[Any], rows: int) -> NDArray[Any]:
     if out is None:
-        return np.empty((rows, *model.shape[1:]), model.dtype)
+        return np.empty((rows, *like.shape[1:]), like.dtype)
     return writable(out, "out")

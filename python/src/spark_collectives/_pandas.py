@@ -1,27 +1,21 @@
-"""Between Arrow and pandas, by the converters of Spark's own ``mapInPandas``."""
+"""Converts between Arrow and pandas, with the converters of Spark's own ``mapInPandas``."""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql.pandas.types import _create_converter_from_pandas, _create_converter_to_pandas
-
-if TYPE_CHECKING:
-    from pyspark.sql.types import StructType
-
-    from spark_collectives._worker import Input
+from pyspark.sql.types import StructType
 
 
-def to_pandas(data: pa.Table | pa.RecordBatch, source: Input) -> pd.DataFrame:
+def to_pandas(data: pa.Table | pa.RecordBatch, schema: StructType, zone: str) -> pd.DataFrame:
     columns = {}
-    for i, field in enumerate(source.schema):
+    for i, field in enumerate(schema):
         convert = _create_converter_to_pandas(
-            field.dataType, True, timezone=source.zone, struct_in_pandas="dict"
+            field.dataType, True, timezone=zone, struct_in_pandas="dict"
         )
         columns[i] = convert(data.column(i).to_pandas(date_as_object=True))
-    return pd.DataFrame(columns).set_axis(source.schema.names, axis=1)
+    return pd.DataFrame(columns).set_axis(schema.names, axis=1)
 
 
 def from_pandas(frame: object, schema: StructType, arrow: pa.Schema, zone: str) -> pa.Table:

@@ -24,11 +24,11 @@ _OPS.update(BAND="band", BOR="bor", BXOR="bxor")
 _WIDENED = (torch.bool, torch.uint8, torch.int16)
 
 
-class Calls:
+class CallQueue:
     """Hands the calls of all of a rank's process groups to one thread.
 
-    Sends and receives gather until one is waited for, or a collective follows. They then run
-    together, because one after the other those that cross would deadlock.
+    Sends and receives are held until one is waited for, or a collective follows. They then run as
+    one batch, because transfers that cross would deadlock if they ran in turn.
     """
 
     def __init__(self, world: Communicator) -> None:
@@ -96,7 +96,7 @@ def _bytes(tensor: Tensor) -> NDArray[Any]:
 
 @contextmanager
 def _writing(tensor: Tensor, widen: bool = False) -> Iterator[Tensor]:
-    """A contiguous stand-in where one is needed, which is copied back."""
+    """The tensor, or a contiguous copy of it that is written back at the end of the block."""
     own = tensor.detach()
     dense = _widened(own) if widen else own.contiguous()
     yield dense
@@ -112,7 +112,7 @@ def _joined(tensors: list[Tensor]) -> Tensor:
     return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
 
-def _deal(whole: Tensor, tensors: list[Tensor]) -> None:
+def _copy_out(whole: Tensor, tensors: list[Tensor]) -> None:
     for tensor, part in zip(tensors, whole.split([each.numel() for each in tensors])):
         tensor.detach().copy_(part.view(tensor.shape))
 
@@ -122,9 +122,9 @@ def _sizes(tensors: list[Tensor]) -> list[int]:
 
 
 class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
-    """Tensors that are only moved travel as bytes, so they may have any type."""
+    """PyTorch's process group on a communicator. Tensors that are only moved travel as bytes."""
 
-    def __init__(self, comm: Communicator, calls: Calls) -> None:
+    def __init__(self, comm: Communicator, calls: CallQueue) -> None:
         super().__init__(comm.rank, comm.size)
         self._comm = comm
         self._calls = calls
@@ -134,7 +134,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def getBackendName(self) -> str:
         return BACKEND
 
-    # The base class keeps its name in a backend for each device, and this has none.
+    # The base class keeps its name in a backend for each device, and this group has none.
     def _set_group_name(self, name: str) -> None:
         self._name = name
 
@@ -182,7 +182,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
         def call() -> None:
             whole = inputs[0].new_empty(sum(each.numel() for each in outputs[0]))
             self._comm.all_gather(_bytes(inputs[0].contiguous()), _sizes(outputs[0]), _bytes(whole))
-            _deal(whole, outputs[0])
+            _copy_out(whole, outputs[0])
 
         return self._submit(call, outputs[0], *inputs)
 
@@ -202,7 +202,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = None) -> Work:
         return self._reduce_scatter(output, whole, _op(opts), None)
 
-    # Their names before PyTorch 2.13.
+    # The names of these two methods before PyTorch 2.13.
     _allgather_base = all_gather_single
     _reduce_scatter_base = reduce_scatter_single
 
@@ -220,7 +220,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
             whole = outputs[0].new_empty(sum(each.numel() for each in outputs))
             sent = _bytes(_joined(inputs))
             self._comm.all_to_all(sent, _sizes(inputs), _sizes(outputs), _bytes(whole))
-            _deal(whole, outputs)
+            _copy_out(whole, outputs)
 
         return self._submit(call, outputs, *inputs)
 
@@ -242,7 +242,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
         def call() -> None:
             whole = self._comm.gather(_bytes(inputs[0].contiguous()), root)
             if parts:
-                _deal(torch.from_numpy(whole).view(inputs[0].dtype), parts)
+                _copy_out(torch.from_numpy(whole).view(inputs[0].dtype), parts)
 
         return self._submit(call, parts, *inputs)
 
@@ -251,7 +251,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
 
         def call() -> None:
             mine = self._comm.scatter(_bytes(_joined(parts)) if parts else None, root)
-            _deal(torch.from_numpy(mine).view(outputs[0].dtype), outputs)
+            _copy_out(torch.from_numpy(mine).view(outputs[0].dtype), outputs)
 
         return self._submit(call, outputs, *parts)
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_collectives._arguments import gang, session_of, text
-from spark_collectives._calls import call, is_connect
-from spark_collectives._jvm import bridge
+from spark_collectives._arguments import converted
+from spark_collectives._calls import call, is_connect, python_errors
+from spark_collectives._jvm import bridge, invoke
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -38,18 +38,20 @@ def reduce(
     :raises ValueError: for a bad argument
     :raises CollectiveError: for bad data, or if the gang fails
     """
-    spark = session_of(df, "df")
-    if is_connect(spark):
-        return _joined(reduce_scatter(df, column, op, ranks, options))
-    with bridge(spark) as jvm:
-        arguments = {"df": df._jdf, **_reduction(column, op, ranks, options)}
-        tensor = jvm.invoke("reduce", spark._jsparkSession, arguments)
-        dtype = np.dtype(tensor.elementType().name().lower()).newbyteorder("<")
-        result = np.empty(tensor.size(), dtype)
-        for start in range(0, result.size, _ELEMENTS_PER_CALL):
-            part = result[start : start + _ELEMENTS_PER_CALL]
-            part[:] = np.frombuffer(b64decode(jvm.bytes(tensor, start, part.size)), dtype)
-        return result
+    arguments = converted(locals())
+    spark = df.sparkSession
+    with python_errors(spark):
+        if is_connect(spark):
+            values = call("reduce_scatter", **arguments).toArrow().sort_by("offset")["value"]
+            empty = np.empty(0, values.type.value_type.to_pandas_dtype())
+            return np.concatenate([empty, *(each.flatten().to_numpy() for each in values.chunks)])
+        tensor = invoke("reduce", spark, **{**arguments, "df": df._jdf})
+    dtype = np.dtype(tensor.elementType().name().lower()).newbyteorder("<")
+    result, read = np.empty(tensor.size(), dtype), bridge(spark).bytes
+    for start in range(0, result.size, _ELEMENTS_PER_CALL):
+        part = result[start : start + _ELEMENTS_PER_CALL]
+        part[:] = np.frombuffer(b64decode(read(tensor, start, part.size)), dtype)
+    return result
 
 
 def all_reduce(
@@ -59,8 +61,8 @@ def all_reduce(
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
-    """Like :func:`reduce`, but lazy: one row ``(rank, value)`` for each rank, with the result."""
-    return call("all_reduce", session_of(df, "df"), df=df, **_reduction(column, op, ranks, options))
+    """A lazy row ``(rank, value)`` for each rank, with the whole result of :func:`reduce`."""
+    return call("all_reduce", **locals())
 
 
 def reduce_scatter(
@@ -70,10 +72,8 @@ def reduce_scatter(
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
-    """Like :func:`all_reduce`, but each row ``(rank, offset, value)`` has only its rank's slice."""
-    return call(
-        "reduce_scatter", session_of(df, "df"), df=df, **_reduction(column, op, ranks, options)
-    )
+    """A lazy row ``(rank, offset, value)`` for each rank, with its slice of :func:`reduce`."""
+    return call("reduce_scatter", **locals())
 
 
 def all_gather(
@@ -82,18 +82,5 @@ def all_gather(
     ranks: int | None = None,
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
-    """One row ``(rank, value)`` for each rank, with all rows' vectors joined in their order."""
-    spark = session_of(df, "df")
-    return call("all_gather", spark, df=df, column=text(column, "column"), **gang(ranks, options))
-
-
-def _reduction(
-    column: str, op: str, ranks: int | None, options: Mapping[str, object] | None
-) -> dict[str, object]:
-    return {"column": text(column, "column"), "op": text(op, "op"), **gang(ranks, options)}
-
-
-def _joined(slices: DataFrame) -> NDArray[Any]:
-    values = slices.toArrow().sort_by("offset")["value"]
-    empty = np.empty(0, values.type.value_type.to_pandas_dtype())
-    return np.concatenate([empty, *(chunk.flatten().to_numpy() for chunk in values.chunks)])
+    """A lazy row ``(rank, value)`` for each rank, with all rows' vectors joined in their order."""
+    return call("all_gather", **locals())

@@ -1,70 +1,56 @@
-"""Sends this package along with a function, so that executors need not have it."""
+"""Sends this package to Spark's Python workers, so that executors need not have it installed."""
 
 from __future__ import annotations
 
-import functools
-import json
-import zlib
+import importlib
+import io
+import sys
+import threading
+import weakref
+import zipfile
 from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any
 
+from spark_collectives._calls import is_connect
+from spark_collectives._jvm import stored
+from spark_collectives._version import __version__
 
-def pickled(value: object) -> bytes:
-    """Also for functions and classes that the reader cannot import."""
-    from pyspark import cloudpickle
-
-    return bytes(cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
-
-
-@functools.cache
-def _sources() -> bytes:
-    files = resources.files("spark_collectives").iterdir()
-    texts = {file.name[:-3]: file.read_text("utf-8") for file in files if file.name.endswith(".py")}
-    return zlib.compress(json.dumps(texts, sort_keys=True).encode())
+_PACKAGE = "spark_collectives"
+_LOCK = threading.Lock()
+# The SparkContexts and the Connect sessions that have been given the package.
+_SUPPLIED: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def worker_function(*arguments: object) -> Callable[[Iterator[Any]], Iterator[Any]]:
-    """What ``mapInArrow`` is given. It calls ``_worker.serve`` with the batches and the arguments.
+def ship_package(spark: Any) -> None:
+    """Adds a zip of the package's sources to the session's Python files, once."""
+    target = spark if is_connect(spark) else spark.sparkContext
+    with _LOCK:
+        if target in _SUPPLIED:
+            return
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as archive:
+            for file in resources.files(_PACKAGE).iterdir():
+                if file.name.endswith(".py"):
+                    archive.writestr(zipfile.ZipInfo(f"{_PACKAGE}/{file.name}"), file.read_bytes())
+        path, search_path = stored(_PACKAGE, data.getvalue(), ".zip"), list(sys.path)
+        if is_connect(spark):
+            spark.addArtifact(path, pyfile=True)
+        else:
+            target.addPyFile(path)
+        # PySpark puts the zip on the driver's path too, where it would hide the copy with the jar.
+        sys.path[:] = search_path
+        _SUPPLIED.add(target)
 
-    A nested function is pickled whole, so this one may use no name of this package.
-    """
-    sources = _sources()
 
-    def run(batches: Iterator[Any]) -> Iterator[Any]:
-        import importlib.util
-        import json
-        import sys
-        import zlib
+def worker_function(*arguments: object) -> Callable[[Any], Iterator[Any]]:
+    """What ``mapInArrow`` runs: it calls ``_worker.serve`` with the batches and arguments."""
 
-        package = "spark_collectives"
-
-        class Importer:
-            shipped = sources
-            texts = json.loads(zlib.decompress(sources))
-
-            def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-                parent, _, module = name.partition(".")
-                if parent != package or (module or "__init__") not in self.texts:
-                    return None
-                loader: Any = self
-                return importlib.util.spec_from_loader(name, loader, is_package=not module)
-
-            def create_module(self, spec: object) -> None:
-                return None
-
-            def exec_module(self, module: Any) -> None:
-                name = module.__name__.partition(".")[2] or "__init__"
-                exec(compile(self.texts[name], f"<{package}>/{name}.py", "exec"), vars(module))
-
-        # A reused worker has it already. An installed copy may be of another version.
-        if (
-            getattr(getattr(sys.modules.get(package), "__loader__", None), "shipped", b"")
-            != sources
-        ):
-            for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+    def serve(batches: Any) -> Any:
+        # A reused worker may have imported another release, which is installed on its host.
+        if getattr(sys.modules.get(_PACKAGE), "__version__", None) != __version__:
+            for name in [name for name in sys.modules if name.partition(".")[0] == _PACKAGE]:
                 del sys.modules[name]
-            sys.meta_path.insert(0, Importer())
-        yield from importlib.import_module(f"{package}._worker").serve(batches, *arguments)
+        return importlib.import_module(f"{_PACKAGE}._worker").serve(batches, *arguments)
 
-    return run
+    return serve

@@ -2,85 +2,57 @@
 
 from __future__ import annotations
 
-import json
 import pickle
 import traceback
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
 from spark_collectives._channel import Channel, Code
-from spark_collectives._communicator import Communicator
-from spark_collectives._memory import Memory
+from spark_collectives._communicator import Communicator, pickled
+from spark_collectives._input import WorkerInput
+from spark_collectives._memory import SharedMemory
 from spark_collectives._rows import Rows
-from spark_collectives._shipping import pickled
-
-if TYPE_CHECKING:
-    from pyspark.sql.types import StructType
 
 _CHUNK_BYTES = 1 << 20
 # The JVM cuts a longer text, and a traceback's cause is at its end.
 _LONGEST_TRACEBACK = 30_000
 
 
-class Input:
-    """A rank's batches, to be read once. The first row is no data: it introduces the rank."""
-
-    def __init__(self, batches: Iterator[pa.RecordBatch], schema: StructType) -> None:
-        self._batches = batches
-        self._pending = next(batches)
-        self.rank: dict[str, Any] = json.loads(self._pending.columns[-1][0].as_py())
-        self._pending = self._pending[1:]
-        self.schema = schema
-        self.zone: str = self.rank["zone"]
-        self.may_spill: bool = self.rank["spills"]
-        self.arrow = pa.schema(
-            pa.field(field.name, kind, field.nullable)
-            for field, kind in zip(schema, self._pending.schema.types)
-        )
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return self
-
-    def __next__(self) -> pa.RecordBatch:
-        batch, self._pending = self._pending, None
-        while batch is None or batch.num_rows == 0:
-            batch = next(self._batches)
-        if not self.arrow:
-            return batch.select([])
-        return pa.RecordBatch.from_arrays(batch.columns[:-1], schema=self.arrow)
-
-
 def serve(
     batches: Iterator[pa.RecordBatch], call: str, function: bytes, schemas: bytes
 ) -> Iterator[pa.RecordBatch]:
-    """Runs the pickled function as ``call`` does, between the input's and the output's schema."""
+    """Runs the pickled function for run, mapInArrow or mapInPandas, whichever ``call`` names."""
     input_schema, output_schema = pickle.loads(schemas)
-    source = Input(batches, input_schema)
-    channel = Channel(
-        source.rank["path"], bytes.fromhex(source.rank["secret"]), source.rank["timeout"]
-    )
-    memory = Memory(channel, source.may_spill)
-    comm = Communicator(channel, memory, 0, source.rank["rank"], source.rank["size"])
+    source = WorkerInput(batches, input_schema)
+    header = source.header
+    channel = Channel(header["path"], header["secret"], header["timeout"])
+    memory = SharedMemory(channel, header["spills"])
+    comm = Communicator(channel, memory, 0, header["rank"], header["size"])
     try:
-        yield from _CALLS[call](pickle.loads(function), comm, source, output_schema)
-        # Spark keeps a worker for other tasks only if it has read all.
+        f = pickle.loads(function)
+        if call == "run":
+            yield from _run(f, comm, source)
+        else:
+            yield from _map(f, comm, source, output_schema, pandas=call == "mapInPandas")
+        # Spark keeps a worker for other tasks only if it has read all its input.
         for _ in source:
             pass
         channel.tell(Code.RETURN)
     except GeneratorExit:
         raise
     except BaseException as error:
-        channel.report(describe(error))
+        channel.fail_gang(user_traceback(error))
         raise
     finally:
         channel.close()
         memory.close()
 
 
-def describe(error: BaseException) -> str:
+def user_traceback(error: BaseException) -> str:
     """The traceback, without this package's frames."""
     whole = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = whole
@@ -92,13 +64,11 @@ def describe(error: BaseException) -> str:
     return text if len(text) <= _LONGEST_TRACEBACK else f"{text[:half]}\n...\n{text[-half:]}"
 
 
-_OWN_FOLDER = describe.__code__.co_filename.removesuffix("_worker.py")
+_OWN_FOLDER = user_traceback.__code__.co_filename.removesuffix("_worker.py")
 
 
-def _run(
-    function: Callable[..., Any], comm: Communicator, source: Input, _: StructType
-) -> Iterator[pa.RecordBatch]:
-    value = function(comm, Rows(comm, source))
+def _run(f: Callable[..., Any], comm: Communicator, source: WorkerInput) -> Iterator[Any]:
+    value = f(comm, Rows(comm, source))
     if comm.rank == 0:
         data = pickled(value)
         for start in range(0, len(data), _CHUNK_BYTES):
@@ -106,36 +76,25 @@ def _run(
 
 
 def _chunk(data: bytes) -> pa.RecordBatch:
-    """Made from buffers, because pyarrow.array would spend a second on importing pandas."""
+    """A batch of one binary value. pyarrow.array would spend a second on importing pandas."""
     offsets = pa.py_buffer(bytes(4) + len(data).to_bytes(4, "little"))
     column = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
     return pa.RecordBatch.from_arrays([column], ["value"])
 
 
-def _map_in_arrow(
-    function: Callable[..., Any], comm: Communicator, source: Input, schema: StructType
+def _map(
+    f: Callable[..., Any], comm: Communicator, source: WorkerInput, schema: StructType, pandas: bool
 ) -> Iterator[pa.RecordBatch]:
-    arrow = to_arrow_schema(schema)
-    for batch in _yielded(function(comm, source), "pyarrow.RecordBatch"):
-        if not isinstance(batch, (pa.RecordBatch, pa.Table)):
-            raise TypeError(
-                f"The function yields a {type(batch).__name__}; expected pyarrow.RecordBatch."
-            )
-        yield from _conformed(batch, arrow)
+    arrow, zone = to_arrow_schema(schema), source.header["zone"]
+    if pandas:
+        from spark_collectives._pandas import from_pandas, to_pandas
 
-
-def _map_in_pandas(
-    function: Callable[..., Any], comm: Communicator, source: Input, schema: StructType
-) -> Iterator[pa.RecordBatch]:
-    from spark_collectives._pandas import from_pandas, to_pandas
-
-    arrow = to_arrow_schema(schema)
-    frames = (to_pandas(batch, source) for batch in source)
-    for frame in _yielded(function(comm, frames), "pandas DataFrames"):
-        yield from _conformed(from_pandas(frame, schema, arrow, source.zone), arrow)
-
-
-_CALLS = {"run": _run, "mapInArrow": _map_in_arrow, "mapInPandas": _map_in_pandas}
+        frames = f(comm, (to_pandas(batch, source.schema, zone) for batch in source))
+        for frame in _yielded(frames, "pandas DataFrames"):
+            yield from _conformed(from_pandas(frame, schema, arrow, zone), arrow)
+    else:
+        for batch in _yielded(f(comm, source), "pyarrow.RecordBatch"):
+            yield from _conformed(batch, arrow)
 
 
 def _yielded(given: Any, expected: str) -> Iterator[Any]:
@@ -146,8 +105,12 @@ def _yielded(given: Any, expected: str) -> Iterator[Any]:
     return iter(given)
 
 
-def _conformed(data: pa.RecordBatch | pa.Table, arrow: pa.Schema) -> list[pa.RecordBatch]:
-    """Spark takes the columns by position, and checks neither their types nor their nulls."""
+def _conformed(data: Any, arrow: pa.Schema) -> list[pa.RecordBatch]:
+    """Fits output to the schema: Spark takes columns by position, and checks no type or null."""
+    if not isinstance(data, (pa.RecordBatch, pa.Table)):
+        raise TypeError(
+            f"The function yields a {type(data).__name__}; expected pyarrow.RecordBatch."
+        )
     names = data.schema.names
     if len(names) != len(arrow):
         raise ValueError(f"The function yields the columns {names}; expected {arrow.names}.")

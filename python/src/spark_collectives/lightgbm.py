@@ -34,6 +34,7 @@ def train(
 
     :param params: LightGBM's, equal on all ranks; ``tree_learner`` is data (the default) or voting
     :param x: this rank's features, as ``lightgbm.Dataset`` takes them; it may have no rows
+    :param y: this rank's labels
     :param callbacks: as for ``lightgbm.train``; they run on the ranks that have rows
     :param dataset: more arguments of ``lightgbm.Dataset``, such as ``weight`` or ``group``
     """
@@ -47,28 +48,28 @@ def train(
     if len(y) != x.shape[0]:
         raise ValueError(f"x has {x.shape[0]} rows, but y has {len(y)}.")
     shapes = comm.all_gather([x.shape]).tolist()
-    holders = [rank for rank, (rows, _) in enumerate(shapes) if rows]
-    if not holders:
+    with_rows = [rank for rank, (rows, _) in enumerate(shapes) if rows]
+    if not with_rows:
         raise ValueError("No rank has a row to train on.")
-    for rank in holders:
-        if shapes[rank][1] != shapes[holders[0]][1]:
+    for rank in with_rows:
+        if shapes[rank][1] != shapes[with_rows[0]][1]:
             raise ValueError(
-                f"x has {shapes[rank][1]} columns on rank {rank}, but {shapes[holders[0]][1]} on "
-                f"rank {holders[0]}."
+                f"x has {shapes[rank][1]} columns on rank {rank}, but {shapes[with_rows[0]][1]} on "
+                f"rank {with_rows[0]}."
             )
-    if len(holders) == comm.size:
+    if len(with_rows) == comm.size:
         return _fit(comm, settings, TrainingRows.of(x, y, dataset), num_boost_round, callbacks)
-    # LightGBM cannot take an empty rank, so those wait outside. They hear of every round, because
-    # a single wait would run into the timeout.
-    has_rows = comm.rank in holders
+    # LightGBM cannot take an empty rank, so empty ranks wait outside. They hear of every round,
+    # because a single wait would run into the timeout.
+    has_rows = comm.rank in with_rows
     group = comm.split(int(has_rows))
     booster = None
     if has_rows:
-        telling = [*callbacks, lambda _: comm.max(1)]
-        booster = _fit(group, settings, TrainingRows.of(x, y, dataset), num_boost_round, telling)
+        signalling = [*callbacks, lambda _: comm.max(1)]
+        booster = _fit(group, settings, TrainingRows.of(x, y, dataset), num_boost_round, signalling)
     while comm.max(0):
         pass
-    shared = comm.broadcast_object(booster, holders[0])
+    shared = comm.broadcast_object(booster, with_rows[0])
     assert shared is not None
     return shared
 
@@ -76,15 +77,15 @@ def train(
 def _fit(
     comm: Communicator, params: Params, rows: TrainingRows, rounds: int, callbacks: Sequence[Any]
 ) -> lightgbm.Booster:
-    """Every rank of this communicator has rows."""
+    """Trains on a communicator whose ranks all have rows."""
     if comm.size == 1:
         own = params.for_ranks(1)
         data = lightgbm.Dataset(rows.x, params=own, **rows.arguments)
         return lightgbm.train(own, data, rounds, callbacks=list(callbacks))
     rows = rows.with_common_categories(comm)
-    if params.needs_mixed_rows("position" in rows.arguments):
-        rows = rows.mixed(comm)
-    score = _first_score(comm, params, rows)
+    if params.needs_shuffled_rows("position" in rows.arguments):
+        rows = rows.shuffled(comm)
+    score = _initial_score(comm, params, rows)
     arguments = rows.arguments
     if score is not None:
         arguments = {**arguments, "init_score": np.full(rows.x.shape[0], score)}
@@ -105,7 +106,7 @@ def _common_bins(
     """Bins from a sample of all ranks, and the params that go with them.
 
     LightGBM's network splits the features among the ranks, and each finds bins from the rows that
-    it is given. So all are given the same.
+    it is given. So all ranks are given the same sample.
     """
     sample, is_all = rows.sample(comm, int(params.get("bin_construct_sample_cnt", 200_000)))
     if isinstance(sample, np.ndarray):
@@ -122,9 +123,9 @@ def _common_bins(
         return own, lightgbm.Dataset(sample, params=plain, **named).construct()
 
 
-def _first_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:
-    """All rows' first score, from a model without features. None if LightGBM's own is right."""
-    deciding = params.for_first_score()
+def _initial_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:
+    """All rows' initial score, from a model without features. None if LightGBM's own is right."""
+    deciding = params.for_initial_score()
     if deciding is None or "init_score" in rows.arguments:
         return None
     labels, weights = rows.pooled_labels(comm)
@@ -138,7 +139,7 @@ def _first_score(comm: Communicator, params: Params, rows: TrainingRows) -> floa
 
 
 def _finish_first_tree(booster: lightgbm.Booster, score: float) -> None:
-    """Adds the first score to its leaves, as LightGBM does with its own."""
+    """Adds the initial score to the first tree's leaves, as LightGBM does with its own."""
     if "[tree_learner: serial]" in booster.model_to_string():
         raise ValueError(
             "With these params LightGBM trains each rank alone. Train with ranks=1, or see its "

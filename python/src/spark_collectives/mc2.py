@@ -20,29 +20,31 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
-from spark_collectives._arguments import gang, session_of, text, whole
-from spark_collectives._arrays import parameters
-from spark_collectives._calls import call
-from spark_collectives._matrix import collect
+from spark_collectives._arguments import frame
+from spark_collectives._calls import call, python_errors
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
     from pyspark.sql import DataFrame, SparkSession
 
-    from spark_collectives._arrays import Parameters
+    Parameters = Union[DataFrame, ArrayLike, Mapping[Any, ArrayLike]]
 
 __all__ = [
     "bmm_reduce_scatter_all_to_all",
+    "covariance",
     "gramian",
     "grouped_matmul",
     "moe",
     "nearest",
     "read_weights",
+    "to_numpy",
 ]
+
+_DTYPES = {"array<float>": np.float32, "array<int>": np.int32, "array<bigint>": np.int64}
 
 
 def grouped_matmul(
@@ -67,13 +69,7 @@ def grouped_matmul(
         by group, or as a list or a 3-D array for the groups 0, 1, ...; one matrix is group 0
     :param bias: a DataFrame ``(group, values)``, or vectors in the same forms
     """
-    return call(
-        "grouped_matmul",
-        session_of(rows, "rows"),
-        **_row_wise(rows, input_col, output_col, layout, dtype),
-        **_grouped(weights, bias, activation, group_col),
-        **gang(ranks, options),
-    )
+    return call("grouped_matmul", **locals())
 
 
 def bmm_reduce_scatter_all_to_all(
@@ -91,20 +87,12 @@ def bmm_reduce_scatter_all_to_all(
     dtype: DTypeLike | None = None,
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
-    """The same result as :func:`grouped_matmul`, for many groups of one size.
+    """Adds the same column as :func:`grouped_matmul`, by a method for many groups of one size.
 
     :param mesh: the groups are spread over ep sets of tp ranks, which share their weights
     :param shard_type: whether the tp ranks scatter columns (0) or rows (1)
     """
-    return call(
-        "bmm_reduce_scatter_all_to_all",
-        session_of(rows, "rows"),
-        **_row_wise(rows, input_col, output_col, layout, dtype),
-        **_grouped(weights, bias, activation, group_col),
-        mesh=_mesh(mesh),
-        shard_type=whole(shard_type, "shard_type"),
-        **gang(None, options),
-    )
+    return call("bmm_reduce_scatter_all_to_all", **locals())
 
 
 def moe(
@@ -121,24 +109,14 @@ def moe(
     dtype: DTypeLike | None = None,
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
-    """Adds the result of one Mixtral-style block of a Hugging Face checkpoint.
+    """Adds a column with the output of one Mixtral-style block of a Hugging Face checkpoint.
 
     :param path: a safetensors file, an index or a folder, on any Hadoop file system
     :param prefix: such as ``model.layers.0.block_sparse_moe``
     :param top_k: the experts for each token; by default from the checkpoint's config.json
     :param normalize_top_k: whether their shares add up to 1; by default from there, else true
     """
-    return call(
-        "moe",
-        session_of(rows, "rows"),
-        **_row_wise(rows, input_col, output_col, layout, dtype),
-        path=os.fsdecode(path),
-        prefix=text(prefix, "prefix"),
-        top_k=None if top_k is None else whole(top_k, "top_k"),
-        normalize_top_k=None if normalize_top_k is None else bool(normalize_top_k),
-        mesh=_mesh(mesh),
-        **gang(None, options),
-    )
+    return call("moe", **locals())
 
 
 def gramian(
@@ -150,7 +128,7 @@ def gramian(
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
     """``X.T @ X`` of a vector column, as the rows ``(row, values)``; by default in float64."""
-    return _square("gramian", df, column, dtype, gang(ranks, options))
+    return call("gramian", **locals())
 
 
 def covariance(
@@ -162,20 +140,30 @@ def covariance(
     options: Mapping[str, object] | None = None,
 ) -> DataFrame:
     """``numpy.cov(X.T)`` of a vector column, as the rows ``(row, values)``."""
-    return _square("covariance", df, column, dtype, gang(ranks, options))
-
-
-def _square(
-    name: str, df: DataFrame, column: str, dtype: DTypeLike | None, on: Mapping[str, object]
-) -> DataFrame:
-    spark = session_of(df, "df")
-    return call(name, spark, df=df, column=text(column, "column"), dtype=_type_name(dtype), **on)
+    return call("covariance", **locals())
 
 
 def to_numpy(table: DataFrame) -> NDArray[Any]:
     """Collects a table ``(row, values)`` as a matrix. Its rows may come in any order."""
-    session_of(table, "table")
-    return collect(table)
+    if not {"row", "values"} <= set(frame(table, "table").columns):
+        raise ValueError(f"The table has the columns {table.columns}; expected row and values.")
+    dtype = _DTYPES.get(dict(table.dtypes)["values"], np.float64)
+    rows: dict[int, NDArray[Any]] = {}
+    with python_errors(table.sparkSession):
+        for number, values in table.select("row", "values").toLocalIterator():
+            if number in rows:
+                raise ValueError(f"The table has row {number} twice; expected each once.")
+            if values is None or (isinstance(values, list) and None in values):
+                raise ValueError(f"Row {number} holds null; expected numbers.")
+            rows[number] = np.array(values if isinstance(values, list) else values.toArray(), dtype)
+    for number in range(len(rows)):
+        if number not in rows:
+            raise ValueError(f"The table has no row {number}; expected 0 to {len(rows) - 1}.")
+        if len(rows[number]) != len(rows[0]):
+            raise ValueError(
+                f"Row {number} has {len(rows[number])} values; expected {len(rows[0])}, as row 0."
+            )
+    return np.array([rows[number] for number in range(len(rows))] or np.empty((0, 0)), dtype)
 
 
 def nearest(
@@ -198,19 +186,7 @@ def nearest(
     :param metric: l2 (the distance), or cosine or dot (similarities)
     :param ranks: shares the items among a gang of that size, even if they fit on one executor
     """
-    session_of(items, "items")
-    return call(
-        "nearest",
-        session_of(queries, "queries"),
-        queries=queries,
-        items=items,
-        k=whole(k, "k"),
-        metric=text(metric, "metric"),
-        query_col=text(query_col, "query_col"),
-        item_col=text(item_col, "item_col"),
-        score_col=text(score_col, "score_col"),
-        **gang(ranks, options),
-    )
+    return call("nearest", **locals())
 
 
 def read_weights(spark: SparkSession, path: str | os.PathLike[str], pattern: str) -> DataFrame:
@@ -219,40 +195,4 @@ def read_weights(spark: SparkSession, path: str | os.PathLike[str], pattern: str
     :param pattern: a tensor's name, in which ``{group}`` stands for one part without dots;
         without it the one tensor is group 0
     """
-    return call("read_weights", spark, path=os.fsdecode(path), pattern=text(pattern, "pattern"))
-
-
-def _row_wise(
-    rows: DataFrame, input_col: str, output_col: str, layout: str, dtype: DTypeLike | None
-) -> dict[str, object]:
-    return {
-        "rows": rows,
-        "input_col": text(input_col, "input_col"),
-        "output_col": text(output_col, "output_col"),
-        "layout": text(layout, "layout"),
-        "dtype": _type_name(dtype),
-    }
-
-
-def _grouped(
-    weights: Parameters, bias: Parameters | None, activation: str | None, group_col: str
-) -> dict[str, object]:
-    return {
-        "weights": parameters(weights, "weights"),
-        "bias": None if bias is None else parameters(bias, "bias"),
-        "activation": None if activation is None else text(activation, "activation"),
-        # A column that is named must exist, while weights of one group need none.
-        "group_col": None if text(group_col, "group_col") == "group" else group_col,
-    }
-
-
-def _mesh(mesh: tuple[int, int] | None) -> list[int] | None:
-    if mesh is None:
-        return None
-    if np.shape(mesh) != (2,):
-        raise TypeError(f"mesh is {mesh!r}; expected a pair (ep, tp).")
-    return [whole(mesh[0], "ep"), whole(mesh[1], "tp")]
-
-
-def _type_name(dtype: DTypeLike | None) -> str | None:
-    return dtype if dtype is None or isinstance(dtype, str) else np.dtype(dtype).name
+    return call("read_weights", **locals())

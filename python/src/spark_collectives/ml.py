@@ -7,7 +7,6 @@ is ``ranks``. They are saved as MLlib's classes, so any Spark can load them.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspark.ml import classification, clustering, feature, regression
@@ -18,9 +17,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql.utils import is_remote
 
 from spark_collectives._calls import is_connect, register
-from spark_collectives._cancelling import cancelling
-from spark_collectives._errors import bad_arguments
-from spark_collectives._jvm import bridge
+from spark_collectives._cancelling import eager_call
+from spark_collectives._jvm import bridge, invoke
 
 if TYPE_CHECKING:
     from pyspark.ml._typing import ParamMap
@@ -28,10 +26,10 @@ if TYPE_CHECKING:
 
 __all__ = ["PCA", "KMeans", "LinearRegression", "LinearSVC", "LogisticRegression"]
 
-_Self = TypeVar("_Self", bound="_InGang")
+_Self = TypeVar("_Self", bound="_GangEstimator")
 
 
-class _InGang(JavaEstimator[Any]):
+class _GangEstimator(JavaEstimator[Any]):
     """Points MLlib's Python class, which follows this among the bases, at our Java class."""
 
     ranks: Param[int] = Param(
@@ -49,28 +47,30 @@ class _InGang(JavaEstimator[Any]):
             self.setRanks(ranks)
 
     def _point_at_java(self) -> None:
-        with nullcontext() if is_remote() else bridge(SparkSession.builder.getOrCreate()):
-            name = f"io.sparkcollectives.ml.{self._stock().__name__}"
-            self._java_obj = self._new_java_obj(name, self.uid)
+        if not is_remote():
+            bridge(SparkSession.builder.getOrCreate())  # For the SetupError if the jar is missing.
+        name = f"io.sparkcollectives.ml.{self._mllib_class().__name__}"
+        self._java_obj = self._new_java_obj(name, self.uid)
 
     @classmethod
-    def _stock(cls) -> Any:
-        return cls.__mro__[cls.__mro__.index(_InGang) + 1]
+    def _mllib_class(cls) -> Any:
+        return cls.__mro__[cls.__mro__.index(_GangEstimator) + 1]
 
     def setRanks(self: _Self, value: int) -> _Self:
+        """Sets the number of tasks that train together."""
         return self._set(ranks=value)
 
     def getRanks(self) -> int:
         return self.getOrDefault(self.ranks)
 
     def setParams(self: _Self, *, ranks: int | None = None, **params: Any) -> _Self:
-        self._stock().setParams(self, **params)
+        self._mllib_class().setParams(self, **params)
         return self if ranks is None else self.setRanks(ranks)
 
     def _fit(self, dataset: DataFrame) -> Any:
         if is_connect(dataset):
             register(dataset.sparkSession)
-        with cancelling(dataset.sparkSession), bad_arguments():
+        with eager_call(dataset.sparkSession):
             return super()._fit(dataset)
 
     def fitMultiple(
@@ -83,9 +83,9 @@ class _InGang(JavaEstimator[Any]):
         if is_connect(dataset):
             return super().fitMultiple(dataset, paramMaps)
         estimators = [self.copy(each) for each in paramMaps]
-        with cancelling(dataset.sparkSession), bridge(dataset.sparkSession) as jvm:
-            given = {"estimators": [each._to_java() for each in estimators], "df": dataset._jdf}
-            fitted = jvm.invoke("fit", dataset.sparkSession._jsparkSession, given)
+        with eager_call(dataset.sparkSession):
+            java = [each._to_java() for each in estimators]
+            fitted = invoke("fit", dataset.sparkSession, estimators=java, df=dataset._jdf)
         models = [each._copyValues(each._create_model(m)) for each, m in zip(estimators, fitted)]
         return iter(list(enumerate(models)))
 
@@ -97,34 +97,34 @@ class _InGang(JavaEstimator[Any]):
 class _Reader(MLReader[Any]):
     """Reads with MLlib's class, and gives ours."""
 
-    def __init__(self, ours: type[_InGang]) -> None:
+    def __init__(self, ours: type[_GangEstimator]) -> None:
         super().__init__()
         self._ours = ours
 
-    def load(self, path: str) -> _InGang:
-        stock = self._ours._stock().read().session(self.sparkSession).load(path)
-        ours = self._ours()._resetUid(stock.uid)
+    def load(self, path: str) -> _GangEstimator:
+        loaded = self._ours._mllib_class().read().session(self.sparkSession).load(path)
+        ours = self._ours()._resetUid(loaded.uid)
         # The Java object has the uid too.
         ours._point_at_java()
-        stock._copyValues(ours)
+        loaded._copyValues(ours)
         return ours
 
 
-class LogisticRegression(_InGang, classification.LogisticRegression):
+class LogisticRegression(_GangEstimator, classification.LogisticRegression):
     """MLlib's logistic regression. A fit with bounds is left to MLlib."""
 
 
-class LinearSVC(_InGang, classification.LinearSVC):
+class LinearSVC(_GangEstimator, classification.LinearSVC):
     """MLlib's linear support vector classifier."""
 
 
-class LinearRegression(_InGang, regression.LinearRegression):
+class LinearRegression(_GangEstimator, regression.LinearRegression):
     """MLlib's linear regression. The Huber loss is left to MLlib."""
 
 
-class KMeans(_InGang, clustering.KMeans):
+class KMeans(_GangEstimator, clustering.KMeans):
     """MLlib's k-means. A seed draws other first centres than in MLlib."""
 
 
-class PCA(_InGang, feature.PCA):
+class PCA(_GangEstimator, feature.PCA):
     """MLlib's principal components. Each one's largest entry is positive."""

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import torch.distributed as dist
 from torch.distributed import distributed_c10d
 
-from spark_collectives._process_group import BACKEND, Calls, GangProcessGroup
+from spark_collectives._process_group import BACKEND, CallQueue, GangProcessGroup
 
 if TYPE_CHECKING:
     from spark_collectives._communicator import Communicator
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 __all__ = ["process_group"]
 
 # The arguments of init_process_group and of new_group that a gang can follow.
-_MEETING = ("backend", "init_method", "store", "group_name", "rank", "world_size", "timeout")
-_GROUPING = ("backend", "ranks", "sort_ranks", "group_desc", "timeout")
+_INIT_ARGUMENTS = ("backend", "init_method", "store", "group_name", "rank", "world_size", "timeout")
+_NEW_GROUP_ARGUMENTS = ("backend", "ranks", "sort_ranks", "group_desc", "timeout")
 
 
 @contextmanager
@@ -64,7 +64,7 @@ class _Groups:
     """Gives each of PyTorch's groups its communicator."""
 
     def __init__(self, world: Communicator) -> None:
-        self.calls = Calls(world)
+        self.calls = CallQueue(world)
         self._world = world
         self._next: Communicator | None = None
         self._init = dist.init_process_group
@@ -81,9 +81,9 @@ class _Groups:
         return GangProcessGroup(comm, self.calls)
 
     def init(self, *arguments: Any, **keywords: Any) -> None:
-        """The gang stands for the backend and for the way in which the ranks meet."""
+        """Replaces ``init_process_group``. The gang is both the backend and the rendezvous."""
         world = self._world
-        given = _given(self._init, arguments, keywords, _MEETING)
+        given = _given(self._init, arguments, keywords, _INIT_ARGUMENTS)
         for name, own in (("rank", world.rank), ("world_size", world.size)):
             if given.get(name, -1) not in (-1, own):
                 raise ValueError(f"{name} is {given[name]}, but in the gang it is {own}.")
@@ -95,8 +95,8 @@ class _Groups:
         dist.group.WORLD.timeout = given.get("timeout")
 
     def new_group(self, *arguments: Any, **keywords: Any) -> Any:
-        """PyTorch tells a backend only on a group's members, and a split needs all ranks."""
-        given = _given(self._new_group, arguments, keywords, _GROUPING)
+        """Replaces ``new_group``, which calls a backend only on members: a split needs all."""
+        given = _given(self._new_group, arguments, keywords, _NEW_GROUP_ARGUMENTS)
         members = list(given.get("ranks", range(self._world.size)))
         if given.get("sort_ranks", True):
             members.sort()
@@ -112,7 +112,7 @@ class _Groups:
         return group
 
     def close(self) -> None:
-        """Spark gives the worker to other tasks."""
+        """Leaves no thread or group behind, because Spark reuses the worker."""
         self.calls.thread.close()
         if dist.is_initialized():
             dist.destroy_process_group()

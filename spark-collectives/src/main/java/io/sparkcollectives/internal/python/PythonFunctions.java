@@ -1,70 +1,82 @@
 package io.sparkcollectives.internal.python;
 
-import io.sparkcollectives.internal.gang.GangRequest;
-import io.sparkcollectives.internal.gang.Placement;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.internal.spark.plan.TableFunction;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.functions;
-import org.apache.spark.sql.types.MetadataBuilder;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.types.StructType;
 
-/** The table functions that the Python package builds a gang from. They are of no use in SQL. */
+/**
+ * The calls that only the Python package makes. A log or a failure is a few rows: Spark Connect
+ * gets them as a local relation, which takes no slot, and a classic session as JSON, which leaves
+ * no query in the SQL tab.
+ */
 public final class PythonFunctions implements Extension {
+  private static final ObjectMapper JSON = new ObjectMapper();
+
   @Override
   public List<TableFunction> functions() {
+    List<String> gang = List.of("df", "label");
     return List.of(
         new TableFunction(
-            "python_gang_input",
-            List.of("df", "label"),
-            List.of("ranks", "options", "by"),
-            PythonFunctions::input),
+            "python_gang_input", gang, List.of("ranks", "options", "by"), PythonGang::input),
         new TableFunction(
-            "python_gang_output",
-            List.of("df", "label"),
-            List.of("ranks", "options", "follower"),
-            given ->
-                PythonGang.output(
-                    given.table("df"), name(given), given.request(), given.text("follower"))),
+            "python_gang_output", gang, List.of("ranks", "options", "log"), PythonGang::output),
         new TableFunction(
             "python_gang_log",
-            List.of("follower", "first"),
-            List.of("wait", "job_has_ended"),
-            PythonFunctions::log));
+            List.of("log", "first"),
+            List.of("job_has_ended"),
+            given -> table(given, lines(given), "number int, line string")),
+        new TableFunction(
+            "python_failure",
+            List.of("error"),
+            List.of("log"),
+            given ->
+                table(given, failure(given), "message string, traceback string, java string")));
   }
 
-  private static String name(Arguments given) {
-    return given.text("label").orElseThrow();
+  @Override
+  public Map<String, Function<Arguments, Object>> eagerCalls() {
+    return Map.of(
+        "python_gang_log", given -> json(lines(given)),
+        "python_failure", given -> json(failure(given)));
   }
 
-  private static Dataset<Row> input(Arguments given) {
-    Dataset<Row> rows = given.table("df");
-    GangRequest request = given.request();
-    List<?> keys = given.get("by", List.class, "an array of names").orElse(List.of());
-    if (!keys.isEmpty()) {
-      PlanOperator.refuseStream(rows, name(given));
-      rows = Placement.byKey(rows, keys.stream().map(String::valueOf).toList(), request.ranks());
-    }
-    return PythonGang.input(rows, name(given), request);
+  /** Waits for lines only in a classic session: an analysis would block the session's catalog. */
+  private static List<List<?>> lines(Arguments given) {
+    PythonRunLog log = PythonRunLog.of(given.text("log").orElseThrow());
+    given.get("job_has_ended", Boolean.class, "a boolean").ifPresent(log::close);
+    return Unchecked.call(() -> log.read(given.number("first").orElseThrow(), given.readable()));
   }
 
-  /**
-   * The lines are in the schema, so that reading them takes no slot and leaves no query in the UI.
-   */
-  private static Dataset<Row> log(Arguments given) {
-    Follower follower = Follower.of(given.text("follower").orElseThrow());
-    given.get("job_has_ended", Boolean.class, "a boolean").ifPresent(follower::close);
-    boolean waits = given.get("wait", Boolean.class, "a boolean").orElse(false);
-    Follower.Lines next =
-        Unchecked.call(() -> follower.from(given.number("first").orElseThrow(), waits));
-    MetadataBuilder metadata =
-        new MetadataBuilder()
-            .putStringArray("lines", next.lines().toArray(String[]::new))
-            .putLong("end", next.end());
-    return given.session().range(0).select(functions.col("id").as("log", metadata.build()));
+  /** One row if {@code error}, an exception or else its message, is a gang's failure. */
+  private static List<List<?>> failure(Arguments given) {
+    Object error =
+        given
+            .text("log")
+            .<Object>map(id -> PythonRunLog.of(id).failure)
+            .orElse(given.values().get("error"));
+    Optional<FailureReport> report =
+        error instanceof Throwable thrown
+            ? FailureReport.among(thrown)
+            : FailureReport.quotedIn(String.valueOf(error));
+    return report.stream().<List<?>>map(FailureReport::fields).toList();
+  }
+
+  private static Dataset<Row> table(Arguments given, List<List<?>> rows, String columns) {
+    List<Row> all = rows.stream().map(row -> RowFactory.create(row.toArray())).toList();
+    return given.session().createDataFrame(all, StructType.fromDDL(columns));
+  }
+
+  static String json(Object value) {
+    return Unchecked.call(() -> JSON.writeValueAsString(value));
   }
 }

@@ -5,20 +5,20 @@ import static com.google.common.collect.Iterators.singletonIterator;
 import static com.google.common.collect.Iterators.transform;
 import static java.util.Objects.requireNonNull;
 
-import com.fasterxml.jackson.databind.ObjectMapper;
+import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.spark.KeyedRows;
+import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
-import java.util.HashMap;
 import java.util.Iterator;
-import java.util.Map;
+import java.util.List;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -26,6 +26,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.JoinedRow;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
@@ -34,34 +35,35 @@ import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The two plan nodes around Spark's own {@code mapInArrow}. The one above is the gang, which
- * encloses the rest: it places the rows, and the Python worker runs as a rank reads its input.
+ * The two plan nodes around Spark's own {@code mapInArrow}. The input node only marks where the
+ * rows enter. The output node runs the gang: it places the rows, and each rank pulls its share
+ * through a Python worker.
  *
- * <p>A worker learns of its rank from its first row, in which only a last, added column has a
- * value. So the secret is in no plan and no property, and ranks that share a task are told apart.
+ * <p>The first row that a worker gets is a header, whose last column says how to reach its rank. So
+ * the socket's secret is in no plan or property, and ranks that share a task are told apart.
  */
 final class PythonGang {
-
-  /** Set while a rank's thread makes the iterators of its stage. */
-  private static final ThreadLocal<WorkerServer> STARTING = new ThreadLocal<>();
-
-  private static final ObjectMapper JSON = new ObjectMapper();
+  /** Hands a rank's server to {@link #withHeader}, which Spark calls on the rank's own thread. */
+  private static final ThreadLocal<WorkerServer> STARTING_SERVER = new ThreadLocal<>();
 
   private PythonGang() {}
 
-  /** The columns are numbered, because mapInArrow fails on some names. */
-  static Dataset<Row> input(Dataset<Row> rows, String call, GangRequest request) {
-    PlanOperator.refuseStream(rows, call);
+  /** The node below mapInArrow. It numbers the columns, because mapInArrow fails on some names. */
+  static Dataset<Row> input(Arguments given) {
+    Dataset<Row> rows = given.table("df");
+    GangRequest request = given.request();
+    PlanOperator.refuseStream(rows, given.text("label").orElseThrow());
+    List<?> keys = given.get("by", List.class, "an array of names").orElse(List.of());
+    if (!keys.isEmpty()) {
+      rows = Placement.byKey(rows, keys.stream().map(String::valueOf).toList(), request.ranks());
+    }
     request.check(rows.sparkSession());
 
     StructType numbered = new StructType();
     for (StructField field : rows.schema().fields()) {
-      numbered =
-          numbered.add(
-              "_" + numbered.size(),
-              field.dataType() instanceof UserDefinedType<?> own
-                  ? own.sqlType()
-                  : field.dataType());
+      DataType type = field.dataType();
+      type = type instanceof UserDefinedType<?> udt ? udt.sqlType() : type;
+      numbered = numbered.add("_" + numbered.size(), type);
     }
     return new PlanOperator(
             "Collectives.place",
@@ -90,26 +92,27 @@ final class PythonGang {
                 ranks
                     .dealt(rows, input.schema(), keyed)
                     .toJavaRDD()
-                    .mapPartitions(
-                        each -> introduced(each, fields, Map.of("zone", zone, "spills", spills))))
+                    .mapPartitions(each -> withHeader(each, fields, zone, spills)))
             .mapPartitions(each -> singletonIterator(each))
             .rdd();
   }
 
-  private static Iterator<InternalRow> introduced(
-      Iterator<InternalRow> rows, int fields, Map<String, Object> session) throws IOException {
-    Map<String, Object> all = new HashMap<>(session);
-    all.putAll(requireNonNull(STARTING.get()).endpoint());
+  private static Iterator<InternalRow> withHeader(
+      Iterator<InternalRow> rows, int fields, String zone, boolean spills) {
+    WorkerServer.Header header = requireNonNull(STARTING_SERVER.get()).header(zone, spills);
     InternalRow first = new GenericInternalRow(fields + 1);
-    first.update(fields, UTF8String.fromString(JSON.writeValueAsString(all)));
+    first.update(fields, UTF8String.fromString(PythonFunctions.json(header)));
     JoinedRow joined = new JoinedRow().withRight(new GenericInternalRow(1));
     // An error of the input must reach the gang before the worker's, which only follows from it.
     return concat(singletonIterator(first), transform(RankInput.watched(rows), joined::withLeft));
   }
 
-  /** A follower makes it an eager call, whose output is rank 0's value. */
-  static Dataset<Row> output(
-      Dataset<Row> mapped, String call, GangRequest request, Optional<String> follower) {
+  /** The node above mapInArrow. With {@code log}, the id of a run's log, its gang is eager. */
+  static Dataset<Row> output(Arguments given) {
+    Dataset<Row> mapped = given.table("df");
+    String call = given.text("label").orElseThrow();
+    GangRequest request = given.request();
+    Optional<String> logId = given.text("log");
     StructType schema = mapped.schema();
     boolean keyed = KeyedRows.isKeyed(mapped);
     return new PlanOperator(
@@ -117,16 +120,20 @@ final class PythonGang {
             "Python",
             input -> {
               GangJob<InternalRow> job = input.gang(call, request);
-              if (follower.isEmpty()) {
+              if (logId.isEmpty()) {
                 return job.place(throughWorkers(input, keyed)).lazy(PythonGang::serve, schema);
               }
-              Follower log = Follower.of(follower.get());
-              GangJob.Finished result =
-                  job.loggingTo(log::logged)
-                      .place(throughWorkers(input, keyed))
-                      .finish(PythonGang::serve, schema);
-              log.atClose(result.removeFiles());
-              return result.rows();
+              PythonRunLog log = PythonRunLog.of(logId.get());
+              job.loggingTo(log::add);
+              try {
+                var result =
+                    job.place(throughWorkers(input, keyed)).finish(PythonGang::serve, schema);
+                log.atClose(result.removeFiles());
+                return result.rows();
+              } catch (CollectiveException e) {
+                log.failure = e;
+                throw e;
+              }
             })
         .enclosing(mapped);
   }
@@ -135,12 +142,12 @@ final class PythonGang {
       Communicator comm, Iterable<Iterator<InternalRow>> items) throws IOException {
     WorkerServer server = new WorkerServer(comm);
     Rank.of(comm).atEnd(server::close);
-    STARTING.set(server);
+    STARTING_SERVER.set(server);
     try {
       Iterator<InternalRow> rows = items.iterator().next();
       return Generator.iterator(() -> next(rows, server));
     } finally {
-      STARTING.remove();
+      STARTING_SERVER.remove();
     }
   }
 
@@ -149,7 +156,7 @@ final class PythonGang {
     try {
       return rows.hasNext() ? rows.next() : null;
     } catch (Exception e) {
-      // Where the worker or the input has reported its own error, that stands.
+      // The gang keeps its first failure, so an earlier report of the worker or the input wins.
       String message = String.valueOf(e.getMessage());
       if (e.getClass().getSimpleName().equals("PythonException")) {
         throw server.raised(message.strip());

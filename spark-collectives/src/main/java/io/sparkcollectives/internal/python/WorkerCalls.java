@@ -14,7 +14,9 @@ import java.util.Map;
 
 /** Makes a worker's calls on its rank's communicators. _communicator.py writes the requests. */
 final class WorkerCalls {
-  private static final int MOST_PLANNED = 64;
+  private static final int MAX_CACHED_PLANS = 64;
+
+  /** In the order of _operands.py. */
   private static final List<ReduceOp> REDUCERS =
       List.of(
           ReduceOp.SUM,
@@ -50,22 +52,18 @@ final class WorkerCalls {
     ALL_GATHER_OBJECTS,
     GATHER_OBJECTS;
 
-    private static final List<Code> ALL = List.of(values());
-
-    static Code of(Request request) {
-      return ALL.get(request.next());
-    }
+    static final List<Code> ALL = List.of(values());
   }
 
-  private final List<Communicator> groups = new ArrayList<>();
-  private final Regions regions;
+  private final List<Communicator> communicators = new ArrayList<>();
+  private final SharedRegions regions;
 
-  /** Calls with counts, by their requests' numbers. LightGBM repeats two for every leaf. */
+  /** Cached plans of calls with counts, by request. LightGBM repeats two such calls per leaf. */
   private final Map<IntBuffer, Runnable> planned = new HashMap<>();
 
-  WorkerCalls(Communicator world, Regions regions) {
+  WorkerCalls(Communicator world, SharedRegions regions) {
     this.regions = regions;
-    groups.add(world);
+    communicators.add(world);
   }
 
   void release(int region) {
@@ -74,10 +72,10 @@ final class WorkerCalls {
   }
 
   /**
-   * A request goes on with its communicator, its tensors, and its other arguments.
+   * Makes one call. After its code, a request has the communicator, the tensors and the arguments.
    *
-   * @return the results whose shapes the worker cannot know beforehand; it has made room for all
-   *     others
+   * @return the results whose shapes the worker cannot know beforehand; other results are written
+   *     into its tensors
    */
   List<Tensor> make(Code code, Request request) {
     Runnable known = planned.get(request.numbers().duplicate().rewind());
@@ -85,7 +83,7 @@ final class WorkerCalls {
       known.run();
       return List.of();
     }
-    Communicator comm = groups.get(request.next());
+    Communicator comm = communicators.get(request.next());
     List<Tensor> tensors = new ArrayList<>();
     for (int left = request.next(); left > 0; left--) {
       tensors.add(regions.tensor(request.next(), request.next(), request.list()));
@@ -109,14 +107,14 @@ final class WorkerCalls {
         yield List.of();
       }
       default -> {
-        fill(comm, code, tensors.get(0), tensors.get(tensors.size() - 1), request);
+        makeInto(comm, code, tensors.get(0), tensors.get(tensors.size() - 1), request);
         yield List.of();
       }
     };
   }
 
-  /** Without counts the blocks are equal. */
-  private void fill(Communicator comm, Code code, Tensor data, Tensor out, Request request) {
+  /** Makes a call that writes into the worker's tensors. Without counts, blocks are equal. */
+  private void makeInto(Communicator comm, Code code, Tensor data, Tensor out, Request request) {
     switch (code) {
       case ALL_REDUCE -> comm.allReduceInto(data, REDUCERS.get(request.next()), out);
       case REDUCE_SCATTER -> {
@@ -129,14 +127,16 @@ final class WorkerCalls {
       }
       case ALL_GATHER -> {
         if (request.hasMore()) {
-          keep(request, new PlannedCalls(comm).allGatherV(data, request.list(), out)).run();
+          cache(request, new PlannedCalls(comm).allGatherV(data, request.list(), out)).run();
         } else {
           comm.allGatherInto(data, out);
         }
       }
       case ALL_TO_ALL -> {
         if (request.hasMore()) {
-          keep(request, new PlannedCalls(comm).allToAllV(data, request.list(), out, request.list()))
+          cache(
+                  request,
+                  new PlannedCalls(comm).allToAllV(data, request.list(), out, request.list()))
               .run();
         } else {
           comm.allToAllInto(data, out);
@@ -153,8 +153,8 @@ final class WorkerCalls {
     }
   }
 
-  private Runnable keep(Request request, Runnable call) {
-    if (planned.size() == MOST_PLANNED) {
+  private Runnable cache(Request request, Runnable call) {
+    if (planned.size() == MAX_CACHED_PLANS) {
       planned.clear();
     }
     planned.put(request.numbers().duplicate().rewind(), call);
@@ -176,7 +176,7 @@ final class WorkerCalls {
   /** Gives the new communicator's number, rank and size. */
   private Tensor split(Communicator comm, int color, int key) {
     Communicator part = comm.split(color, key);
-    groups.add(part);
-    return Tensor.of(new int[] {groups.size() - 1, part.rank(), part.size()});
+    communicators.add(part);
+    return Tensor.of(new int[] {communicators.size() - 1, part.rank(), part.size()});
   }
 }

@@ -1,13 +1,17 @@
 package io.sparkcollectives.internal.python;
 
-import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.objects.TensorBytes;
+import java.io.BufferedInputStream;
+import java.io.BufferedOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.IntBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.SocketChannel;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
@@ -16,8 +20,8 @@ import java.util.List;
 
 /**
  * The connection to a Python worker, whose other end is _channel.py. All numbers are little-endian
- * ints. A request is the counts of its numbers and of its bytes, and then those. A reply is a
- * status and a count of bytes, and then those.
+ * ints. A request is (count of numbers, count of bytes, numbers, bytes), and a reply is (status,
+ * count of bytes, bytes).
  */
 final class WorkerChannel {
   private static final int BUFFER_BYTES = 64 << 10;
@@ -37,7 +41,7 @@ final class WorkerChannel {
       return numbers.hasRemaining();
     }
 
-    /** A count, and then as many numbers. */
+    /** Reads a count, and then as many numbers. */
     int[] list() {
       int[] values = new int[next()];
       numbers.get(values);
@@ -49,13 +53,12 @@ final class WorkerChannel {
     }
   }
 
-  private final SocketChannel socket;
-  private final ByteBuffer in = ByteBuffer.allocateDirect(BUFFER_BYTES).flip();
-  private final ByteBuffer out =
-      ByteBuffer.allocateDirect(BUFFER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
+  private final InputStream in;
+  private final OutputStream out;
 
   WorkerChannel(SocketChannel socket) {
-    this.socket = socket;
+    this.in = new BufferedInputStream(Channels.newInputStream(socket), BUFFER_BYTES);
+    this.out = new BufferedOutputStream(Channels.newOutputStream(socket), BUFFER_BYTES);
   }
 
   Request read() throws IOException {
@@ -70,61 +73,40 @@ final class WorkerChannel {
   }
 
   byte[] take(int count) throws IOException {
-    byte[] bytes = new byte[count];
-    for (int done = 0; done < count; ) {
-      if (!in.hasRemaining()) {
-        if (socket.read(in.clear()) < 0) {
-          throw new EOFException();
-        }
-        in.flip();
-      }
-      int part = Math.min(in.remaining(), count - done);
-      in.get(bytes, done, part);
-      done += part;
+    // Unlike readFully, this reads in parts, and so needs no direct buffer of the whole size.
+    byte[] bytes = in.readNBytes(count);
+    if (bytes.length < count) {
+      throw new EOFException();
     }
     return bytes;
   }
 
   void reply(Status status, String text) throws IOException {
     byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
-    out.putInt(status.ordinal()).putInt(bytes.length);
-    put(bytes);
-    flush();
+    writeInts(status.ordinal(), bytes.length);
+    out.write(bytes);
+    out.flush();
   }
 
-  /** The reply's bytes are the tensors' headers, and their elements follow it. */
+  /** The reply's bytes are the tensors' headers. Their elements follow the reply. */
   void reply(List<Tensor> results) throws IOException {
-    out.putInt(Status.DONE.ordinal())
-        .putInt(results.size() * TensorBytes.HEADER_INTS * Integer.BYTES);
+    writeInts(Status.DONE.ordinal(), results.size() * TensorBytes.HEADER_INTS * Integer.BYTES);
     for (Tensor result : results) {
-      put(
-          Span.of(Tensor.of(Arrays.copyOf(TensorBytes.header(result), TensorBytes.HEADER_INTS)))
-              .toBytes());
+      writeInts(Arrays.copyOf(TensorBytes.header(result), TensorBytes.HEADER_INTS));
     }
     for (Tensor result : results) {
       for (Iterator<byte[]> parts = TensorBytes.elements(result, BUFFER_BYTES); parts.hasNext(); ) {
-        put(parts.next());
+        out.write(parts.next());
       }
     }
-    flush();
+    out.flush();
   }
 
-  private void put(byte[] bytes) throws IOException {
-    for (int done = 0; done < bytes.length; ) {
-      if (!out.hasRemaining()) {
-        flush();
+  private void writeInts(int... values) throws IOException {
+    for (int value : values) {
+      for (int shift = 0; shift < Integer.SIZE; shift += Byte.SIZE) {
+        out.write(value >>> shift);
       }
-      int part = Math.min(out.remaining(), bytes.length - done);
-      out.put(bytes, done, part);
-      done += part;
     }
-  }
-
-  private void flush() throws IOException {
-    out.flip();
-    while (out.hasRemaining()) {
-      socket.write(out);
-    }
-    out.clear();
   }
 }

@@ -16,14 +16,13 @@ import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.MessageDigest;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.Arrays;
-import java.util.HexFormat;
-import java.util.Map;
+import java.util.UUID;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -39,24 +38,30 @@ final class WorkerServer implements AutoCloseable {
   private static final Duration STOP_GRACE = Duration.ofMillis(700);
 
   /** A socket's path has about 104 bytes, and YARN's temporary folders are longer. */
-  private static final int LONGEST_FOLDER = 50;
+  private static final int MAX_FOLDER_LENGTH = 50;
 
-  private static final int SECRET_BYTES = 16;
-  private static final SecureRandom RANDOM = new SecureRandom();
+  /** What a worker reads from its first row, as JSON. {@code timeout} is in seconds. */
+  record Header(
+      String path,
+      String secret,
+      int rank,
+      int size,
+      double timeout,
+      String zone,
+      boolean spills) {}
 
   private final Communicator comm;
   private final RankContext rank;
-  private final Regions regions;
+  private final SharedRegions regions;
   private final Path path;
-  private final byte[] secret = new byte[SECRET_BYTES];
+  private final String secret = UUID.randomUUID().toString();
   private final ServerSocketChannel listener;
   private final Thread server;
   private final Thread watcher;
   private volatile @Nullable SocketChannel socket;
-
   private volatile @Nullable ProcessHandle worker;
 
-  /** Spark then gives the worker to other tasks, so it is no longer ours to watch or to end. */
+  /** Whether the Python function has returned. Spark then reuses the worker, so we leave it be. */
   private volatile boolean returned;
 
   private volatile boolean closed;
@@ -64,13 +69,13 @@ final class WorkerServer implements AutoCloseable {
   WorkerServer(Communicator comm) throws IOException {
     this.comm = comm;
     this.rank = GroupCommunicator.contextOf(comm);
-    this.regions = new Regions(rank);
-    RANDOM.nextBytes(secret);
+    this.regions = new SharedRegions(rank);
     String temporary = System.getProperty("java.io.tmpdir");
     // Only its owner can enter a temporary folder.
     this.path =
         Files.createTempDirectory(
-                Path.of(temporary.length() <= LONGEST_FOLDER ? temporary : "/tmp"), "collectives-")
+                Path.of(temporary.length() <= MAX_FOLDER_LENGTH ? temporary : "/tmp"),
+                "collectives-")
             .toAbsolutePath()
             .resolve("rank");
     this.listener =
@@ -80,19 +85,9 @@ final class WorkerServer implements AutoCloseable {
     this.watcher = Resources.startDaemon("python-watch-" + comm.rank(), this::watch);
   }
 
-  /** What the worker needs to connect. */
-  Map<String, Object> endpoint() {
-    return Map.of(
-        "path",
-        path.toString(),
-        "secret",
-        HexFormat.of().formatHex(secret),
-        "rank",
-        comm.rank(),
-        "size",
-        comm.size(),
-        "timeout",
-        rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0);
+  Header header(String zone, boolean spills) {
+    double timeout = rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0;
+    return new Header(path.toString(), secret, comm.rank(), comm.size(), timeout, zone, spills);
   }
 
   private void serve() {
@@ -113,12 +108,14 @@ final class WorkerServer implements AutoCloseable {
   }
 
   private WorkerChannel accept() throws IOException {
+    byte[] expected = secret.getBytes(StandardCharsets.UTF_8);
     while (true) {
       SocketChannel accepted = listener.accept();
       socket = accepted;
       WorkerChannel channel = new WorkerChannel(accepted);
-      if (!closed && MessageDigest.isEqual(channel.take(SECRET_BYTES), secret)) {
-        worker = ProcessHandle.of(channel.read().next()).filter(WorkerServer::isOurs).orElse(null);
+      if (!closed && MessageDigest.isEqual(channel.take(expected.length), expected)) {
+        worker =
+            ProcessHandle.of(channel.read().next()).filter(WorkerServer::isDescendant).orElse(null);
         stopListening();
         return channel;
       }
@@ -126,17 +123,17 @@ final class WorkerServer implements AutoCloseable {
     }
   }
 
-  /** In a container of its own, a worker has a number that is another process's here. */
-  private static boolean isOurs(ProcessHandle process) {
+  /** A worker in a container reports a process id that belongs to another process out here. */
+  private static boolean isDescendant(ProcessHandle process) {
     return process
         .parent()
-        .filter(parent -> parent.equals(ProcessHandle.current()) || isOurs(parent))
+        .filter(parent -> parent.equals(ProcessHandle.current()) || isDescendant(parent))
         .isPresent();
   }
 
   private void answer(WorkerChannel channel, WorkerCalls calls, Request request)
       throws IOException {
-    Code code = Code.of(request);
+    Code code = Code.ALL.get(request.next());
     try {
       switch (code) {
         case RETURN -> {
@@ -154,7 +151,8 @@ final class WorkerServer implements AutoCloseable {
     } catch (IllegalArgumentException e) {
       channel.reply(Status.REFUSED, String.valueOf(e.getMessage()));
     } catch (CollectiveException e) {
-      channel.reply(Status.FAILED, String.valueOf(e.getMessage()));
+      FailureReport report = FailureReport.of(String.valueOf(e.getMessage()));
+      channel.reply(Status.FAILED, PythonFunctions.json(report.fields()));
     }
   }
 
@@ -171,11 +169,12 @@ final class WorkerServer implements AutoCloseable {
           if (file.isEmpty()) {
             return regions.allocate(number, type, count);
           }
-          regions.borrow(number, type, count, Path.of(file));
+          regions.mapWorkerFile(number, type, count, Path.of(file));
           return "";
         });
   }
 
+  /** Fails the gang if the worker dies, and kills the worker if the gang fails. */
   private void watch() {
     while (!closed && rank.member().failure() == null) {
       // Spark would not notice while a child of the worker keeps its sockets open.
@@ -203,10 +202,10 @@ final class WorkerServer implements AutoCloseable {
   }
 
   CollectiveException raised(String traceback) {
-    return rank.member().abort(Failure.Kind.FATAL, rank + " failed in Python:\n" + traceback);
+    return rank.member().abort(Failure.Kind.FATAL, rank + FailureReport.IN_PYTHON + traceback);
   }
 
-  /** Spark runs a task again whose worker has died, and so the gang runs again. */
+  /** Reports a loss, so that the gang runs again: Spark too retries a task whose worker died. */
   CollectiveException died() {
     return rank.member()
         .abort(

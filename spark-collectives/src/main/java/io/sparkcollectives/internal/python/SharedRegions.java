@@ -20,19 +20,19 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** The memory that a rank and its worker both map, by the numbers that the worker gives it. */
-final class Regions {
+/** The memory that a rank and its worker both map, in regions that the worker numbers. */
+final class SharedRegions {
   private final RankContext rank;
   private final Map<Integer, Span> spans = new HashMap<>();
 
-  /** The mappings of the worker's own files. The collector would not feel them. */
-  private final Map<Integer, ByteBuffer> borrowed = new HashMap<>();
+  /** Mapped files of the worker. We unmap them, as they would cause no garbage collection. */
+  private final Map<Integer, ByteBuffer> workerFiles = new HashMap<>();
 
-  Regions(RankContext rank) {
+  SharedRegions(RankContext rank) {
     this.rank = rank;
   }
 
-  /** Gives the offset and the path for _memory.py, or nothing if shared memory is short. */
+  /** Gives the new region's offset and path for _memory.py, or "" if shared memory is short. */
   String allocate(int number, ElementType type, int count) {
     Span shared = rank.allocator().allocateShared(type, count).map(Storage::whole).orElse(null);
     SharedPlace place = shared == null ? null : shared.sharedPlace();
@@ -44,20 +44,20 @@ final class Regions {
   }
 
   /** Maps a file that the worker has made in place of shared memory. */
-  void borrow(int number, ElementType type, int count, Path file) throws IOException {
+  void mapWorkerFile(int number, ElementType type, int count, Path file) throws IOException {
     try (FileChannel channel =
         FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
       ByteBuffer memory =
           channel.map(FileChannel.MapMode.READ_WRITE, 0, (long) count * type.bytes());
-      borrowed.put(number, memory);
+      workerFiles.put(number, memory);
       spans.put(number, Span.view(type, memory));
     }
   }
 
-  /** No call may be using the region. */
+  /** Frees a region, which no call may be using. */
   void release(int number) {
     spans.remove(number);
-    Optional.ofNullable(borrowed.remove(number)).ifPresent(SharedFile::unmap);
+    Optional.ofNullable(workerFiles.remove(number)).ifPresent(SharedFile::unmap);
   }
 
   /** Frees all regions. The rank's engine must have stopped. */
