@@ -110,26 +110,22 @@ def failing():
     """As in a notebook, where the executor logs to the driver's output."""
     import spark_collectives as collectives
     from spark_collectives import mc2
+    from spark_collectives._calls import python_errors
 
     spark = session("local[2]", {"spark.jars": collectives.jar_path()})
     df = spark.range(0, 8, 1, 2).selectExpr("if(id = 7, null, array(id)) AS x")
-
-    def read(table, column):
-        return mc2.to_numpy(
-            table.selectExpr("monotonically_increasing_id() row", f"{column} values")
-        )
-
     errors = []
     for action in [
         lambda: collectives.reduce(df, "x"),
-        lambda: read(collectives.all_reduce(df.repartition(5), "x"), "value"),
-        lambda: read(mc2.grouped_matmul(df, np.eye(1), layout="replicated"), "y"),
-        lambda: read(mc2.grouped_matmul(df, np.eye(1), layout="split"), "y"),
-        lambda: mc2.to_numpy(mc2.gramian(df, "x")),
+        lambda: collectives.all_reduce(df.repartition(5), "x").collect(),
+        lambda: mc2.grouped_matmul(df, np.eye(1), layout="replicated").collect(),
+        lambda: mc2.grouped_matmul(df, np.eye(1), layout="split").collect(),
+        lambda: mc2.gramian(df, "x").collect(),
         lambda: collectives.run(df, lambda comm, rows: comm.sum(1 / comm.rank)),
     ]:
         try:
-            action()
+            with python_errors(spark):
+                action()
         except collectives.CollectiveError as error:
             errors.append(str(error))
     return errors
