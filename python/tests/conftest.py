@@ -8,8 +8,6 @@ import socket
 from pathlib import Path
 
 import pytest
-from py4j.protocol import Py4JJavaError
-from pyspark.errors.exceptions.connect import SparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 
@@ -60,12 +58,6 @@ def spark(request):
         if request.param == "connect":
             patch.setenv(CONNECT_MODE, "1")
         yield session
-
-
-@pytest.fixture
-def job_error():
-    """What PySpark raises for a failed job, in a classic session and through Connect."""
-    return Py4JJavaError, SparkException
 
 
 @pytest.fixture(autouse=True)

@@ -110,7 +110,6 @@ def failing():
     """As in a notebook, where the executor logs to the driver's output."""
     import spark_collectives as collectives
     from spark_collectives import mc2
-    from spark_collectives._calls import python_errors
 
     spark = session("local[2]", {"spark.jars": collectives.jar_path()})
     df = spark.range(0, 8, 1, 2).selectExpr("if(id = 7, null, array(id)) AS x")
@@ -124,8 +123,7 @@ def failing():
         lambda: collectives.run(df, lambda comm, rows: comm.sum(1 / comm.rank)),
     ]:
         try:
-            with python_errors(spark):
-                action()
+            action()
         except collectives.CollectiveError as error:
             errors.append(str(error))
     return errors

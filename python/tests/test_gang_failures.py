@@ -48,11 +48,11 @@ def test_an_exception_ends_the_job_at_once(spark, tmp_path):
     assert (tmp_path / "raised").read_text() == "x"
 
 
-def test_a_lazy_results_job_error_has_the_cause(spark, job_error):
+def test_a_lazy_result_fails_the_same_way(spark):
     def wrong(comm, batches):
         yield pa.record_batch({"id": ["seven"]})
 
-    with pytest.raises(job_error, match="yields column 'id' as string; expected int64"):
+    with pytest.raises(CollectiveError, match="yields column 'id' as string; expected int64"):
         collectives.map_in_arrow(spark.range(0, 1, 1, 1), wrong, "id long").collect()
 
 

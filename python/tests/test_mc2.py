@@ -112,12 +112,10 @@ def test_a_bad_table_of_weights_is_refused_at_the_call(spark, rows):
 
 
 @pytest.mark.parametrize(("layout", "where"), [("replicated", "partition"), ("split", "rank")])
-def test_a_bad_row_gives_a_short_error(rows, job_error, layout, where):
+def test_a_bad_row_gives_a_short_error(rows, layout, where):
     result = mc2.grouped_matmul(rows, W[:2], layout=layout)
-    with pytest.raises(job_error, match="Column 'group' holds"):
-        result.collect()
     with pytest.raises(sc.CollectiveError) as caught:
-        mc2.to_numpy(result.selectExpr("monotonically_increasing_id() AS row", "y AS values"))
+        result.collect()
     line = rf"Column 'group' holds .*2.*\. \[IllegalArgumentException on {where} \d \(\S+\)\]"
     assert re.fullmatch(line, str(caught.value))
     assert "java.lang.IllegalArgumentException: Column" in caught.value.java_trace

@@ -66,34 +66,22 @@ def test_bad_arguments(df, arguments, kind, start):
     assert str(caught.value).startswith(start)
 
 
-def with_a_null(spark):
-    return spark.range(0, 4, 1, 2).selectExpr("if(id = 3, null, array(id)) AS v")
-
-
-@pytest.mark.parametrize(
-    "action",
-    [
-        lambda df: sc.all_reduce(df, "v").collect(),
-        lambda df: sc.all_gather(df, "v").groupBy("rank").count().show(),
-    ],
-)
-def test_bad_data_in_a_lazy_result_is_named_by_sparks_error(spark, job_error, action):
-    with pytest.raises(
-        job_error, match=r"failed\. rank 1 \(\S+\) failed: \S+ Column 'v' holds null"
-    ):
-        action(with_a_null(spark))
-
-
 @pytest.mark.parametrize(
     "action",
     [
         lambda df: sc.reduce(df, "v"),
+        lambda df: sc.all_reduce(df, "v").collect(),
+        lambda df: sc.all_gather(df, "v").groupBy("rank").count().show(),
+        lambda df: sc.all_reduce(df, "v").na.drop().toPandas(),
+        lambda df: list(sc.all_reduce(df, "v").toLocalIterator()),
+        lambda df: sc.all_reduce(df, "v").write.format("noop").mode("append").save(),
         lambda df: sc.mc2.to_numpy(sc.all_reduce(df, "v").toDF("row", "values")),
     ],
 )
 def test_bad_data_gives_a_short_error_that_leads_with_the_cause(spark, action):
+    df = spark.range(0, 4, 1, 2).selectExpr("if(id = 3, null, array(id)) AS v")
     with pytest.raises(sc.CollectiveError) as caught:
-        action(with_a_null(spark))
+        action(df)
     assert str(caught.value).startswith("Column 'v' holds null")
     assert re.search(r"\. \[IllegalArgumentException on rank 1 \(\S+\)\]$", str(caught.value))
     assert len(str(caught.value)) < 300
@@ -102,8 +90,19 @@ def test_bad_data_gives_a_short_error_that_leads_with_the_cause(spark, action):
 
 
 def test_sparks_own_errors_stay_as_they_are(df):
+    sc.all_reduce(df, "features")
     with pytest.raises(AnalysisException):
-        sc.reduce(df.select("nope"), "nope")
+        df.select("nope").collect()
+
+
+def test_other_errors_of_a_lazy_result_stay_as_they_are(df):
+    failing = sc.all_reduce(df, "features").selectExpr("raise_error('no good')")
     with pytest.raises(Exception, match="no good") as caught:
-        sc.mc2.to_numpy(df.selectExpr("0 AS row", "array(raise_error('no good')) AS values"))
+        failing.collect()
     assert not isinstance(caught.value, sc.CollectiveError)
+
+
+def test_a_query_from_elsewhere_gets_sparks_error_with_the_cause(spark):
+    result = sc.all_reduce(spark.range(1).selectExpr("cast(null AS array<long>) AS v"), "v")
+    with pytest.raises(Exception, match=r"rank 0 \(\S+\) failed: \S+ Column 'v' holds null"):
+        spark.range(1).crossJoin(result).collect()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from spark_collectives._arguments import converted, is_frame
 from spark_collectives._arrays import GroupArrays
 from spark_collectives._errors import SetupError, pythonic, reported_error
 from spark_collectives._jvm import bridge, invoke
+from spark_collectives._results import raising
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -33,7 +34,8 @@ def call(name: str, spark: Any = None, **arguments: object) -> DataFrame:
         if is_connect(value) != is_connect(spark):
             raise ValueError(f"{key} is of another session; expected all to be of the same one.")
     with python_errors(spark):
-        return (_through_sql if is_connect(spark) else _through_py4j)(name, spark, given)
+        result = (_through_sql if is_connect(spark) else _through_py4j)(name, spark, given)
+    return cast("DataFrame", raising(result, lambda: _gang_errors(spark)))
 
 
 def fetch_rows(name: str, spark: Any, **arguments: object) -> list[Any]:
@@ -65,9 +67,16 @@ def python_errors(spark: Any, log: str | None = None) -> Iterator[None]:
     from pyspark.errors import IllegalArgumentException
 
     try:
-        yield
+        with _gang_errors(spark, log):
+            yield
     except IllegalArgumentException as error:
         raise ValueError(pythonic(str(error).partition("\n\nJVM stacktrace")[0])) from None
+
+
+@contextmanager
+def _gang_errors(spark: Any, log: str | None = None) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         # Py4J's exceptions and PySpark's hold the Java object; Spark Connect's only its message.
         java = vars(error).get("java_exception", vars(error).get("_origin"))
