@@ -13,7 +13,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import spark_collectives
 
-# With this, pyspark.sql.functions makes Connect's columns.
+# With this variable set, pyspark.sql.functions makes Connect's columns.
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -75,6 +76,34 @@ def managed(folder, archive):
     while executors() and time.monotonic() < deadline:
         time.sleep(0.2)
     return {**found, "executors after": executors()}
+
+
+def shrinking(folder):
+    """One of two executors goes for good in the middle of ``run``."""
+    import spark_collectives as collectives
+
+    spark = session("local-cluster[2,1,1024]", {"spark.jars": collectives.jar_path()})
+    while len(spark._jsc.sc().statusTracker().getExecutorInfos()) < 3:
+        time.sleep(0.2)
+    victim, lost = Path(folder, "victim"), Path(folder, "lost")
+
+    def count(comm, rows):
+        comm.barrier()
+        if not lost.exists():
+            if comm.rank == 1:
+                victim.write_text(str(parent_of(os.getppid())))
+            time.sleep(60)
+        return {"ranks": comm.size, "rows": comm.sum(len(rows))}
+
+    def lose_an_executor():
+        while not (victim.exists() and victim.read_text()):
+            time.sleep(0.1)
+        spark._jsc.sc().requestTotalExecutors(1, 0, spark._jvm.PythonUtils.toScalaMap({}))
+        lost.touch()
+        os.kill(int(victim.read_text()), signal.SIGKILL)
+
+    threading.Thread(target=lose_an_executor, daemon=True).start()
+    return collectives.run(spark.range(0, 1000, 1, 2), count)
 
 
 def failing():

@@ -72,6 +72,10 @@ def test_bad_arguments(df, arguments, kind, start):
         lambda df: sc.reduce(df, "v"),
         lambda df: sc.all_reduce(df, "v").collect(),
         lambda df: sc.all_gather(df, "v").groupBy("rank").count().show(),
+        lambda df: sc.all_reduce(df, "v").na.drop().toPandas(),
+        lambda df: list(sc.all_reduce(df, "v").toLocalIterator()),
+        lambda df: sc.all_reduce(df, "v").write.format("noop").mode("append").save(),
+        lambda df: sc.mc2.to_numpy(sc.all_reduce(df, "v").toDF("row", "values")),
     ],
 )
 def test_bad_data_gives_a_short_error_that_leads_with_the_cause(spark, action):
@@ -89,3 +93,16 @@ def test_sparks_own_errors_stay_as_they_are(df):
     sc.all_reduce(df, "features")
     with pytest.raises(AnalysisException):
         df.select("nope").collect()
+
+
+def test_other_errors_of_a_lazy_result_stay_as_they_are(df):
+    failing = sc.all_reduce(df, "features").selectExpr("raise_error('no good')")
+    with pytest.raises(Exception, match="no good") as caught:
+        failing.collect()
+    assert not isinstance(caught.value, sc.CollectiveError)
+
+
+def test_a_query_from_elsewhere_gets_sparks_error_with_the_cause(spark):
+    result = sc.all_reduce(spark.range(1).selectExpr("cast(null AS array<long>) AS v"), "v")
+    with pytest.raises(Exception, match=r"rank 0 \(\S+\) failed: \S+ Column 'v' holds null"):
+        spark.range(1).crossJoin(result).collect()
