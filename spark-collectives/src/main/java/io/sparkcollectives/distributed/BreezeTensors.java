@@ -17,6 +17,7 @@ import io.sparkcollectives.internal.memory.Strides;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Tensors;
+import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.Map;
 import scala.reflect.ClassTag;
@@ -36,12 +37,13 @@ public final class BreezeTensors {
 
   private BreezeTensors() {}
 
+  /** Copies a vector to a one-dimensional tensor of the same element type. */
   public static Tensor of(DenseVector<?> vector) {
     Span data = elements(Checks.present(vector, "vector").data());
     return Strides.gather(data, vector.offset(), 1, 0, vector.length(), vector.stride()).asTensor();
   }
 
-  /** A tensor of shape (rows, columns). */
+  /** Copies a matrix to a tensor of shape (rows, columns). */
   public static Tensor of(DenseMatrix<?> matrix) {
     Span data = elements(Checks.present(matrix, "matrix").data());
     int rowStride = matrix.isTranspose() ? matrix.majorStride() : 1;
@@ -51,24 +53,24 @@ public final class BreezeTensors {
         .asTensor(matrix.rows(), matrix.cols());
   }
 
-  /** Any other vector, such as a sparse one or a view through a list of indices. */
+  /** Copies any vector, such as a sparse one or a slice by indices, to a dense tensor. */
   public static <V> Tensor of(Vector<V> vector, ClassTag<V> element) {
     return of(Checks.present(vector, "vector").toDenseVector(Checks.present(element, "element")));
   }
 
-  /** Any other matrix, such as a sparse one or a view through lists of indices. */
+  /** Copies any matrix, such as a sparse one or a slice by indices, to a dense tensor. */
   public static <V> Tensor of(Matrix<V> matrix, ClassTag<V> element) {
     Span values =
         Span.allocate(
             typeOf(Checks.present(element, "element").runtimeClass()),
             Shapes.size(new int[] {Checks.present(matrix, "matrix").rows(), matrix.cols()}));
     for (int i = 0; i < values.count(); i++) {
-      java.lang.reflect.Array.set(
-          values.array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
+      Array.set(values.array(), i, matrix.apply(i / matrix.cols(), i % matrix.cols()));
     }
     return values.asTensor(matrix.rows(), matrix.cols());
   }
 
+  /** Copies a sparse vector's active entries. */
   public static SparseTensor sparse(SparseVector<?> vector) {
     int used = Checks.present(vector, "vector").activeSize();
     Span values = elements(vector.data()).slice(0, used);
@@ -78,20 +80,21 @@ public final class BreezeTensors {
         values.copyAs(values.type()).asTensor());
   }
 
-  /** Converts to the element type, such as {@code ClassTag.Double}, as {@link Tensor#to} does. */
+  /** Copies a one-dimensional tensor, converting its values as {@link Tensor#to} does. */
   public static <V> DenseVector<V> toVector(Tensor tensor, ClassTag<V> element) {
     int length = Tensors.shapeWith(1, tensor, "tensor")[0];
     return DenseVector$.MODULE$.create(array(tensor, element), 0, 1, length);
   }
 
+  /** Copies a sparse tensor, converting its values as {@link Tensor#to} does. */
   @SuppressWarnings("unchecked")
   public static <V> SparseVector<V> toVector(SparseTensor tensor, ClassTag<V> element) {
     Object values = array(Checks.present(tensor, "tensor").values(), element);
-    V zero = (V) java.lang.reflect.Array.get(element.newArray(1), 0);
+    V zero = (V) Array.get(element.newArray(1), 0);
     return new SparseVector<>(tensor.indices(), values, tensor.length(), Zero$.MODULE$.apply(zero));
   }
 
-  /** A column-major matrix. */
+  /** Copies a two-dimensional tensor to a column-major matrix, converting its values. */
   public static <V> DenseMatrix<V> toMatrix(Tensor tensor, ClassTag<V> element) {
     int[] shape = Tensors.shapeWith(2, tensor, "tensor");
     return DenseMatrix$.MODULE$.create(

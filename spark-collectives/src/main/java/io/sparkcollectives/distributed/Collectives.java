@@ -15,20 +15,20 @@ import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.placement.Placer;
-import io.sparkcollectives.internal.reduce.ColumnCalls;
-import io.sparkcollectives.internal.reduce.Fold;
+import io.sparkcollectives.internal.reduce.ColumnCollectives;
 import io.sparkcollectives.internal.reduce.Reduction;
+import io.sparkcollectives.internal.reduce.VectorAggregator;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.spark.Catalyst;
-import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
@@ -38,13 +38,15 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.StorageLevel;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
 /**
- * Runs the partitions of an RDD or a Dataset as ranks that talk to each other directly. Builders
- * are immutable.
+ * The entry point for running a gang: Spark tasks that run at the same time and talk to each other
+ * directly. Each task is a rank. Start with {@link #on(Dataset)} or {@link #on(RDD)}; the builders
+ * that they give are immutable.
  *
  * <p>Without {@link #ranks} there is one rank for each partition, up to the cluster's slots. If the
  * input and all its narrow ancestors have that many partitions, rank r reads partition r. Otherwise
@@ -57,13 +59,13 @@ import scala.reflect.ClassTag;
  * an action on a lazy result throws a SparkException that quotes it.
  */
 public abstract sealed class Collectives<T> implements Serializable {
-  // A closure in spark-shell takes the values beside it along, as it does an RDD.
+  // Serializable like an RDD, because a closure in spark-shell captures the values beside it.
   private static final long serialVersionUID = 1;
 
-  /** What each rank computes. */
+  /** The function that each rank runs in {@link #run}. */
   @FunctionalInterface
   public interface RunFunction<T, R> extends Serializable {
-    /** {@code items} can be read any number of times; it spills to disk if it must. */
+    /** Computes a rank's value. {@code items} can be read many times, and spills to disk. */
     R apply(Communicator comm, Iterable<T> items) throws Exception;
   }
 
@@ -94,44 +96,58 @@ public abstract sealed class Collectives<T> implements Serializable {
     this.request = request;
   }
 
+  /** Starts a call on a Java RDD's items. */
   public static <T> OnRdd<T> on(JavaRDDLike<T, ?> rdd) {
     return on(Checks.present(rdd, "rdd").rdd());
   }
 
+  /** Starts a call on a Scala RDD's items. */
   public static <T> OnRdd<T> on(RDD<T> rdd) {
     return new OnRdd<>(Checks.present(rdd, "rdd"), GangRequest.DEFAULT);
   }
 
+  /** Starts a call on a Dataset's rows. */
   public static <T> OnDataset<T> on(Dataset<T> data) {
     return new OnDataset<>(Checks.present(data, "data"), null, GangRequest.DEFAULT);
   }
 
-  /** The number of ranks. The cluster needs a free slot for each, all at once. */
+  /** Sets the number of ranks. The cluster needs a free slot for each, all at once. */
   public abstract Collectives<T> ranks(int ranks);
 
-  /** Overrides the setting {@code spark.collectives.<name>}. */
+  /** Overrides the setting {@code spark.collectives.<name>} for this call. */
   public abstract Collectives<T> option(String name, String value);
+
+  /** Runs the function on every rank now, and gives rank 0's value. */
+  public <R> R run(RunFunction<T, R> function) {
+    RunFunction<T, R> cleaned = cleaned(function);
+    int cachedRanks = cachedPartitions();
+    return dealt("Collectives.run")
+        .run(
+            (comm, items) ->
+                cleaned.apply(comm, comm.size() == cachedRanks ? items : RankInput.kept(items)));
+  }
+
+  /** Gives a lazy, ordinary RDD whose partition r is rank r's output. It costs one shuffle. */
+  public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
+    return dealt(MAP_PARTITIONS).lazy(onIterator(cleaned(function)), ScalaInterop.<R>anyTag());
+  }
 
   abstract SparkContext context();
 
-  /** Runs the function on every rank now, and gives rank 0's value. */
-  public abstract <R> R run(RunFunction<T, R> function);
+  /** The job whose ranks get the items for a user's function. */
+  abstract GangJob<?>.Placed<T> dealt(String call);
 
-  /** A lazy, ordinary RDD whose partition r is what rank r gives. It passes through one shuffle. */
-  public abstract <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function);
+  abstract <U> GangJob<?>.Placed<U> placed(String call, Placement<T, U> placement);
 
-  /** Runs a reduction's gang; empty if there are no items. */
-  abstract Optional<Tensor> reduce(
-      String call, Reduction reduction, Fold.Factory<T> folds, int length);
+  /**
+   * The gang size at which ranks read the input straight from Spark's cache; 0 if there is none.
+   */
+  int cachedPartitions() {
+    return 0;
+  }
 
   <F> F cleaned(F function) {
     return GangJob.cleaned(context(), Checks.present(function, "function"), "The function");
-  }
-
-  /** {@code inPlace} is the size at which ranks can read their input again at no cost, or 0. */
-  static <T, R> GangJob.Body<T, R> rereading(RunFunction<T, R> function, int inPlace) {
-    return (comm, items) ->
-        function.apply(comm, comm.size() == inPlace ? items : RankInput.kept(items));
   }
 
   static <T, R> GangFunction<T, R> onIterator(PartitionFunction<T, R> function) {
@@ -156,14 +172,16 @@ public abstract sealed class Collectives<T> implements Serializable {
     Adder<T> cleaned = GangJob.cleaned(context(), adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
     reduction.checkDriver(length, HeapBudget.capacity());
-    Fold.Factory<T> folds = new AdderFolds<>(cleaned, reduction, length);
-    Tensor total =
-        reduce("Collectives.aggregate", reduction, folds, length)
-            .orElseGet(() -> reduction.identity(length));
+    VectorAggregator.Factory<T> aggregators = new AdderAggregators<>(cleaned, reduction, length);
+    var job =
+        placed(
+            "Collectives.aggregate",
+            reduction.partials(aggregators, items -> OptionalLong.of(length)));
+    Tensor total = reduction.collect(job).orElseGet(() -> reduction.identity(length));
     return (double[]) Span.of(total).compactArray();
   }
 
-  /** The calls on an RDD. */
+  /** The calls on an RDD; see {@link Collectives#on(RDD)}. */
   public static final class OnRdd<T> extends Collectives<T> {
     private static final long serialVersionUID = 1;
 
@@ -184,33 +202,14 @@ public abstract sealed class Collectives<T> implements Serializable {
       return new OnRdd<>(rdd, request.withOption(name, value));
     }
 
-    @Override
-    public <R> R run(RunFunction<T, R> function) {
-      boolean cached = !rdd.getStorageLevel().equals(StorageLevel.NONE());
-      int inPlace = cached && Placer.fits(rdd, rdd.getNumPartitions()) ? rdd.getNumPartitions() : 0;
-      return placed("Collectives.run").run(rereading(cleaned(function), inPlace));
-    }
-
-    @Override
-    public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
-      return placed(MAP_PARTITIONS).lazy(onIterator(cleaned(function)), Scala.<R>anyTag());
-    }
-
     /** {@link #mapPartitions(PartitionFunction)} for Scala. */
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
       ScalaPartitionFunction<T, R> cleaned = cleaned(function);
       GangFunction<T, R> body =
-          onIterator((comm, items) -> Scala.toJava(cleaned.apply(comm, Scala.toScala(items))));
-      return placed(MAP_PARTITIONS).lazy(body, Checks.present(tag, "tag")).rdd();
-    }
-
-    @Override
-    Optional<Tensor> reduce(String call, Reduction reduction, Fold.Factory<T> folds, int length) {
-      return reduction.collect(
-          job(call)
-              .place(
-                  (items, ranks) ->
-                      reduction.partials(ranks, items, folds, () -> OptionalLong.of(length))));
+          onIterator(
+              (comm, items) ->
+                  ScalaInterop.toJava(cleaned.apply(comm, ScalaInterop.toScala(items))));
+      return dealt(MAP_PARTITIONS).lazy(body, Checks.present(tag, "tag")).rdd();
     }
 
     @Override
@@ -218,12 +217,20 @@ public abstract sealed class Collectives<T> implements Serializable {
       return rdd.context();
     }
 
-    private GangJob<T> job(String call) {
-      return GangJob.on(rdd).named(call).requested(request);
+    @Override
+    GangJob<?>.Placed<T> dealt(String call) {
+      return placed(call, (items, ranks) -> ranks.dealt(rdd));
     }
 
-    private GangJob<T>.Placed<T> placed(String call) {
-      return job(call).place((items, ranks) -> ranks.dealt(rdd));
+    @Override
+    <U> GangJob<?>.Placed<U> placed(String call, Placement<T, U> placement) {
+      return GangJob.on(rdd).named(call).requested(request).place(placement);
+    }
+
+    @Override
+    int cachedPartitions() {
+      boolean cached = !rdd.getStorageLevel().equals(StorageLevel.NONE());
+      return cached && Placer.fits(rdd, rdd.getNumPartitions()) ? rdd.getNumPartitions() : 0;
     }
   }
 
@@ -257,33 +264,17 @@ public abstract sealed class Collectives<T> implements Serializable {
       return new OnDataset<>(data, List.of(columns), request);
     }
 
-    /** The same call, with the shuffle for {@link #by} in its input. */
+    /** Gives this builder with the shuffle for {@link #by} moved into its input. */
     private OnDataset<T> keyed(List<String> columns) {
       return new OnDataset<>(
           Placement.byKey(data, columns, request.ranks()).as(data.encoder()), null, request);
     }
 
-    private ColumnCalls column(String name) {
+    private ColumnCollectives column(String name) {
       require(
           keys == null,
           "by is for run and mapPartitions; a reduction or allGather takes all rows together.");
-      return new ColumnCalls(data, name, request);
-    }
-
-    @Override
-    public <R> R run(RunFunction<T, R> function) {
-      return keys != null
-          ? keyed(keys).run(function)
-          : job("Collectives.run").place(dealtObjects()).run(rereading(cleaned(function), 0));
-    }
-
-    @Override
-    public <R> JavaRDD<R> mapPartitions(PartitionFunction<T, R> function) {
-      return keys != null
-          ? keyed(keys).mapPartitions(function)
-          : job(MAP_PARTITIONS)
-              .place(dealtObjects())
-              .lazy(onIterator(cleaned(function)), Scala.<R>anyTag());
+      return new ColumnCollectives(data, name, request);
     }
 
     @Override
@@ -302,46 +293,51 @@ public abstract sealed class Collectives<T> implements Serializable {
       return new OnDataset<>(data, keys, request.withOption(name, value));
     }
 
-    /** {@link #mapPartitions(PartitionFunction)}, giving a Dataset. */
+    /** Like {@link #mapPartitions(PartitionFunction)}, but gives a lazy Dataset. */
     public <R> Dataset<R> mapPartitions(PartitionFunction<T, R> function, Encoder<R> encoder) {
       if (keys != null) {
         return keyed(keys).mapPartitions(function, encoder);
       }
       GangFunction<T, R> objects = onIterator(cleaned(function));
-      Function<R, InternalRow> toRow = Catalyst.serializer(Checks.present(encoder, "encoder"));
+      // Each rank makes its own serializer, because ranks may share a task and so a closure.
+      Supplier<Function<R, InternalRow>> toRow =
+          Catalyst.serializers(Checks.present(encoder, "encoder"));
       GangFunction<T, InternalRow> body =
-          (comm, items) -> transform(objects.run(comm, items), toRow::apply);
+          (comm, items) -> transform(objects.run(comm, items), toRow.get()::apply);
       request.check(data.sparkSession());
+      StructType schema = encoder.schema();
       return new PlanOperator(
               MAP_PARTITIONS,
               request.describe(),
-              input ->
-                  input
-                      .gang(MAP_PARTITIONS, request)
-                      .place(dealtObjects())
-                      .lazy(body, encoder.schema()))
-          .table(data, encoder.schema(), false)
+              input -> input.gang(MAP_PARTITIONS, request).place(dealtObjects()).lazy(body, schema))
+          .table(data, schema, false)
           .as(encoder);
     }
 
-    /** Reduces now, and gives one copy of the result. No rows give a tensor with no elements. */
+    /** Reduces a vector column now, to a tensor on the driver. No rows give an empty tensor. */
     public Tensor reduce(String column, ReduceOp op) {
       return column(column).reduce(op);
     }
 
-    /** One row (rank, value) for each rank, with the whole result. No rows give no rows. */
+    /**
+     * Reduces a vector column lazily. The result has a row (rank, value) for each rank, with the
+     * whole vector; an empty input gives no rows.
+     */
     public Dataset<Row> allReduce(String column, ReduceOp op) {
       return column(column).allReduce(op);
     }
 
-    /** One row (rank, offset, value) for each rank, with its slice. No rows give no rows. */
+    /**
+     * Reduces a vector column lazily. The result has a row (rank, offset, value) for each rank,
+     * with its slice of the vector; an empty input gives no rows.
+     */
     public Dataset<Row> reduceScatter(String column, ReduceOp op) {
       return column(column).reduceScatter(op);
     }
 
     /**
-     * One row (rank, value) for each rank, with all rows' vectors joined end to end in their order.
-     * The vectors may differ in length. No rows give no rows.
+     * Joins a column's vectors end to end, lazily and in row order. They may differ in length. The
+     * result has a row (rank, value) for each rank; an empty input gives no rows.
      */
     public Dataset<Row> allGather(String column) {
       return column(column).allGather();
@@ -353,16 +349,14 @@ public abstract sealed class Collectives<T> implements Serializable {
     }
 
     @Override
-    Optional<Tensor> reduce(String call, Reduction reduction, Fold.Factory<T> folds, int length) {
-      return reduction.collect(
-          job(call)
-              .place(
-                  (rows, ranks) ->
-                      reduction.partials(
-                          ranks,
-                          objects(rows.rdd()).toJavaRDD(),
-                          folds,
-                          () -> OptionalLong.of(length))));
+    GangJob<?>.Placed<T> dealt(String call) {
+      return keys != null ? keyed(keys).dealt(call) : job(call).place(dealtObjects());
+    }
+
+    @Override
+    <U> GangJob<?>.Placed<U> placed(String call, Placement<T, U> placement) {
+      return job(call)
+          .place((rows, ranks) -> placement.place(objects(rows.rdd()).toJavaRDD(), ranks));
     }
 
     private GangJob<InternalRow> job(String call) {
@@ -373,7 +367,7 @@ public abstract sealed class Collectives<T> implements Serializable {
       return (rows, ranks) -> objects(Placement.dealt(data).place(rows, ranks));
     }
 
-    /** The rows as the Dataset's objects. Its own {@code rdd()} would be a second query. */
+    /** Decodes rows to the Dataset's objects. {@code data.rdd()} would run a second query. */
     private RDD<T> objects(RDD<InternalRow> rows) {
       return Catalyst.frame(data.sparkSession(), rows, data.schema()).as(data.encoder()).rdd();
     }

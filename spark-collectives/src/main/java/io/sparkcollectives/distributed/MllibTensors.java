@@ -17,36 +17,41 @@ import org.apache.spark.ml.linalg.Vector;
 public final class MllibTensors {
   private MllibTensors() {}
 
-  /** A FLOAT64 tensor of a dense or sparse vector. */
+  /** Copies a dense or sparse vector to a FLOAT64 tensor. */
   public static Tensor of(Vector vector) {
     return Tensor.of(Checks.present(vector, "vector").toArray().clone());
   }
 
+  /** Copies a vector of the older {@code mllib} package to a FLOAT64 tensor. */
   public static Tensor of(org.apache.spark.mllib.linalg.Vector vector) {
     return of(Checks.present(vector, "vector").asML());
   }
 
-  /** A FLOAT64 tensor of shape (rows, columns), whatever the matrix's own order. */
+  /** Copies a dense or sparse matrix to a FLOAT64 tensor of shape (rows, columns). */
   public static Tensor of(Matrix matrix) {
     // The column-major array of the transpose is the row-major array of the matrix.
     return Tensor.of(
         Checks.present(matrix, "matrix").transpose().toArray(), matrix.numRows(), matrix.numCols());
   }
 
+  /** Copies a matrix of the older {@code mllib} package to a FLOAT64 tensor. */
   public static Tensor of(org.apache.spark.mllib.linalg.Matrix matrix) {
     return of(Checks.present(matrix, "matrix").asML());
   }
 
+  /** Copies a vector's nonzero entries to a sparse FLOAT64 tensor. */
   public static SparseTensor sparse(Vector vector) {
     SparseVector entries = Checks.present(vector, "vector").toSparse();
     return SparseTensor.of(entries.size(), entries.indices(), Tensor.of(entries.values().clone()));
   }
 
+  /** Copies a one-dimensional tensor of any element type. */
   public static DenseVector toVector(Tensor tensor) {
     Tensors.shapeWith(1, tensor, "tensor");
     return new DenseVector(tensor.toDoubleArray());
   }
 
+  /** Copies a sparse tensor of any element type. */
   public static SparseVector toVector(SparseTensor tensor) {
     return new SparseVector(
         Checks.present(tensor, "tensor").length(),
@@ -54,7 +59,7 @@ public final class MllibTensors {
         tensor.values().toDoubleArray());
   }
 
-  /** A column-major matrix. */
+  /** Copies a two-dimensional tensor of any element type to a column-major matrix. */
   public static DenseMatrix toMatrix(Tensor tensor) {
     int[] shape = Tensors.shapeWith(2, tensor, "tensor");
     return new DenseMatrix(shape[0], shape[1], Tensors.transposed(tensor).toDoubleArray());

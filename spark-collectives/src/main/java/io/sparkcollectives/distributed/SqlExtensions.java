@@ -15,9 +15,7 @@ import scala.runtime.BoxedUnit;
  */
 public final class SqlExtensions extends AbstractFunction1<SparkSessionExtensions, BoxedUnit>
     implements SparkSessionExtensionsProvider {
-  /**
-   * Adds the functions to a running session. Any lazy call on one of its DataFrames does so too.
-   */
+  /** Adds the functions to a running session, as any lazy call on its DataFrames does. */
   public static void register(SparkSession session) {
     Extensions.register(Checks.present(session, "session"));
   }

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.digest;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.spark.UnsafeRows;
@@ -34,10 +34,10 @@ import scala.Tuple2;
 
 /** Adds objects of any class to a digest, by the values of their fields. */
 public final class ObjectDigester {
-  /** A tensor or an array is converted to doubles so many values at a time. */
-  private static final int PIECE = 1 << 14;
+  /** A tensor is converted to doubles in pieces of this many values, to save heap. */
+  private static final int PIECE_VALUES = 1 << 14;
 
-  /** The fields that serialization would write; empty if a class is closed, or writes itself. */
+  /** A class's serializable fields; empty if they are inaccessible or it serializes itself. */
   private static final ClassValue<Optional<List<Field>>> FIELDS =
       new ClassValue<>() {
         @Override
@@ -49,18 +49,17 @@ public final class ObjectDigester {
                       field -> (field.getModifiers() & (Modifier.STATIC | Modifier.TRANSIENT)) == 0)
                   .sorted(Comparator.comparing(Field::getName))
                   .toList();
-          return Optional.of(fields)
-              .filter(
-                  all ->
-                      !type.getModule().isNamed()
-                          && !writesItself(type)
-                          && all.stream().allMatch(Field::trySetAccessible));
+          boolean readable =
+              !type.getModule().isNamed()
+                  && !writesItself(type)
+                  && fields.stream().allMatch(Field::trySetAccessible);
+          return readable ? Optional.of(fields) : Optional.empty();
         }
       };
 
   private final OutputDigest digest;
 
-  /** The current item's objects so far. References may lead back to them. */
+  /** The objects visited in the current item, so that cycles of references end. */
   private Set<Object> seen = Set.of();
 
   private ObjectDigester(OutputDigest digest) {
@@ -84,8 +83,8 @@ public final class ObjectDigester {
     seen = Collections.newSetFromMap(new IdentityHashMap<>(4));
     try {
       return value(item, 0, 0);
-    } catch (RuntimeException | StackOverflowError onlyItsSerializerCan) {
-      ByteBuffer bytes = SparkTasks.serializer().serialize(item, Scala.anyTag());
+    } catch (RuntimeException | StackOverflowError unreadableFields) {
+      ByteBuffer bytes = SparkTasks.serializer().serialize(item, ScalaInterop.anyTag());
       return UnsafeRows.hash(ByteBuffer.allocate(bytes.remaining()).put(bytes).array());
     }
   }
@@ -137,18 +136,16 @@ public final class ObjectDigester {
     } else if (value instanceof scala.collection.Iterable<?> all) {
       boolean unordered =
           all instanceof scala.collection.Set || all instanceof scala.collection.Map;
-      return elements(Scala.toJava(all.iterator()), !unordered, column, place);
+      return elements(ScalaInterop.toJava(all.iterator()), !unordered, column, place);
     } else if (value.getClass().isArray()) {
       Stream<Object> all =
           IntStream.range(0, Array.getLength(value)).mapToObj(i -> Array.get(value, i));
       return elements(all.iterator(), true, column, place);
     }
-    return FIELDS
-        .get(value.getClass())
-        .map(
-            all ->
-                fields(all.size(), i -> Unchecked.call(() -> all.get(i).get(value)), column, place))
-        .orElseGet(() -> UnsafeRows.hash(SparkObjects.write(value)));
+    List<Field> all = FIELDS.get(value.getClass()).orElse(null);
+    return all == null
+        ? UnsafeRows.hash(SparkObjects.write(value))
+        : fields(all.size(), i -> Unchecked.call(() -> all.get(i).get(value)), column, place);
   }
 
   private long fields(int count, IntFunction<@Nullable Object> field, int column, long place) {
@@ -160,7 +157,7 @@ public final class ObjectDigester {
     return hash;
   }
 
-  /** A map's entry or a pair. The key's hash stands for the value's position. */
+  /** Adds a map's entry or a pair. The key's hash serves as the value's position. */
   private long entry(@Nullable Object key, @Nullable Object value, int column, long place) {
     long hash = value(key, OutputDigest.column(column, 0), place);
     return Fingerprint.mix(
@@ -182,7 +179,7 @@ public final class ObjectDigester {
     Span values = Span.of(tensor);
     long hash = Fingerprint.of(tensor.shape());
     for (int from = 0, count; from < values.count(); from += count) {
-      count = Math.min(PIECE, values.count() - from);
+      count = Math.min(PIECE_VALUES, values.count() - from);
       Span piece = values.slice(from, count);
       if (values.type().isInteger()) {
         hash = Fingerprint.mix(hash, UnsafeRows.hash(piece.toBytes()));

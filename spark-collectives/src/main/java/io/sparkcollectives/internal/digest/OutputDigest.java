@@ -18,9 +18,7 @@ import java.util.stream.IntStream;
 public final class OutputDigest implements Serializable {
   private static final long serialVersionUID = 1;
 
-  /**
-   * The columns that have sums of their own; further ones share them. A long has a bit for each.
-   */
+  /** The number of column sums, one for each bit of a long. Further columns share them. */
   private static final int COLUMNS = Long.SIZE;
 
   private static final double FLOAT_TOLERANCE = 1e-4;
@@ -29,7 +27,7 @@ public final class OutputDigest implements Serializable {
   /** Values from this size on are hashed, like NaN, because their squares could overflow. */
   private static final double LARGEST = 1e140;
 
-  /** An array's values are summed so many at a time. */
+  /** An array is summed in blocks of this many values, which share one table of weights. */
   private static final int BLOCK = 1024;
 
   private static final double[] WEIGHTS =
@@ -40,14 +38,14 @@ public final class OutputDigest implements Serializable {
   private long hash;
 
   /** A bit for each column with a value that a float cannot hold. */
-  private long doubles;
+  private long doubleColumns;
 
-  // The current item's sums, a bit for each one in use, and the hash of its outsize values.
+  // The current item's sums, a bit for each sum in use, and a hash of its values above LARGEST.
   private final transient double[] itemSums = new double[COLUMNS];
   private transient long itemColumns;
   private transient long itemHash;
 
-  /** Adds a rank's items to a digest. Each rank makes its own. */
+  /** Makes the consumer with which one rank adds its output items to its digest. */
   public interface Digester<T> extends Serializable {
     Consumer<T> addingTo(OutputDigest digest);
   }
@@ -85,8 +83,8 @@ public final class OutputDigest implements Serializable {
       if (square < LARGEST * LARGEST) {
         double first = values[from];
         double last = values[from + count - 1];
-        boolean wide = (float) first != first || (float) last != last;
-        addSums(column, weight(place + from) * sum, square, wide);
+        boolean needsDouble = (float) first != first || (float) last != last;
+        addSums(column, weight(place + from) * sum, square, needsDouble);
       } else {
         for (int i = from; i < from + count; i++) {
           add(column, place + i, values[i]);
@@ -95,11 +93,11 @@ public final class OutputDigest implements Serializable {
     }
   }
 
-  private void addSums(int column, double sum, double square, boolean wide) {
+  private void addSums(int column, double sum, double square, boolean needsDouble) {
     itemSums[column] += sum;
     squares[column] += square;
     itemColumns |= 1L << column;
-    doubles |= wide ? 1L << column : 0;
+    doubleColumns |= needsDouble ? 1L << column : 0;
   }
 
   /** Ends an item, given the hash of all its parts that were not added as values. */
@@ -120,7 +118,7 @@ public final class OutputDigest implements Serializable {
     OutputDigest total = new OutputDigest();
     for (OutputDigest part : parts) {
       total.hash += part.hash;
-      total.doubles |= part.doubles;
+      total.doubleColumns |= part.doubleColumns;
       Arrays.setAll(total.sums, c -> total.sums[c] + part.sums[c]);
       Arrays.setAll(total.squares, c -> total.squares[c] + part.squares[c]);
     }
@@ -133,7 +131,7 @@ public final class OutputDigest implements Serializable {
 
   private boolean agreesIn(int column, OutputDigest other) {
     double norm = Math.sqrt(squares[column]);
-    boolean precise = (doubles & other.doubles & (1L << column)) != 0;
+    boolean precise = (doubleColumns & other.doubleColumns & (1L << column)) != 0;
     double allowed = norm * (precise ? DOUBLE_TOLERANCE : FLOAT_TOLERANCE);
     return Math.abs(sums[column] - other.sums[column]) <= allowed
         && Math.abs(norm - Math.sqrt(other.squares[column])) <= allowed;

@@ -44,10 +44,10 @@ public final class RowDigester {
     StructField[] fields = type.fields();
     long hash = 1;
     for (int i = 0; i < fields.length; i++) {
-      int own = OutputDigest.column(column, i);
+      int fieldColumn = OutputDigest.column(column, i);
       hash =
           Fingerprint.mix(
-              hash, value(row, i, fields[i].dataType(), own, Fingerprint.mix(place, i)));
+              hash, value(row, i, fields[i].dataType(), fieldColumn, Fingerprint.mix(place, i)));
     }
     return hash;
   }
@@ -62,14 +62,14 @@ public final class RowDigester {
       return array(from.getArray(at), array.elementType(), column, place);
     } else if (type instanceof StructType struct) {
       return struct(from.getStruct(at, struct.size()), struct, column, place);
-    } else if (type instanceof UserDefinedType<?> own) {
-      return value(from, at, own.sqlType(), column, place);
+    } else if (type instanceof UserDefinedType<?> udt) {
+      return value(from, at, udt.sqlType(), column, place);
     } else if (type instanceof MapType map) {
       return map(from.getMap(at).keyArray(), from.getMap(at).valueArray(), map, column, place);
     }
     Object value = from.get(at, type);
-    if (value instanceof Number whole) {
-      return Fingerprint.mix(1, whole.longValue());
+    if (value instanceof Number integer) {
+      return Fingerprint.mix(1, integer.longValue());
     } else if (value instanceof UTF8String text) {
       return UnsafeRows.hash(text.getBytes());
     }
@@ -84,7 +84,7 @@ public final class RowDigester {
     if ((element instanceof FloatType || element instanceof DoubleType)
         && array instanceof UnsafeArrayData packed
         && !UnsafeRows.hasNull(packed)) {
-      digest.add(column, place, widened(packed, element), length);
+      digest.add(column, place, toDoubles(packed, element), length);
       return hash;
     }
     for (int i = 0; i < length; i++) {
@@ -93,7 +93,7 @@ public final class RowDigester {
     return hash;
   }
 
-  private double[] widened(UnsafeArrayData array, DataType element) {
+  private double[] toDoubles(UnsafeArrayData array, DataType element) {
     int length = array.numElements();
     doubles = doubles.length < length ? new double[length] : doubles;
     if (element instanceof DoubleType) {
@@ -113,10 +113,10 @@ public final class RowDigester {
     long hash = 3;
     for (int i = 0; i < keys.numElements(); i++) {
       long key = value(keys, i, type.keyType(), column, place);
-      int own = OutputDigest.column(column, 1);
+      int fieldColumn = OutputDigest.column(column, 1);
       hash +=
           Fingerprint.mix(
-              key, value(values, i, type.valueType(), own, Fingerprint.mix(place, key)));
+              key, value(values, i, type.valueType(), fieldColumn, Fingerprint.mix(place, key)));
     }
     return hash;
   }

@@ -4,7 +4,7 @@ import io.sparkcollectives.Communicator;
 import java.io.Serializable;
 import java.util.Iterator;
 
-/** What one rank of a gang does. */
+/** The function that every rank of a gang runs: from its input items to its output items. */
 @FunctionalInterface
 public interface GangFunction<T, R> extends Serializable {
   /** Each iteration of {@code items} computes the rank's partition anew, unless it is cached. */

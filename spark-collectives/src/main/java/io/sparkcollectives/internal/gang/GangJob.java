@@ -16,7 +16,6 @@ import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.spark.SparkScheduler;
-import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.spi.Settings;
 import java.io.Serializable;
 import java.util.Collections;
@@ -56,7 +55,7 @@ public final class GangJob<I> {
   /**
    * The output of a gang that has ended, still in its shuffle files.
    *
-   * @param removeFiles for when the rows have been read
+   * @param removeFiles deletes the shuffle files; run it once the rows have been read
    */
   public record Finished(JavaRDD<InternalRow> rows, Runnable removeFiles) {}
 
@@ -65,9 +64,9 @@ public final class GangJob<I> {
   private final @Nullable Dataset<?> query;
   private String name = "A gang";
   private GangRequest request = GangRequest.DEFAULT;
-  private int wanted = 1;
+  private int preferredRanks = 1;
   private Consumer<String> log = System.out::println;
-  private @Nullable Metering metering;
+  private @Nullable Consumer<Metrics> meter;
   private @Nullable SparkGang gang;
 
   private GangJob(
@@ -77,20 +76,20 @@ public final class GangJob<I> {
     this.query = query;
   }
 
-  /** An RDD has no session, so the settings are those of the session that is in use, if any. */
+  /** A job on an RDD. It takes the settings of the active session, if there is one. */
   public static <I> GangJob<I> on(RDD<I> items) {
-    return new GangJob<>(items::toJavaRDD, () -> SessionSettings.of(items.context()), null);
+    return new GangJob<>(items::toJavaRDD, () -> GangRequest.sparkSettings(items.context()), null);
   }
 
-  /** An eager job runs as one query of the SQL tab. Spark reuses the row objects. */
+  /** A job on a Dataset's rows, whose objects Spark reuses. An eager job runs as one SQL query. */
   public static GangJob<InternalRow> on(Dataset<?> data) {
     return new GangJob<>(
-        () -> Frames.read(data), () -> SessionSettings.of(data.sparkSession()), data);
+        () -> Frames.read(data), () -> GangRequest.sparkSettings(data.sparkSession()), data);
   }
 
-  /** For the input of a plan node, whose query is running already. */
+  /** A job on the input of a plan node, whose SQL query is running already. */
   public static <I> GangJob<I> on(SparkSession session, JavaRDD<I> items) {
-    return new GangJob<>(() -> items, () -> SessionSettings.of(session), null);
+    return new GangJob<>(() -> items, () -> GangRequest.sparkSettings(session), null);
   }
 
   /** Names the job in Spark's UI and in errors. */
@@ -99,66 +98,62 @@ public final class GangJob<I> {
     return this;
   }
 
+  /** Applies the size and the options that the user has given. */
   public GangJob<I> requested(GangRequest byUser) {
     request = byUser;
     return this;
   }
 
-  /** Unless the user has set the size, takes that many ranks even for fewer partitions. */
+  /** Asks for that many ranks even if the input has fewer partitions. The user's size wins. */
   public GangJob<I> preferring(int ranks) {
-    wanted = ranks;
+    preferredRanks = ranks;
     return this;
   }
 
-  /** Takes the lines that ranks log, in place of the standard output. It must not block. */
+  /** Redirects the ranks' log lines from standard output. The consumer must not block. */
   public GangJob<I> loggingTo(Consumer<String> lines) {
     log = lines;
     return this;
   }
 
-  /** Is sent to the ranks, and given each one's metrics as its output ends. */
+  /** Each rank hands its metrics to a copy of the meter when its output ends. */
   public <C extends Consumer<Metrics> & Serializable> GangJob<I> metered(C meter) {
-    metering = new Metering(meter);
+    this.meter = meter;
     return this;
   }
 
-  /** Chooses the gang's size now. The builder's other calls must come before. */
+  /** Fixes the gang's size, and may wait for executors. Call the builder's other methods first. */
   public int ranks() {
     return gang().size();
   }
 
   private SparkGang gang() {
     if (gang == null) {
-      gang =
-          SparkGang.of(
-              name,
-              input.get().rdd(),
-              request,
-              settings.get().overriddenBy(request.options()),
-              wanted,
-              log);
+      Settings all = settings.get().overriddenBy(request.options());
+      gang = SparkGang.of(name, input.get().rdd(), request, all, preferredRanks, log);
     }
     return gang;
   }
 
+  /** Says which rank gets which items. Nothing is computed until the job is launched. */
   public <T> Placed<T> place(Placement<I, T> placement) {
     return new Placed<>(placement);
   }
 
-  /** Drops what a Scala closure holds needlessly, and refuses a function that cannot travel. */
+  /** Cleans a closure as Spark does, and refuses one that is not serializable. */
   public static <F> F cleaned(SparkContext context, F function, String name) {
+    // Outside the try block, so that an unsupported Spark is not blamed on the function.
+    SparkScheduler scheduler = new SparkScheduler(context);
     try {
-      return new SparkScheduler(context).cleaned(function);
+      return scheduler.cleaned(function);
     } catch (Exception e) {
+      String expected = "expected all that it captures to be serializable: ";
       throw new IllegalArgumentException(
-          name
-              + " cannot be sent to the executors; expected all that it captures to be serializable: "
-              + e,
-          e);
+          name + " cannot be sent to the executors; " + expected + e, e);
     }
   }
 
-  /** A job whose ranks read items of type T. */
+  /** A job that is ready to launch, whose ranks read items of type T. */
   public final class Placed<T> {
     private final Placement<I, T> placement;
 
@@ -171,17 +166,21 @@ public final class GangJob<I> {
       return SparkObjects.<R>read(collect(valueOfRankZero(body)).get(0));
     }
 
-    /**
-     * Runs the gang now, and gives all ranks' output in rank order. It leaves no shuffle behind.
-     */
+    /** Runs the gang now, gives all ranks' output in rank order, and deletes its shuffles. */
     public List<byte[]> collect(GangFunction<T, byte[]> function) {
-      Supplier<List<byte[]>> jobs = () -> gang().collect(this::placed, onRank(function));
-      return query == null ? jobs.get() : Catalyst.asQuery(query, name, jobs);
+      return runNow(function, true).collected();
     }
 
     /** Runs the gang now, and leaves its rows for another job. Only one rank may give any. */
     public Finished finish(GangFunction<T, InternalRow> function, StructType schema) {
-      return gang().finish(this::placed, onRank(packing(function, schema)), schema.size());
+      SparkGang.Output output = runNow(packing(function, schema), false);
+      return new Finished(RowChunks.unpack(output.chunks(), schema.size()), output.removeFiles());
+    }
+
+    private SparkGang.Output runNow(GangFunction<T, byte[]> function, boolean collects) {
+      Supplier<SparkGang.Output> jobs =
+          () -> gang().runNow(this::placed, onRank(function), collects);
+      return query == null ? jobs.get() : Catalyst.asQuery(query, name, jobs);
     }
 
     /** A lazy result, whose partition r has the rows of rank r. */
@@ -191,16 +190,13 @@ public final class GangJob<I> {
           schema.size());
     }
 
-    /** The same for objects, which travel in the application's serializer. */
+    /** A lazy result of objects, which are shuffled with the application's serializer. */
     public <R> JavaRDD<R> lazy(GangFunction<T, R> function, ClassTag<R> tag) {
-      return gang()
-          .lazyObjects(
-              placed(gang().placer()),
-              onRank(RerunGuard.reporting(function, ObjectDigester.of())),
-              tag);
+      GangFunction<T, R> body = onRank(RerunGuard.reporting(function, ObjectDigester.of()));
+      return gang().lazyObjects(placed(gang().placer()), body, tag);
     }
 
-    /** The same for tensors of any size. */
+    /** A lazy result of tensors, which may be larger than a serializer's buffer. */
     public JavaRDD<Tensor> lazyTensors(GangFunction<T, Tensor> function) {
       return lazyChunks(writing(RerunGuard.reporting(function, ObjectDigester.of())))
           .mapPartitions(TensorBytes::readAll);
@@ -215,25 +211,17 @@ public final class GangJob<I> {
     }
 
     private <R> GangFunction<T, R> onRank(GangFunction<T, R> function) {
-      return metering == null
-          ? placement.around(function)
-          : metering.around(placement.around(function));
+      GangFunction<T, R> body = placement.around(function);
+      return meter == null ? body : metering(body, meter);
     }
   }
 
-  // The wrappers are static, or they would take the job along to the executors.
+  // The wrappers below are static, so that their lambdas do not capture this job.
 
-  private record Metering(Consumer<Metrics> meter) implements Serializable {
-    <T, R> GangFunction<T, R> around(GangFunction<T, R> function) {
-      return (comm, items) ->
-          concat(
-              function.run(comm, items),
-              Generator.iterator(
-                  () -> {
-                    meter.accept(comm.metrics());
-                    return null;
-                  }));
-    }
+  private static <T, R> GangFunction<T, R> metering(
+      GangFunction<T, R> function, Consumer<Metrics> meter) {
+    return (comm, items) ->
+        RankOutput.atEnd(function.run(comm, items), () -> meter.accept(comm.metrics()));
   }
 
   private static <T, R> GangFunction<T, byte[]> valueOfRankZero(Body<T, R> body) {

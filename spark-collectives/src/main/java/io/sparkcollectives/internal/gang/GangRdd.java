@@ -3,7 +3,8 @@ package io.sparkcollectives.internal.gang;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.spark.OptionalBarrierRDD;
-import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.ScalaInterop;
+import io.sparkcollectives.internal.util.Generator;
 import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
@@ -14,19 +15,19 @@ import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
-/** The stage in which the ranks run. Its elements are keyed by rank, for the shuffle after it. */
+/** The RDD whose tasks run the ranks. Its items are keyed by rank, for the shuffle that follows. */
 final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private static final long serialVersionUID = 1;
 
   private final RDD<T> input;
   private final GangFunction<T, R> body;
 
-  /** Null on an executor. */
+  /** The driver's state of the stage; null on an executor. */
   private final transient @Nullable GangStage stage;
 
-  // Null on the driver.
+  // The next two fields are set by readObject, and so are null on the driver.
   private transient @Nullable TaskSpec taskSpec;
-  private transient Partition @Nullable [] partitionsOfInput;
+  private transient Partition @Nullable [] inputPartitions;
 
   GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage stage) {
     super(input);
@@ -40,15 +41,15 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
     out.defaultWriteObject();
     TaskSpec next = requireNonNull(stage).submit();
     out.writeObject(next);
-    // A task brings only its own partition.
-    boolean shared = next != null && next.spec().tasks() < next.spec().size();
+    // Spark sends a task only its own partition, but a task with several ranks reads several.
+    boolean shared = next != null && next.gang().tasks() < next.gang().size();
     out.writeObject(shared ? input.partitions() : null);
   }
 
   private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
     in.defaultReadObject();
     taskSpec = (TaskSpec) in.readObject();
-    partitionsOfInput = (Partition[]) in.readObject();
+    inputPartitions = (Partition[]) in.readObject();
   }
 
   @Override
@@ -63,24 +64,23 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
 
   @Override
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
-    TaskSpec given = requireNonNull(taskSpec);
-    if (given.step() != TaskSpec.Step.RUN) {
-      throw RankTask.standDown(given, task);
+    TaskSpec spec = requireNonNull(taskSpec);
+    if (spec.step() != TaskSpec.Step.RUN) {
+      throw RankTask.abort(spec, task);
     }
-    Partition[] all = partitionsOfInput;
-    return Scala.toScala(
+    Partition[] all = inputPartitions;
+    return ScalaInterop.toScala(
         all == null
-            ? output(RankTask.joinAlone(given, task), split, task)
-            : new SharedSlot<>(given, task, rank -> output(rank, all[rank.number()], task)));
+            ? output(RankTask.joinAlone(spec, task), split, task)
+            : Generator.iterator(
+                new SharedSlot<>(spec, task, rank -> output(rank, all[rank.number()], task))));
   }
 
   private Iterator<Tuple2<Integer, R>> output(RankTask rank, Partition split, TaskContext task) {
-    // It has joined before it reads, so that slow input does not count against startTimeout.
-    Iterable<T> items = rank.input(() -> Scala.toJava(input.iterator(split, task)));
+    // The rank has joined already, so slow input does not count against startTimeout.
+    Iterable<T> items = rank.input(() -> ScalaInterop.toJava(input.iterator(split, task)));
+    TaskSpec spec = requireNonNull(taskSpec);
     return RankOutput.keyed(
-        rank.output(comm -> body.run(comm, items)),
-        rank.number(),
-        rank.gangSize(),
-        requireNonNull(taskSpec).attempt());
+        rank.output(body, items), rank.number(), spec.gang().size(), spec.attempt());
   }
 }

@@ -18,14 +18,17 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The driver's record of one gang's stage, over all its attempts. It lives as long as its RDD. */
+/**
+ * The driver's state of one gang's stage. It decides how each attempt runs and when to give up. It
+ * lives as long as its {@link GangRdd}.
+ */
 final class GangStage {
   private static final Logger LOG = LoggerFactory.getLogger(GangStage.class);
 
   /** How long a gang whose size we chose waits for lost slots to come back. */
   private static final Duration REPLACEMENT_WAIT = Duration.ofSeconds(15);
 
-  /** How long the last error waits for the cluster manager's reason. */
+  /** How long the final error waits for the cluster manager to say why an executor was lost. */
   private static final Duration REASON_WAIT = Duration.ofSeconds(20);
 
   private final SparkGang gang;
@@ -46,20 +49,20 @@ final class GangStage {
    */
   private volatile boolean eager;
 
-  GangStage(SparkGang gang, boolean eager, RetryPolicy retries, RerunGuard guard) {
+  GangStage(SparkGang gang, boolean eager, RetryPolicy retries) {
     this.gang = gang;
     this.eager = eager;
     this.retries = retries;
-    this.guard = guard;
+    this.guard = new RerunGuard(gang.placer().resultStarts());
     this.accumulators = RankAccumulators.of(gang.context());
   }
 
-  /** The token names the shuffle, which can only be made after the gang's RDD. */
-  synchronized void admit(int shuffle) {
-    token = gang.supervisor().admit(shuffle, this, gang.settings());
+  /** Registers the stage under its output shuffle, which exists only after the gang's RDD. */
+  synchronized void register(int shuffle) {
+    token = gang.supervisor().register(shuffle, this, gang.settings());
   }
 
-  private int shuffle() {
+  int shuffle() {
     return TaskSpec.shuffleOf(requireNonNull(token).operation());
   }
 
@@ -75,51 +78,55 @@ final class GangStage {
     return gang;
   }
 
-  /** Empty once a later attempt has begun, which an old one must not disturb. */
-  synchronized Optional<StageAttempt> attemptOf(Attempt attempt) {
-    return Optional.ofNullable(current).filter(latest -> latest.attempt().equals(attempt));
+  /** Gives the attempt's state, or null if a later one has begun and its events are stale. */
+  private synchronized @Nullable StageAttempt ifCurrent(Attempt attempt) {
+    return current != null && current.attempt().equals(attempt) ? current : null;
   }
 
   /**
-   * True only while an attempt runs. So Spark skips its own check of the slots as it plans a job,
-   * which would retry for ten minutes, and even for a stage that has finished.
+   * Whether this is a barrier stage, which it is only while an attempt runs. Spark checks the slots
+   * of a barrier stage as it plans a job, even of a finished stage, and retries that check for ten
+   * minutes.
    */
   synchronized boolean isBarrier() {
     return current != null && current.isOpen() && !current.spec().ordinaryTasks();
   }
 
-  /** Called on the scheduler's thread, just before it makes the tasks of an attempt. */
+  /**
+   * Begins an attempt, and gives what its tasks need; null if Spark launches none. Spark's
+   * scheduler thread calls this just before it makes the tasks.
+   */
   synchronized @Nullable TaskSpec submit() {
     SparkScheduler.Submitted stage = gang.scheduler().takeOver(shuffle()).orElse(null);
     if (stage == null || stage.tasks() == 0) {
       return null;
     }
-    StageAttempt before = current;
-    boolean sameStage = before != null && before.attempt().stage() == stage.stage();
+    StageAttempt previous = current;
+    boolean sameStage = previous != null && previous.attempt().stage() == stage.stage();
     boolean partial = stage.tasks() < gang.size();
     GangSpec spec = spec(partial, sameStage);
     int gangsEnded = gang.supervisor().gangsEnded();
-    if (before != null && sameStage && (stage.afterFailure() || !before.hasSucceeded())) {
-      retries.count(before, gangsEnded, spec.tasks());
-    } else if (before != null) {
+    if (previous != null && sameStage && (stage.afterFailure() || !previous.hasSucceeded())) {
+      retries.count(previous, gangsEnded, spec.tasks());
+    } else if (previous != null) {
       retries.reset();
       fatal = null;
     }
-    JoinToken admitted = requireNonNull(token);
-    Attempt attempt = new Attempt(admitted.operation(), stage.stage(), stage.number());
-    current = new StageAttempt(attempt, spec, partial, sameStage ? before : null, gangsEnded);
+    JoinToken joinToken = requireNonNull(token);
+    Attempt attempt = new Attempt(joinToken.operation(), stage.stage(), stage.number());
+    current = new StageAttempt(attempt, spec, partial, sameStage ? previous : null, gangsEnded);
     gang.supervisor().expect(current);
 
     TaskSpec.Step step = TaskSpec.Step.RUN;
-    if (before != null && retries.areSpent()) {
+    if (previous != null && retries.isExhausted()) {
       step = TaskSpec.Step.AWAIT_CANCEL;
-      Resources.startDaemon("give-up", () -> giveUp(before, attempt));
+      Resources.startDaemon("give-up", () -> giveUp(previous, attempt));
     } else if (partial) {
       step = TaskSpec.Step.RESTART;
       gang.scheduler().forgetOutputs(shuffle());
     }
     return new TaskSpec(
-        admitted,
+        joinToken,
         spec,
         gang.settings(),
         accumulators,
@@ -132,7 +139,8 @@ final class GangStage {
   private GangSpec spec(boolean partial, boolean retry) {
     int slots = gang.slots().count();
     int tasks = shrunk && slots > 0 && !partial ? Math.min(slots, gang.size()) : gang.size();
-    // Only a task can end an attempt, and Spark starts none of a barrier stage that lacks slots.
+    // Ordinary tasks let a lazy gang shrink. Only a task can end an attempt, and Spark starts no
+    // task of a barrier stage that lacks slots.
     boolean mayShrink =
         !eager && gang.mayShrink() && (retry || slots < gang.size() || !gang.scheduler().isIdle());
     return GangSpec.of(
@@ -147,7 +155,7 @@ final class GangStage {
     end(next, retries.giveUp(last.cause()));
   }
 
-  /** Ends the attempt's job, unless a later job has the stage now. The first reason stands. */
+  /** Cancels the attempt's job, unless a later job has the stage now. The first reason is kept. */
   synchronized void end(Attempt attempt, Failure reason) {
     if (requireNonNull(current).attempt().stage() == attempt.stage()
         && !gang.context().isStopped()) {
@@ -157,9 +165,7 @@ final class GangStage {
     }
   }
 
-  /**
-   * Spark logs the reason once for each task, so it gets less where the caller throws the whole.
-   */
+  /** Shortens an eager job's error: Spark logs it for each task, and the caller throws it whole. */
   private String reasonForSpark(String failure) {
     List<String> lines = failure.lines().toList();
     return !eager || lines.size() < 2
@@ -167,27 +173,35 @@ final class GangStage {
         : lines.get(0) + " " + lines.get(lines.size() - 1).strip();
   }
 
-  /** For when the eager caller has returned, though a later job may still read the output. */
+  /** Notes that the eager caller has returned. A later job may still read the output. */
   void becomeLazy() {
     eager = false;
   }
 
-  /** Gives a reason to end an attempt that is still meeting, if its slots will not come. */
-  Optional<Failure> checkSlots(StageAttempt meeting, int joined) {
+  /** Gives a reason to end an attempt whose ranks are still joining, if they never all will. */
+  Optional<Failure> checkRendezvous(Attempt attempt, int joined) {
+    StageAttempt state = ifCurrent(attempt);
+    if (state == null) {
+      return Optional.empty();
+    }
+    GangSpec spec = state.spec();
+    gang.slots().makeUpForRatio(spec, state::isOpen);
+    // Spark counts a late success of the previous attempt for this one, and skips that task.
+    if (joined > 0 && gang.scheduler().outputs(shuffle()) > spec.size() - spec.tasks()) {
+      return Optional.of(Failure.of(Failure.Kind.RESTART, RankTask.PARTIAL_LAUNCH));
+    }
     int slots = gang.slots().count();
-    long wait = Math.min(REPLACEMENT_WAIT.toMillis(), meeting.spec().startMillis() / 2);
-    boolean stays = meeting.steadyAt(slots).toMillis() > wait;
-    boolean able = gang.mayShrink() && (eager || joined > 0);
-    return able && stays && 0 < slots && slots < meeting.spec().tasks()
-        ? Optional.of(
-            Failure.of(
-                Failure.Kind.SHRUNK,
-                "The cluster has shrunk, and the gang goes on with its " + slots + " slots."))
+    long wait = Math.min(REPLACEMENT_WAIT.toMillis(), spec.startMillis() / 2);
+    boolean steady = state.steadyAt(slots).toMillis() > wait;
+    boolean canShrink = gang.mayShrink() && (eager || joined > 0);
+    String reason = "The cluster has shrunk, and the gang goes on with its " + slots + " slots.";
+    return canShrink && steady && 0 < slots && slots < spec.tasks()
+        ? Optional.of(Failure.of(Failure.Kind.SHRUNK, reason))
         : Optional.empty();
   }
 
   synchronized void failed(Attempt attempt, Failure failure) {
-    if (attemptOf(attempt).isEmpty()) {
+    if (ifCurrent(attempt) == null) {
       return;
     }
     shrunk |= failure.kind() == Failure.Kind.SHRUNK;
@@ -201,9 +215,14 @@ final class GangStage {
     }
   }
 
-  synchronized void succeeded(StageAttempt stageAttempt) {
-    stageAttempt.succeeded();
-    successes++;
+  /** Records a success. Gives false if the attempt is stale. */
+  synchronized boolean succeeded(Attempt attempt) {
+    StageAttempt state = ifCurrent(attempt);
+    if (state != null) {
+      state.succeeded();
+      successes++;
+    }
+    return state != null;
   }
 
   /** How many attempts have given a result. */
@@ -216,7 +235,7 @@ final class GangStage {
     return fatal != null && fatal.kind() == Failure.Kind.SHRUNK;
   }
 
-  /** Spark's error has only text, so the first cause is taken from here. */
+  /** The exception for a failed job. It has the first cause, of which Spark keeps only the text. */
   synchronized CollectiveException explain(Throwable jobError) {
     return fatal != null
         ? fatal.toException(jobError)

@@ -17,19 +17,19 @@ import org.apache.spark.rdd.RDD;
 
 /** A job of idle tasks, which is what makes dynamic allocation start executors. */
 final class PlaceholderJob {
-  private static final long POLL_MILLIS = 50;
+  private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   private final SparkContext context;
-  private final Consumer<RDD<?>> resources;
+  private final Consumer<RDD<?>> applyProfile;
   private final AtomicBoolean running = new AtomicBoolean();
 
-  /** {@code resources} says which kind of executor is wanted. */
-  PlaceholderJob(SparkContext context, Consumer<RDD<?>> resources) {
-    this.resources = resources;
+  /** {@code applyProfile} gives the job's RDD the resource profile of the wanted executors. */
+  PlaceholderJob(SparkContext context, Consumer<RDD<?>> applyProfile) {
+    this.applyProfile = applyProfile;
     this.context = context;
   }
 
-  /** Returns at once. The job lasts while it is needed, and only one runs at a time. */
+  /** Starts the job in the background, unless it is running. It ends when no longer needed. */
   void fill(int tasks, BooleanSupplier needed) {
     if (running.compareAndSet(false, true)) {
       Resources.startDaemon("placeholder", () -> run(tasks, needed));
@@ -40,10 +40,10 @@ final class PlaceholderJob {
     try {
       context.setJobDescription("Collectives: waiting for executors");
       JavaRDD<Object> empty = new JavaSparkContext(context).parallelize(List.of(), tasks);
-      resources.accept(empty.rdd());
+      applyProfile.accept(empty.rdd());
       Future<Void> job = empty.foreachPartitionAsync(unused -> idle());
       while (!job.isDone() && !context.isStopped() && needed.getAsBoolean()) {
-        pause();
+        LockSupport.parkNanos(POLL_NANOS);
       }
       job.cancel(true);
     } finally {
@@ -53,11 +53,7 @@ final class PlaceholderJob {
 
   private static void idle() {
     while (!SparkTasks.isKilled(TaskContext.get())) {
-      pause();
+      LockSupport.parkNanos(POLL_NANOS);
     }
-  }
-
-  private static void pause() {
-    LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
   }
 }

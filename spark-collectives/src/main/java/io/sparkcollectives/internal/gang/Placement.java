@@ -1,13 +1,14 @@
 package io.sparkcollectives.internal.gang;
 
+import static com.google.common.collect.Iterators.concat;
 import static com.google.common.collect.Iterators.singletonIterator;
 
-import io.sparkcollectives.internal.placement.Locality;
+import io.sparkcollectives.internal.placement.LocalityPlan;
 import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.placement.RowBalancer;
 import io.sparkcollectives.internal.rows.Frames;
+import io.sparkcollectives.internal.spark.GroupedPartitionsRDD;
 import io.sparkcollectives.internal.spark.KeyedRows;
-import io.sparkcollectives.internal.spark.RunsRDD;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
@@ -15,6 +16,7 @@ import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
@@ -35,19 +37,20 @@ public interface Placement<I, T> {
   /** Gives an RDD with one partition for each rank. */
   RDD<T> place(JavaRDD<I> input, Placer ranks);
 
-  /** Wraps the ranks' function, for a placement that they complete among themselves. */
+  /** Wraps the ranks' function, for a placement that goes on moving rows inside the gang. */
   default <R> GangFunction<T, R> around(GangFunction<T, R> function) {
     return function;
   }
 
-  /** Each rank gets a run of the rows, so that rank order is input order. */
+  /** Each rank gets a contiguous range of the rows, so that rank order is input order. */
   static Placement<InternalRow, InternalRow> inOrder(StructType schema) {
     return (rows, ranks) -> ranks.inOrder(rows, schema);
   }
 
   /**
    * Each rank gets about as many bytes of rows, however skewed the partitions are. Rows move only
-   * where they must. A rank has to read all its rows, once, before it makes any call of its own.
+   * where they must. Reading them makes collective calls, so a rank has to read all its rows, once,
+   * before it makes a call of its own.
    */
   static Placement<InternalRow, InternalRow> even(StructType schema) {
     return new Placement<>() {
@@ -70,10 +73,11 @@ public interface Placement<I, T> {
   }
 
   /**
-   * The rows for a user's function. With a partition for each rank they stay where they are.
+   * Places rows for a user's function. With one partition for each rank they stay where they are.
    * Otherwise they are dealt out evenly, unless the query has partitioned them by a key.
    *
-   * @param query tells whether it has, as after {@link #byKey}
+   * @param query the source of the rows, whose plan shows such a partitioning, as after {@link
+   *     #byKey}
    */
   static Placement<InternalRow, InternalRow> dealt(Dataset<?> query) {
     boolean keyed = KeyedRows.isKeyed(query);
@@ -104,17 +108,25 @@ public interface Placement<I, T> {
         .drop(position);
   }
 
-  /** Joins several placed inputs into one, in which a rank's items are its partitions of them. */
+  /** Combines several placed inputs. A rank's items are iterators over its partition of each. */
   static <T> RDD<Iterator<T>> zip(List<RDD<T>> placed) {
-    return RankInput.zip(placed);
+    FlatMapFunction<Iterator<T>, Iterator<T>> asOneItem =
+        partition -> singletonIterator(RankInput.watched(partition));
+    JavaRDD<Iterator<T>> zipped = placed.get(0).toJavaRDD().mapPartitions(asOneItem);
+    for (RDD<T> next : placed.subList(1, placed.size())) {
+      zipped =
+          zipped.zipPartitions(
+              next.toJavaRDD(), (others, last) -> concat(others, asOneItem.call(last)));
+    }
+    return zipped.rdd();
   }
 
   /**
-   * A rank's share of an input that is read wave by wave. Which rows make a wave is fixed, but
-   * which rank reads them is not.
+   * A rank's share of an input that is read in waves. A wave is a fixed range of the rows, but
+   * which rank reads which part of it depends on where they are cached.
    *
-   * @param parts the rank's rows of each wave; it may lack the last
-   * @param readers for each wave all ranks, in the input order of their rows
+   * @param parts the rank's rows of each wave; a rank may have no part of the last wave
+   * @param readers for each wave, all ranks in the input order of their parts
    */
   record Waves(Iterator<Iterator<InternalRow>> parts, List<int[]> readers) {}
 
@@ -124,7 +136,7 @@ public interface Placement<I, T> {
    */
   static Placement<InternalRow, Waves> inWaves(StructType schema) {
     return (rows, ranks) -> {
-      Optional<Locality> locality = ranks.locality(rows.rdd());
+      Optional<LocalityPlan> locality = ranks.locality(rows.rdd());
       List<int[]> readers =
           locality
               .map(found -> List.of(found.readers()))
@@ -132,8 +144,10 @@ public interface Placement<I, T> {
       RDD<Iterator<InternalRow>> parts =
           locality.isEmpty()
               ? zip(List.of(ranks.inOrder(rows, schema)))
-              : new RunsRDD<>(
-                  zip(List.of(rows.rdd())), locality.get().runs(), locality.get().anchors());
+              : new GroupedPartitionsRDD<>(
+                  zip(List.of(rows.rdd())),
+                  locality.get().partitionsByRank(),
+                  locality.get().anchors());
       return parts
           .toJavaRDD()
           .mapPartitions(each -> singletonIterator(new Waves(RankInput.watched(each), readers)))

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.gang;
 
-import io.sparkcollectives.internal.spark.SparkDriver;
+import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.util.Resources;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -17,17 +17,19 @@ import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.SparkListenerTaskStart;
 
-/** Which stages belong to one query, and which of them are at work. */
+/**
+ * Listens to Spark's events to know which stages belong to one query, and which have tasks running.
+ */
 final class QueryTracker extends SparkListener {
-  private static final int ENDED_KEPT = 1024;
+  private static final int ENDED_JOBS_KEPT = 1024;
 
   /** Adaptive execution and broadcasts make several jobs of one SQL query. */
   private record Job(String query, Set<Integer> stages) {}
 
   private final Map<Integer, Job> jobs = new HashMap<>();
-  private final Map<Integer, Integer> runningTasks = new HashMap<>();
-  private final Map<Integer, Runnable> afterwards = new HashMap<>();
-  private final Deque<Integer> ended = new ArrayDeque<>();
+  private final Map<Integer, Integer> runningTasksByStage = new HashMap<>();
+  private final Map<Integer, Runnable> actionsByJob = new HashMap<>();
+  private final Deque<Integer> endedJobs = new ArrayDeque<>();
 
   @Override
   public synchronized void onJobStart(SparkListenerJobStart event) {
@@ -36,7 +38,7 @@ final class QueryTracker extends SparkListener {
         event.jobId(),
         new Job(
             properties.getProperty("spark.sql.execution.root.id", "job " + event.jobId()),
-            Set.copyOf(SparkDriver.stagesOf(event))));
+            Set.copyOf(Reflective.STAGE_IDS.list(event, Integer.class))));
   }
 
   @Override
@@ -44,11 +46,11 @@ final class QueryTracker extends SparkListener {
     Runnable action;
     synchronized (this) {
       jobs.remove(event.jobId());
-      ended.add(event.jobId());
-      if (ended.size() > ENDED_KEPT) {
-        ended.remove();
+      endedJobs.add(event.jobId());
+      if (endedJobs.size() > ENDED_JOBS_KEPT) {
+        endedJobs.remove();
       }
-      action = afterwards.remove(event.jobId());
+      action = actionsByJob.remove(event.jobId());
     }
     if (action != null) {
       action.run();
@@ -57,28 +59,28 @@ final class QueryTracker extends SparkListener {
 
   @Override
   public synchronized void onTaskStart(SparkListenerTaskStart event) {
-    runningTasks.merge(event.stageId(), 1, Integer::sum);
+    runningTasksByStage.merge(event.stageId(), 1, Integer::sum);
   }
 
   @Override
   public synchronized void onTaskEnd(SparkListenerTaskEnd event) {
     if (!event.reason().equals(org.apache.spark.Resubmitted$.MODULE$)) {
-      runningTasks.computeIfPresent(
+      runningTasksByStage.computeIfPresent(
           event.stageId(), (stage, tasks) -> tasks > 1 ? tasks - 1 : null);
     }
   }
 
-  /** Runs an action, on another thread, once Spark has let go of a job. */
+  /** Runs an action on another thread once the job has ended. */
   synchronized void afterJob(int job, Runnable action) {
-    if (ended.contains(job)) {
+    if (endedJobs.contains(job)) {
       Resources.startDaemon("clean-up", action);
     } else {
-      afterwards.put(job, action);
+      actionsByJob.put(job, action);
     }
   }
 
-  /** Whether tasks are running for the same query as a stage's, in a stage that is counted. */
-  synchronized boolean isBusyBeside(int stage, Predicate<Integer> counted) {
+  /** Whether the stage's query has tasks running in any stage that passes the filter. */
+  synchronized boolean isQueryBusy(int stage, Predicate<Integer> filter) {
     Set<String> queries =
         jobs.values().stream()
             .filter(job -> job.stages().contains(stage))
@@ -87,6 +89,6 @@ final class QueryTracker extends SparkListener {
     return jobs.values().stream()
         .filter(job -> queries.contains(job.query()))
         .flatMap(job -> job.stages().stream())
-        .anyMatch(other -> runningTasks.containsKey(other) && counted.test(other));
+        .anyMatch(other -> runningTasksByStage.containsKey(other) && filter.test(other));
   }
 }

@@ -12,16 +12,16 @@ import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
- * A rank's output in the shuffle that ends a gang. A mark with the attempt's number comes first, so
- * that a reader can tell that it has all of one attempt's output, and nothing of another's.
+ * A rank's output in the shuffle that ends a gang. It starts with a marker whose key holds the
+ * attempt's number, so that a reader can check that all its records are from one attempt.
  */
 final class RankOutput {
-  /** Marks tell this many attempts apart, and their keys stay within an int. */
+  /** Attempt numbers wrap around here, so that a marker's key fits in an int. */
   static final int ATTEMPTS = 1 << 15;
 
   private RankOutput() {}
 
-  @SuppressWarnings("NullAway") // The mark has no value.
+  @SuppressWarnings("NullAway") // A marker has no value.
   static <R> Iterator<Tuple2<Integer, R>> keyed(
       Iterator<R> values, int rank, int ranks, int attempt) {
     Integer key = rank;
@@ -31,37 +31,51 @@ final class RankOutput {
   }
 
   /**
-   * @param joined how many neighbouring ranks the records are of
-   * @param beforeReading is told their attempt before the first record is given out
+   * Checks and drops the markers of one partition of the result.
+   *
+   * @param beforeReading gets the attempt's number before the first record is returned
    */
-  static <R> Iterator<Tuple2<Integer, R>> unmarked(
-      Iterator<Tuple2<Integer, R>> records, int ranks, int joined, IntConsumer beforeReading) {
+  static <R> Iterator<Tuple2<Integer, R>> withoutMarkers(
+      Iterator<Tuple2<Integer, R>> records,
+      int ranks,
+      int ranksInPartition,
+      IntConsumer beforeReading) {
     return Generator.iterator(
         new Generator<>() {
-          private int marks;
-          private int lastMark;
+          private int markers;
+          private int lastMarker;
 
           @Override
           public @Nullable Tuple2<Integer, R> next() {
             while (records.hasNext()) {
               Tuple2<Integer, R> record = records.next();
               if (record._1() < ranks) {
-                check(marks > 0);
+                check(markers > 0);
                 return record;
-              } else if (marks == 0) {
+              } else if (markers == 0) {
                 beforeReading.accept(record._1() / ranks - 1);
               }
-              check(marks++ == 0 || record._1() == lastMark + 1);
-              lastMark = record._1();
+              check(markers++ == 0 || record._1() == lastMarker + 1);
+              lastMarker = record._1();
             }
-            check(marks == joined);
+            check(markers == ranksInPartition);
             return null;
           }
         });
   }
 
-  private static void check(boolean ofOneAttempt) {
-    if (!ofOneAttempt) {
+  /** Runs an action when the items have all been read. */
+  static <R> Iterator<R> atEnd(Iterator<R> items, Runnable action) {
+    Generator<R> end =
+        () -> {
+          action.run();
+          return null;
+        };
+    return concat(items, Generator.iterator(end));
+  }
+
+  private static void check(boolean fromOneAttempt) {
+    if (!fromOneAttempt) {
       throw new CollectiveException(
           "Spark has mixed the output of two attempts of a gang. Make the call again.");
     }

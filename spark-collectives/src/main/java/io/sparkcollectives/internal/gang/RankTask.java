@@ -9,56 +9,43 @@ import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.digest.OutputDigest;
 import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.gang.RetryPolicy.Origin;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.Iterator;
-import java.util.Map;
 import java.util.NoSuchElementException;
 import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
-import java.util.function.Function;
-import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.TaskFailureListener;
 import org.jspecify.annotations.Nullable;
 
-/** Ties a rank to its Spark task: the task ends only as the whole gang does. */
+/** Runs a rank inside its Spark task, and makes the task succeed or fail with the whole gang. */
 final class RankTask implements TaskFailureListener, TaskCompletionListener {
-  /** Time for the real cause of a loss to reach Spark, which acts on the first that it hears. */
-  private static final Duration YIELD = Duration.ofSeconds(1);
+  /** A task delays its failure this long, because Spark acts on the first one that it hears of. */
+  private static final Duration FAILURE_DELAY = Duration.ofSeconds(1);
 
   private static final Duration CANCEL_LIMIT = Duration.ofMinutes(1);
+  static final String PARTIAL_LAUNCH = "Spark launched only some ranks; all must run again.";
   private static final ThreadLocal<RankTask> CURRENT = new ThreadLocal<>();
-
-  /** The gang's function, given the rank's communicator. */
-  interface Work<R> {
-    Iterator<R> run(Communicator comm) throws Exception;
-  }
 
   private final TaskSpec taskSpec;
   private final TaskContext task;
   private final int number;
   private final RankContext rank;
 
-  /** Held while the input is read, by ranks that share a task. */
+  /** Serializes the reading of input among ranks that share a task; null for a single rank. */
   private final @Nullable Object inputLock;
 
   private boolean failed;
 
-  /** Must be made on the rank's own thread. */
-  RankTask(
-      TaskSpec taskSpec,
-      TaskContext task,
-      int number,
-      BooleanSupplier cancelled,
-      @Nullable Object inputLock) {
+  /** Must be called on the rank's own thread. */
+  RankTask(TaskSpec taskSpec, TaskContext task, int number, @Nullable Object inputLock) {
     this.taskSpec = taskSpec;
     this.task = task;
     this.number = number;
@@ -67,43 +54,34 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
         new RankIdentity(
             taskSpec.token(),
             new Attempt(taskSpec.token().operation(), task.stageId(), task.stageAttemptNumber()),
-            taskSpec.spec(),
+            taskSpec.gang(),
             number,
             taskSpec.local() ? taskSpec.token().host() : SparkTasks.host(),
             SparkTasks.executorId(),
-            cancelled);
-    Map<String, String> resources = new HashMap<>();
-    task.resourcesJMap()
-        .forEach(
-            (name, given) ->
-                Stream.of(given.addresses())
-                    .findFirst()
-                    .ifPresent(address -> resources.put(name, address)));
-    this.rank = new RankContext(identity, taskSpec.settings(), Math.max(1, task.cpus()), resources);
+            () -> SparkTasks.isKilled(task));
+    int cores = Math.max(1, task.cpus());
+    this.rank = new RankContext(identity, taskSpec.settings(), cores, SparkTasks.resources(task));
     CURRENT.set(this);
   }
 
-  /** The one rank of a task, which runs on the task's thread. */
+  /** Joins the gang as the task's only rank, which runs on the task's thread. */
   static RankTask joinAlone(TaskSpec taskSpec, TaskContext task) {
-    RankTask self =
-        new RankTask(taskSpec, task, task.partitionId(), () -> SparkTasks.isKilled(task), null);
+    RankTask self = new RankTask(taskSpec, task, task.partitionId(), null);
     task.addTaskCompletionListener(self);
     task.addTaskFailureListener(self);
     self.join();
     return self;
   }
 
-  /** Ends a task of an attempt that is not to run. */
-  static RuntimeException standDown(TaskSpec taskSpec, TaskContext task) {
+  /** Fails a task of an attempt that the driver has decided not to run. */
+  static RuntimeException abort(TaskSpec taskSpec, TaskContext task) {
     if (taskSpec.step() == TaskSpec.Step.AWAIT_CANCEL) {
       awaitKill(task, CANCEL_LIMIT);
     }
-    throw Unchecked.rethrow(
-        SparkTasks.failAttempt(
-            task, taskSpec.shuffle(), "Spark launched only some ranks; all must run again."));
+    throw Unchecked.rethrow(SparkTasks.failAttempt(task, taskSpec.shuffle(), PARTIAL_LAUNCH));
   }
 
-  /** The rank whose thread this is. */
+  /** The rank that runs on the calling thread. */
   static RankTask current() {
     return requireNonNull(CURRENT.get(), "This thread is not a rank's.");
   }
@@ -120,66 +98,53 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     taskSpec.guard().report(taskSpec.attempt(), number, digest);
   }
 
-  int gangSize() {
-    return taskSpec.spec().size();
-  }
-
-  /** The gang hears of an error here at once, even if its function catches it. */
-  <V> V reading(Callable<V> read) {
-    if (inputLock == null) {
-      return reported(read, RetryPolicy.Origin.INPUT);
-    }
-    synchronized (inputLock) {
-      return reported(read, RetryPolicy.Origin.INPUT);
-    }
-  }
-
+  /** Wraps the rank's input, so that an error in reading it makes the gang run again. */
   <T> Iterable<T> input(Callable<Iterator<T>> items) {
-    return () -> {
-      Iterator<T> each = reading(items);
-      Callable<Boolean> hasNext = each::hasNext;
-      return watched(() -> reading(hasNext), each, this::reading);
-    };
+    return () -> watched(items, Origin.INPUT);
   }
 
-  <R> Iterator<R> output(Work<R> work) {
+  /** Calls the gang's function. An error in it, or in its iterator, ends the job. */
+  <T, R> Iterator<R> output(GangFunction<T, R> function, Iterable<T> items) {
     Communicator comm = GroupCommunicator.world(rank, ObjectCodec.lazy(SparkObjects::kryo));
-    Iterator<R> values = computing(() -> Checks.present(work.run(comm), "The function's iterator"));
-    Callable<Boolean> hasNext = values::hasNext;
-    return watched(() -> computing(hasNext), values, this::computing);
+    return watched(
+        () -> Checks.present(function.run(comm, items), "The function's iterator"),
+        Origin.FUNCTION);
   }
 
-  private <V> V computing(Callable<V> part) {
-    return reported(part, RetryPolicy.Origin.FUNCTION);
-  }
-
-  private static <T> Iterator<T> watched(
-      BooleanSupplier hasNext, Iterator<T> items, Function<Callable<T>, T> watch) {
+  private <T> Iterator<T> watched(Callable<Iterator<T>> source, Origin origin) {
+    Iterator<T> items = call(source, origin);
+    Callable<Boolean> hasNext = items::hasNext;
     Callable<T> next = items::next;
     return new Iterator<>() {
-      private boolean asked;
+      private boolean ready;
 
       @Override
       public boolean hasNext() {
-        asked = asked || hasNext.getAsBoolean();
-        return asked;
+        ready = ready || call(hasNext, origin);
+        return ready;
       }
 
       @Override
       public T next() {
-        // Spark's iterators over rows fail unless they are asked first.
+        // Spark's row iterators fail unless hasNext is called first, which users may skip.
         if (!hasNext()) {
           throw new NoSuchElementException();
         }
-        asked = false;
-        return watch.apply(next);
+        ready = false;
+        return call(next, origin);
       }
     };
   }
 
-  private <V> V reported(Callable<V> part, RetryPolicy.Origin origin) {
+  /** Reports an error to the gang at once, even if the gang's function goes on to catch it. */
+  <V> V call(Callable<V> step, Origin origin) {
     try {
-      return part.call();
+      if (origin != Origin.INPUT || inputLock == null) {
+        return step.call();
+      }
+      synchronized (inputLock) {
+        return step.call();
+      }
     } catch (Throwable e) {
       rank.fail(RetryPolicy.kindOf(e, origin, task), e);
       throw Unchecked.rethrow(e);
@@ -194,26 +159,21 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     }
   }
 
-  /** Gives the gang's first failure, which is this error only if nothing was reported before. */
+  /** Reports an error, and gives the gang's first failure, which may be an earlier one. */
   Failure fail(Throwable error) {
-    return rank.fail(RetryPolicy.kindOf(error, RetryPolicy.Origin.SPARK, task), error);
+    return rank.fail(RetryPolicy.kindOf(error, Origin.SPARK, task), error);
   }
 
-  /** Makes Spark run all tasks again, if the gang may. */
+  /** Prepares a task's failure, so that Spark runs all tasks again if the gang may be retried. */
   static void endTask(TaskSpec taskSpec, TaskContext task, Failure first) {
     if (SparkTasks.hasLostInput(task)) {
       return;
     }
-    if (first.isFatal()) {
-      // The driver is ending the job. Spark logs the stack of a task that fails before it is
-      // killed.
-      awaitKill(task, YIELD);
-      return;
+    // After a fatal error the driver kills the task, which spares the log a stack trace.
+    if (first.isFatal() || first.kind() == Failure.Kind.LOST) {
+      awaitKill(task, FAILURE_DELAY);
     }
-    if (first.kind() == Failure.Kind.LOST) {
-      awaitKill(task, YIELD);
-    }
-    if (taskSpec.spec().ordinaryTasks()) {
+    if (!first.isFatal() && taskSpec.gang().ordinaryTasks()) {
       var unused = SparkTasks.failAttempt(task, taskSpec.shuffle(), first.text());
     }
   }

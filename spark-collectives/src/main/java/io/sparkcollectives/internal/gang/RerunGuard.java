@@ -1,13 +1,11 @@
 package io.sparkcollectives.internal.gang;
 
-import static com.google.common.collect.Iterators.concat;
 import static com.google.common.collect.Iterators.transform;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.digest.OutputDigest;
 import io.sparkcollectives.internal.spark.DriverEndpoint;
-import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.internal.util.JavaObjects;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -15,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,7 +46,9 @@ final class RerunGuard {
   }
 
   /**
-   * @param index a rank if there is a digest, and else the partition that a task wants to read
+   * A rank's digest, or a reader's request for permission.
+   *
+   * @param index the rank if there is a digest, and else the partition that a task wants to read
    */
   record Message(int shuffle, int attempt, int index, @Nullable OutputDigest digest)
       implements Serializable {}
@@ -60,7 +61,7 @@ final class RerunGuard {
   /** For each partition that has been read, the attempt that it first came from. */
   private final Map<Integer, Integer> readFrom = new HashMap<>();
 
-  /** The attempt that is known to agree with all that has been read. */
+  /** The latest attempt that agrees with all that has been read; -1 before the first read. */
   private int agreeing = -1;
 
   RerunGuard(int[] starts) {
@@ -74,28 +75,24 @@ final class RerunGuard {
       RankTask rank = RankTask.current();
       OutputDigest digest = new OutputDigest();
       Consumer<R> add = digester.addingTo(digest);
-      return concat(
-          transform(
-              function.run(comm, items),
-              item -> {
-                add.accept(item);
-                return item;
-              }),
-          Generator.iterator(
-              () -> {
-                rank.report(digest);
-                return null;
-              }));
+      Function<R, R> digested =
+          item -> {
+            add.accept(item);
+            return item;
+          };
+      return RankOutput.atEnd(
+          transform(function.run(comm, items), digested::apply), () -> rank.report(digest));
     };
   }
 
+  /** Stores a digest, or tells whether a task may read a partition of that attempt. */
   synchronized boolean answer(Message message) {
     int attempt = message.attempt();
     if (message.digest() != null) {
-      digestsByAttempt
-              .computeIfAbsent(attempt, unused -> new OutputDigest[starts[starts.length - 1]])[
-              message.index()] =
-          message.digest();
+      int ranks = starts[starts.length - 1];
+      OutputDigest[] digests =
+          digestsByAttempt.computeIfAbsent(attempt, unused -> new OutputDigest[ranks]);
+      digests[message.index()] = message.digest();
       return true;
     } else if (attempt != agreeing && !agreesWithAllRead(attempt)) {
       return false;
@@ -112,7 +109,7 @@ final class RerunGuard {
                 digest(attempt, read.getKey()).agreesWith(digest(read.getValue(), read.getKey())));
   }
 
-  /** An attempt has output only if all its ranks have reported. */
+  /** The digest of one partition. An attempt has output only after all its ranks have reported. */
   private OutputDigest digest(int attempt, int partition) {
     List<OutputDigest> ranks = Arrays.asList(requireNonNull(digestsByAttempt.get(attempt)));
     return OutputDigest.sum(ranks.subList(starts[partition], starts[partition + 1]));

@@ -20,7 +20,7 @@ final class RetryPolicy {
   enum Origin {
     INPUT,
     FUNCTION,
-    /** Spark's own code, mostly as it wrote the rank's output. */
+    /** Spark's own code, mostly while it writes the rank's output. */
     SPARK
   }
 
@@ -36,42 +36,45 @@ final class RetryPolicy {
     if (SparkTasks.isKilled(task)) {
       return Failure.Kind.RESTART;
     }
-    boolean passing =
+    boolean retryable =
         switch (origin) {
           case INPUT ->
               !(error instanceof HeapBudget.TooLarge
-                  || error instanceof LoneTask.Refusal
+                  || error instanceof SingleTaskRank.BadInputException
                   || error instanceof ObjectStreamException);
           case FUNCTION -> false;
-          case SPARK -> isOfTheDisk(error);
+          case SPARK -> isDiskError(error);
         };
-    return passing || SparkTasks.hasLostInput(task) || SparkTasks.isShuttingDown()
+    return retryable || SparkTasks.hasLostInput(task) || SparkTasks.isShuttingDown()
         ? Failure.Kind.LOST
         : Failure.Kind.FATAL;
   }
 
-  private static boolean isOfTheDisk(Throwable error) {
+  private static boolean isDiskError(Throwable error) {
     return Stream.iterate(error, Objects::nonNull, Throwable::getCause)
         .limit(16)
         .anyMatch(
             cause -> cause instanceof IOException && !(cause instanceof ObjectStreamException));
   }
 
-  /** Counts an attempt that has failed, unless it was a step that cannot repeat for ever. */
+  /**
+   * Counts a failed attempt, unless it made progress: it made Spark launch all tasks, let another
+   * gang finish, or led to fewer tasks.
+   */
   synchronized void count(StageAttempt failed, int gangsEnded, int tasksNow) {
     Failure.Kind kind = failed.kind();
-    boolean excused =
+    boolean expected =
         failed.isFirstPartial()
             || (kind == Failure.Kind.YIELDED && gangsEnded > failed.gangsEndedBefore())
             || (kind == Failure.Kind.SHRUNK && tasksNow < failed.spec().tasks());
-    failures += excused ? 0 : 1;
+    failures += expected ? 0 : 1;
   }
 
   synchronized void reset() {
     failures = 0;
   }
 
-  synchronized boolean areSpent() {
+  synchronized boolean isExhausted() {
     return failures >= limit;
   }
 

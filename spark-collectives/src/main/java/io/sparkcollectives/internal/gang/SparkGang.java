@@ -2,20 +2,19 @@ package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.placement.Placer;
-import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.spark.GroupedPartitionsRDD;
 import io.sparkcollectives.internal.spark.RankShuffledRDD;
-import io.sparkcollectives.internal.spark.RunsRDD;
-import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.spi.Settings;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.IntConsumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaFutureAction;
@@ -25,93 +24,54 @@ import org.apache.spark.rdd.RDD;
 import scala.Tuple2;
 import scala.reflect.ClassTag;
 
-/** A gang of one size as Spark's tasks: its stage, and the shuffle that it ends in. */
-final class SparkGang {
+/**
+ * A gang of a fixed size on Spark. It builds the stage that runs the ranks, and the shuffle that
+ * holds their output.
+ *
+ * @param mayShrink whether we chose the size, so that the gang may go on with fewer slots
+ * @param log takes the lines that the ranks log
+ */
+record SparkGang(
+    String name,
+    SparkSupervisor supervisor,
+    ClusterSlots slots,
+    Settings settings,
+    Optional<TraceFolder> traces,
+    Placer placer,
+    boolean mayShrink,
+    Consumer<String> log) {
   private static final String DESCRIPTION = "spark.job.description";
   private static final String CALL_SITE = "callSite.short";
 
-  private final String name;
-  private final SparkSupervisor supervisor;
-  private final Slots slots;
-  private final Settings settings;
-  private final Optional<TraceFolder> traces;
-  private final int size;
-  private final boolean sizeIsOurs;
-  private final Placer placer;
-  private final List<Integer> outputShuffles = new CopyOnWriteArrayList<>();
-  private final Consumer<String> log;
+  /**
+   * The result of an eager launch.
+   *
+   * @param collected a copy of the chunks on the driver; empty if none was asked for
+   */
+  record Output(JavaRDD<byte[]> chunks, List<byte[]> collected, Runnable removeFiles) {}
 
-  /** Chooses the size. {@code wanted} counts as so many partitions, if the input has fewer. */
+  /** Chooses the size: the user's, or one for each partition but at least the preferred ranks. */
   static SparkGang of(
       String name,
       RDD<?> input,
       GangRequest request,
       Settings settings,
-      int wanted,
+      int preferredRanks,
       Consumer<String> log) {
     SparkSupervisor supervisor = SparkSupervisor.of(input.context());
-    Slots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
+    ClusterSlots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
     Optional<TraceFolder> traces = TraceFolder.of(settings, input.context());
+    boolean automatic = request.ranks() == 0;
     int size =
-        request.ranks() > 0
-            ? slots.check(request)
-            : slots.choose(Math.max(wanted, input.getNumPartitions()), settings);
-    return new SparkGang(
-        name, supervisor, slots, settings, traces, size, request.ranks() == 0, log);
-  }
-
-  private SparkGang(
-      String name,
-      SparkSupervisor supervisor,
-      Slots slots,
-      Settings settings,
-      Optional<TraceFolder> traces,
-      int size,
-      boolean sizeIsOurs,
-      Consumer<String> log) {
-    this.name = name;
-    this.supervisor = supervisor;
-    this.slots = slots;
-    this.settings = settings;
-    this.traces = traces;
-    this.size = size;
-    this.sizeIsOurs = sizeIsOurs;
-    this.log = log;
-    this.placer = new Placer(size, slots::count, slots::perExecutor);
+        automatic
+            ? slots.choose(Math.max(preferredRanks, input.getNumPartitions()), settings)
+            : slots.check(request);
+    Placer placer = new Placer(size, slots::count, slots::perExecutor);
+    return new SparkGang(name, supervisor, slots, settings, traces, placer, automatic, log);
   }
 
   int size() {
-    return size;
-  }
-
-  @Override
-  public String toString() {
-    return name + " on " + size + (size == 1 ? " rank" : " ranks");
-  }
-
-  Settings settings() {
-    return settings;
-  }
-
-  Placer placer() {
-    return placer;
-  }
-
-  void log(String line) {
-    log.accept(line);
-  }
-
-  /**
-   * For when its job has ended, and nothing will read its result again. Under dynamic allocation an
-   * executor stays for as long as it has shuffle files.
-   */
-  private void removeShuffles() {
-    placer.shuffles().forEach(scheduler()::removeShuffle);
-    outputShuffles.forEach(scheduler()::removeShuffle);
-  }
-
-  SparkSupervisor supervisor() {
-    return supervisor;
+    return placer.size();
   }
 
   SparkScheduler scheduler() {
@@ -122,97 +82,69 @@ final class SparkGang {
     return scheduler().context();
   }
 
-  Slots slots() {
-    return slots;
-  }
-
-  Optional<TraceFolder> traces() {
-    return traces;
+  @Override
+  public String toString() {
+    return name + " on " + size() + (size() == 1 ? " rank" : " ranks");
   }
 
   <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
-    GangStage stage = lazyStage();
-    return values(
-        new RankShuffledRDD<>(ranks(placed, body, stage), placed, size, null, tag),
-        stage,
-        tag,
-        true);
+    GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
+    GangRdd<T, R> ranks = ranks(placed, body, stage);
+    return read(new RankShuffledRDD<>(ranks, placed, size(), null, tag), stage, tag, true);
   }
 
   <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, GangFunction<T, byte[]> body) {
-    return chunks(placed, body, lazyStage(), true);
-  }
-
-  private GangStage lazyStage() {
-    return stage(false, new RetryPolicy(context().getConf()));
-  }
-
-  private GangStage stage(boolean eager, RetryPolicy retries) {
-    return new GangStage(this, eager, retries, new RerunGuard(placer.resultStarts()));
-  }
-
-  /** Whether we have chosen the size, and so may go on with less. */
-  boolean mayShrink() {
-    return sizeIsOurs;
+    GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
+    return chunks(placed, body, stage, true);
   }
 
   private <T> JavaRDD<byte[]> chunks(
       RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean guarded) {
     RankShuffledRDD<byte[]> shuffle =
-        RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size, null);
-    return values(shuffle, stage, Scala.anyTag(), guarded);
+        RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size(), null);
+    return read(shuffle, stage, ScalaInterop.anyTag(), guarded);
   }
 
   private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage stage) {
     GangRdd<T, R> ranks =
         withProperty(CALL_SITE, toString(), () -> new GangRdd<>(placed, body, stage));
     ranks.setName(toString());
-    // A stage in which the input is computed has its profile already.
+    // A stage that also computes the input has the input's resource profile already.
     if (scheduler().isDefault(scheduler().profileOf(placed))) {
       slots.applyTo(ranks);
     }
     return ranks;
   }
 
-  private <R> JavaRDD<R> values(
+  /** Reads the output shuffle. If {@code guarded}, each task first asks the {@link RerunGuard}. */
+  private <R> JavaRDD<R> read(
       RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag, boolean guarded) {
-    stage.admit(shuffle.shuffleId());
-    outputShuffles.add(shuffle.shuffleId());
+    stage.register(shuffle.shuffleId());
     RerunGuard.Address guard = stage.guardAddress();
-    int ranks = size;
+    int ranks = size();
     int[] starts = placer.resultStarts();
-    RDD<Tuple2<Integer, R>> joined =
-        starts.length <= ranks ? new RunsRDD<>(shuffle, starts) : shuffle;
-    JavaRDD<Tuple2<Integer, R>> unmarked =
-        joined
+    RDD<Tuple2<Integer, R>> grouped =
+        starts.length <= ranks ? new GroupedPartitionsRDD<>(shuffle, starts) : shuffle;
+    JavaRDD<Tuple2<Integer, R>> checked =
+        grouped
             .toJavaRDD()
             .mapPartitionsWithIndex(
-                (i, records) ->
-                    RankOutput.unmarked(
-                        records,
-                        ranks,
-                        starts[i + 1] - starts[i],
-                        guarded ? attempt -> guard.checkMayRead(attempt, i) : attempt -> {}),
+                (i, records) -> {
+                  IntConsumer check =
+                      guarded ? attempt -> guard.checkMayRead(attempt, i) : any -> {};
+                  return RankOutput.withoutMarkers(
+                      records, ranks, starts[i + 1] - starts[i], check);
+                },
                 false);
-    return new JavaPairRDD<>(unmarked.rdd(), Scala.anyTag(), tag).values();
+    return new JavaPairRDD<>(checked.rdd(), ScalaInterop.anyTag(), tag).values();
   }
 
-  <T> List<byte[]> collect(Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body) {
-    return runNow(input, body, true).collected();
-  }
-
-  <T> GangJob.Finished finish(
-      Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, int fields) {
-    Output output = runNow(input, body, false);
-    return new GangJob.Finished(
-        RowChunks.unpack(output.chunks(), fields), output.gang()::removeShuffles);
-  }
-
-  /** What an eager launch has given: its chunks, and a copy on the driver if that was asked for. */
-  private record Output(SparkGang gang, JavaRDD<byte[]> chunks, List<byte[]> collected) {}
-
-  /** Launches smaller gangs for as long as the cluster shrinks below them. */
-  private <T> Output runNow(
+  /**
+   * Runs the gang, and then smaller ones for as long as the cluster shrinks below them.
+   *
+   * @param collects whether to copy the output to the driver and delete the shuffle files
+   */
+  <T> Output runNow(
       Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, boolean collects) {
     RetryPolicy retries = new RetryPolicy(context().getConf());
     SparkGang gang = this;
@@ -221,22 +153,29 @@ final class SparkGang {
       if (output.isPresent()) {
         return output.get();
       }
-      int fewer = Math.max(1, Math.min(gang.size - 1, slots.count()));
-      gang = new SparkGang(name, supervisor, slots, settings, traces, fewer, true, log);
+      int fewer = Math.max(1, Math.min(gang.size() - 1, slots.count()));
+      Placer smaller = new Placer(fewer, slots::count, slots::perExecutor);
+      gang = new SparkGang(name, supervisor, slots, settings, traces, smaller, true, log);
     }
   }
 
-  /** Empty if the cluster has become too small for this gang. */
+  /** Runs the gang's job. Gives nothing if the cluster has become too small for this gang. */
   private <T> Optional<Output> launch(
       RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
-    GangStage stage = stage(true, retries);
+    GangStage stage = new GangStage(this, true, retries);
     JavaRDD<byte[]> chunks = chunks(placed, body, stage, false);
     JavaRDD<byte[]> result =
         collects ? chunks : chunks.mapPartitions(unread -> Collections.emptyIterator());
-    String users = context().getLocalProperty(DESCRIPTION);
-    String description = users == null ? toString() : users + ": " + this;
+    String userText = context().getLocalProperty(DESCRIPTION);
+    String description = userText == null ? toString() : userText + ": " + this;
     JavaFutureAction<List<byte[]>> job =
         withProperty(DESCRIPTION, description, result::collectAsync);
+    // Under dynamic allocation an executor stays for as long as it has shuffle files.
+    Runnable removeFiles =
+        () -> {
+          placer.shuffles().forEach(scheduler()::removeShuffle);
+          scheduler().removeShuffle(stage.shuffle());
+        };
     boolean keepsFiles = false;
     try {
       List<byte[]> output = job.get();
@@ -247,7 +186,7 @@ final class SparkGang {
       }
       stage.becomeLazy();
       keepsFiles = !collects;
-      return Optional.of(new Output(this, chunks, output));
+      return Optional.of(new Output(chunks, output, removeFiles));
     } catch (InterruptedException e) {
       job.cancel(true);
       Thread.currentThread().interrupt();
@@ -259,18 +198,18 @@ final class SparkGang {
       throw stage.explain(Objects.requireNonNullElse(e.getCause(), e));
     } finally {
       if (!keepsFiles) {
-        supervisor.afterJob(job.jobIds().get(0), this::removeShuffles);
+        supervisor.afterJob(job.jobIds().get(0), removeFiles);
       }
     }
   }
 
-  private <R> R withProperty(String name, String value, Supplier<R> action) {
-    String before = context().getLocalProperty(name);
-    context().setLocalProperty(name, value);
+  private <R> R withProperty(String key, String value, Supplier<R> action) {
+    String before = context().getLocalProperty(key);
+    context().setLocalProperty(key, value);
     try {
       return action.get();
     } finally {
-      context().setLocalProperty(name, before);
+      context().setLocalProperty(key, before);
     }
   }
 }

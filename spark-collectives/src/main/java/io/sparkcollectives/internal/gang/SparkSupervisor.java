@@ -7,7 +7,6 @@ import io.sparkcollectives.internal.control.driver.Coordinator;
 import io.sparkcollectives.internal.control.driver.Supervisor;
 import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
-import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.JoinToken;
 import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankReport;
@@ -28,6 +27,7 @@ import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 import org.apache.spark.ExceptionFailure;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
@@ -41,7 +41,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One SparkContext's coordinator. It brings what that and Spark see to each gang's stage. */
+/**
+ * The driver's service for all gangs of one SparkContext. It owns the {@link Coordinator}, and
+ * passes that one's events and Spark's listener events on to each gang's {@link GangStage}.
+ */
 final class SparkSupervisor extends SparkListener implements Supervisor {
   private static final Logger LOG = LoggerFactory.getLogger(SparkSupervisor.class);
   private static final List<String> ENCRYPTION =
@@ -49,23 +52,22 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
           "spark.network.crypto.enabled",
           "spark.authenticate.enableSaslEncryption",
           "spark.ssl.rpc.enabled");
-  private static final Map<SparkContext, SparkSupervisor> ALL = new HashMap<>();
-
-  private record Running(GangStage stage, StageAttempt stageAttempt) {}
+  private static final Map<SparkContext, SparkSupervisor> BY_CONTEXT = new HashMap<>();
 
   private final SparkContext context;
   private final SparkScheduler scheduler;
   private final Coordinator coordinator;
   private final QueryTracker queries = new QueryTracker();
-  private final Map<Integer, Slots> slotsByProfile = new ConcurrentHashMap<>();
+  private final Map<Integer, ClusterSlots> slotsByProfile = new ConcurrentHashMap<>();
   private final AtomicInteger gangsEnded = new AtomicInteger();
 
-  /** Keeps apart the operations of contexts whose ranks share a JVM. */
+  /** The random upper half of operation ids. It tells apart contexts whose ranks share a JVM. */
   private final long operationBase = (long) new Random().nextInt() << Integer.SIZE;
 
+  /** Stages by their output shuffle. An entry lasts as long as the stage's RDD. */
   private final Map<Integer, WeakReference<GangStage>> stages = new ConcurrentHashMap<>();
 
-  /** By stage and attempt number, for as long as the stage remembers them. */
+  /** Attempts by stage id and attempt number. An entry lasts while its stage refers to it. */
   private final Map<List<Integer>, WeakReference<StageAttempt>> attempts =
       new ConcurrentHashMap<>();
 
@@ -86,7 +88,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   static synchronized SparkSupervisor of(SparkContext context) {
     new SparkScheduler(context).checkRunning();
-    SparkSupervisor supervisor = ALL.get(context);
+    SparkSupervisor supervisor = BY_CONTEXT.get(context);
     if (supervisor == null) {
       try {
         supervisor = new SparkSupervisor(context);
@@ -96,21 +98,21 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
       DriverEndpoint.open(context, supervisor.endpoint(), supervisor::answer);
       context.addSparkListener(supervisor);
       context.addSparkListener(supervisor.queries);
-      ALL.put(context, supervisor);
+      BY_CONTEXT.put(context, supervisor);
     }
     return supervisor;
   }
 
   private static synchronized void forget(SparkContext context) {
-    ALL.remove(context);
+    BY_CONTEXT.remove(context);
   }
 
-  /** The name under which tasks reach the gangs' guards. */
+  /** The RPC endpoint at which tasks reach each gang's {@link RerunGuard}. */
   String endpoint() {
     return "spark-collectives" + operationBase;
   }
 
-  /** A stage is known for as long as its RDD is, and so while any task uses that. */
+  /** Answers a task's message. Its stage is still known, because the task's RDD refers to it. */
   private boolean answer(byte[] question) {
     RerunGuard.Message message = JavaObjects.read(question, RerunGuard.Message.class);
     return requireNonNull(requireNonNull(stages.get(message.shuffle())).get())
@@ -122,8 +124,9 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     return scheduler;
   }
 
-  Slots slots(ResourceProfile profile) {
-    return slotsByProfile.computeIfAbsent(profile.id(), unused -> new Slots(scheduler, profile));
+  ClusterSlots slots(ResourceProfile profile) {
+    return slotsByProfile.computeIfAbsent(
+        profile.id(), unused -> new ClusterSlots(scheduler, profile));
   }
 
   int gangsEnded() {
@@ -134,7 +137,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     queries.afterJob(job, action);
   }
 
-  JoinToken admit(int shuffle, GangStage stage, Settings settings) {
+  JoinToken register(int shuffle, GangStage stage, Settings settings) {
     stages.values().removeIf(reference -> reference.get() == null);
     attempts.values().removeIf(reference -> reference.get() == null);
     stages.put(shuffle, new WeakReference<>(stage));
@@ -157,11 +160,6 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
         .filter(stage -> !context.isStopped());
   }
 
-  private Optional<Running> running(Attempt attempt) {
-    return stageOf(attempt)
-        .flatMap(stage -> stage.attemptOf(attempt).map(latest -> new Running(stage, latest)));
-  }
-
   @Override
   public void onTaskStart(SparkListenerTaskStart event) {
     attemptOf(event.stageId(), event.stageAttemptId()).ifPresent(StageAttempt::taskStarted);
@@ -171,11 +169,11 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   public void onTaskEnd(SparkListenerTaskEnd event) {
     StageAttempt stageAttempt = attemptOf(event.stageId(), event.stageAttemptId()).orElse(null);
     if (stageAttempt == null) {
-      endIfRefused(event);
+      cancelIfBadInput(event);
       return;
     }
     stageAttempt.taskEnded(event.reason());
-    // Such a rank can tell us only by way of Spark.
+    // A rank that cannot reach the coordinator can report that only through its task's failure.
     if (event.reason() instanceof ExceptionFailure failure
         && failure.className().equals(CollectiveException.class.getName())
         && String.valueOf(failure.description()).contains(GangMember.NO_DRIVER)) {
@@ -186,14 +184,14 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     }
   }
 
-  /** Spark would try a task without a gang again, whatever it has thrown. */
-  private void endIfRefused(SparkListenerTaskEnd event) {
+  /** Cancels a stage of ordinary tasks that has met bad input, which Spark would retry. */
+  private void cancelIfBadInput(SparkListenerTaskEnd event) {
     if (event.reason() instanceof ExceptionFailure failure && failure.fullStackTrace() != null) {
-      String mark = LoneTask.Refusal.class.getName() + ": ";
-      int at = failure.fullStackTrace().indexOf(mark);
+      String prefix = SingleTaskRank.BadInputException.class.getName() + ": ";
+      int at = failure.fullStackTrace().indexOf(prefix);
       if (at >= 0) {
         context.cancelStage(
-            event.stageId(), failure.fullStackTrace().substring(at + mark.length()));
+            event.stageId(), failure.fullStackTrace().substring(at + prefix.length()));
       }
     }
   }
@@ -222,41 +220,27 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   @Override
   public boolean waitsForOwnQuery(Attempt attempt) {
-    // Gangs take turns by the coordinator's own rule.
-    return queries.isBusyBeside(
+    // Other gangs' stages are left out, because the coordinator makes gangs take turns.
+    return queries.isQueryBusy(
         attempt.stage(),
         stage -> attempts.keySet().stream().noneMatch(key -> key.get(0).equals(stage)));
   }
 
   @Override
   public Optional<Failure> meeting(Attempt attempt, int joined) {
-    Running gang = running(attempt).orElse(null);
-    if (gang == null) {
-      return Optional.empty();
-    }
-    GangSpec spec = gang.stageAttempt().spec();
-    gang.stage().gang().slots().makeUpForRatio(spec, gang.stageAttempt()::isOpen);
-    // Spark takes a late success of the attempt before for one of this, and skips that task.
-    int outputs = scheduler.outputs(TaskSpec.shuffleOf(attempt.operation()));
-    if (joined > 0 && outputs > spec.size() - spec.tasks()) {
-      return Optional.of(
-          Failure.of(Failure.Kind.RESTART, "Spark launched only some ranks; all must run again."));
-    }
-    return gang.stage().checkSlots(gang.stageAttempt(), joined);
+    return stageOf(attempt).flatMap(stage -> stage.checkRendezvous(attempt, joined));
   }
 
   @Override
   public void logged(Attempt attempt, int rank, String text) {
-    stageOf(attempt)
-        .ifPresent(
-            stage -> text.lines().forEach(line -> stage.gang().log("[rank " + rank + "] " + line)));
+    Stream<String> lines = text.lines().map(line -> "[rank " + rank + "] " + line);
+    stageOf(attempt).ifPresent(stage -> lines.forEach(stage.gang().log()));
   }
 
   @Override
   public void failed(Attempt attempt, Failure failure, @Nullable Peer silent) {
     if (silent != null && !context.isLocal()) {
-      // Its task would hold a slot that the next attempt needs. Spark does the same when it
-      // notices.
+      // The silent rank's task would hold a slot that the next attempt needs.
       Resources.startDaemon("replace", () -> scheduler.replaceExecutor(silent.executor()));
     }
     if (failure.isFatal()) {
@@ -269,12 +253,11 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   @Override
   public Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports) {
     gangsEnded.incrementAndGet();
-    Running ended = running(attempt).orElse(null);
-    if (ended == null) {
+    GangStage stage = stageOf(attempt).orElse(null);
+    if (stage == null || !stage.succeeded(attempt)) {
       return Optional.empty();
     }
-    ended.stage().succeeded(ended.stageAttempt());
-    SparkGang gang = ended.stage().gang();
+    SparkGang gang = stage.gang();
     for (Peer peer : peers) {
       LOG.info("{}, {}: {}", gang, peer, reports.get(peer.rank()));
     }

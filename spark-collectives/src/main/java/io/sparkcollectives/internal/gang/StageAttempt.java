@@ -21,7 +21,7 @@ final class StageAttempt {
   private @Nullable Failure failure;
   private boolean succeeded;
   private boolean stageEnded;
-  private int running;
+  private int runningTasks;
   private @Nullable String taskFailure;
   private @Nullable String executorLoss;
 
@@ -29,19 +29,20 @@ final class StageAttempt {
   private long slotsSince;
 
   /**
+   * Starts the record of an attempt.
+   *
    * @param partial whether Spark launches only some of the tasks
-   * @param before the attempt that this one follows, if any
    */
   StageAttempt(
       Attempt attempt,
       GangSpec spec,
       boolean partial,
-      @Nullable StageAttempt before,
+      @Nullable StageAttempt previous,
       int gangsEndedBefore) {
     this.attempt = attempt;
     this.spec = spec;
     this.partial = partial;
-    this.firstPartial = partial && (before == null || !before.partial);
+    this.firstPartial = partial && (previous == null || !previous.partial);
     this.gangsEndedBefore = gangsEndedBefore;
   }
 
@@ -53,7 +54,9 @@ final class StageAttempt {
     return spec;
   }
 
-  /** The usual first step after a loss of output, which only makes Spark launch all tasks. */
+  /**
+   * Whether this is the first partial attempt after a loss. It only makes Spark launch all tasks.
+   */
   boolean isFirstPartial() {
     return firstPartial;
   }
@@ -80,11 +83,11 @@ final class StageAttempt {
   }
 
   synchronized void taskStarted() {
-    running++;
+    runningTasks++;
   }
 
   synchronized void taskEnded(TaskEndReason reason) {
-    running--;
+    runningTasks--;
     if (reason instanceof ExecutorLostFailure lost && executorLoss == null) {
       executorLoss = lost.toErrorString();
     } else if (reason instanceof TaskFailedReason failed && taskFailure == null) {
@@ -100,26 +103,28 @@ final class StageAttempt {
     return !stageEnded && !succeeded;
   }
 
-  /** A cluster manager tells why an executor went some time after its ranks have gone. */
+  /**
+   * Whether Spark has said all that it will. Why an executor was lost comes after its ranks end.
+   */
   synchronized boolean isExplained() {
-    return executorLoss != null || (stageEnded && running <= 0);
+    return executorLoss != null || (stageEnded && runningTasks <= 0);
   }
 
-  /** Why it failed. The coordinator knows no more than "cancelled" if Spark saw it first. */
+  /** Why the attempt failed. If Spark saw it first, the coordinator knows only "cancelled". */
   synchronized Failure cause() {
     Failure seen =
         Objects.requireNonNullElse(
             failure, Failure.of(Failure.Kind.RESTART, "Spark ended the attempt."));
     if (seen.kind() == Failure.Kind.RESTART) {
-      String sparks = executorLoss != null ? executorLoss : taskFailure;
-      return sparks == null ? seen : seen.reworded(seen.kind(), sparks);
+      String sparkReason = executorLoss != null ? executorLoss : taskFailure;
+      return sparkReason == null ? seen : seen.reworded(seen.kind(), sparkReason);
     }
     return executorLoss == null
         ? seen
         : seen.reworded(seen.kind(), seen.text() + " Spark reports: " + executorLoss);
   }
 
-  /** For how long the cluster has had that many slots, as far as this has been told. */
+  /** Records the current number of slots, and gives for how long it has been unchanged. */
   synchronized Duration steadyAt(int count) {
     if (count != slots) {
       slots = count;

@@ -7,14 +7,14 @@ import java.io.Serializable;
 import java.util.stream.IntStream;
 
 /**
- * What every task of one attempt carries.
+ * What the driver sends to every task of one attempt.
  *
- * @param attempt counts the gang's attempts over all jobs, where Spark's number starts anew in each
+ * @param attempt counts the gang's attempts over all jobs; Spark's own number restarts in each
  * @param local whether all ranks are in the driver's JVM
  */
 record TaskSpec(
     JoinToken token,
-    GangSpec spec,
+    GangSpec gang,
     Settings settings,
     RankAccumulators accumulators,
     Step step,
@@ -25,13 +25,13 @@ record TaskSpec(
   /** What the tasks are to do. */
   enum Step {
     RUN,
-    /** Spark has launched only some of them. */
+    /** Fail, because Spark has launched only some of the tasks. */
     RESTART,
-    /** The driver is about to end the job. */
+    /** Wait to be killed, because the driver is about to cancel the job. */
     AWAIT_CANCEL
   }
 
-  /** An operation is named after the shuffle that it ends in, which is its lower half. */
+  /** The lower half of an operation's id is the id of its gang's output shuffle. */
   static int shuffleOf(long operation) {
     return (int) operation;
   }
@@ -42,8 +42,8 @@ record TaskSpec(
 
   /** The ranks that run in a task: one, unless the cluster has shrunk. */
   int[] ranksOf(int task) {
-    return task < spec.tasks()
-        ? IntStream.iterate(task, rank -> rank < spec.size(), rank -> rank + spec.tasks()).toArray()
+    return task < gang.tasks()
+        ? IntStream.iterate(task, rank -> rank < gang.size(), rank -> rank + gang.tasks()).toArray()
         : new int[0];
   }
 }

@@ -10,10 +10,12 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.LocalFileSystem;
+import org.apache.hadoop.fs.Path;
 import org.apache.spark.SparkContext;
 
 /** The folder for a gang's timelines: on the driver's disk, or on any Hadoop file system. */
-record TraceFolder(FileSystem files, org.apache.hadoop.fs.Path folder) {
+record TraceFolder(FileSystem files, Path folder) {
   /** Makes the folder if need be, so that a bad one is found before the gang runs. */
   static Optional<TraceFolder> of(Settings settings, SparkContext context) {
     Folder given = settings.get(CoreSettings.TRACE).orElse(null);
@@ -21,26 +23,22 @@ record TraceFolder(FileSystem files, org.apache.hadoop.fs.Path folder) {
       return Optional.empty();
     }
     try {
-      org.apache.hadoop.fs.Path folder =
-          given.isUri()
-              ? new org.apache.hadoop.fs.Path(given.name())
-              : new org.apache.hadoop.fs.Path(given.createLocally().toUri());
+      Path folder =
+          given.isUri() ? new Path(given.name()) : new Path(given.createLocally().toUri());
       FileSystem files = folder.getFileSystem(context.hadoopConfiguration());
       if (!files.mkdirs(folder)) {
         throw new IOException("it cannot be made");
       }
-      // Without the files of checksums that Hadoop would put beside local ones.
+      // The raw file system writes no checksum files beside the traces.
       return Optional.of(
-          new TraceFolder(
-              files instanceof org.apache.hadoop.fs.LocalFileSystem local ? local.getRaw() : files,
-              folder));
+          new TraceFolder(files instanceof LocalFileSystem local ? local.getRaw() : files, folder));
     } catch (IOException | IllegalArgumentException e) {
       throw given.unusable(CoreSettings.TRACE, e);
     }
   }
 
   void write(String name, List<Peer> peers, List<RankReport> reports) {
-    org.apache.hadoop.fs.Path file = new org.apache.hadoop.fs.Path(folder, name);
+    Path file = new Path(folder, name);
     TraceFile.write(file.toString(), () -> files.create(file), peers, reports);
   }
 }

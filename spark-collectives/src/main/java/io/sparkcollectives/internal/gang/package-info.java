@@ -1,2 +1,2 @@
-/** Launches, retries and cancels gangs as Spark's tasks. */
+/** Runs gangs as Spark tasks: launch, retries, shrinking and cancelling. Start with GangJob. */
 package io.sparkcollectives.internal.gang;

@@ -5,13 +5,16 @@ import java.io.OutputStream;
 import java.io.Serializable;
 import java.util.function.Function;
 
-/** How items of one kind travel to their ranks in chunks of bytes. */
-public interface ItemFormat<T> extends Serializable {
-  /** Made once for each task. */
-  Function<T, Digest> digester();
-
-  /** Made once for each task. It gives a writer for each chunk. */
-  Function<OutputStream, Writer<T>> writers();
+/** How {@link ItemPartitioner} hashes items of one kind, and writes them to chunks of bytes. */
+interface ItemFormat<T> extends Serializable {
+  /**
+   * Identifies an item when the input has no fixed order.
+   *
+   * @param key a hash of the parts that a rerun repeats exactly, unlike a sum of floats
+   * @param content a hash of the whole item
+   * @param bytes roughly the item's size
+   */
+  record Hashes(long key, long content, long bytes) {}
 
   /** Adds items to one chunk. */
   interface Writer<T> {
@@ -19,4 +22,9 @@ public interface ItemFormat<T> extends Serializable {
 
     default void finish() {}
   }
+
+  /** Makes a hash function for one task. */
+  Function<T, Hashes> hasher();
+
+  Writer<T> writer(OutputStream chunk);
 }

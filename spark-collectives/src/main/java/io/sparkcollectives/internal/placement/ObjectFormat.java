@@ -1,10 +1,8 @@
 package io.sparkcollectives.internal.placement;
 
-import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.transform;
-
-import io.sparkcollectives.internal.spark.Scala;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkTasks;
+import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -18,46 +16,38 @@ import org.apache.spark.sql.Row;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
-/** The items of an RDD, in the application's serializer. */
+/** The format of an RDD's items, which uses the application's serializer. */
 final class ObjectFormat<T> implements ItemFormat<T> {
   private static final long serialVersionUID = 1;
 
   @Override
-  public Function<T, Digest> digester() {
-    return new Hasher()::digest;
+  public Function<T, Hashes> hasher() {
+    return new Hasher()::hashes;
   }
 
   @Override
-  public Function<OutputStream, ItemFormat.Writer<T>> writers() {
-    // An instance serves one stream at a time.
-    return chunk -> {
-      SerializationStream stream = SparkTasks.serializer().serializeStream(chunk);
-      return new ItemFormat.Writer<>() {
-        @Override
-        public void write(T item) {
-          stream.writeObject(item, Scala.<T>anyTag());
-        }
+  public ItemFormat.Writer<T> writer(OutputStream chunk) {
+    // A serializer instance serves one stream at a time.
+    SerializationStream stream = SparkTasks.serializer().serializeStream(chunk);
+    return new ItemFormat.Writer<>() {
+      @Override
+      public void write(T item) {
+        stream.writeObject(item, ScalaInterop.<T>anyTag());
+      }
 
-        @Override
-        public void finish() {
-          stream.close();
-        }
-      };
+      @Override
+      public void finish() {
+        stream.close();
+      }
     };
   }
 
   @SuppressWarnings("unchecked")
   static <T> Iterator<T> read(Iterator<byte[]> chunks) {
     SerializerInstance serializer = SparkTasks.serializer();
-    return concat(
-        transform(
-            chunks,
-            chunk ->
-                (Iterator<T>)
-                    Scala.toJava(
-                        serializer
-                            .deserializeStream(new ByteArrayInputStream(chunk))
-                            .asIterator())));
+    Function<byte[], scala.collection.Iterator<Object>> items =
+        chunk -> serializer.deserializeStream(new ByteArrayInputStream(chunk)).asIterator();
+    return (Iterator<T>) ScalaInterop.toJava(ScalaInterop.flatMap(chunks, items));
   }
 
   /** Hashes what an object holds. Its own hashCode may differ between JVMs, and is too short. */
@@ -67,15 +57,15 @@ final class ObjectFormat<T> implements ItemFormat<T> {
     private final SerializerInstance serializer = SparkTasks.serializer();
     private long bytes;
 
-    Digest digest(@Nullable Object item) {
+    Hashes hashes(@Nullable Object item) {
       bytes = 0;
       if (item instanceof Tuple2<?, ?> pair) {
         long key = hash(pair._1());
-        return new Digest(key, Fingerprint.mix(key, hash(pair._2())), bytes);
+        return new Hashes(key, Fingerprint.mix(key, hash(pair._2())), bytes);
       }
       long content = hash(item);
       long size = bytes;
-      return new Digest(
+      return new Hashes(
           item instanceof Row row ? fields(row, Hasher::isExact) : content, content, size);
     }
 
@@ -95,14 +85,14 @@ final class ObjectFormat<T> implements ItemFormat<T> {
         bytes += text.length();
         return Fingerprint.of(text);
       } else if (value instanceof Row row) {
-        return fields(row, field -> true); // Serialized, each would bring its schema.
+        return fields(row, field -> true); // A serialized Row would include its schema.
       }
       ByteArrayOutputStream out = new ByteArrayOutputStream();
       try (SerializationStream stream = serializer.serializeStream(out)) {
-        stream.writeObject(value, Scala.anyTag());
+        stream.writeObject(value, ScalaInterop.anyTag());
       }
       bytes += out.size();
-      return Digest.hash(out.toByteArray());
+      return UnsafeRows.hash(out.toByteArray());
     }
 
     private long fields(Row row, Predicate<@Nullable Object> included) {

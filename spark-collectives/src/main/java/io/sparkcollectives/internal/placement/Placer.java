@@ -5,9 +5,9 @@ import static com.google.common.collect.Iterators.transform;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.objects.TensorBytes;
 import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.spark.GroupedPartitionsRDD;
 import io.sparkcollectives.internal.spark.Lineage;
 import io.sparkcollectives.internal.spark.RankShuffledRDD;
-import io.sparkcollectives.internal.spark.RunsRDD;
 import io.sparkcollectives.spi.BlockLayout;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,21 +32,24 @@ public final class Placer {
   private int[] resultStarts;
 
   /**
-   * @param slots the cluster's slots, which other ranks may leave idle
-   * @param slotsPerExecutor is asked only for a cached input
+   * Makes a placer for one launch of a gang.
+   *
+   * @param slots the cluster's slots, of which the ranks may leave some idle
+   * @param slotsPerExecutor is called only for a cached input
    */
   public Placer(int ranks, IntSupplier slots, IntSupplier slotsPerExecutor) {
     this.ranks = ranks;
     this.slots = slots;
     this.slotsPerExecutor = slotsPerExecutor;
-    this.resultStarts = IntStream.rangeClosed(0, ranks).toArray();
+    this.resultStarts = evenStarts(ranks, ranks);
   }
 
-  /** Whether the input can share a stage with the ranks as it is. */
+  /** Whether the ranks can compute the input in their own tasks, with no shuffle. */
   public boolean fits(RDD<?> input) {
     return fits(input, ranks);
   }
 
+  /** Whether all RDDs of the input's stage have that many partitions, and none is a barrier RDD. */
   public static boolean fits(RDD<?> input, int ranks) {
     return Lineage.stageOf(input).stream()
         .allMatch(rdd -> rdd.getNumPartitions() == ranks && !Lineage.isBarrier(rdd));
@@ -58,41 +61,42 @@ public final class Placer {
   }
 
   /**
-   * A run of the rows for each rank, so that rank order is input order. Partitions are cut only if
-   * there are fewer than ranks. The rows may be reused.
+   * Gives each rank a contiguous range of the rows, so that rank order is input order. Partitions
+   * are split only if there are fewer of them than ranks. The result may reuse its row objects.
    */
   public RDD<InternalRow> inOrder(JavaRDD<InternalRow> rows, StructType schema) {
     int partitions = rows.getNumPartitions();
-    // A stage of its own would compute the input no sooner.
+    // If the ranks fill all slots, a separate stage would compute the input no faster.
     boolean inPlace = ranks >= slots.getAsInt() || Lineage.isCached(rows.rdd());
     if (fits(rows.rdd())) {
       return rows.rdd();
-    } else if (inPlace && canJoin(rows.rdd())) {
-      return runs(rows.rdd());
+    } else if (inPlace && canGroup(rows.rdd())) {
+      return grouped(rows.rdd());
     }
     RDD<byte[]> chunks;
     if (partitions >= ranks || partitions == 0) {
       chunks = inOrder(rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd());
     } else {
-      Cuts cuts = cuts(rows.rdd());
+      PartitionSplitter splitter = splitter(rows.rdd());
       chunks =
-          addressed(rows.mapPartitionsWithIndex((i, each) -> cuts.cut(i, each, schema), false));
+          addressed(
+              rows.mapPartitionsWithIndex((i, each) -> splitter.split(i, each, schema), false));
     }
     return RowChunks.unpack(chunks.toJavaRDD(), schema.size()).rdd();
   }
 
   private RDD<byte[]> shuffledInOrder(RDD<byte[]> chunks) {
-    BlockLayout runs = BlockLayout.even(chunks.getNumPartitions(), ranks);
+    BlockLayout groups = BlockLayout.even(chunks.getNumPartitions(), ranks);
     JavaRDD<Tuple2<Integer, byte[]>> keyed =
         chunks
             .toJavaRDD()
             .mapPartitionsWithIndex(
                 (partition, each) -> {
-                  Integer rank = runs.blockOf(partition);
+                  Integer rank = groups.blockOf(partition);
                   return transform(each, chunk -> new Tuple2<>(rank, chunk));
                 },
                 false);
-    return shuffle(keyed, chunks, rank -> IntStream.range(runs.start(rank), runs.end(rank)));
+    return shuffle(keyed, chunks, rank -> IntStream.range(groups.start(rank), groups.end(rank)));
   }
 
   /** Like {@link #inOrder(RDD)}, for tensors of any size. */
@@ -102,40 +106,41 @@ public final class Placer {
         .mapPartitions(TensorBytes::readAll);
   }
 
-  /** Where ranks should read a cached input that has more partitions than they; else empty. */
-  public Optional<Locality> locality(RDD<?> input) {
-    return Lineage.isCached(input) && !fits(input) && canJoin(input)
-        ? Optional.of(new Locality(Lineage.holders(input), ranks, slotsPerExecutor.getAsInt()))
+  /** Plans local reads of a cached input that has more partitions than ranks; empty for others. */
+  public Optional<LocalityPlan> locality(RDD<?> input) {
+    return Lineage.isCached(input) && !fits(input) && canGroup(input)
+        ? Optional.of(
+            new LocalityPlan(Lineage.locations(input), ranks, slotsPerExecutor.getAsInt()))
         : Optional.empty();
   }
 
-  /** The same runs of partitions, each read by one task with no shuffle. */
-  public <T> RDD<T> runs(RDD<T> items) {
-    int partitions = items.getNumPartitions();
-    return new RunsRDD<>(
-        items,
-        IntStream.rangeClosed(0, ranks)
-            .map(rank -> BlockLayout.evenStart(partitions, ranks, rank))
-            .toArray());
+  /** Gives each rank a range of whole partitions, which its task computes with no shuffle. */
+  public <T> RDD<T> grouped(RDD<T> items) {
+    return new GroupedPartitionsRDD<>(items, evenStarts(items.getNumPartitions(), ranks));
   }
 
-  /** Whether a rank's task may compute the partitions of {@link #runs}. */
-  public boolean canJoin(RDD<?> input) {
+  /** Whether {@link #grouped} can be used on the input. */
+  public boolean canGroup(RDD<?> input) {
     return input.getNumPartitions() >= ranks
         && Lineage.stageOf(input).stream().noneMatch(Lineage::isBarrier);
   }
 
   /**
-   * How fewer partitions than ranks are cut into one run of rows for each rank. Without a fixed
-   * order a rerun would cut elsewhere, so the ranks of one partition give one partition again.
+   * Plans the split of fewer partitions than ranks. Without a fixed order a rerun would split at
+   * other rows, so the ranks that share a partition also share one partition of the result.
    */
-  private Cuts cuts(RDD<?> input) {
-    Cuts cuts = new Cuts(input.getNumPartitions(), ranks, !Lineage.hasFixedOrder(input));
-    resultStarts =
-        IntStream.rangeClosed(0, cuts.apart() ? cuts.partitions() : ranks)
-            .map(i -> cuts.apart() ? cuts.firstRank(i) : i)
-            .toArray();
-    return cuts;
+  private PartitionSplitter splitter(RDD<?> input) {
+    int partitions = input.getNumPartitions();
+    PartitionSplitter splitter =
+        new PartitionSplitter(partitions, ranks, !Lineage.hasFixedOrder(input));
+    resultStarts = splitter.aligned() ? evenStarts(ranks, partitions) : evenStarts(ranks, ranks);
+    return splitter;
+  }
+
+  private static int[] evenStarts(int total, int blocks) {
+    return IntStream.rangeClosed(0, blocks)
+        .map(i -> BlockLayout.evenStart(total, blocks, i))
+        .toArray();
   }
 
   /** The first rank of each partition of a lazy result, and then the number of ranks. */
@@ -149,60 +154,48 @@ public final class Placer {
   }
 
   /**
-   * The items for a user's function. If the RDD has a partitioner its partitions stay whole, and
-   * otherwise all ranks get as many items, unless there is a partition for each.
+   * Places items for a user's function. The partitions of an RDD with a partitioner stay whole.
+   * Otherwise all ranks get equally many items, unless there is one partition for each rank.
    */
   public <T> RDD<T> dealt(RDD<T> items) {
     boolean keyed = items.partitioner().isDefined();
-    return inPlace(items, keyed)
-        .orElseGet(
-            () ->
-                shuffled(items, new ObjectFormat<>(), keyed)
-                    .toJavaRDD()
-                    .mapPartitions(ObjectFormat::<T>read)
-                    .rdd());
-  }
-
-  /** The same for rows, which are shuffled as bytes and so need no serializer. */
-  public RDD<InternalRow> dealt(
-      JavaRDD<InternalRow> rows, StructType schema, boolean wholePartitions) {
-    return inPlace(rows.rdd(), wholePartitions)
-        .orElseGet(
-            () -> {
-              RDD<byte[]> single =
-                  rows.mapPartitions(each -> RowChunks.pack(each, schema, 0)).rdd();
-              return RowChunks.unpack(
-                      shuffled(single, new RowFormat(schema), wholePartitions).toJavaRDD(),
-                      schema.size())
-                  .rdd();
-            });
-  }
-
-  /** One partition for each rank, if that takes no shuffle. */
-  private <T> Optional<RDD<T>> inPlace(RDD<T> items, boolean wholePartitions) {
     if (fits(items)) {
-      return Optional.of(items);
+      return items;
+    } else if (keyed && canGroup(items)) {
+      return grouped(items);
     }
-    return wholePartitions && canJoin(items) ? Optional.of(runs(items)) : Optional.empty();
+    return shuffled(items.toJavaRDD(), new ObjectFormat<>(), keyed)
+        .mapPartitions(ObjectFormat::<T>read)
+        .rdd();
   }
 
-  /** The format's chunks, with whole partitions or with equally many items for each rank. */
-  private <T> RDD<byte[]> shuffled(RDD<T> items, ItemFormat<T> format, boolean wholePartitions) {
+  /** Like {@link #dealt(RDD)}, for rows. They are shuffled as bytes, and need no serializer. */
+  public RDD<InternalRow> dealt(JavaRDD<InternalRow> rows, StructType schema, boolean keyed) {
+    if (fits(rows.rdd())) {
+      return rows.rdd();
+    } else if (keyed && canGroup(rows.rdd())) {
+      return grouped(rows.rdd());
+    }
+    JavaRDD<byte[]> singleRows = rows.mapPartitions(each -> RowChunks.pack(each, schema, 0));
+    return RowChunks.unpack(shuffled(singleRows, new RowFormat(schema), keyed), schema.size())
+        .rdd();
+  }
+
+  /** Shuffles items in the format's chunks: whole partitions, or equally many to each rank. */
+  private <T> JavaRDD<byte[]> shuffled(JavaRDD<T> items, ItemFormat<T> format, boolean keyed) {
     int partitions = items.getNumPartitions();
-    if (wholePartitions || partitions == ranks) {
-      Distributor<T> packer = new Distributor<>(format, 1, true);
-      return shuffledInOrder(deal(items, packer).map(Tuple2::_2).rdd());
+    if (keyed || partitions == ranks) {
+      ItemPartitioner<T> packer = new ItemPartitioner<>(format, 1, true);
+      JavaRDD<byte[]> chunks = items.mapPartitionsWithIndex(packer::deal, false).map(Tuple2::_2);
+      return shuffledInOrder(chunks.rdd()).toJavaRDD();
     }
-    Distributor<T> distributor = new Distributor<>(format, ranks, Lineage.hasFixedOrder(items));
-    return shuffle(deal(items, distributor), items, rank -> IntStream.range(0, partitions));
+    ItemPartitioner<T> dealer =
+        new ItemPartitioner<>(format, ranks, Lineage.hasFixedOrder(items.rdd()));
+    JavaRDD<Tuple2<Integer, byte[]>> chunks = items.mapPartitionsWithIndex(dealer::deal, false);
+    return shuffle(chunks, items.rdd(), rank -> IntStream.range(0, partitions)).toJavaRDD();
   }
 
-  private static <T> JavaRDD<Tuple2<Integer, byte[]>> deal(
-      RDD<T> items, Distributor<T> distributor) {
-    return items.toJavaRDD().mapPartitionsWithIndex(distributor::deal, false);
-  }
-
-  /** Each chunk goes to the rank that it names. */
+  /** Shuffles each chunk to the rank that is its key. */
   public RDD<byte[]> addressed(JavaRDD<Tuple2<Integer, byte[]>> keyed) {
     int partitions = keyed.getNumPartitions();
     return shuffle(keyed, keyed.rdd(), rank -> IntStream.range(0, partitions));

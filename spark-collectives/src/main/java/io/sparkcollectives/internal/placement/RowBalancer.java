@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.placement;
 
 import static com.google.common.collect.Iterators.concat;
+import static com.google.common.collect.Iterators.transform;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
@@ -19,25 +20,28 @@ import org.jspecify.annotations.Nullable;
 /**
  * Evens out the rows of a gang's ranks while they read them, with no job that counts them first.
  *
- * <p>The ranks read in rounds of equally many bytes. A rank whose input has ended is sent a round's
- * rows by one that has more. So rows pass through uncopied for as long as all ranks have their own,
- * and the same input gives the same shares on every run.
+ * <p>The ranks read in rounds. Each round raises a common target, and every rank takes rows until
+ * it has that many bytes. A rank whose input has ended is sent its rows by one that has more. So no
+ * row is copied while all ranks have their own, and the same input always gives the same shares.
  */
 public final class RowBalancer {
-  private static final long FIRST_ROUND_BYTES = 256 << 10;
+  private static final long MIN_ROUND_BYTES = 256 << 10;
 
-  /** A round takes this share of what has been read, which bounds the skew that is left. */
-  private static final int ROUNDS_PER_SHARE = 16;
+  /** A round raises the target by 1/16, which bounds the skew that the last round leaves. */
+  private static final int GROWTH_DIVISOR = 16;
 
   private final Communicator comm;
-  private final Iterator<InternalRow> rows;
+  private final Iterator<InternalRow> input;
   private final StructType schema;
   private final Function<InternalRow, UnsafeRow> toUnsafe;
+  private long targetBytes;
+
+  /** The bytes of the rows that this rank has been given so far. */
   private long shareBytes;
 
-  private RowBalancer(Communicator comm, Iterator<InternalRow> rows, StructType schema) {
+  private RowBalancer(Communicator comm, Iterator<InternalRow> input, StructType schema) {
     this.comm = comm;
-    this.rows = rows;
+    this.input = input;
     this.schema = schema;
     this.toUnsafe = UnsafeRows.toUnsafe(schema);
   }
@@ -45,61 +49,67 @@ public final class RowBalancer {
   /** Gives this rank's share. Reading it makes collective calls. */
   public static Iterator<InternalRow> balance(
       Communicator comm, Iterator<InternalRow> rows, StructType schema) {
-    return comm.size() == 1
-        ? rows
-        : concat(Generator.iterator(new RowBalancer(comm, rows, schema)::nextRound));
+    if (comm.size() == 1) {
+      return rows;
+    }
+    RowBalancer balancer = new RowBalancer(comm, rows, schema);
+    return transform(concat(Generator.iterator(balancer::nextRound)), balancer::counted);
   }
 
-  /** This rank's rows of the next round; null once no rank has any. */
+  private InternalRow counted(InternalRow row) {
+    shareBytes += ((UnsafeRow) row).getSizeInBytes();
+    return row;
+  }
+
+  /** Gives this rank's rows of the next round; null once no rank has input left. */
   private @Nullable Iterator<InternalRow> nextRound() {
-    int[] hasRows = comm.allGather(Tensor.of(new int[] {rows.hasNext() ? 1 : 0})).toIntArray();
-    int[] busy = IntStream.range(0, comm.size()).filter(rank -> hasRows[rank] == 1).toArray();
-    int[] idle = IntStream.range(0, comm.size()).filter(rank -> hasRows[rank] == 0).toArray();
-    if (busy.length == 0) {
+    // For each rank, whether it has input left, and the bytes of its share.
+    long[] all =
+        comm.allGather(Tensor.of(new long[] {input.hasNext() ? 1 : 0, shareBytes})).toLongArray();
+    int[] senders = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] == 1).toArray();
+    int[] receivers = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] == 0).toArray();
+    if (senders.length == 0) {
       return null;
     }
-    long bytes = Math.max(FIRST_ROUND_BYTES, shareBytes / ROUNDS_PER_SHARE);
-    shareBytes += bytes;
-    if (hasRows[comm.rank()] == 0) {
-      int sender = busy[Arrays.binarySearch(idle, comm.rank()) % busy.length];
+    targetBytes += Math.max(MIN_ROUND_BYTES, targetBytes / GROWTH_DIVISOR);
+    int position = Arrays.binarySearch(senders, comm.rank());
+    if (position < 0) {
+      int sender = senders[Arrays.binarySearch(receivers, comm.rank()) % senders.length];
       return RowChunks.unpack(Generator.iterator(() -> receive(sender)), schema.size());
     }
+    Generator<InternalRow> sendToOthers =
+        () -> {
+          for (int i = position; i < receivers.length; i += senders.length) {
+            send(take(targetBytes - all[2 * receivers[i] + 1]), receivers[i]);
+          }
+          return null;
+        };
     // The rank's own rows come first, so that a small remainder stays where it is.
-    return concat(
-        take(bytes),
-        Generator.iterator(
-            () -> {
-              for (int i = Arrays.binarySearch(busy, comm.rank());
-                  i < idle.length;
-                  i += busy.length) {
-                send(take(bytes), idle[i]);
-              }
-              return null;
-            }));
+    return concat(take(targetBytes - shareBytes), Generator.iterator(sendToOthers));
   }
 
+  /** Takes input rows until they have that many bytes. */
   private Iterator<InternalRow> take(long bytes) {
     long[] taken = {0};
     return Generator.iterator(
         () -> {
-          if (taken[0] >= bytes || !rows.hasNext()) {
+          if (taken[0] >= bytes || !input.hasNext()) {
             return null;
           }
-          InternalRow next = rows.next();
+          InternalRow next = input.next();
           UnsafeRow row = next instanceof UnsafeRow unsafe ? unsafe : toUnsafe.apply(next);
           taken[0] += row.getSizeInBytes();
           return row;
         });
   }
 
-  /** Each chunk follows its length, and a length of 0 ends the round. */
-  private void send(Iterator<InternalRow> round, int receiver) {
-    RowChunks.pack(round, schema)
-        .forEachRemaining(
-            chunk -> {
-              comm.send(Tensor.of(new int[] {chunk.length}), receiver);
-              comm.send(Tensor.of(chunk), receiver);
-            });
+  /** Sends each chunk's length and then the chunk. A length of 0 ends the round. */
+  private void send(Iterator<InternalRow> rows, int receiver) {
+    for (Iterator<byte[]> chunks = RowChunks.pack(rows, schema); chunks.hasNext(); ) {
+      byte[] chunk = chunks.next();
+      comm.send(Tensor.of(new int[] {chunk.length}), receiver);
+      comm.send(Tensor.of(chunk), receiver);
+    }
     comm.send(Tensor.of(new int[] {0}), receiver);
   }
 

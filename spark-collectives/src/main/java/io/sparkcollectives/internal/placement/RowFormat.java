@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.placement;
 
 import io.sparkcollectives.internal.rows.RowChunks;
+import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.io.OutputStream;
 import java.util.function.Function;
@@ -19,12 +20,15 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.types.TimestampType;
 
-/** Chunks of {@link RowChunks} with one row each, which travel joined end to end. */
+/**
+ * The format of a DataFrame's rows. An item is a {@link RowChunks} chunk with one row, and such
+ * chunks can be joined end to end.
+ */
 record RowFormat(StructType schema) implements ItemFormat<byte[]> {
   private static final int OBJECT_BYTES = 64;
 
   @Override
-  public Function<byte[], Digest> digester() {
+  public Function<byte[], Hashes> hasher() {
     DataType[] types =
         Stream.of(schema.fields()).map(StructField::dataType).toArray(DataType[]::new);
     int[] exact = IntStream.range(0, types.length).filter(i -> isExact(types[i])).toArray();
@@ -34,7 +38,7 @@ record RowFormat(StructType schema) implements ItemFormat<byte[]> {
       for (int i : exact) {
         key = Fingerprint.mix(key, row.isNullAt(i) ? -1 : hash(row, i, types[i]));
       }
-      return new Digest(key, Digest.hash(chunk), OBJECT_BYTES + (long) chunk.length);
+      return new Hashes(key, UnsafeRows.hash(chunk), OBJECT_BYTES + (long) chunk.length);
     };
   }
 
@@ -51,12 +55,12 @@ record RowFormat(StructType schema) implements ItemFormat<byte[]> {
 
   private static long hash(UnsafeRow row, int ordinal, DataType type) {
     return type instanceof StringType
-        ? Digest.hash(row.getBinary(ordinal))
+        ? UnsafeRows.hash(row.getBinary(ordinal))
         : row.get(ordinal, type).hashCode();
   }
 
   @Override
-  public Function<OutputStream, ItemFormat.Writer<byte[]>> writers() {
-    return chunk -> chunk::write;
+  public ItemFormat.Writer<byte[]> writer(OutputStream chunk) {
+    return chunk::write;
   }
 }

@@ -1,2 +1,2 @@
-/** Decides which rank gets which rows, and keeps a task's rows for reading again. */
+/** Moves rows and items to their ranks, and caches a task's items for reading again. */
 package io.sparkcollectives.internal.placement;

@@ -10,11 +10,11 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.objects.TensorBytes;
-import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Checks;
@@ -30,59 +30,72 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.RDD;
 
 /**
- * Reduces the items of an RDD to one vector: each partition is folded, the partial results of each
- * rank's run of partitions are merged in order, and a gang reduces those.
+ * Reduces the items of an RDD to one vector. Each partition is aggregated, each rank merges the
+ * partial results of its partitions in order, and the gang reduces across the ranks.
  *
  * @param source names the input in errors
- * @param type what the values are accumulated in
+ * @param type the type in which the values are accumulated
  */
 public record Reduction(String source, ReduceOp op, ElementType type) implements Serializable {
 
   /** The longest array of a JVM. */
   private static final int MAX_LENGTH = Integer.MAX_VALUE - 8;
 
-  /** What a rank holds at once: its sum, and the next partial result or the ring's scratch. */
+  /** Vectors that a rank holds at once: its sum, and a partial result or the ring's scratch. */
   private static final int COPIES_ON_RANK = 2;
 
-  /** What the driver holds at once: the chunks, the slices and the whole. */
+  /** Copies of the result that the driver holds at once: the chunks, the slices and the whole. */
   private static final int COPIES_ON_DRIVER = 3;
 
-  /** Up to this much for each rank, the partial results of single partitions are shuffled. */
+  /** Partial results are shuffled unmerged if they have at most this many bytes for each rank. */
   private static final long SMALL_SHUFFLE_BYTES = 1 << 20;
 
-  /**
-   * The rows of a mean are divided by this, so that a trillion of any doubles have a finite sum.
-   */
+  /** AVG divides each row by this, so that a trillion of any doubles have a finite sum. */
   private static final double MEAN_SCALE = 0x1p40;
 
   /** A rank's part of the result, and where in the whole it starts. */
   record Slice(int offset, Tensor values) {}
 
-  /** What a rank gives for its part of the result. */
+  /** Turns a rank's part of the result into the gang's output. */
   interface Output<R> extends Serializable {
     Iterator<R> write(int rank, Slice slice);
 
-    /** Refuses a result that cannot go where it is wanted. Gives the heap that writing it takes. */
-    long admit(int length, int sliceLength);
+    /** Refuses a result that is too large for this output. Gives the heap that writing takes. */
+    long checkSize(int length, int sliceLength);
   }
 
   boolean hasIdentity() {
     return op.reducer().isEmpty();
   }
 
+  /** A vector of the value that a built-in reducer leaves unchanged. */
   public Tensor identity(int length) {
-    return Identities.of(op, type, length);
+    double identity =
+        switch (Arithmetic.of(op, type)) {
+          case SUM, BOR, BXOR -> 0;
+          case PROD -> 1;
+          case MIN -> Double.POSITIVE_INFINITY;
+          case MAX -> Double.NEGATIVE_INFINITY;
+          case BAND -> -1;
+        };
+    if (type == ElementType.INT64) {
+      long[] values = new long[length];
+      Arrays.fill(values, (long) identity); // The infinities become the extreme longs.
+      return Tensor.of(values);
+    }
+    double[] values = new double[length];
+    Arrays.fill(values, identity);
+    return Tensor.of(values);
   }
 
-  /** The identity for a fold that holds that many vectors at once, if the heap has room. */
+  /** Reserves heap for that many vectors, and gives one that holds the identity. */
   public Tensor accumulator(int length, int copies) {
     reserve(length, copies * bytes(length));
     return identity(length);
@@ -131,14 +144,14 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     return op.equals(ReduceOp.SUM) || op.equals(ReduceOp.AVG);
   }
 
-  /** A row's vector as it is accumulated. */
-  RowVector terms(RowVector row) {
+  /** Scales a row's vector by MEAN_SCALE for AVG; other reducers take it as it is. */
+  RowVector scaled(RowVector row) {
     if (!op.equals(ReduceOp.AVG)) {
       return row;
     }
-    Span scaled = row.values().copyAs(type);
-    Arithmetic.divide(scaled, MEAN_SCALE, scaled);
-    return new RowVector(row.length(), row.indices(), scaled);
+    Span values = row.values().copyAs(type);
+    Arithmetic.divide(values, MEAN_SCALE, values);
+    return new RowVector(row.length(), row.indices(), values);
   }
 
   void merge(Tensor total, Span more) {
@@ -146,7 +159,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     Combiner.of(merging(), type, total.shape()).combine(span, more, span);
   }
 
-  /** What combines partial results. Sums and products of integers fail rather than wrap. */
+  /** The reducer for partial results. Sums and products of integers fail on overflow. */
   private ReduceOp merging() {
     if (type.isInteger() && (op.equals(ReduceOp.SUM) || op.equals(ReduceOp.PROD))) {
       return ReduceOp.of(op.name(), true, this::mergeExactly);
@@ -160,11 +173,9 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     boolean sum = op.equals(ReduceOp.SUM);
     try {
       for (int i = 0; i < left.limit(); i++) {
+        long value = left.get(i);
         left.put(
-            i,
-            sum
-                ? Math.addExact(left.get(i), right.get(i))
-                : Math.multiplyExact(left.get(i), right.get(i)));
+            i, sum ? Math.addExact(value, right.get(i)) : Math.multiplyExact(value, right.get(i)));
       }
     } catch (ArithmeticException overflow) {
       throw Checks.badArgument(
@@ -173,8 +184,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
   }
 
-  /** The whole result on the driver, which receives each element once. Empty without items. */
-  public Optional<Tensor> collect(GangJob<?>.Placed<Partial> job) {
+  /** Runs the job and gives the result, or nothing without items. Each rank sends one slice. */
+  public Optional<Tensor> collect(GangJob<?>.Placed<PartialResult> job) {
     List<byte[]> chunks = job.collect(body(true, new ToDriver(this, HeapBudget.capacity())));
     List<Tensor> slices = Lists.newArrayList(TensorBytes.readAll(chunks.iterator()));
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
@@ -187,79 +198,90 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     }
 
     @Override
-    public long admit(int length, int sliceLength) {
+    public long checkSize(int length, int sliceLength) {
       reduction.checkDriver(length, capacity);
       return reduction.bytes(sliceLength);
     }
   }
 
   /**
-   * Folds each partition, and places the results.
+   * Gives the placement that aggregates each partition, and brings the results to the ranks.
    *
-   * @param length gives the vectors' length, if that can be known beforehand
+   * @param length gives the length of an input's vectors, if that can be known beforehand
    */
-  public <T> RDD<Partial> partials(
-      Placer ranks, JavaRDD<T> items, Fold.Factory<T> folds, Supplier<OptionalLong> length) {
-    JavaRDD<Partial> partials = items.mapPartitions(each -> Partial.of(each, folds));
-    if (ranks.fits(partials.rdd())) {
-      return partials.rdd();
-    }
-    // Both ways give the same bits. Small results stay apart, so that more tasks read the input.
-    int partitions = items.getNumPartitions();
-    if (partitions > ranks.size()
-        && ranks.canJoin(items.rdd())
-        && length.get().orElse(MAX_LENGTH) * type.bytes()
-            > SMALL_SHUFFLE_BYTES * ranks.size() / partitions) {
-      partials =
-          ranks
-              .runs(partials.rdd())
-              .toJavaRDD()
-              .mapPartitions(
-                  run ->
-                      Stream.of(Merger.all(this, run, folds::recycle))
-                          .filter(Partial::isNeeded)
-                          .iterator());
-    }
-    IntConsumer admit =
-        (IntConsumer & Serializable) found -> reserve(found, COPIES_ON_RANK * bytes(found));
-    return ranks
-        .inOrder(partials.flatMap(Partial::write).rdd())
-        .toJavaRDD()
-        .mapPartitions(
-            chunks ->
-                Generator.iterator(() -> chunks.hasNext() ? Partial.read(chunks, admit) : null))
-        .rdd();
+  public <T> Placement<T, PartialResult> partials(
+      VectorAggregator.Factory<T> aggregators, Function<JavaRDD<T>, OptionalLong> length) {
+    return (items, ranks) -> {
+      JavaRDD<PartialResult> partials =
+          items.mapPartitions(each -> PartialResult.of(each, aggregators));
+      if (ranks.fits(partials.rdd())) {
+        return partials.rdd();
+      }
+      // Large results are merged before the shuffle. Small ones are not, so that more tasks read
+      // the input. Both ways give the same bits.
+      int partitions = items.getNumPartitions();
+      if (partitions > ranks.size()
+          && ranks.canGroup(items.rdd())
+          && length.apply(items).orElse(MAX_LENGTH) * type.bytes()
+              > SMALL_SHUFFLE_BYTES * ranks.size() / partitions) {
+        partials =
+            ranks
+                .grouped(partials.rdd())
+                .toJavaRDD()
+                .mapPartitions(all -> merged(all, aggregators));
+      }
+      return ranks
+          .inOrder(partials.flatMap(PartialResult::write).rdd())
+          .toJavaRDD()
+          .mapPartitions(this::read)
+          .rdd();
+    };
   }
 
-  /** Each rank gets its slice if {@code scattered}, else the whole. */
-  <R> GangFunction<Partial, R> body(boolean scattered, Output<R> output) {
+  private Iterator<PartialResult> merged(
+      Iterator<PartialResult> all, VectorAggregator.Factory<?> aggregators) {
+    PartialResult merged = PartialResultMerger.all(this, all, aggregators::recycle);
+    return Stream.of(merged).filter(PartialResult::isNeeded).iterator();
+  }
+
+  private Iterator<PartialResult> read(Iterator<byte[]> chunks) {
+    IntConsumer reserve = length -> reserve(length, COPIES_ON_RANK * bytes(length));
+    return Generator.iterator(() -> chunks.hasNext() ? PartialResult.read(chunks, reserve) : null);
+  }
+
+  /** The gang's function. Each rank outputs its slice if {@code scattered}, and else the whole. */
+  <R> GangFunction<PartialResult, R> body(boolean scattered, Output<R> output) {
     return (comm, partials) ->
-        reduce(comm, Merger.all(this, partials.iterator(), merged -> {}), scattered, output)
+        reduce(
+                comm,
+                PartialResultMerger.all(this, partials.iterator(), merged -> {}),
+                scattered,
+                output)
             .map(slice -> output.write(comm.rank(), slice))
             .orElse(Collections.emptyIterator());
   }
 
   private Optional<Slice> reduce(
-      Communicator comm, Partial mine, boolean scattered, Output<?> output) {
+      Communicator comm, PartialResult mine, boolean scattered, Output<?> output) {
     if (mine.error() != null) {
       throw Unchecked.rethrow(mine.error());
     }
     long[] all =
         comm.allGather(Tensor.of(new long[] {mine.items(), mine.vector().length()})).toLongArray();
-    int[] holders = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] > 0).toArray();
-    if (holders.length == 0) {
+    int[] nonEmpty = IntStream.range(0, comm.size()).filter(rank -> all[2 * rank] > 0).toArray();
+    if (nonEmpty.length == 0) {
       return Optional.empty();
     }
-    int length = (int) all[2 * holders[0] + 1];
-    Arrays.stream(holders).forEach(rank -> checkLength(all[2 * rank + 1], length));
+    int length = (int) all[2 * nonEmpty[0] + 1];
+    Arrays.stream(nonEmpty).forEach(rank -> checkLength(all[2 * rank + 1], length));
     BlockLayout slices = BlockLayout.even(length, comm.size());
-    long writing = output.admit(length, scattered ? slices.count(comm.rank()) : length);
+    long writing = output.checkSize(length, scattered ? slices.count(comm.rank()) : length);
     reserve(length, (scattered ? COPIES_ON_RANK : 1) * bytes(length) + writing);
     int offset = scattered ? slices.start(comm.rank()) : 0;
     ReduceOp merging = merging();
     Tensor values = mine.vector().dense().asTensor();
-    if (!hasIdentity() && holders.length < comm.size()) {
-      values = amongHolders(comm, mine, length, holders[0]);
+    if (!hasIdentity() && nonEmpty.length < comm.size()) {
+      values = amongNonEmpty(comm, mine, length, nonEmpty[0]);
       values = scattered ? values.slice(offset, slices.end(comm.rank())) : values;
     } else {
       values = mine.items() > 0 ? values : identity(length);
@@ -270,21 +292,21 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
       }
     }
     if (op.equals(ReduceOp.AVG)) {
-      long items = Arrays.stream(holders).mapToLong(rank -> all[2 * rank]).sum();
+      long items = Arrays.stream(nonEmpty).mapToLong(rank -> all[2 * rank]).sum();
       Arithmetic.divide(Span.of(values), items / MEAN_SCALE, Span.of(values));
     }
     return Optional.of(new Slice(offset, values));
   }
 
-  /** A user's reducer has no identity that the ranks without items could give. */
-  private Tensor amongHolders(Communicator comm, Partial mine, int length, int firstHolder) {
-    Communicator holders = comm.split(Long.signum(mine.items()), 0);
+  /** Reduces among the ranks that have items. A user's reducer has no identity for the others. */
+  private Tensor amongNonEmpty(Communicator comm, PartialResult mine, int length, int root) {
+    Communicator nonEmpty = comm.split(Long.signum(mine.items()), 0);
     Tensor values =
         mine.items() > 0 ? mine.vector().dense().asTensor() : Tensor.zeros(type, length);
     if (mine.items() > 0) {
-      holders.reduce(values, op, 0);
+      nonEmpty.reduce(values, op, 0);
     }
-    comm.broadcast(values, firstHolder);
+    comm.broadcast(values, root);
     return values;
   }
 }

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 
-/** The lazy reductions as table functions. */
+/** Offers the collectives on a vector column to SQL and to Python. */
 public final class ReductionFunctions implements Extension {
   @Override
   public List<TableFunction> functions() {
@@ -28,16 +28,13 @@ public final class ReductionFunctions implements Extension {
             given -> calls(given).allGather()));
   }
 
-  private static ColumnCalls calls(Arguments given) {
-    return new ColumnCalls(given.table("df"), given.text("column").orElseThrow(), given.request());
+  private static ColumnCollectives calls(Arguments given) {
+    return new ColumnCollectives(
+        given.table("df"), given.text("column").orElseThrow(), given.request());
   }
 
   @Override
   public Map<String, Function<Arguments, Object>> eagerCalls() {
-    return Map.of(
-        "reduce",
-        given ->
-            new ColumnCalls(given.table("df"), given.text("column").orElseThrow(), given.request())
-                .reduce(given.reducer()));
+    return Map.of("reduce", given -> calls(given).reduce(given.reducer()));
   }
 }

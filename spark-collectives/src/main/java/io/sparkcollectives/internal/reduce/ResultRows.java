@@ -12,12 +12,12 @@ import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
-/** The rows (rank, value), or (rank, offset, value) if {@code scattered}. */
+/** Writes a collective's result as rows (rank, value), or (rank, offset, value) if scattered. */
 record ResultRows(ElementType type, boolean scattered) implements Reduction.Output<InternalRow> {
   /** Spark's rows hold under 2 GiB. */
   private static final long MAX_BYTES = 2_000_000_000;
 
-  /** Spark's array, its row in a buffer of twice the size, and our chunk. */
+  /** Writing holds Spark's array, its row in a buffer of twice the size, and our chunk. */
   private static final int COPIES = 4;
 
   StructType schema() {
@@ -27,7 +27,7 @@ record ResultRows(ElementType type, boolean scattered) implements Reduction.Outp
   }
 
   @Override
-  public long admit(int length, int sliceLength) {
+  public long checkSize(int length, int sliceLength) {
     require(
         (long) sliceLength * type.bytes() <= MAX_BYTES,
         "The result has %d %s values; a row holds up to %d bytes. Use reduceScatter, with more ranks if need be.",

@@ -10,12 +10,12 @@ import java.util.Objects;
 
 /** A sum of sparse vectors, in a hash table of its entries. */
 final class SparseSum {
-  /** With more entries than this part of the length, a plain array is faster and no larger. */
+  /** With entries for over 1/16 of the length, a dense array is faster and no larger. */
   private static final int CROWDED = 16;
 
   private final int length;
 
-  /** An index plus one, or 0 where the slot is free. */
+  /** Open addressing: each slot has an index plus one, or 0 if it is free. */
   private int[] keys = new int[16];
 
   private double[] sums = new double[16];
@@ -37,7 +37,7 @@ final class SparseSum {
     }
   }
 
-  /** Adds a sparse vector to doubles, and gives those. */
+  /** Adds a sparse vector to a FLOAT64 tensor in place, and gives that tensor. */
   static Tensor addTo(Tensor total, RowVector vector) {
     int[] indices = requireNonNull(vector.indices());
     double[] values = (double[]) vector.values().compactArray();
@@ -75,7 +75,7 @@ final class SparseSum {
     return entries > length / CROWDED;
   }
 
-  /** In the order of the indices: that of the slots would make another such table slow. */
+  /** Gives the entries sorted by index. Slot order would cause collisions in the next table. */
   RowVector result() {
     int[] indices =
         Arrays.stream(keys).filter(key -> key != 0).map(key -> key - 1).sorted().toArray();

@@ -4,7 +4,6 @@ import static com.google.common.collect.Iterators.singletonIterator;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.spark.Catalyst;
-import io.sparkcollectives.internal.spark.SparkDriver;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
@@ -24,33 +23,33 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
-/** DataFrames as Catalyst's own rows and back, so that the elements of vectors are never boxed. */
+/** Resolves the columns of DataFrames, and converts them from and to Catalyst's internal rows. */
 public final class Frames {
   private Frames() {}
 
-  /** Spark reuses the row objects. */
+  /** Gives a Dataset's rows. Spark reuses the row objects: copy a row to keep it. */
   public static JavaRDD<InternalRow> read(Dataset<?> data) {
     return Catalyst.rows(data).toJavaRDD();
   }
 
-  /** From the chunks of {@link RowChunks}. */
+  /** Makes a DataFrame from the chunks of {@link RowChunks}. */
   public static Dataset<Row> write(
       SparkSession session, JavaRDD<byte[]> chunks, StructType schema) {
     return Catalyst.frame(session, RowChunks.unpack(chunks, schema.size()).rdd(), schema);
   }
 
-  /** What a function makes of each partition. It travels in Java serialization, whatever is set. */
+  /** Summarizes a partition. The summary travels in Java serialization, whatever Spark uses. */
   public interface Summarizer<S extends Serializable> extends Serializable {
     S apply(Iterator<InternalRow> rows);
   }
 
-  /** Runs a query. */
+  /** Summarizes each partition, as a SQL query of that name. */
   public static <S extends Serializable> List<S> summarize(
       Dataset<?> data, String name, Summarizer<S> function) {
     return Catalyst.asQuery(data, name, () -> summarize(read(data), function));
   }
 
-  /** Runs a job, as a part of the query that these rows belong to. */
+  /** Summarizes each partition, in a job of the query that these rows belong to. */
   public static <S extends Serializable> List<S> summarize(
       JavaRDD<InternalRow> rows, Summarizer<S> function) {
     return rows
@@ -63,12 +62,12 @@ public final class Frames {
 
   /** Hadoop's configuration with the session's own settings, as Spark's readers have it. */
   public static Configuration hadoopConf(SparkSession session) {
-    return SparkDriver.hadoopConf(session);
+    return Catalyst.hadoopConf(session);
   }
 
   /** Where Spark finds an entry of {@code --files}, which is a URI or a local path. */
   public static URI resolveFile(String entry) {
-    return SparkDriver.resolve(entry);
+    return Catalyst.resolveUri(entry);
   }
 
   /** Whether the name, as Spark resolves it, stands for a column. */
@@ -77,7 +76,8 @@ public final class Frames {
       var unused = column(data, name, name);
       return true;
     } catch (IllegalArgumentException e) {
-      return Stream.of(data.columns()).anyMatch(name::equalsIgnoreCase); // It is ambiguous.
+      return Stream.of(data.columns())
+          .anyMatch(name::equalsIgnoreCase); // An ambiguous name counts.
     }
   }
 
@@ -99,15 +99,9 @@ public final class Frames {
       return column;
     } catch (Exception e) {
       if (e instanceof AnalysisException) {
+        String expected = "exactly one of the columns " + Arrays.toString(data.columns());
         throw new IllegalArgumentException(
-            argument
-                + " is '"
-                + name
-                + "'; expected exactly one of the columns "
-                + Arrays.toString(data.columns())
-                + ". "
-                + e.getMessage(),
-            e);
+            "%s is '%s'; expected %s. %s".formatted(argument, name, expected, e.getMessage()), e);
       }
       throw e;
     }

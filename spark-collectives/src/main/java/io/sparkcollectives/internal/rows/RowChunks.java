@@ -30,12 +30,12 @@ public final class RowChunks {
     return pack(rows, schema, CHUNK_BYTES);
   }
 
-  /** A chunk has one row, or as many as fit in {@code bytes}. */
+  /** Packs as many rows into each chunk as fit in {@code bytes}, but at least one. */
   public static Iterator<byte[]> pack(Iterator<InternalRow> rows, StructType schema, int bytes) {
     Function<InternalRow, UnsafeRow> projection = UnsafeRows.toUnsafe(schema);
     return Generator.iterator(
         new Generator<>() {
-          /** Read but not yet written. Its memory is valid until the next is read. */
+          /** The row that has been read but not written. Reading the next one overwrites it. */
           private @Nullable UnsafeRow row;
 
           @Override
@@ -71,7 +71,7 @@ public final class RowChunks {
     return chunks.mapPartitions(each -> unpack(each, fields));
   }
 
-  /** Each row is an object of its own, which may be kept. */
+  /** Gives the rows as views of their chunks. Each is a new object, which may be kept. */
   public static Iterator<InternalRow> unpack(Iterator<byte[]> chunks, int fields) {
     return concat(
         transform(

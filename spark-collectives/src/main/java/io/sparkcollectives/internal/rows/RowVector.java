@@ -5,9 +5,9 @@ import io.sparkcollectives.Tensor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One row's vector.
+ * A dense or sparse vector, as read from one row.
  *
- * @param indices where the values stand; null if it is dense
+ * @param indices the positions of the values; null if the vector is dense
  */
 public record RowVector(int length, int @Nullable [] indices, Span values) {
   /** Fills the target, converting to its type. */

@@ -9,8 +9,9 @@ import org.apache.spark.api.java.function.Function2;
 import scala.Tuple2;
 
 /**
- * Chunks that every task of a later stage may read. They lie in shuffle files, so unlike a
- * broadcast they never pass through the driver, which gets only their notes. Neither has an order.
+ * A broadcast that does not pass through the driver. Its chunks lie in shuffle files, and every
+ * task of a later stage may read all of them. The driver gets only small notes that describe them.
+ * Neither chunks nor notes have an order.
  */
 public final class SideInput {
   /** The key of a record for the driver. */
@@ -26,7 +27,7 @@ public final class SideInput {
         RankShuffledRDD.ofChunks(records.rdd(), records.rdd(), 2, null).toJavaRDD().map(Tuple2::_2);
   }
 
-  /** Runs a job, which also writes the chunks. */
+  /** Collects the notes. That job also writes the chunks. */
   public List<byte[]> notes() {
     return shuffled.collectPartitions(new int[] {NOTE})[0];
   }

@@ -35,6 +35,7 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
   private static final Set<String> MLLIB_TYPES =
       Set.of("org.apache.spark.ml.linalg.VectorUDT", "org.apache.spark.mllib.linalg.VectorUDT");
 
+  /** Refuses a column of any other type. */
   public static VectorColumn of(String name, DataType type) {
     if (MLLIB_TYPES.contains(type.getClass().getName())) {
       return new VectorColumn(name, null);
@@ -47,7 +48,7 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     return new VectorColumn(name, (ArrayType) type);
   }
 
-  /** INT64 for all integers; FLOAT64 for decimals too. */
+  /** The column's element type: INT64 for all integers, and FLOAT64 for decimals too. */
   public ElementType type() {
     DataType element = array == null ? DataTypes.DoubleType : array.elementType();
     if (element instanceof FloatType) {
@@ -67,7 +68,7 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
   public interface Target {
     Span roomFor(int length);
 
-    /** Room for just the entries of a sparse vector; by default null, to get it as a dense one. */
+    /** Gives room for only the entries of a sparse vector, or null to get it as a dense one. */
     default @Nullable Span roomForEntries(int length, int entries) {
       return null;
     }
@@ -79,11 +80,11 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
    * @return the indices of the entries if the target has taken just those, and else null
    */
   public int @Nullable [] readInto(InternalRow row, int ordinal, Target target) {
-    UnsafeArrayData plain = floatingElements(row, ordinal);
-    if (plain != null) {
-      Span room = target.roomFor(plain.numElements());
+    UnsafeArrayData packed = floatingElements(row, ordinal);
+    if (packed != null) {
+      Span room = target.roomFor(packed.numElements());
       if (room.type() == type()) {
-        UnsafeRows.copyElements(plain, room.array(), room.offset());
+        UnsafeRows.copyElements(packed, room.array(), room.offset());
       } else {
         read(row, ordinal).copyTo(room);
       }
@@ -113,9 +114,9 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
   }
 
   private static int firstNull(ArrayData data, ArrayType type) {
-    boolean suspect =
+    boolean mayHaveNull =
         data instanceof UnsafeArrayData packed ? UnsafeRows.hasNull(packed) : type.containsNull();
-    return suspect
+    return mayHaveNull
         ? IntStream.range(0, data.numElements()).filter(data::isNullAt).findFirst().orElse(-1)
         : -1;
   }
@@ -147,7 +148,7 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
     }
   }
 
-  /** Null unless they are floats or doubles that lie side by side. */
+  /** Gives the vector's elements if they are packed floats or doubles with no null; else null. */
   private @Nullable UnsafeArrayData floatingElements(InternalRow row, int ordinal) {
     if (row.isNullAt(ordinal)) {
       return null;
@@ -166,7 +167,7 @@ public record VectorColumn(String name, @Nullable ArrayType array) implements Se
         : null;
   }
 
-  /** The values are a copy, in a type that holds them exactly unless they are decimals. */
+  /** Copies a row's vector, in a type that holds its values exactly unless they are decimals. */
   public RowVector read(InternalRow row, int ordinal) {
     if (row.isNullAt(ordinal)) {
       throw Checks.badArgument("Column '%s' holds null; expected a vector in every row.", name);

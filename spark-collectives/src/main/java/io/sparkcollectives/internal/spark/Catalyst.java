@@ -1,9 +1,11 @@
 package io.sparkcollectives.internal.spark;
 
 import java.io.Serializable;
+import java.net.URI;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
@@ -11,6 +13,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.encoders.ExpressionEncoder;
+import org.apache.spark.sql.catalyst.encoders.package$;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
@@ -20,10 +23,11 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.StructType;
 import scala.Option;
 
-/** What we ask of Spark SQL's private API. */
+/** Our calls of Spark SQL's private API, apart from the plan nodes. */
 public final class Catalyst {
   private Catalyst() {}
 
+  /** Gives a Dataset's internal rows, whose objects Spark reuses. */
   public static RDD<InternalRow> rows(Dataset<?> data) {
     SparkProbe.check();
     return data.queryExecution().toRdd();
@@ -63,40 +67,46 @@ public final class Catalyst {
         data.queryExecution(), Option.apply(name), () -> jobs.get());
   }
 
-  /** Equal for the same column, whatever it is called. */
+  /** Gives the columns' expression ids, which stay the same when a column is selected again. */
   public static List<?> columnIds(Dataset<?> data) {
     SparkProbe.check();
     return output(data.queryExecution().analyzed()).stream().map(Attribute::exprId).toList();
   }
 
-  /** It can be sent to executors, and reuses its row. */
-  public static <T> Function<T, InternalRow> serializer(Encoder<T> encoder) {
-    ExpressionEncoder.Serializer<T> serializer =
-        org.apache
-            .spark
-            .sql
-            .catalyst
-            .encoders
-            .package$
-            .MODULE$
-            .encoderFor(encoder)
-            .createSerializer();
-    return (Function<T, InternalRow> & Serializable) value -> serializer.apply(value);
+  /** Gives a serializable factory of converters. Each is for one thread, and reuses its row. */
+  public static <T> Supplier<Function<T, InternalRow>> serializers(Encoder<T> encoder) {
+    ExpressionEncoder<T> resolved = package$.MODULE$.encoderFor(encoder);
+    return (Supplier<Function<T, InternalRow>> & Serializable)
+        () -> {
+          ExpressionEncoder.Serializer<T> serializer = resolved.createSerializer();
+          // A lambda, because SparkProbe does not see method references.
+          return value -> serializer.apply(value);
+        };
   }
 
-  /** A projection with those columns. */
+  public static Configuration hadoopConf(SparkSession session) {
+    SparkProbe.check();
+    return session.sessionState().newHadoopConf();
+  }
+
+  public static URI resolveUri(String path) {
+    return org.apache.spark.util.Utils.resolveURI(path);
+  }
+
   public static LogicalPlan project(List<Expression> columns, LogicalPlan rows) {
     return (LogicalPlan)
         Reflective.PROJECT.call(
-            org.apache.spark.sql.catalyst.plans.logical.Project$.MODULE$, Seqs.of(columns), rows);
+            org.apache.spark.sql.catalyst.plans.logical.Project$.MODULE$,
+            ScalaInterop.seq(columns),
+            rows);
   }
 
-  /** The value as a new column. */
+  /** Gives an expression a name, as a new column. */
   public static Expression alias(Expression value, String name) {
     return alias(value, name, List.of());
   }
 
-  /** A new column with the same values, name and table alias. */
+  /** Copies a column under a new expression id, with the same name and table alias. */
   public static Expression renewed(Attribute column) {
     return alias(column, column.name(), Reflective.QUALIFIER.list(column, String.class));
   }
@@ -108,8 +118,8 @@ public final class Catalyst {
             value,
             name,
             org.apache.spark.sql.catalyst.expressions.NamedExpression$.MODULE$.newExprId(),
-            Seqs.of(qualifier),
+            ScalaInterop.seq(qualifier),
             Option.empty(),
-            Seqs.of(List.of()));
+            ScalaInterop.seq(List.of()));
   }
 }

@@ -27,11 +27,11 @@ public final class DriverEndpoint implements RpcEndpoint {
     var unused = rpc.setupEndpoint(name, new DriverEndpoint(rpc, answer));
   }
 
-  /** Questions are bytes, because Spark's RPC may not see the classes of a job's jars. */
+  /** Asks and waits. A question is bytes, because Spark's RPC may not see a job's classes. */
   public static boolean ask(String name, byte[] question) {
     SparkEnv env = SparkEnv.get();
     return RpcUtils.makeDriverRef(name, env.conf(), env.rpcEnv())
-        .<Boolean>askSync(question, Scala.anyTag());
+        .<Boolean>askSync(question, ScalaInterop.anyTag());
   }
 
   @Override
@@ -41,28 +41,17 @@ public final class DriverEndpoint implements RpcEndpoint {
 
   @Override
   public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext caller) {
-    return new Reply(caller, answer);
-  }
+    return new AbstractPartialFunction<>() {
+      @Override
+      public boolean isDefinedAt(Object question) {
+        return question instanceof byte[];
+      }
 
-  /** Scala's form of a handler. */
-  static final class Reply extends AbstractPartialFunction<Object, BoxedUnit> {
-    private final RpcCallContext caller;
-    private final Function<byte[], Boolean> answer;
-
-    Reply(RpcCallContext caller, Function<byte[], Boolean> answer) {
-      this.caller = caller;
-      this.answer = answer;
-    }
-
-    @Override
-    public boolean isDefinedAt(Object question) {
-      return question instanceof byte[];
-    }
-
-    @Override
-    public BoxedUnit apply(Object question) {
-      caller.reply(answer.apply((byte[]) question));
-      return BoxedUnit.UNIT;
-    }
+      @Override
+      public BoxedUnit apply(Object question) {
+        caller.reply(answer.apply((byte[]) question));
+        return BoxedUnit.UNIT;
+      }
+    };
   }
 }

@@ -7,21 +7,17 @@ import org.apache.spark.sql.catalyst.plans.logical.Repartition;
 import org.apache.spark.sql.catalyst.plans.logical.RepartitionByExpression;
 import org.apache.spark.sql.catalyst.plans.logical.Sort;
 
-/**
- * Tells whether a user has partitioned rows by a key, so that a partition's rows belong together.
- */
+/** Tells whether a user has partitioned rows by a key, so that partitions must stay whole. */
 public final class KeyedRows {
   private KeyedRows() {}
 
-  /**
-   * The analysed plan decides, because the physical one forgets a key that is no longer selected.
-   */
+  /** Reads the analysed plan, because the physical one forgets a key that is not selected. */
   public static boolean isKeyed(Dataset<?> data) {
     return isKeyed(data.queryExecution().analyzed());
   }
 
   private static boolean isKeyed(LogicalPlan plan) {
-    if (plan instanceof StandIn table) {
+    if (plan instanceof PlaceholderTable table) {
       return isKeyed(table.real());
     } else if (plan instanceof RepartitionByExpression) {
       return !Reflective.EXPRESSIONS.list(plan, Expression.class).isEmpty();

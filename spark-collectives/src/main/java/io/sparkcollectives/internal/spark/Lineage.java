@@ -11,11 +11,11 @@ import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.rdd.RDD;
 
-/** What an RDD's ancestors say about it. */
+/** Inspects an RDD's ancestors: its stage, its caching, and whether its order is fixed. */
 public final class Lineage {
   private Lineage() {}
 
-  /** The RDD, and all that are computed in the same task. */
+  /** The RDD and its narrow ancestors, which are all computed in the same tasks. */
   public static Set<RDD<?>> stageOf(RDD<?> rdd) {
     Set<RDD<?>> seen = new HashSet<>(Set.of(rdd));
     Deque<RDD<?>> open = new ArrayDeque<>(seen);
@@ -33,13 +33,13 @@ public final class Lineage {
     return rdd.isBarrier();
   }
 
-  /** Whether it is read from a cache, or from what a cache holds. */
+  /** Whether the RDD or one of its narrow ancestors is cached. */
   public static boolean isCached(RDD<?> rdd) {
     return stageOf(rdd).stream().anyMatch(each -> each.getStorageLevel().isValid());
   }
 
   /** For each partition, the executor that has cached it, else its host, else "". */
-  public static List<String> holders(RDD<?> rdd) {
+  public static List<String> locations(RDD<?> rdd) {
     return IntStream.range(0, rdd.getNumPartitions())
         .mapToObj(i -> Reflective.PREFERRED_LOCATIONS.list(rdd.context(), Object.class, rdd, i))
         .map(places -> places.isEmpty() ? "" : places.get(0).toString())
@@ -49,10 +49,10 @@ public final class Lineage {
   /** Whether a partition that is computed again has its items in the same order. */
   public static boolean hasFixedOrder(RDD<?> rdd) {
     return !level(rdd).equals("INDETERMINATE")
-        && stageOf(rdd).stream().allMatch(Lineage::keepsOrder);
+        && stageOf(rdd).stream().allMatch(Lineage::addsNoDisorder);
   }
 
-  private static boolean keepsOrder(RDD<?> rdd) {
+  private static boolean addsNoDisorder(RDD<?> rdd) {
     if (rdd instanceof RankShuffledRDD<?> ours) {
       return ours.hasFixedOrder();
     }

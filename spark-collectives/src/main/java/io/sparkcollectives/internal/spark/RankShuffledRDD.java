@@ -1,10 +1,7 @@
 package io.sparkcollectives.internal.spark;
 
-import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.transform;
 
 import java.io.Serializable;
-import java.util.Iterator;
 import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.Partition;
@@ -27,7 +24,7 @@ import scala.reflect.ClassTag;
 public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
   private static final long serialVersionUID = 1;
 
-  /** Which tasks may have sent a rank something. */
+  /** Gives the map tasks that may have sent records to a rank. */
   public interface Senders extends Serializable {
     IntStream of(int rank);
   }
@@ -36,8 +33,10 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
   private final boolean fixedOrder;
 
   /**
-   * @param source what is sent has a fixed order if this has
-   * @param senders null if each rank hears from one task alone
+   * Shuffles records to the ranks that their keys name.
+   *
+   * @param source the RDD that the records are made from; their order is fixed if its order is
+   * @param senders null if each rank gets records from only one task
    */
   public RankShuffledRDD(
       RDD<Tuple2<Integer, T>> keyed,
@@ -45,16 +44,16 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
       int ranks,
       @Nullable Senders senders,
       ClassTag<T> tag) {
-    super(keyed, new HashPartitioner(ranks), Scala.anyTag(), tag, tag);
+    super(keyed, new HashPartitioner(ranks), ScalaInterop.anyTag(), tag, tag);
     this.senders = senders;
     this.fixedOrder = Lineage.hasFixedOrder(source);
   }
 
-  /** For byte arrays, of which Java serialization would else keep the last hundred on the heap. */
+  /** Shuffles byte arrays. By default Java serialization would keep the last 100 on the heap. */
   public static RankShuffledRDD<byte[]> ofChunks(
       RDD<Tuple2<Integer, byte[]>> keyed, RDD<?> source, int ranks, @Nullable Senders senders) {
     RankShuffledRDD<byte[]> shuffle =
-        new RankShuffledRDD<>(keyed, source, ranks, senders, Scala.anyTag());
+        new RankShuffledRDD<>(keyed, source, ranks, senders, ScalaInterop.anyTag());
     shuffle.setSerializer(
         new JavaSerializer(new SparkConf(false).set("spark.serializer.objectStreamReset", "1")));
     return shuffle;
@@ -78,11 +77,11 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
       return super.compute(split, task);
     }
     int rank = split.index();
-    return Scala.toScala(
-        concat(transform(senders.of(rank).iterator(), sender -> read(sender, rank, task))));
+    return ScalaInterop.flatMap(senders.of(rank).iterator(), sender -> read(sender, rank, task));
   }
 
-  private Iterator<Tuple2<Integer, T>> read(int sender, int rank, TaskContext task) {
+  private scala.collection.Iterator<Tuple2<Integer, T>> read(
+      int sender, int rank, TaskContext task) {
     ShuffleReader<Integer, T> reader =
         SparkEnv.get()
             .shuffleManager()
@@ -94,6 +93,6 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
                 rank + 1,
                 task,
                 task.taskMetrics().createTempShuffleReadMetrics());
-    return transform(Scala.toJava(reader.read()), pair -> new Tuple2<>(pair._1(), pair._2()));
+    return reader.read().map(pair -> new Tuple2<>(pair._1(), pair._2()));
   }
 }

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -39,7 +40,9 @@ public enum Reflective {
   private final String method;
   private final int parameters;
 
-  /** Below org.apache.spark. The first that exists counts. */
+  /**
+   * Class names relative to org.apache.spark, separated by spaces. The first that exists is used.
+   */
   private final String owners;
 
   Reflective(String method, int parameters, String owners) {
@@ -55,13 +58,13 @@ public enum Reflective {
             .filter(each -> each.getName().equals(method) && each.getParameterCount() == parameters)
             .findAny();
       } catch (ClassNotFoundException | LinkageError ignored) {
-        // Another Spark has it in the next class.
+        // This Spark version may have the next class.
       }
     }
     return Optional.empty();
   }
 
-  /** The target is null for a static method. */
+  /** Calls the method. The target is null for a static one. */
   Object call(@Nullable Object target, Object... arguments) {
     Method found =
         FOUND.computeIfAbsent(
@@ -83,12 +86,10 @@ public enum Reflective {
     var unused = call(target, value);
   }
 
-  /** For a method that returns a {@code Seq}, which is another class in each Scala version. */
+  /** Calls a method that returns a {@code Seq}, which is another class in each Scala version. */
   public <T> List<T> list(Object target, Class<T> element, Object... arguments) {
-    List<T> list = new ArrayList<>();
-    Scala.toJava(((scala.collection.Iterable<?>) call(target, arguments)).iterator())
-        .forEachRemaining(each -> list.add(element.cast(each)));
-    return list;
+    List<?> all = ScalaInterop.list((scala.collection.Iterable<?>) call(target, arguments));
+    return all.stream().map(element::cast).collect(Collectors.toCollection(ArrayList::new));
   }
 
   @Override

@@ -1,8 +1,6 @@
 package io.sparkcollectives.internal.spark;
 
-import static com.google.common.collect.Iterators.concat;
 import static com.google.common.collect.Iterators.singletonIterator;
-import static com.google.common.collect.Iterators.transform;
 
 import java.util.Iterator;
 import java.util.List;
@@ -15,8 +13,8 @@ import scala.Tuple2;
 import scala.collection.immutable.Seq;
 
 /**
- * Lets every task read one partition of a second RDD, if it wants to. A partition's one item is the
- * pair of both iterators. Only the first RDD says where tasks should run.
+ * Lets every task read one partition of a second RDD, on demand. Each partition has one item: a
+ * pair of the two iterators. Only the main RDD decides where tasks run.
  */
 public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S>>> {
   private static final long serialVersionUID = 1;
@@ -26,7 +24,7 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
   private final Partition shared;
 
   public SideInputRDD(RDD<T> main, RDD<S> side, int partition) {
-    super(main, Scala.anyTag());
+    super(main, ScalaInterop.anyTag());
     this.main = main;
     this.side = side;
     this.shared = side.partitions()[partition];
@@ -34,8 +32,9 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
 
   @Override
   public Seq<Dependency<?>> getDependencies() {
-    return Seqs.of(
-        List.<Dependency<?>>of(new OneToOneDependency<>(main), new RunsRDD.Anchored<>(side)));
+    return ScalaInterop.seq(
+        List.<Dependency<?>>of(
+            new OneToOneDependency<>(main), new GroupedPartitionsRDD.AnchorDependency<>(side)));
   }
 
   @Override
@@ -46,10 +45,10 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
   @Override
   public scala.collection.Iterator<Tuple2<Iterator<T>, Iterator<S>>> compute(
       Partition split, TaskContext task) {
-    Iterator<S> onDemand =
-        concat(
-            transform(singletonIterator(shared), each -> Scala.toJava(side.iterator(each, task))));
-    return Scala.toScala(
-        singletonIterator(new Tuple2<>(Scala.toJava(main.iterator(split, task)), onDemand)));
+    Iterator<T> items = ScalaInterop.toJava(main.iterator(split, task));
+    var onDemand =
+        ScalaInterop.flatMap(singletonIterator(shared), each -> side.iterator(each, task));
+    return ScalaInterop.toScala(
+        singletonIterator(new Tuple2<>(items, ScalaInterop.toJava(onDemand))));
   }
 }

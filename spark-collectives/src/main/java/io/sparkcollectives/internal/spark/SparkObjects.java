@@ -9,7 +9,7 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.serializer.KryoSerializer;
 import org.jspecify.annotations.Nullable;
 
-/** Users' objects as bytes, with the application's own Kryo registrations. */
+/** Serializes users' objects, with Java serialization or the application's Kryo set-up. */
 public final class SparkObjects {
   private record InKryo(byte[] bytes) implements Serializable {}
 
@@ -19,7 +19,7 @@ public final class SparkObjects {
     return new KryoCodec(new KryoSerializer(SparkEnv.get().conf()).newKryo());
   }
 
-  /** Java serialization honours a class's own way to travel; Kryo takes what has none. */
+  /** Tries Java serialization, which honours a class's own {@code writeObject}, and then Kryo. */
   public static byte[] write(@Nullable Object value) {
     try {
       return JavaObjects.write(value);

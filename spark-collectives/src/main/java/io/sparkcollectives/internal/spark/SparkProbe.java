@@ -18,38 +18,37 @@ import org.apache.xbean.asm9.Opcodes;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Checks once that this Spark has all that this package calls. The JVM would find out only when a
- * call is first made, and some are made only after a failure. The list is read from the package's
- * own class files, so it cannot fall behind them.
+ * Checks once that the running Spark has every method that this package calls. The JVM would find
+ * out only at the first call, and some calls are made only after a failure. The methods are read
+ * from the package's own class files, so the check cannot become stale.
  */
 public final class SparkProbe {
-  /** ArchitectureTest checks that none is missing. */
+  /** The classes that call Spark. PrivateApiTest checks that the list is complete. */
   public static final List<String> CLASSES =
       List.of(
           "Catalyst",
           "DriverEndpoint",
-          "DriverEndpoint$Reply",
+          "DriverEndpoint$1",
           "KeyedRows",
           "Lineage",
           "OptionalBarrierRDD",
           "RankShuffledRDD",
-          "RunsRDD",
-          "RunsRDD$Anchored",
+          "GroupedPartitionsRDD",
+          "GroupedPartitionsRDD$AnchorDependency",
           "SideInputRDD",
-          "SparkDriver",
           "SparkObjects",
           "SparkScheduler",
           "SparkTasks",
-          "StandIn",
+          "PlaceholderTable",
           "TaskBlock",
           "UnsafeRows",
-          "plan/InputFiles",
+          "plan/NodeMetrics",
           "plan/JoinPlans",
           "plan/JoinPlans$KeyedTable",
           "plan/OperatorExec",
           "plan/OperatorNode",
           "plan/OperatorStrategy",
-          "plan/Plans",
+          "plan/OperatorPlans",
           "plan/PushDown",
           "plan/SqlFunctions",
           "plan/SqlFunctions$Tables");
@@ -103,11 +102,7 @@ public final class SparkProbe {
               new ClassVisitor(Opcodes.ASM9) {
                 @Override
                 public MethodVisitor visitMethod(
-                    int access,
-                    String method,
-                    String descriptor,
-                    String signature,
-                    String[] thrown) {
+                    int access, String method, String type, String generic, String[] thrown) {
                   return calls;
                 }
               },

@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.spark;
 
-import java.util.Iterator;
 import java.util.Optional;
 import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkContext;
@@ -11,7 +10,7 @@ import org.apache.spark.scheduler.StageInfo;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
 import scala.Option;
 
-/** What the driver asks of Spark's scheduler beyond its public API. */
+/** The driver's calls of the private API of Spark's scheduler. */
 public record SparkScheduler(SparkContext context) {
   public SparkScheduler {
     SparkProbe.check();
@@ -21,11 +20,11 @@ public record SparkScheduler(SparkContext context) {
     context.assertNotStopped();
   }
 
-  /** Drops what a Scala closure holds needlessly, and throws if the rest cannot travel. */
+  /** Runs Spark's closure cleaner, and throws if the closure is not serializable. */
   public <F> F cleaned(F function) {
     F cleaned = context.clean(function, false);
-    // Spark's own check passes over Java's lambdas.
-    context.env().closureSerializer().newInstance().serialize(cleaned, Scala.anyTag());
+    // Spark's own check skips Java's lambdas.
+    context.env().closureSerializer().newInstance().serialize(cleaned, ScalaInterop.anyTag());
     return cleaned;
   }
 
@@ -38,8 +37,9 @@ public record SparkScheduler(SparkContext context) {
   public record Submitted(int stage, int number, int tasks, boolean afterFailure) {}
 
   /**
-   * The attempt that writes a shuffle. It also makes Spark forget the stage's failures, for a
-   * caller that keeps its own count. Only the scheduler's own thread may call this.
+   * Gives the current attempt of the stage that writes a shuffle. It also clears Spark's count of
+   * the stage's failures, because the caller keeps its own. Only the scheduler's thread may call
+   * this.
    */
   public Optional<Submitted> takeOver(int shuffle) {
     Option<org.apache.spark.scheduler.ShuffleMapStage> found =
@@ -57,7 +57,7 @@ public record SparkScheduler(SparkContext context) {
 
   /** The resources that a stage would get if it ended in this RDD. */
   public ResourceProfile profileOf(RDD<?> rdd) {
-    // Both only read the RDD's lineage, so any thread may call them.
+    // Both calls only read the RDD's lineage, so any thread may make them.
     return context
         .dagScheduler()
         .mergeResourceProfilesForStage(
@@ -77,24 +77,18 @@ public record SparkScheduler(SparkContext context) {
     return context.maxNumConcurrentTasks(profile);
   }
 
+  /** Whether no task is running on any executor. */
   public boolean isIdle() {
-    if (!(context.taskScheduler() instanceof TaskSchedulerImpl tasks)) {
-      return false;
-    }
-    Iterator<Object> counts = Scala.toJava(tasks.runningTasksByExecutors().valuesIterator());
-    while (counts.hasNext()) {
-      if ((Integer) counts.next() > 0) {
-        return false;
-      }
-    }
-    return true;
+    return context.taskScheduler() instanceof TaskSchedulerImpl tasks
+        && ScalaInterop.list(tasks.runningTasksByExecutors()).stream()
+            .allMatch(executor -> executor._2().equals(0));
   }
 
   public void replaceExecutor(String id) {
     context.killAndReplaceExecutor(id);
   }
 
-  /** How many tasks' output of a shuffle Spark counts on. */
+  /** The number of map outputs that Spark has registered for a shuffle. */
   public int outputs(int shuffle) {
     return tracker().getNumAvailableOutputs(shuffle);
   }
@@ -106,7 +100,7 @@ public record SparkScheduler(SparkContext context) {
     }
   }
 
-  /** Does now what Spark does once the shuffle is garbage. No job may still be using it. */
+  /** Deletes a shuffle's files, without waiting for the collector. No job may be using them. */
   public void removeShuffle(int shuffle) {
     if (!context.isStopped() && context.cleaner().isDefined()) {
       context.cleaner().get().doCleanupShuffle(shuffle, false);

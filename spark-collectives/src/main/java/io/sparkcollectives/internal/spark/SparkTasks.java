@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.spark;
 
+import java.util.Map;
+import java.util.stream.Collectors;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializerInstance;
@@ -7,7 +9,7 @@ import org.apache.spark.shuffle.MetadataFetchFailedException;
 import org.apache.spark.util.ShutdownHookManager;
 import org.apache.spark.util.TaskCompletionListener;
 
-/** What a task asks of Spark beyond its public API. */
+/** A task's calls of Spark's private API. */
 public final class SparkTasks {
   private SparkTasks() {}
 
@@ -20,14 +22,21 @@ public final class SparkTasks {
     return SparkEnv.get().executorId();
   }
 
-  /** The application's. */
+  /** Makes an instance of the application's serializer. */
   public static SerializerInstance serializer() {
     return SparkEnv.get().serializer().newInstance();
   }
 
-  /** Runs it when the calling thread's task ends. */
+  /** Runs an action when the calling thread's task ends. */
   public static void atEnd(Runnable action) {
     TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> action.run());
+  }
+
+  /** The first address of each resource that the task was given, such as a GPU's index. */
+  public static Map<String, String> resources(TaskContext task) {
+    return task.resourcesJMap().entrySet().stream()
+        .filter(resource -> resource.getValue().addresses().length > 0)
+        .collect(Collectors.toMap(Map.Entry::getKey, each -> each.getValue().addresses()[0]));
   }
 
   public static boolean isKilled(TaskContext task) {

@@ -2,9 +2,9 @@ package io.sparkcollectives.internal.spark;
 
 import static com.google.common.collect.Iterators.singletonIterator;
 
+import com.google.common.collect.Lists;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -24,7 +24,7 @@ import scala.Option;
  * attempt can find them, and they go when the task ends.
  */
 public final class TaskBlock<T> {
-  /** The blocks pass for those of one RDD, because Spark evicts none of those for another. */
+  /** All blocks use one RDD id, because Spark never evicts a block for another of the same RDD. */
   private static final int RDD_ID = Integer.MAX_VALUE;
 
   private static final AtomicInteger COUNT = new AtomicInteger();
@@ -33,39 +33,39 @@ public final class TaskBlock<T> {
   private final BlockId id = new RDDBlockId(RDD_ID, COUNT.getAndIncrement() & Integer.MAX_VALUE);
   private final AtomicBoolean removed = new AtomicBoolean();
 
-  /** Whether the block holds one buffer of all items. */
-  private final boolean whole;
+  /** Whether the block has a single value, which is a buffer of all items. */
+  private final boolean inOneBuffer;
 
   public TaskBlock(TaskContext task, Iterator<T> items, StorageLevel level) {
     task.addTaskCompletionListener((TaskCompletionListener) ended -> remove());
-    // Spark would measure a block of many items again and again as it grows. Kryo knows its buffer.
-    this.whole = level.useMemory();
-    if (whole) {
-      Iterator<Object> buffer = singletonIterator(Scala.toScala(items).toBuffer());
-      manager.putIterator(id, Scala.toScala(buffer), level, false, Scala.anyTag());
+    // Spark estimates a growing block's size repeatedly, but a single buffer's only once. Kryo has
+    // Scala's buffer registered.
+    this.inOneBuffer = level.useMemory();
+    if (inOneBuffer) {
+      Iterator<Object> buffer = singletonIterator(ScalaInterop.toScala(items).toBuffer());
+      manager.putIterator(id, ScalaInterop.toScala(buffer), level, false, ScalaInterop.anyTag());
     } else {
-      manager.putIterator(id, Scala.toScala(items), level, false, Scala.<T>anyTag());
+      manager.putIterator(id, ScalaInterop.toScala(items), level, false, ScalaInterop.<T>anyTag());
     }
   }
 
-  /** Spark would warn of a second removal. */
+  /** Removes the block. Further calls do nothing, because Spark would log a warning. */
   public void remove() {
     if (!removed.getAndSet(true)) {
       manager.removeBlock(id, false);
     }
   }
 
-  /** Reads all at once, which gives Spark's lock on the block back. */
+  /** Reads all items at once, which releases Spark's read lock on the block. */
   @SuppressWarnings("unchecked")
   public Iterator<T> read() {
     Option<BlockResult> found = manager.getLocalValues(id);
     if (found.isEmpty()) {
       throw new UncheckedIOException(new IOException("The executor has lost the block " + id));
     }
-    List<Object> values = new ArrayList<>();
-    Scala.toJava(found.get().data()).forEachRemaining(values::add);
-    return whole
-        ? Scala.toJava(((scala.collection.Iterable<T>) values.get(0)).iterator())
+    List<Object> values = Lists.newArrayList(ScalaInterop.toJava(found.get().data()));
+    return inOneBuffer
+        ? ScalaInterop.toJava(((scala.collection.Iterable<T>) values.get(0)).iterator())
         : (Iterator<T>) values.iterator();
   }
 }

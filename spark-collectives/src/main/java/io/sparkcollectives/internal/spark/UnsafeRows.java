@@ -11,13 +11,14 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.Literal;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection$;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.expressions.XXH64;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.Platform;
 
-/** Spark's binary rows and arrays as plain bytes. */
+/** Reads and writes Spark's binary rows and arrays as plain bytes. */
 public final class UnsafeRows {
   private UnsafeRows() {}
 
@@ -32,18 +33,18 @@ public final class UnsafeRows {
     return rowAt(bytes.array(), bytes.arrayOffset() + bytes.position(), bytes.remaining(), fields);
   }
 
-  /** It reuses its row. */
+  /** Gives a converter to binary rows. It reuses one row object: copy a row to keep it. */
   public static Function<InternalRow, UnsafeRow> toUnsafe(StructType schema) {
     UnsafeProjection projection = UnsafeProjection.create(schema);
     return row -> projection.apply(row);
   }
 
-  /** Gives those columns. It reuses its row. */
+  /** Gives a projection to those columns. It reuses one row object: copy a row to keep it. */
   public static Function<InternalRow, UnsafeRow> select(StructType schema, int[] columns) {
     return projection(references(schema, columns));
   }
 
-  /** Gives those columns, and after them a field for an array, left empty. It reuses its row. */
+  /** Like {@link #select}, with one more field that is left empty for an array. */
   public static Function<InternalRow, UnsafeRow> withRoomForArray(
       StructType schema, int[] columns) {
     List<Expression> fields = references(schema, columns);
@@ -60,9 +61,7 @@ public final class UnsafeRows {
   }
 
   private static Function<InternalRow, UnsafeRow> projection(List<Expression> fields) {
-    UnsafeProjection projection =
-        org.apache.spark.sql.catalyst.expressions.UnsafeProjection$.MODULE$.createObject(
-            Seqs.of(fields));
+    UnsafeProjection projection = UnsafeProjection$.MODULE$.createObject(ScalaInterop.seq(fields));
     return row -> projection.apply(row);
   }
 
@@ -79,9 +78,7 @@ public final class UnsafeRows {
     return bits != 0;
   }
 
-  /**
-   * The target is a float[] or a double[], as the elements are, and has room from {@code at} on.
-   */
+  /** Copies floats to a float[], or doubles to a double[], from index {@code at} on. */
   public static void copyElements(UnsafeArrayData array, Object target, int at) {
     int length = array.numElements();
     Objects.checkFromIndexSize(at, length, java.lang.reflect.Array.getLength(target));
@@ -100,7 +97,7 @@ public final class UnsafeRows {
     row.writeToMemory(target, (long) Platform.BYTE_ARRAY_OFFSET + at);
   }
 
-  /** A view of the row that lies there. */
+  /** Gives a view of the row at that position in a byte array. */
   public static UnsafeRow rowAt(byte[] bytes, int start, int length, int fields) {
     UnsafeRow row = new UnsafeRow(fields);
     row.pointTo(bytes, (long) Platform.BYTE_ARRAY_OFFSET + start, length);

@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Arguments(
     SparkSession session, Map<String, @Nullable Object> values, boolean readable) {
+  /** Gives an optional argument. {@code expected} describes its type in the error. */
   public <T> Optional<T> get(String name, Class<T> type, String expected) {
     Object value = values.get(name);
     if (value != null && !type.isInstance(value)) {
@@ -56,26 +57,22 @@ public record Arguments(
     throw Checks.badArgument("%s is '%s'; expected a whole number below 2^31.", name, value);
   }
 
-  /** The one of the choices that the argument names, in any case. */
+  /** Gives the choice that the argument names, in any letter case. */
   public <T> Optional<T> choice(String name, List<T> choices) {
+    String given = text(name).orElse(null);
+    if (given == null) {
+      return Optional.empty();
+    }
     List<String> words =
         choices.stream().map(choice -> choice.toString().toLowerCase(Locale.ROOT)).toList();
-    return text(name)
-        .map(
-            given -> {
-              int found = words.indexOf(given.toLowerCase(Locale.ROOT));
-              require(
-                  found >= 0,
-                  "%s is '%s'; expected %s or %s.",
-                  name,
-                  given,
-                  String.join(", ", words.subList(0, words.size() - 1)),
-                  words.get(words.size() - 1));
-              return choices.get(found);
-            });
+    int found = words.indexOf(given.toLowerCase(Locale.ROOT));
+    int last = words.size() - 1;
+    String expected = String.join(", ", words.subList(0, last)) + " or " + words.get(last);
+    require(found >= 0, "%s is '%s'; expected %s.", name, given, expected);
+    return Optional.of(choices.get(found));
   }
 
-  /** From {@code op}. */
+  /** Gives the built-in reducer that the argument {@code op} names; SUM by default. */
   public ReduceOp reducer() {
     return choice(
             "op",
@@ -91,7 +88,7 @@ public record Arguments(
         .orElse(ReduceOp.SUM);
   }
 
-  /** From {@code ranks} and {@code options}. */
+  /** Gives the gang's size and settings, from the arguments {@code ranks} and {@code options}. */
   public GangRequest request() {
     GangRequest request =
         number("ranks").map(GangRequest.DEFAULT::withRanks).orElse(GangRequest.DEFAULT);

@@ -6,16 +6,16 @@ import java.util.function.Function;
 import org.apache.spark.sql.SparkSessionExtensions;
 
 /**
- * What a feature gives to SQL and to Python. {@link java.util.ServiceLoader} finds it, by its line
- * in the module's {@code META-INF/services}.
+ * A feature's entry points for SQL and Python. {@link java.util.ServiceLoader} finds an
+ * implementation by its line in the module's {@code META-INF/services}.
  */
 public interface Extension {
-  /** The lazy calls. */
+  /** The feature's lazy calls, which give a table. */
   default List<TableFunction> functions() {
     return List.of();
   }
 
-  /** Calls by name that give anything but a table, and so serve only a classic Python session. */
+  /** Calls that give anything but a table, by name. Only a classic Python session can make them. */
   default Map<String, Function<Arguments, Object>> eagerCalls() {
     return Map.of();
   }

@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 
-/** The extensions of all modules on the class path. */
+/** The registry of every {@link Extension} on the class path. */
 public final class Extensions {
   private static final List<Extension> ALL =
       ServiceLoader.load(Extension.class, Extensions.class.getClassLoader()).stream()
@@ -35,7 +35,7 @@ public final class Extensions {
 
   /** Adds the functions and the rules to a session that is being built. */
   public static void inject(SparkSessionExtensions session) {
-    Plans.inject(session);
+    OperatorPlans.inject(session);
     ALL.forEach(extension -> extension.inject(session));
     FUNCTIONS.forEach(function -> SqlFunctions.inject(session, function));
   }

@@ -1,12 +1,11 @@
 package io.sparkcollectives.internal.spark.plan;
 
 import io.sparkcollectives.internal.spark.Catalyst;
-import io.sparkcollectives.internal.spark.Seqs;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.OptionalLong;
 import java.util.Set;
-import java.util.UUID;
+import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -14,14 +13,13 @@ import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.logical.Join;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 
 /** Makes plans with an {@link OperatorNode} that joins two tables. */
 final class JoinPlans {
   private JoinPlans() {}
 
-  /** The columns of both tables, and a new one. The keys are positions in each table. */
+  /** Implements {@link PlanOperator#join}. The keys are column positions in each table. */
   static Dataset<Row> join(
       Dataset<Row> left,
       int leftKey,
@@ -30,47 +28,39 @@ final class JoinPlans {
       StructField column,
       PlanOperator operator) {
     Extensions.register(left.sparkSession());
-    Plans.register(left.sparkSession());
-    // Spark's own join gives the right side new columns only where the two sides share some.
+    OperatorPlans.register(left.sparkSession());
+    // A cross join gives the right side new column ids where the two sides share some.
     Join sides = (Join) left.crossJoin(right).queryExecution().analyzed();
-    String hidden = "joined_" + UUID.randomUUID().toString().substring(0, 8);
-    Attribute made =
-        org.apache.spark.sql.catalyst.types.DataTypeUtils.toAttribute(
-            DataTypes.createStructField(hidden, column.dataType(), column.nullable()));
+    List<Attribute> added = OperatorPlans.hiddenColumns(List.of(column));
     LogicalPlan node =
         node(
-            new OperatorNode.Form(
-                operator, OptionalLong.empty(), false, OperatorNode.Kind.TOTAL_JOIN),
-            sides.left(),
-            leftKey,
-            sides.right(),
-            rightKey,
-            List.of(made));
-    return Catalyst.frame(left.sparkSession(), node).withColumnRenamed(hidden, column.name());
+            new OperatorNode.Definition(operator, OperatorNode.Kind.TOTAL_JOIN, 0),
+            new KeyedTable(sides.left(), leftKey),
+            new KeyedTable(sides.right(), rightKey),
+            added);
+    return Catalyst.frame(left.sparkSession(), node)
+        .withColumnRenamed(added.get(0).name(), column.name());
   }
 
+  /** Implements {@link PlanOperator#replaceJoin}. */
   static LogicalPlan replace(
       SparkSession session,
       LogicalPlan join,
       List<Expression> keys,
       Object identity,
       PlanOperator operator) {
-    Plans.register(session);
+    OperatorPlans.register(session);
     List<LogicalPlan> tables = Catalyst.children(join);
     KeyedTable left = KeyedTable.of(tables.get(0), keys.get(0));
     KeyedTable right = KeyedTable.of(tables.get(1), keys.get(1));
-    OperatorNode.Form form =
-        new OperatorNode.Form(
-            operator, identity, OptionalLong.empty(), false, OperatorNode.Kind.PARTIAL_JOIN);
-    LogicalPlan result =
-        Catalyst.project(
-            List.copyOf(Catalyst.output(join)),
-            node(form, left.rows(), left.key(), right.rows(), right.key(), List.of()));
+    var definition = new OperatorNode.Definition(operator, OperatorNode.Kind.PARTIAL_JOIN, 0);
+    LogicalPlan node = node(definition.identifiedBy(identity), left, right, List.of());
+    LogicalPlan result = Catalyst.project(List.copyOf(Catalyst.output(join)), node);
     result.copyTagsFrom(join);
     return result;
   }
 
-  /** A table with its key as a column. */
+  /** One side of a join, with the position of its key column. */
   private record KeyedTable(LogicalPlan rows, int key) {
     static KeyedTable of(LogicalPlan table, Expression key) {
       List<Expression> columns = new ArrayList<>(Catalyst.output(table));
@@ -85,18 +75,18 @@ final class JoinPlans {
   }
 
   private static LogicalPlan node(
-      OperatorNode.Form form,
-      LogicalPlan left,
-      int leftKey,
-      LogicalPlan right,
-      int rightKey,
-      List<Attribute> made) {
+      OperatorNode.Definition definition,
+      KeyedTable left,
+      KeyedTable right,
+      List<Attribute> added) {
+    List<Attribute> keys =
+        Stream.of(left, right).map(side -> Catalyst.output(side.rows()).get(side.key())).toList();
     return new OperatorNode(
-        form,
-        Seqs.of(List.of(Catalyst.output(left).get(leftKey), Catalyst.output(right).get(rightKey))),
-        Seqs.of(made),
+        definition,
+        ScalaInterop.seq(keys),
+        ScalaInterop.seq(added),
         Set.of(),
-        left,
-        Seqs.of(List.of(right)));
+        left.rows(),
+        ScalaInterop.seq(List.of(right.rows())));
   }
 }

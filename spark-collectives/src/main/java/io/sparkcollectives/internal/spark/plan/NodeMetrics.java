@@ -7,14 +7,20 @@ import java.io.Serializable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
-import java.util.function.LongConsumer;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.execution.metric.SQLMetrics;
 
-/** What the SQL tab shows of an operator in one query. Tasks add to it. */
+/** The metrics that the SQL tab shows for an operator in one query. Tasks add to them. */
 public final class NodeMetrics implements Consumer<Metrics>, Serializable {
   private static final long serialVersionUID = 1;
 
-  /** Each is summed over the tasks. */
+  /** A metric, which Spark sums over the tasks. */
   public enum Metric {
+    OUTPUT_ROWS("number of output rows", Unit.COUNT),
     RANKS("number of ranks", Unit.COUNT),
     SENT("data sent to peers", Unit.BYTES),
     WAITING("time waiting for peers", Unit.NANOSECONDS),
@@ -39,15 +45,43 @@ public final class NodeMetrics implements Consumer<Metrics>, Serializable {
     NANOSECONDS
   }
 
-  private final HashMap<String, LongConsumer> adders;
+  private final HashMap<String, SQLMetric> byKey = new HashMap<>();
 
-  NodeMetrics(Map<String, LongConsumer> adders) {
-    this.adders = new HashMap<>(adders);
+  NodeMetrics(SparkContext context) {
+    for (Metric metric : Metric.values()) {
+      byKey.put(
+          key(metric),
+          switch (metric.unit) {
+            case COUNT -> SQLMetrics.createMetric(context, metric.label);
+            case BYTES -> SQLMetrics.createSizeMetric(context, metric.label, -1);
+            case NANOSECONDS -> SQLMetrics.createNanoTimingMetric(context, metric.label, -1);
+          });
+    }
   }
 
-  /** Ranks that share a task share these too. */
+  /** Spark looks the row count up under a key of its own. */
+  private static String key(Metric metric) {
+    return metric == Metric.OUTPUT_ROWS ? "numOutputRows" : metric.label;
+  }
+
+  Map<String, SQLMetric> byKey() {
+    return byKey;
+  }
+
+  /** Counts the rows as the operator's output while they are read. */
+  RDD<InternalRow> countingOutput(JavaRDD<InternalRow> rows) {
+    SQLMetric count = requireNonNull(byKey.get(key(Metric.OUTPUT_ROWS)));
+    return rows.map(
+            row -> {
+              count.add(1L);
+              return row;
+            })
+        .rdd();
+  }
+
+  /** Adds to a metric. It is synchronized, because ranks that share a task share this object. */
   public synchronized void add(Metric metric, long amount) {
-    requireNonNull(adders.get(metric.label)).accept(amount);
+    requireNonNull(byKey.get(key(metric))).add(amount);
   }
 
   /** Adds what one rank has sent and waited for. */

@@ -1,19 +1,17 @@
 package io.sparkcollectives.internal.spark.plan;
 
+import static io.sparkcollectives.internal.spark.ScalaInterop.list;
+import static io.sparkcollectives.internal.spark.ScalaInterop.seq;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.spark.Catalyst;
-import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.internal.spark.Seqs;
-import java.io.Serializable;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.LongConsumer;
 import java.util.stream.Stream;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
@@ -23,50 +21,47 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.metric.SQLMetric;
-import org.apache.spark.sql.execution.metric.SQLMetrics;
 import org.jspecify.annotations.Nullable;
 import scala.collection.immutable.Seq;
 
-/** An operator in a physical plan. It serves both Scalas as {@link OperatorNode} does. */
+/** An operator in a physical plan. Like {@link OperatorNode}, it links on Scala 2.12 and 2.13. */
 public final class OperatorExec extends SparkPlan {
   private static final long serialVersionUID = 1;
-  private static final String OUTPUT_ROWS = "numOutputRows";
 
-  /** Some of Spark's nodes send their children to executors, which have no use for this. */
-  private final transient OperatorNode.Form form;
+  /** Null on an executor, to which some of Spark's nodes send their children. */
+  private final transient OperatorNode.Definition definition;
 
   private final Seq<Attribute> inputs;
   private final Seq<Attribute> kept;
-  private final Seq<Attribute> made;
+  private final Seq<Attribute> added;
   private final SparkPlan child;
   private final Seq<SparkPlan> others;
-  private final transient AtomicReference<@Nullable Map<String, SQLMetric>> metrics =
-      new AtomicReference<>();
+  private final transient AtomicReference<@Nullable NodeMetrics> metrics = new AtomicReference<>();
   private transient @Nullable RDD<InternalRow> result;
   private volatile @Nullable String description;
 
   public OperatorExec(
-      OperatorNode.Form form,
+      OperatorNode.Definition definition,
       Seq<Attribute> inputs,
       Seq<Attribute> kept,
-      Seq<Attribute> made,
+      Seq<Attribute> added,
       SparkPlan child,
       Seq<SparkPlan> others) {
-    this.form = form;
+    this.definition = definition;
     this.inputs = inputs;
     this.kept = kept;
-    this.made = made;
+    this.added = added;
     this.child = child;
     this.others = others;
   }
 
-  /** Made once, so that another action on the same Dataset finds the gang's output. */
+  /** Builds the RDD once, so that another action on the same Dataset reuses the gang's output. */
   @Override
   public synchronized RDD<InternalRow> doExecute() {
     if (result == null) {
-      Map<String, LongConsumer> adders = new HashMap<>();
-      ownMetrics().forEach((label, metric) -> adders.put(label, adder(metric)));
-      OperatorExec reader = form.kind() == OperatorNode.Kind.ENCLOSING ? nearest(child) : this;
+
+      OperatorExec reader =
+          definition.kind() == OperatorNode.Kind.ENCLOSING ? nearest(child) : this;
       PlanOperator.Table table = table(reader.child);
       PlanOperator.Input input =
           new PlanOperator.Input(
@@ -75,14 +70,11 @@ public final class OperatorExec extends SparkPlan {
               table.schema(),
               positions(inputs),
               positions(kept),
-              Seqs.list(others).stream().map(OperatorExec::table).toList(),
-              new NodeMetrics(adders),
+              list(others).stream().map(OperatorExec::table).toList(),
+              nodeMetrics(),
               text -> description = text,
-              rows -> fedWith(child, rows.rdd()).execute().toJavaRDD());
-      result =
-          counted(
-              form.operator().run().apply(input).rdd(),
-              requireNonNull(ownMetrics().get(OUTPUT_ROWS)));
+              rows -> fedWith(child, rows).execute().toJavaRDD());
+      result = nodeMetrics().countingOutput(definition.operator().run().apply(input));
     }
     return result;
   }
@@ -91,25 +83,19 @@ public final class OperatorExec extends SparkPlan {
     return plan instanceof OperatorExec node ? node : nearest(Catalyst.children(plan).get(0));
   }
 
-  /** The plan, with those rows as the output of its nearest operator. */
-  private static SparkPlan fedWith(SparkPlan plan, RDD<InternalRow> rows) {
+  /** Gives the plan with those rows in place of the output of its nearest operator. */
+  private static SparkPlan fedWith(SparkPlan plan, JavaRDD<InternalRow> rows) {
     if (!(plan instanceof OperatorExec node)) {
       TreeNode<SparkPlan> tree = plan;
       return tree.mapChildren(below -> fedWith(below, rows));
     }
-    // Spark 4 runs a node only once. The first run keeps the nodes, whose metrics the UI shows.
+    // The first run keeps the nodes, whose metrics the UI shows. A later one needs copies, because
+    // Spark 4 caches each node's RDD. A new identity makes Catalyst copy the nodes above, too.
     OperatorExec fed =
         node.result == null
             ? node
-            : new OperatorExec(
-                new OperatorNode.Form(
-                    node.form.operator(), OptionalLong.empty(), false, node.form.kind()),
-                node.inputs,
-                node.kept,
-                node.made,
-                node.child,
-                node.others);
-    fed.result = counted(rows, requireNonNull(node.ownMetrics().get(OUTPUT_ROWS)));
+            : node.copy(node.definition.identifiedBy(new Object()), Catalyst.children(node));
+    fed.result = node.nodeMetrics().countingOutput(rows);
     return fed;
   }
 
@@ -117,104 +103,73 @@ public final class OperatorExec extends SparkPlan {
     return new PlanOperator.Table(plan.execute().toJavaRDD(), plan.schema());
   }
 
-  private static LongConsumer adder(SQLMetric metric) {
-    return (LongConsumer & Serializable) amount -> metric.add(amount);
-  }
-
-  private static RDD<InternalRow> counted(RDD<InternalRow> rows, SQLMetric count) {
-    return rows.toJavaRDD()
-        .map(
-            row -> {
-              count.add(1L);
-              return row;
-            })
-        .rdd();
-  }
-
-  /** Among the columns of all children, end to end. */
+  /** Gives the columns' positions in the concatenated output of all children. */
   private int[] positions(Seq<Attribute> columns) {
     List<ExprId> all =
-        Seqs.list(children()).stream()
+        list(children()).stream()
             .flatMap(table -> Catalyst.output(table).stream())
             .map(Attribute::exprId)
             .toList();
-    return Seqs.list(columns).stream().mapToInt(column -> all.indexOf(column.exprId())).toArray();
+    return list(columns).stream().mapToInt(column -> all.indexOf(column.exprId())).toArray();
   }
 
-  private Map<String, SQLMetric> ownMetrics() {
-    return form == null
-        ? Map.of()
-        : requireNonNull(metrics.updateAndGet(known -> known != null ? known : createMetrics()));
-  }
-
-  private Map<String, SQLMetric> createMetrics() {
-    Map<String, SQLMetric> all = new HashMap<>();
-    all.put(OUTPUT_ROWS, SQLMetrics.createMetric(sparkContext(), "number of output rows"));
-    for (NodeMetrics.Metric metric : NodeMetrics.Metric.values()) {
-      all.put(
-          metric.label,
-          switch (metric.unit) {
-            case COUNT -> SQLMetrics.createMetric(sparkContext(), metric.label);
-            case BYTES -> SQLMetrics.createSizeMetric(sparkContext(), metric.label, -1);
-            case NANOSECONDS -> SQLMetrics.createNanoTimingMetric(sparkContext(), metric.label, -1);
-          });
-    }
-    return all;
+  private NodeMetrics nodeMetrics() {
+    return requireNonNull(
+        metrics.updateAndGet(known -> known != null ? known : new NodeMetrics(sparkContext())));
   }
 
   @Override
   public scala.collection.immutable.Map<String, SQLMetric> metrics() {
-    return Seqs.map(ownMetrics());
+    return ScalaInterop.map(definition == null ? Map.of() : nodeMetrics().byKey());
   }
 
   @Override
   public Seq<Attribute> output() {
-    return Seqs.of(Stream.concat(Seqs.list(kept).stream(), Seqs.list(made).stream()).toList());
+    return seq(Stream.concat(list(kept).stream(), list(added).stream()).toList());
   }
 
   @Override
   public AttributeSet producedAttributes() {
-    return AttributeSet.apply(Seqs.of(List.<Expression>copyOf(Seqs.list(made))));
+    return AttributeSet.apply(seq(List.<Expression>copyOf(list(added))));
   }
 
   @Override
   public Seq<SparkPlan> children() {
-    return Seqs.of(child, others);
+    return seq(child, others);
   }
 
   @Override
   public SparkPlan withNewChildrenInternal(scala.collection.IndexedSeq<SparkPlan> children) {
-    return over(Seqs.list(children));
+    return copy(definition, list(children));
   }
 
-  /** The same, as Scala 2.13 calls it. */
+  /** The overload that Spark calls on Scala 2.13. */
   public TreeNode<SparkPlan> withNewChildrenInternal(
       scala.collection.immutable.IndexedSeq<SparkPlan> children) {
-    return over(Seqs.list(children));
+    return copy(definition, list(children));
   }
 
-  private OperatorExec over(List<SparkPlan> all) {
-    return new OperatorExec(
-        form, inputs, kept, made, all.get(0), Seqs.of(all.subList(1, all.size())));
+  private OperatorExec copy(OperatorNode.Definition with, List<SparkPlan> all) {
+    return new OperatorExec(with, inputs, kept, added, all.get(0), seq(all.subList(1, all.size())));
   }
 
   @Override
   public String nodeName() {
-    return form == null ? "Operator" : form.operator().name();
+    return definition == null ? "Operator" : definition.operator().name();
   }
 
   @Override
   public scala.collection.Iterator<Object> stringArgs() {
-    return Scala.toScala(List.<Object>of(describe(), inputs, made).iterator());
+    return ScalaInterop.toScala(List.<Object>of(describe(), inputs, added).iterator());
   }
 
   private String describe() {
     String known = description;
-    return known != null ? known : form == null ? "" : form.operator().details();
+    return known != null ? known : definition == null ? "" : definition.operator().details();
   }
 
   private List<Object> arguments() {
-    return Arrays.asList(form, inputs, kept, made, child, others);
+    return Arrays.asList(definition, inputs, kept, added, child, others);
   }
 
   @Override

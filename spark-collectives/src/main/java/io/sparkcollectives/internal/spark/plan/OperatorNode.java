@@ -1,12 +1,13 @@
 package io.sparkcollectives.internal.spark.plan;
 
+import static io.sparkcollectives.internal.spark.ScalaInterop.list;
+import static io.sparkcollectives.internal.spark.ScalaInterop.seq;
+
 import io.sparkcollectives.internal.spark.Catalyst;
-import io.sparkcollectives.internal.spark.Scala;
-import io.sparkcollectives.internal.spark.Seqs;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.OptionalLong;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
@@ -28,22 +29,24 @@ import scala.collection.immutable.Seq;
  */
 public final class OperatorNode extends LogicalPlan {
   /**
-   * What does not change as the plan is optimised.
+   * The part of a node that does not change as the plan is optimised.
    *
+   * @param addedBytes what a ROW_WISE operator adds to each row
    * @param identity equal for nodes that give the same result from the same tables
-   * @param addedBytes what it adds to each row; empty if it makes rows of its own
-   * @param small whether those are taken to be no larger than its input
    */
-  record Form(
-      PlanOperator operator, Object identity, OptionalLong addedBytes, boolean small, Kind kind) {
-    /** A form that equals only its own copies. */
-    Form(PlanOperator operator, OptionalLong addedBytes, boolean small, Kind kind) {
-      this(operator, new Object(), addedBytes, small, kind);
+  record Definition(PlanOperator operator, Kind kind, long addedBytes, Object identity) {
+    /** Makes a definition that equals no other. */
+    Definition(PlanOperator operator, Kind kind, long addedBytes) {
+      this(operator, kind, addedBytes, new Object());
+    }
+
+    Definition identifiedBy(Object other) {
+      return new Definition(operator, kind, addedBytes, other);
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-      return other instanceof Form form && identity.equals(form.identity);
+      return other instanceof Definition that && identity.equals(that.identity);
     }
 
     @Override
@@ -52,183 +55,185 @@ public final class OperatorNode extends LogicalPlan {
     }
 
     boolean isRowWise() {
-      return addedBytes.isPresent();
-    }
-
-    /** Whether each row of the input gives its own rows, which have its columns. */
-    boolean keepsColumns() {
-      return isRowWise() || isJoin();
+      return kind == Kind.ROW_WISE;
     }
 
     boolean isJoin() {
       return kind == Kind.TOTAL_JOIN || kind == Kind.PARTIAL_JOIN;
     }
 
-    /** Whether the first n rows come from the input's first n. */
+    /** Whether each output row stems from one input row, and has its columns. */
+    boolean keepsColumns() {
+      return isRowWise() || isJoin();
+    }
+
+    /** Whether the first n output rows stem from the first n input rows. */
     boolean allowsLimit() {
       return isRowWise() || kind == Kind.TOTAL_JOIN;
     }
   }
 
-  /** How the node uses its children. */
+  /** How the node's output relates to its children's. */
   enum Kind {
-    PLAIN,
+    /** Adds a column to each input row. */
+    ROW_WISE,
+    /** Makes new rows, which are taken to be no larger than the input. */
+    SMALL_TABLE,
+    /** Makes new rows of unknown size. */
+    TABLE,
     /** See {@link PlanOperator#enclosing}. */
     ENCLOSING,
-    /** Pairs each row of its input with rows of its further table, unless that is empty. */
+    /** Pairs every input row with rows of the other table, unless that is empty. */
     TOTAL_JOIN,
-    /** Pairs any rows of its input. All its columns are nullable. */
+    /** Pairs some input rows with rows of the other table. All its columns are nullable. */
     PARTIAL_JOIN
   }
 
-  final Form form;
+  final Definition definition;
   final Seq<Attribute> inputs;
-  final Seq<Attribute> made;
+  final Seq<Attribute> added;
 
-  /** Positions among the inputs of those that nothing above reads. */
+  /** Positions in {@code inputs} of the columns that nothing above the node reads. */
   final Set<Integer> dropped;
 
   final LogicalPlan child;
 
-  /** Further tables that it reads whole. */
+  /** Further tables that the operator reads whole, such as its weights. */
   final Seq<LogicalPlan> others;
 
   public OperatorNode(
-      Form form,
+      Definition definition,
       Seq<Attribute> inputs,
-      Seq<Attribute> made,
+      Seq<Attribute> added,
       Set<Integer> dropped,
       LogicalPlan child,
       Seq<LogicalPlan> others) {
-    this.form = form;
+    this.definition = definition;
     this.inputs = inputs;
-    this.made = made;
+    this.added = added;
     this.dropped = dropped;
     this.child = child;
     this.others = others;
   }
 
   OperatorNode over(LogicalPlan other) {
-    return new OperatorNode(form, inputs, made, dropped, other, others);
+    return new OperatorNode(definition, inputs, added, dropped, other, others);
   }
 
   private OperatorNode over(List<LogicalPlan> all) {
     return new OperatorNode(
-        form, inputs, made, dropped, all.get(0), Seqs.of(all.subList(1, all.size())));
+        definition, inputs, added, dropped, all.get(0), seq(all.subList(1, all.size())));
   }
 
   OperatorNode identifiedBy(Object identity) {
-    Form same =
-        new Form(
-            form.operator(),
-            List.of(identity, form.operator().version()),
-            form.addedBytes(),
-            form.small(),
-            form.kind());
-    return new OperatorNode(same, inputs, made, dropped, child, others);
+    Definition same = definition.identifiedBy(List.of(identity, definition.operator().version()));
+    return new OperatorNode(same, inputs, added, dropped, child, others);
   }
 
   /** The columns that pass through: the child's, and in a join then the other table's. */
   List<Attribute> kept() {
-    List<Attribute> read = Seqs.list(inputs);
-    return (!form.isJoin() ? List.of(child) : Seqs.list(children()))
-        .stream()
-            .flatMap(table -> Catalyst.output(table).stream())
-            .map(column -> form.kind() == Kind.PARTIAL_JOIN ? column.withNullability(true) : column)
-            .filter(
-                column ->
-                    form.keepsColumns()
-                        && dropped.stream()
-                            .noneMatch(i -> read.get(i).exprId().equals(column.exprId())))
-            .toList();
+    if (!definition.keepsColumns()) {
+      return List.of();
+    }
+    List<?> unread = dropped.stream().map(list(inputs)::get).map(Attribute::exprId).toList();
+    List<LogicalPlan> tables = definition.isJoin() ? list(children()) : List.of(child);
+    return tables.stream()
+        .flatMap(table -> Catalyst.output(table).stream())
+        .filter(column -> !unread.contains(column.exprId()))
+        .map(
+            column ->
+                definition.kind() == Kind.PARTIAL_JOIN ? column.withNullability(true) : column)
+        .toList();
   }
 
   @Override
   public Seq<Attribute> output() {
-    return Seqs.of(Stream.concat(kept().stream(), Seqs.list(made).stream()).toList());
+    return seq(Stream.concat(kept().stream(), list(added).stream()).toList());
   }
 
   @Override
   public AttributeSet producedAttributes() {
-    return AttributeSet.apply(Seqs.of(List.<Expression>copyOf(Seqs.list(made))));
+    return AttributeSet.apply(seq(List.<Expression>copyOf(list(added))));
   }
 
   @Override
   public AttributeSet references() {
-    List<Expression> read = new ArrayList<>(Seqs.list(inputs));
-    if (!form.isJoin()) {
-      Seqs.list(others).forEach(table -> read.addAll(Catalyst.output(table)));
+    List<Expression> read = new ArrayList<>(list(inputs));
+    if (!definition.isJoin()) {
+      list(others).forEach(table -> read.addAll(Catalyst.output(table)));
     }
-    return AttributeSet.apply(Seqs.of(read));
+    return AttributeSet.apply(seq(read));
   }
 
   /**
-   * Every session analyses a plan before it runs it, also one that has only a global view of it.
+   * Also registers our rules with the active session. Every session analyses a plan before it runs
+   * it, even one that knows the plan only through a global view.
    */
   @Override
   public boolean resolved() {
     Option<SparkSession> session = SparkSession.getActiveSession();
     if (session.isDefined()) {
-      Plans.register(session.get());
+      OperatorPlans.register(session.get());
     }
     return childrenResolved();
   }
 
   @Override
   public Option<Object> maxRows() {
-    return form.isRowWise() ? child.maxRows() : Option.empty();
+    return definition.isRowWise() ? child.maxRows() : Option.empty();
   }
 
   @Override
   public Statistics stats() {
     Statistics input = child.stats();
     BigInteger bytes = input.sizeInBytes().bigInteger();
-    if (form.isRowWise()) {
+    if (definition.isRowWise()) {
       long rowBytes = Long.BYTES + (long) child.schema().defaultSize();
       BigInteger rows =
           input.rowCount().isDefined()
               ? input.rowCount().get().bigInteger()
               : bytes.divide(BigInteger.valueOf(rowBytes)).add(BigInteger.ONE);
       rows = maxRows().isDefined() ? rows.min(BigInteger.valueOf((Long) maxRows().get())) : rows;
-      bytes = bytes.add(rows.multiply(BigInteger.valueOf(form.addedBytes().getAsLong())));
-    } else if (!form.small()) {
+      bytes = bytes.add(rows.multiply(BigInteger.valueOf(definition.addedBytes())));
+    } else if (definition.kind() != Kind.SMALL_TABLE) {
       bytes = BigInteger.valueOf(Long.MAX_VALUE);
     }
     return new Statistics(
         new scala.math.BigInt(bytes),
-        form.isRowWise() ? input.rowCount() : Option.empty(),
+        definition.isRowWise() ? input.rowCount() : Option.empty(),
         org.apache.spark.sql.catalyst.expressions.AttributeMap$.MODULE$.empty(),
         false);
   }
 
   @Override
   public Seq<LogicalPlan> children() {
-    return Seqs.of(child, others);
+    return seq(child, others);
   }
 
   @Override
   public LogicalPlan withNewChildrenInternal(scala.collection.IndexedSeq<LogicalPlan> children) {
-    return over(Seqs.list(children));
+    return over(list(children));
   }
 
-  /** The same, as Scala 2.13 calls it. */
+  /** The overload that Spark calls on Scala 2.13. */
   public TreeNode<LogicalPlan> withNewChildrenInternal(
       scala.collection.immutable.IndexedSeq<LogicalPlan> children) {
-    return over(Seqs.list(children));
+    return over(list(children));
   }
 
   @Override
   public String nodeName() {
-    return form.operator().name();
+    return definition.operator().name();
   }
 
   @Override
   public scala.collection.Iterator<Object> stringArgs() {
-    return Scala.toScala(List.<Object>of(form.operator().details(), inputs, made).iterator());
+    return ScalaInterop.toScala(
+        List.<Object>of(definition.operator().details(), inputs, added).iterator());
   }
 
   private List<Object> arguments() {
-    return List.of(form, inputs, made, dropped, child, others);
+    return List.of(definition, inputs, added, dropped, child, others);
   }
 
   @Override

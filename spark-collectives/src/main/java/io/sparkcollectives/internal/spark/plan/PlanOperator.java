@@ -4,8 +4,8 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.spark.plan.OperatorNode.Kind;
 import java.util.List;
-import java.util.OptionalLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -25,9 +25,10 @@ import org.apache.spark.sql.types.StructType;
  * the data and the settings of its own time.
  *
  * @param name the call, such as {@code Mc2.gramian}
- * @param details for explain and the SQL tab, until a query says more
- * @param run gives the output rows, lazily. It is run on the driver, once for each query
- * @param version stands for the files that it reads, so that Spark takes no cached result of others
+ * @param details the text for explain and the SQL tab, until a query replaces it
+ * @param run gives the output rows, lazily. It is called on the driver, once for each query
+ * @param version identifies the files that the operator reads, so that a cached result of other
+ *     files is not used
  */
 public record PlanOperator(
     String name, String details, Function<Input, JavaRDD<InternalRow>> run, Object version) {
@@ -39,16 +40,16 @@ public record PlanOperator(
     return new PlanOperator(name, details, run, files);
   }
 
-  /** Rows, which Spark reuses, and their columns. */
+  /** A table's rows and schema. Spark reuses the row objects. */
   public record Table(JavaRDD<InternalRow> rows, StructType schema) {}
 
   /**
    * The node's input in one query. Spark leaves out the columns that nothing reads.
    *
-   * @param read where the operator's columns stand, in the order in which it named them
-   * @param kept the columns that go on, before the operator's own
-   * @param others its further tables, such as weights
-   * @param describe takes the details that the plan shows from now on
+   * @param read the positions of the operator's input columns, in the order in which it named them
+   * @param kept the positions of the columns that the output has before the operator's own
+   * @param others further tables, such as weights
+   * @param describe replaces the details that the plan shows
    * @param enclosed for {@link #enclosing}: runs the enclosed part of the plan on other rows
    */
   public record Input(
@@ -61,19 +62,19 @@ public record PlanOperator(
       NodeMetrics metrics,
       Consumer<String> describe,
       UnaryOperator<JavaRDD<InternalRow>> enclosed) {
-    /** A gang on the rows, whose traffic the node shows. */
+    /** Starts a gang on the rows. Its traffic shows in the node's metrics. */
     public GangJob<InternalRow> gang(String call, GangRequest request) {
       return GangJob.on(session, rows).named(call).requested(request).metered(metrics);
     }
   }
 
   /**
-   * The input's rows in their order, with one more column. Spark filters, limits and prunes them
-   * before the operator where it can, and leaves the operator out if its column is not read.
+   * Gives the input's rows in their order, with one more column. Spark filters, limits and prunes
+   * them before the operator where it can, and leaves the operator out if its column is not read.
    *
    * @param others further tables, which each query reads anew
-   * @param read the positions of the columns that it needs
-   * @param bytes what its column adds to a row
+   * @param read the positions of the columns that the operator reads
+   * @param bytes the size of the new column in one row, for Spark's statistics
    */
   public Dataset<Row> addColumn(
       Dataset<Row> rows,
@@ -81,53 +82,45 @@ public record PlanOperator(
       List<Integer> read,
       StructField column,
       long bytes) {
-    return Plans.frame(
-        rows,
-        others,
-        new OperatorNode.Form(this, OptionalLong.of(bytes), true, OperatorNode.Kind.PLAIN),
-        read,
-        List.of(column));
+    var definition = new OperatorNode.Definition(this, Kind.ROW_WISE, bytes);
+    return OperatorPlans.frame(rows, others, definition, read, List.of(column));
   }
 
   /**
-   * New rows, made from all of the input's.
+   * Gives a new table that is computed from all the input's rows.
    *
    * @param small whether the result is, as a rule, no larger than the input
    */
   public Dataset<Row> table(Dataset<?> rows, StructType schema, boolean small) {
-    return table(rows, schema, small, OperatorNode.Kind.PLAIN);
+    return table(rows, schema, small ? Kind.SMALL_TABLE : Kind.TABLE);
   }
 
-  private Dataset<Row> table(
-      Dataset<?> rows, StructType schema, boolean small, OperatorNode.Kind kind) {
+  private Dataset<Row> table(Dataset<?> rows, StructType schema, Kind kind) {
     refuseStream(rows, name);
-    return Plans.frame(
-        rows,
-        List.of(),
-        new OperatorNode.Form(this, OptionalLong.empty(), small, kind),
-        IntStream.range(0, rows.schema().size()).boxed().toList(),
-        List.of(schema.fields()));
+    List<Integer> all = IntStream.range(0, rows.schema().size()).boxed().toList();
+    var definition = new OperatorNode.Definition(this, kind, 0);
+    return OperatorPlans.frame(rows, List.of(), definition, all, List.of(schema.fields()));
   }
 
-  /** New rows that are made from no other table. */
+  /** Gives a new table that has no input table. */
   public Dataset<Row> source(SparkSession session, StructType schema) {
     return table(session.range(0, 1, 1, 1), schema, false);
   }
 
   /**
-   * Encloses the part of a plan above the nearest operator below, which never runs. This operator
-   * reads that one's input, and gives the enclosed part its rows.
+   * Wraps a plan that has an inner operator. The inner operator never runs: this one reads its
+   * input instead, and can feed rows to the plan between the two through {@link Input#enclosed}.
    */
   public Dataset<Row> enclosing(Dataset<Row> plan) {
-    return table(plan, plan.schema(), false, OperatorNode.Kind.ENCLOSING);
+    return table(plan, plan.schema(), Kind.ENCLOSING);
   }
 
   /**
    * Pairs the rows of two tables, and adds a column. The operator must match every left row, or
-   * none. In its {@link Input} the right table is the one further table, whose columns count on
-   * from the left's. Spark prunes both tables, and filters the left first where it can.
+   * none. In its {@link Input} the right table is the only further table, and its column positions
+   * follow the left's. Spark prunes both tables, and filters the left first where it can.
    *
-   * @param leftKey the position of the column that it reads
+   * @param leftKey the position of the left column that the operator reads
    */
   public Dataset<Row> join(
       Dataset<Row> left, int leftKey, Dataset<Row> right, int rightKey, StructField column) {
@@ -135,9 +128,9 @@ public record PlanOperator(
   }
 
   /**
-   * Takes the place of a join of Spark's own, and adds no column.
+   * Gives a plan that replaces one of Spark's joins with this operator, and adds no column.
    *
-   * @param keys the value that the operator reads of the join's left table, and of its right
+   * @param keys the expressions that the operator reads from the left table and from the right
    * @param identity equal for operators that give the same result
    */
   public LogicalPlan replaceJoin(
@@ -145,7 +138,7 @@ public record PlanOperator(
     return JoinPlans.replace(session, join, keys, identity, this);
   }
 
-  /** For a call that runs a gang. */
+  /** Refuses a streaming Dataset, for a call that runs a gang. */
   public static void refuseStream(Dataset<?> rows, String call) {
     require(
         !rows.isStreaming(),

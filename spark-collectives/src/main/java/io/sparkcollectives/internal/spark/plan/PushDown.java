@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.spark.plan;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.internal.spark.Seqs;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,14 +24,14 @@ import org.apache.spark.sql.catalyst.trees.TreeNode;
 import scala.Option;
 
 /**
- * Moves work from above a row-wise {@link OperatorNode} to below it, and drops one that is not
- * read.
+ * The optimizer rule that moves filters, limits and column pruning below an {@link OperatorNode}.
+ * It also removes a row-wise node whose column nothing reads.
  */
 final class PushDown extends Rule<LogicalPlan> {
   @Override
   public LogicalPlan apply(LogicalPlan plan) {
     LogicalPlan changed = everywhere(plan);
-    // Spark's own rules have had their turn, so they are asked to carry on from here.
+    // Spark's own rules have run already, so they are applied again to the changed plan.
     return changed.fastEquals(plan) ? plan : ColumnPruning.apply(PushDownPredicates.apply(changed));
   }
 
@@ -43,7 +43,7 @@ final class PushDown extends Rule<LogicalPlan> {
   private static LogicalPlan rewritten(LogicalPlan plan) {
     if (plan instanceof Filter filter
         && filter.child() instanceof OperatorNode node
-        && node.form.keepsColumns()) {
+        && node.definition.keepsColumns()) {
       return filtered(filter, node);
     } else if (plan instanceof LocalLimit limit) {
       return limited(limit, limit);
@@ -80,9 +80,9 @@ final class PushDown extends Rule<LogicalPlan> {
         .orElse(rows);
   }
 
-  /** Ranks keep the partitions in order, so the first rows are among each partition's first. */
+  /** Pushes a limit down. Ranks keep the rows' order, so each partition's first n are enough. */
   private static LogicalPlan limited(LogicalPlan plan, LocalLimit limit) {
-    if (plan instanceof OperatorNode node && node.form.allowsLimit()) {
+    if (plan instanceof OperatorNode node && node.definition.allowsLimit()) {
       Option<Object> most = node.child.maxRowsPerPartition();
       boolean done =
           most.isDefined() && (Long) most.get() <= (Long) limit.maxRowsPerPartition().get();
@@ -94,7 +94,7 @@ final class PushDown extends Rule<LogicalPlan> {
         : plan;
   }
 
-  /** {@code plan} is a projection, or a filter under one. */
+  /** Prunes the node below {@code plan}, which is a projection or a filter under one. */
   private static LogicalPlan pruned(LogicalPlan plan, AttributeSet needed) {
     TreeNode<LogicalPlan> tree = plan;
     return tree.mapChildren(
@@ -102,22 +102,24 @@ final class PushDown extends Rule<LogicalPlan> {
           if (below instanceof Filter filter) {
             return pruned(filter, needed.$plus$plus(filter.references()));
           }
-          return below instanceof OperatorNode node && node.form.keepsColumns()
+          return below instanceof OperatorNode node && node.definition.keepsColumns()
               ? pruned(node, needed)
               : below;
         });
   }
 
   private static LogicalPlan pruned(OperatorNode node, AttributeSet needed) {
-    if (node.form.isRowWise() && Seqs.list(node.made).stream().noneMatch(needed::contains)) {
+    if (node.definition.isRowWise()
+        && ScalaInterop.list(node.added).stream().noneMatch(needed::contains)) {
       return node.child;
     }
-    List<Attribute> inputs = Seqs.list(node.inputs);
+    List<Attribute> inputs = ScalaInterop.list(node.inputs);
     Set<Integer> dropped =
         IntStream.range(0, inputs.size())
             .filter(i -> !needed.contains(inputs.get(i)))
             .boxed()
             .collect(Collectors.toSet());
-    return new OperatorNode(node.form, node.inputs, node.made, dropped, node.child, node.others);
+    return new OperatorNode(
+        node.definition, node.inputs, node.added, dropped, node.child, node.others);
   }
 }

@@ -1,10 +1,13 @@
 package io.sparkcollectives.internal.spark.plan;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.PlaceholderTable;
 import io.sparkcollectives.internal.spark.Reflective;
-import io.sparkcollectives.internal.spark.Seqs;
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkProbe;
-import io.sparkcollectives.internal.spark.StandIn;
+import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -40,7 +43,7 @@ import org.jspecify.annotations.Nullable;
 import scala.Function1;
 import scala.Tuple3;
 
-/** Puts functions on DataFrames into Spark SQL, as table functions. */
+/** Registers each {@link TableFunction} with Spark SQL, and converts the arguments of its calls. */
 final class SqlFunctions {
 
   /** An argument that lets the function read its tables during analysis, to check them. */
@@ -57,7 +60,7 @@ final class SqlFunctions {
             builder(function)));
   }
 
-  /** A function of that name that the session has already stays. */
+  /** Adds a function to a running session, unless the session has one of that name. */
   static void register(SparkSession session, TableFunction function) {
     String name = function.name();
     FunctionRegistryBase<LogicalPlan> registry = session.sessionState().tableFunctionRegistry();
@@ -69,7 +72,7 @@ final class SqlFunctions {
 
   private static Function1<scala.collection.Seq<Expression>, LogicalPlan> builder(
       TableFunction function) {
-    return arguments -> build(function, Seqs.list(arguments));
+    return arguments -> build(function, ScalaInterop.list(arguments));
   }
 
   private static LogicalPlan build(TableFunction function, List<Expression> arguments) {
@@ -95,19 +98,14 @@ final class SqlFunctions {
           argument instanceof NamedArgumentExpression named ? named.value() : argument;
       Object value =
           given instanceof FunctionTableSubqueryArgumentExpression table
-              ? tables.frame(whole(name, table))
+              ? tables.frame(tablePlan(name, table))
               : constant(name, given);
       identity.addAll(Arrays.asList(key, value instanceof Dataset<?> ? "a table" : value));
-      if (byName.containsKey(key) || (key.isEmpty() && !byName.isEmpty())) {
-        throw new IllegalArgumentException(
-            name
-                + " has "
-                + (key.isEmpty()
-                    ? "an unnamed argument after a named one."
-                    : "the argument " + key + " twice."));
-      } else if (key.isEmpty()) {
+      if (key.isEmpty()) {
+        require(byName.isEmpty(), "%s has an unnamed argument after a named one.", name);
         byPosition.add(value);
       } else {
+        require(!byName.containsKey(key), "%s has the argument %s twice.", name, key);
         byName.put(key, value);
       }
     }
@@ -117,10 +115,9 @@ final class SqlFunctions {
     return readable ? plan : tables.restored(plan, identity);
   }
 
-  /**
-   * Spark 4 lets a query partition and order a table argument, which no function of ours follows.
-   */
-  private static LogicalPlan whole(String function, FunctionTableSubqueryArgumentExpression table) {
+  /** Gives a table argument's plan. Refuses Spark 4's clauses that partition or order it. */
+  private static LogicalPlan tablePlan(
+      String function, FunctionTableSubqueryArgumentExpression table) {
     // Spark 3.5 has no accessors for these clauses, so its fields are searched.
     for (int i = 0; i < table.productArity(); i++) {
       Object field = table.productElement(i);
@@ -140,21 +137,18 @@ final class SqlFunctions {
 
   private static @Nullable Object constant(String function, Expression argument) {
     if (!argument.foldable()) {
-      throw new IllegalArgumentException(
-          function
-              + " has the argument "
-              + argument.sql()
-              + "; expected a constant or TABLE(...).");
+      throw Checks.badArgument(
+          "%s has the argument %s; expected a constant or TABLE(...).", function, argument.sql());
     }
-    return plain(argument.eval(null), argument.dataType());
+    return toJava(argument.eval(null), argument.dataType());
   }
 
-  private static @Nullable Object plain(@Nullable Object value, DataType type) {
+  private static @Nullable Object toJava(@Nullable Object value, DataType type) {
     if (value instanceof ArrayData array && type instanceof ArrayType of) {
-      return plain(array, of.elementType());
+      return toJava(array, of.elementType());
     } else if (value instanceof MapData map && type instanceof MapType of) {
-      List<@Nullable Object> keys = plain(map.keyArray(), of.keyType());
-      List<@Nullable Object> values = plain(map.valueArray(), of.valueType());
+      List<@Nullable Object> keys = toJava(map.keyArray(), of.keyType());
+      List<@Nullable Object> values = toJava(map.valueArray(), of.valueType());
       Map<@Nullable Object, @Nullable Object> entries = new LinkedHashMap<>();
       IntStream.range(0, keys.size()).forEach(i -> entries.put(keys.get(i), values.get(i)));
       return entries;
@@ -162,22 +156,23 @@ final class SqlFunctions {
     return value instanceof UTF8String ? value.toString() : value;
   }
 
-  private static List<@Nullable Object> plain(ArrayData array, DataType element) {
+  private static List<@Nullable Object> toJava(ArrayData array, DataType element) {
     List<@Nullable Object> values = new ArrayList<>();
     for (int i = 0; i < array.numElements(); i++) {
-      values.add(array.isNullAt(i) ? null : plain(array.get(i, element), element));
+      values.add(array.isNullAt(i) ? null : toJava(array.get(i, element), element));
     }
     return values;
   }
 
   /**
-   * A table argument may refer to a WITH clause around it, and so cannot be a Dataset of its own.
-   * The function gets an empty table with its columns, which is exchanged afterwards.
+   * The table arguments of one call. Such a table may refer to a WITH clause around it, and so
+   * cannot be a Dataset of its own. The function gets a {@link PlaceholderTable}, which is replaced
+   * by the table afterwards.
    */
   private static final class Tables {
     private final SparkSession session;
     private final boolean readable;
-    private final Set<ExprId> taken = new HashSet<>();
+    private final Set<ExprId> usedColumnIds = new HashSet<>();
 
     Tables(SparkSession session, boolean readable) {
       this.session = session;
@@ -190,9 +185,9 @@ final class SqlFunctions {
       }
       // Two arguments may be one table, and must not share their columns.
       List<ExprId> columns = Catalyst.output(table).stream().map(Attribute::exprId).toList();
-      LogicalPlan own = Collections.disjoint(taken, columns) ? table : renewed(table);
-      taken.addAll(columns);
-      return Catalyst.frame(session, new StandIn(() -> own));
+      LogicalPlan own = Collections.disjoint(usedColumnIds, columns) ? table : renewed(table);
+      usedColumnIds.addAll(columns);
+      return Catalyst.frame(session, new PlaceholderTable(() -> own));
     }
 
     private static LogicalPlan renewed(LogicalPlan table) {
@@ -200,9 +195,12 @@ final class SqlFunctions {
           Catalyst.output(table).stream().map(Catalyst::renewed).toList(), table);
     }
 
-    /** Spark Connect builds the plan anew for each action, and must find its cached result. */
+    /**
+     * Puts the real tables back, and gives the nodes an identity. Spark Connect builds the plan
+     * anew for each action, and finds its cached result by that identity.
+     */
     LogicalPlan restored(LogicalPlan plan, Object identity) {
-      if (plan instanceof StandIn table) {
+      if (plan instanceof PlaceholderTable table) {
         return table.real();
       }
       TreeNode<LogicalPlan> tree =

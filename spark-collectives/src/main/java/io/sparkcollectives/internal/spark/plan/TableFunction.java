@@ -14,10 +14,10 @@ import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A lazy call as SQL and Python make it: by its name, with arguments by position or by keyword.
+ * A lazy call that SQL and Python make by name, with arguments by position or by keyword.
  *
- * @param positional the first arguments' names, which are required
- * @param keywords those of the others
+ * @param positional the names of the first arguments, which are required
+ * @param keywords the names of the optional arguments
  */
 public record TableFunction(
     String name,
@@ -25,7 +25,7 @@ public record TableFunction(
     List<String> keywords,
     Function<Arguments, Dataset<Row>> body) {
 
-  /** A null stands for an argument that is not given. */
+  /** Checks the arguments and makes the call. A null stands for an argument that is not given. */
   public Dataset<Row> call(
       SparkSession session,
       List<@Nullable Object> byPosition,
@@ -40,25 +40,20 @@ public record TableFunction(
         names);
     Map<String, @Nullable Object> all = new HashMap<>();
     IntStream.range(0, byPosition.size()).forEach(i -> all.put(names.get(i), byPosition.get(i)));
-    byName.forEach(
-        (key, value) -> {
-          require(
-              names.contains(key),
-              "%s has no argument '%s'; expected one of %s.",
-              name,
-              key,
-              names);
-          require(!all.containsKey(key), "%s has the argument %s twice.", name, key);
-          all.put(key, value);
-        });
-    positional.forEach(
-        key ->
-            require(
-                all.get(key) != null,
-                "%s lacks the argument %s; expected at least %s.",
-                name,
-                key,
-                positional));
+    for (String key : byName.keySet()) {
+      require(
+          names.contains(key), "%s has no argument '%s'; expected one of %s.", name, key, names);
+      require(!all.containsKey(key), "%s has the argument %s twice.", name, key);
+    }
+    all.putAll(byName);
+    for (String key : positional) {
+      require(
+          all.get(key) != null,
+          "%s lacks the argument %s; expected at least %s.",
+          name,
+          key,
+          positional);
+    }
     return body.apply(new Arguments(session, all, readable));
   }
 }

@@ -1,5 +1,2 @@
-/**
- * The node that carries an operator in a query plan, and its rules. All of it is Catalyst's private
- * API.
- */
+/** Operators as nodes of Catalyst's query plans, their rules, and SQL's table functions. */
 package io.sparkcollectives.internal.spark.plan;

@@ -12,27 +12,24 @@ import java.io.IOException;
 import java.io.Serializable;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * The environment of work that needs no gang. It speaks for whichever task calls it, so that what
- * an executor's tasks share can keep it.
+ * The {@link Rank} of an ordinary task, for work that needs no gang. It always refers to the
+ * calling thread's task, so a cache that an executor's tasks share may keep it.
  *
  * @param call names the work in errors
  */
-public record LoneTask(String call, Settings settings) implements Rank, Serializable {
-  /**
-   * Bad data or a bad argument. The driver ends the job on seeing it, as a retry would not help.
-   */
-  static final class Refusal extends IllegalArgumentException {
+public record SingleTaskRank(String call, Settings settings) implements Rank, Serializable {
+  /** Bad data or a bad argument. The driver cancels the job, because a retry would not help. */
+  static final class BadInputException extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
-    Refusal(String message, Throwable cause) {
+    BadInputException(String message, Throwable cause) {
       super(message, Failure.isRefusal(cause) ? null : cause);
-      // Spark would log it for each task.
+      // Spark would log the stack trace for each task.
       setStackTrace(new StackTraceElement[0]);
     }
   }
@@ -49,8 +46,7 @@ public record LoneTask(String call, Settings settings) implements Rank, Serializ
 
   @Override
   public Optional<String> resource(String name) {
-    return Optional.ofNullable(TaskContext.get().resourcesJMap().get(name))
-        .flatMap(given -> Stream.of(given.addresses()).findFirst());
+    return Optional.ofNullable(SparkTasks.resources(TaskContext.get()).get(name));
   }
 
   @Override
@@ -76,28 +72,22 @@ public record LoneTask(String call, Settings settings) implements Rank, Serializ
   public void checkWait(long since, String forWhat) {
     checkAlive();
     if (System.nanoTime() - since > settings.get(CoreSettings.TIMEOUT).toNanos()) {
+      String limit = settings.describe(CoreSettings.TIMEOUT);
       throw new CollectiveException(
-          call
-              + " failed. "
-              + this
-              + " timed out ("
-              + settings.describe(CoreSettings.TIMEOUT)
-              + ") waiting for "
-              + forWhat
-              + ".");
+          "%s failed. %s timed out (%s) waiting for %s.".formatted(call, this, limit, forWhat));
     }
   }
 
   @Override
   public CollectiveException fail(Throwable error) {
     if (error instanceof CollectiveException
-        || error instanceof Refusal
+        || error instanceof BadInputException
         || error instanceof Error) {
       throw Unchecked.rethrow(error);
     }
     String text = call + " failed. " + this + " failed: " + error;
     if (error instanceof IllegalArgumentException) {
-      throw new Refusal(text, error);
+      throw new BadInputException(text, error);
     }
     return new CollectiveException(text, error);
   }
@@ -109,7 +99,7 @@ public record LoneTask(String call, Settings settings) implements Rank, Serializ
 
   @Override
   public void log(String line) {
-    LoggerFactory.getLogger(LoneTask.class).info("{}", line);
+    LoggerFactory.getLogger(SingleTaskRank.class).info("{}", line);
   }
 
   @Override

@@ -7,12 +7,15 @@ import org.apache.spark.sql.catalyst.expressions.AttributeSet;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import scala.collection.immutable.Seq;
 
-/** The columns of a table without its rows, for the time that a table function builds its plan. */
-public final class StandIn extends LogicalPlan {
+/**
+ * A plan leaf that stands for a table argument while a SQL table function builds its plan. It has
+ * the table's columns, but hides the table from Catalyst.
+ */
+public final class PlaceholderTable extends LogicalPlan {
   private final Supplier<LogicalPlan> real;
 
-  /** Catalyst would look into a plan that is an argument itself. */
-  public StandIn(Supplier<LogicalPlan> real) {
+  /** Takes a supplier, because Catalyst would traverse a plan among the constructor's arguments. */
+  public PlaceholderTable(Supplier<LogicalPlan> real) {
     this.real = real;
   }
 
@@ -22,7 +25,7 @@ public final class StandIn extends LogicalPlan {
 
   @Override
   public Seq<Attribute> output() {
-    return Seqs.of(Catalyst.output(real()));
+    return ScalaInterop.seq(Catalyst.output(real()));
   }
 
   @Override
@@ -37,7 +40,7 @@ public final class StandIn extends LogicalPlan {
 
   @Override
   public Seq<LogicalPlan> children() {
-    return Seqs.of(List.of());
+    return ScalaInterop.seq(List.of());
   }
 
   @Override
@@ -57,6 +60,6 @@ public final class StandIn extends LogicalPlan {
 
   @Override
   public boolean canEqual(Object other) {
-    return other instanceof StandIn;
+    return other instanceof PlaceholderTable;
   }
 }

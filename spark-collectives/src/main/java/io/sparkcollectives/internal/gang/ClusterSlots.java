@@ -20,16 +20,16 @@ import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.resource.TaskResourceRequest;
 
 /** How many ranks of one resource profile a cluster can run at once: now, soon, and at most. */
-final class Slots {
+final class ClusterSlots {
   private static final int UNKNOWN = Integer.MAX_VALUE;
   private static final Pattern LOCAL_CLUSTER =
       Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+).*");
 
-  /** The most that we grow a cluster by ourselves; ranks(...) may ask for more. */
-  private static final int GROWTH = 16;
+  /** We grow a dynamic cluster to at most this many slots; ranks(...) may ask for more. */
+  private static final int MAX_AUTOMATIC_SLOTS = 16;
 
   /** Executors that start together arrive within this time of each other. */
-  private static final Duration SETTLED = Duration.ofSeconds(8);
+  private static final Duration SETTLING_TIME = Duration.ofSeconds(8);
 
   private final SparkScheduler scheduler;
   private final ResourceProfile profile;
@@ -39,7 +39,7 @@ final class Slots {
   private int lastCount = -1;
   private long changedAt;
 
-  Slots(SparkScheduler scheduler, ResourceProfile profile) {
+  ClusterSlots(SparkScheduler scheduler, ResourceProfile profile) {
     this.scheduler = scheduler;
     this.profile = profile;
     this.context = scheduler.context();
@@ -54,7 +54,7 @@ final class Slots {
     }
   }
 
-  /** A local master ignores the setting. Spark's own test for this has no stable signature. */
+  /** Whether dynamic allocation is on. Spark's own test for that has no stable signature. */
   boolean isDynamic() {
     return conf.getBoolean("spark.dynamicAllocation.enabled", false)
         && (!context.isLocal() || conf.getBoolean("spark.dynamicAllocation.testing", false));
@@ -64,16 +64,16 @@ final class Slots {
     return scheduler.slots(profile);
   }
 
-  /** On average. Spark lists the driver among the executors. */
+  /** The average number of slots on an executor. Spark lists the driver among the executors. */
   int perExecutor() {
     int executors = context.statusTracker().getExecutorInfos().length - 1;
     return Math.max(1, count() / Math.max(1, executors));
   }
 
-  /** Refuses what the cluster can never run. The rest is left to startTimeout. */
+  /** Gives the requested size, or refuses one that the cluster can never run. */
   int check(GangRequest request) {
     int ranks = request.ranks();
-    int most = Math.max(count(), ceiling());
+    int most = Math.max(count(), configuredMaximum());
     if (ranks > most) {
       throw new CollectiveException(
           String.format(
@@ -90,11 +90,15 @@ final class Slots {
     return ranks;
   }
 
-  /** One rank for each partition, up to the slots, allowing for executors that are on their way. */
+  /** Chooses a size: a rank for each partition, up to the slots. Waits for starting executors. */
   int choose(int partitions, Settings settings) {
     int wanted = Math.max(1, Math.min(partitions, Rank.MAX_RANKS));
     int expected =
-        Math.max(1, Math.min(wanted, Math.min(ceiling(), isDynamic() ? GROWTH : UNKNOWN)));
+        Math.max(
+            1,
+            Math.min(
+                wanted,
+                Math.min(configuredMaximum(), isDynamic() ? MAX_AUTOMATIC_SLOTS : UNKNOWN)));
     long deadline = System.nanoTime() + settings.get(CoreSettings.START_TIMEOUT).toNanos();
     AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
     try {
@@ -134,14 +138,14 @@ final class Slots {
       lastCount = count;
       changedAt = System.nanoTime();
     }
-    return count > 0 && System.nanoTime() - changedAt > SETTLED.toNanos();
+    return count > 0 && System.nanoTime() - changedAt > SETTLING_TIME.toNanos();
   }
 
-  /** With an executorAllocationRatio below 1, Spark would never start enough for a gang. */
-  void makeUpForRatio(GangSpec spec, BooleanSupplier meeting) {
+  /** Asks for more executors if executorAllocationRatio is below 1, or a gang would lack slots. */
+  void makeUpForRatio(GangSpec spec, BooleanSupplier joining) {
     int extra = tasksFor(spec.tasks()) - spec.tasks();
     if (isDynamic() && extra > 0 && count() < spec.tasks()) {
-      placeholder.fill(extra, () -> meeting.getAsBoolean() && count() < spec.tasks());
+      placeholder.fill(extra, () -> joining.getAsBoolean() && count() < spec.tasks());
     }
   }
 
@@ -150,8 +154,8 @@ final class Slots {
         Math.ceil(slots / conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1));
   }
 
-  /** The slots that the configuration allows, if it says. */
-  private int ceiling() {
+  /** The most slots that the configuration allows, or UNKNOWN. */
+  private int configuredMaximum() {
     if (context.isLocal()) {
       return count();
     }
@@ -160,10 +164,8 @@ final class Slots {
     Matcher localCluster = LOCAL_CLUSTER.matcher(master);
     boolean standalone = localCluster.matches() || master.startsWith("spark://");
     if (localCluster.matches()) {
-      cores =
-          Math.min(
-              cores,
-              Double.parseDouble(localCluster.group(1)) * Integer.parseInt(localCluster.group(2)));
+      double workers = Double.parseDouble(localCluster.group(1));
+      cores = Math.min(cores, workers * Integer.parseInt(localCluster.group(2)));
     }
     int executors =
         conf.getInt(
@@ -171,12 +173,12 @@ final class Slots {
             UNKNOWN);
     // A standalone master does not keep to spark.executor.instances.
     if (executors != UNKNOWN && (isDynamic() || !standalone)) {
-      ExecutorResourceRequest own = profile.executorResourcesJMap().get("cores");
-      long each =
-          own == null || scheduler.isDefault(profile)
+      ExecutorResourceRequest profileCores = profile.executorResourcesJMap().get("cores");
+      long executorCores =
+          profileCores == null || scheduler.isDefault(profile)
               ? conf.getInt("spark.executor.cores", standalone ? UNKNOWN : 1)
-              : own.amount();
-      double all = (double) executors * each;
+              : profileCores.amount();
+      double all = (double) executors * executorCores;
       cores = standalone ? Math.min(cores, all) : all;
     } else if (!standalone) {
       return UNKNOWN;

@@ -3,34 +3,39 @@ package io.sparkcollectives.distributed;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives.Adder;
-import io.sparkcollectives.internal.reduce.Fold;
 import io.sparkcollectives.internal.reduce.Reduction;
+import io.sparkcollectives.internal.reduce.VectorAggregator;
 import io.sparkcollectives.internal.rows.RowVector;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** Folds with a user's adder. Each task has its own copy, and reuses a merged accumulator. */
-final class AdderFolds<T> implements Fold.Factory<T> {
+/**
+ * Makes the aggregators of {@link Collectives#aggregate}. Each task has its own copy of this
+ * factory, which reuses one accumulator for all the task's partitions.
+ */
+final class AdderAggregators<T> implements VectorAggregator.Factory<T> {
   private static final long serialVersionUID = 1;
 
-  /** A sum with entries in more than this part of its length stays dense. */
+  /** A sum stays dense if more than 1/16 of its elements are not zero. */
   private static final int SPARSE_SHARE = 16;
 
   private final Adder<T> adder;
   private final Reduction reduction;
   private final int length;
+
+  /** An accumulator that holds the identity again and is free for the next partition. */
   private transient double @Nullable [] spare;
 
-  AdderFolds(Adder<T> adder, Reduction reduction, int length) {
+  AdderAggregators(Adder<T> adder, Reduction reduction, int length) {
     this.adder = adder;
     this.reduction = reduction;
     this.length = length;
   }
 
   @Override
-  public Fold<T> create() {
+  public VectorAggregator<T> create() {
     double[] accumulator = accumulator();
-    return new Fold<>() {
+    return new VectorAggregator<>() {
       @Override
       public void add(T item) throws Exception {
         adder.add(accumulator, item);
@@ -54,14 +59,17 @@ final class AdderFolds<T> implements Fold.Factory<T> {
         : (double[]) Span.of(reduction.accumulator(length, 1)).compactArray();
   }
 
-  /** Null unless they are few. One reading of the sums then replaces merging and clearing them. */
+  /**
+   * Moves the nonzero sums to a sparse vector, or gives null if there are too many. That saves the
+   * passes that would merge and clear the dense array.
+   */
   private @Nullable RowVector takeEntries(double[] sums) {
-    int most = length / SPARSE_SHARE;
-    int[] found = new int[Math.min(most, 1024)];
+    int limit = length / SPARSE_SHARE;
+    int[] found = new int[Math.min(limit, 1024)];
     int count = 0;
     for (int i = 0; i < sums.length; i++) {
       if (Double.doubleToRawLongBits(sums[i]) != 0) {
-        if (count == most) {
+        if (count == limit) {
           return null;
         }
         found = count < found.length ? found : Arrays.copyOf(found, 2 * count);

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class LocalityTest {
+class LocalityPlanTest {
   /** A letter is a partition's holder. */
   @ParameterizedTest
   @CsvSource({
@@ -23,8 +23,8 @@ class LocalityTest {
     "abcabca, 1, 1, 4"
   })
   void everyPartitionIsReadOnceAndFewMove(String holders, int ranks, int slotsEach, int moved) {
-    Locality locality = new Locality(List.of(holders.split("")), ranks, slotsEach);
-    int[][] runs = locality.runs();
+    LocalityPlan locality = new LocalityPlan(List.of(holders.split("")), ranks, slotsEach);
+    int[][] runs = locality.partitionsByRank();
     int[] anchors = locality.anchors();
     assertThat(Stream.of(runs).flatMapToInt(IntStream::of).sorted().toArray())
         .isEqualTo(IntStream.range(0, holders.length()).toArray());
@@ -47,6 +47,6 @@ class LocalityTest {
 
   @Test
   void noRankWaitsForWhatIsNotYetCached() {
-    assertThat(new Locality(List.of("", "", ""), 2, 1).anchors()).containsExactly(-1, -1);
+    assertThat(new LocalityPlan(List.of("", "", ""), 2, 1).anchors()).containsExactly(-1, -1);
   }
 }

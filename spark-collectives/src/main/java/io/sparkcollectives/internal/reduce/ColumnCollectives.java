@@ -24,7 +24,6 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalLong;
-import java.util.function.Supplier;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
@@ -33,15 +32,15 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** The collectives over one vector column of a DataFrame. */
-public final class ColumnCalls {
-  /** How many values a rank gathers between two looks at its heap. */
-  private static final int ADMITTED_AT_ONCE = 1 << 20;
+public final class ColumnCollectives {
+  /** A rank that gathers values reserves heap each time it has this many more. */
+  private static final int HEAP_CHECK_INTERVAL = 1 << 20;
 
   private final GangRequest request;
   private final VectorColumn column;
   private final Dataset<Row> selected;
 
-  public ColumnCalls(Dataset<?> data, String name, GangRequest request) {
+  public ColumnCollectives(Dataset<?> data, String name, GangRequest request) {
     Column resolved = Frames.column(data, name, "column");
 
     this.request = request;
@@ -51,12 +50,9 @@ public final class ColumnCalls {
 
   public Tensor reduce(ReduceOp op) {
     Reduction reduction = reduction(op);
+    GangJob<InternalRow> job = GangJob.on(selected).named(label("reduce")).requested(request);
     return reduction
-        .collect(
-            GangJob.on(selected)
-                .named(label("reduce"))
-                .requested(request)
-                .place(partials(reduction)))
+        .collect(job.place(partials(column, reduction)))
         .map(total -> total.elementType() == resultType(op) ? total : total.to(resultType(op)))
         .orElse(Tensor.zeros(resultType(op), 0));
   }
@@ -72,19 +68,17 @@ public final class ColumnCalls {
   private Dataset<Row> distribute(String call, ReduceOp op, boolean scattered) {
     Reduction reduction = reduction(op);
     ResultRows result = new ResultRows(resultType(op), scattered);
-    return planned(call, result, true, partials(reduction), reduction.body(scattered, result));
+    return planned(
+        call, result, true, partials(column, reduction), reduction.body(scattered, result));
   }
 
   public Dataset<Row> allGather() {
     ResultRows result = new ResultRows(column.type(), false);
     StructType schema = selected.schema();
-    return planned(
-        "allGather",
-        result,
-        false,
+    Placement<InternalRow, byte[]> chunks =
         (rows, ranks) ->
-            ranks.inOrder(rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd()),
-        gathering(column, result));
+            ranks.inOrder(rows.mapPartitions(each -> RowChunks.pack(each, schema)).rdd());
+    return planned("allGather", result, false, chunks, gathering(column, result));
   }
 
   private <T> Dataset<Row> planned(
@@ -101,26 +95,23 @@ public final class ColumnCalls {
         .table(selected, result.schema(), small);
   }
 
-  private Placement<InternalRow, Partial> partials(Reduction reduction) {
-    return (rows, ranks) ->
-        reduction.partials(ranks, rows, folds(column, reduction), lengthIfCached(column, rows));
+  private static Placement<InternalRow, PartialResult> partials(
+      VectorColumn column, Reduction reduction) {
+    return reduction.partials(
+        () -> new ColumnAggregator(column, reduction), rows -> lengthIfCached(column, rows));
   }
 
-  /** Looks at one row, where that is cheap and the partitions are best folded where they lie. */
-  private static Supplier<OptionalLong> lengthIfCached(
-      VectorColumn column, JavaRDD<InternalRow> rows) {
-    return () ->
-        Lineage.isCached(rows.rdd())
-            ? rows.map(row -> lengthOf(column, row)).take(1).stream()
-                .mapToLong(length -> length)
-                .findAny()
-            : OptionalLong.empty();
+  /** Reads the first row's length, but only from a cached input, where that is cheap. */
+  private static OptionalLong lengthIfCached(VectorColumn column, JavaRDD<InternalRow> rows) {
+    List<Long> first =
+        Lineage.isCached(rows.rdd()) ? rows.map(row -> lengthOf(column, row)).take(1) : List.of();
+    return first.isEmpty() ? OptionalLong.empty() : OptionalLong.of(first.get(0));
   }
 
   private static long lengthOf(VectorColumn column, InternalRow row) {
     try {
-      return column.read(row, 0).length();
-    } catch (IllegalArgumentException reportedByTheFold) {
+      return column.length(row, 0);
+    } catch (IllegalArgumentException reportedByTheAggregator) {
       return 0;
     }
   }
@@ -130,47 +121,43 @@ public final class ColumnCalls {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();
       long length = 0;
-      long admitted = 0;
+      long reserved = 0;
       for (Iterator<InternalRow> rows = RowChunks.unpack(chunks.iterator(), 1); rows.hasNext(); ) {
         RowVector vector = column.read(rows.next(), 0);
         length += vector.length();
-        if (length > admitted + ADMITTED_AT_ONCE) {
-          admitted = admitGathered(column, result, length);
+        if (length > reserved + HEAP_CHECK_INTERVAL) {
+          reserved = reserveForGathering(column, result, length);
         }
         mine.add(vector.dense().asTensor());
       }
       if (comm.sum((long) mine.size()) == 0) {
         return Collections.emptyIterator();
       }
-      admitGathered(column, result, comm.sum(length));
+      reserveForGathering(column, result, comm.sum(length));
       Tensor all = Tensors.join(column.type(), comm.allGatherV(Tensors.join(column.type(), mine)));
       return result.write(comm.rank(), new Reduction.Slice(0, all));
     };
   }
 
-  /** A rank holds the parts and the whole, and then writes it. */
-  private static long admitGathered(VectorColumn column, ResultRows result, long length) {
+  /** Reserves heap for the gathered parts, their concatenation and the result's row. */
+  private static long reserveForGathering(VectorColumn column, ResultRows result, long length) {
     int elements = (int) Math.min(length, Integer.MAX_VALUE);
     HeapBudget.reserve(
-        2 * length * column.type().bytes() + result.admit(elements, elements),
+        2 * length * column.type().bytes() + result.checkSize(elements, elements),
         "Column '" + column.name() + "' holds " + length + " values or more, and gathering them",
         "gather fewer rows",
         SparkTasks::atEnd);
     return length;
   }
 
-  private static Fold.Factory<InternalRow> folds(VectorColumn column, Reduction reduction) {
-    return () -> new ColumnFold(column, reduction);
-  }
-
   private String label(String call) {
     return "Collectives." + call + "(" + column.name() + ")";
   }
 
-  /** Built-in reducers add floats as doubles, so that many rows do not wear the sum down. */
+  /** Built-in reducers accumulate floats as doubles, so that many rows lose no precision. */
   private Reduction reduction(ReduceOp op) {
-    boolean own = Checks.present(op, "op").reducer().isPresent();
-    ElementType type = own || resultType(op).isInteger() ? column.type() : ElementType.FLOAT64;
+    boolean custom = Checks.present(op, "op").reducer().isPresent();
+    ElementType type = custom || resultType(op).isInteger() ? column.type() : ElementType.FLOAT64;
     require(
         type.isInteger() || !List.of(ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR).contains(op),
         "Column '%s' holds %s values; %s expects integers.",

@@ -10,7 +10,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Merges partial results in their order. Sums stay sparse for as long as they have few entries. */
-final class Merger {
+final class PartialResultMerger {
   private final Reduction reduction;
   private final Consumer<Span> recycle;
   private long items;
@@ -18,29 +18,32 @@ final class Merger {
   private @Nullable SparseSum sparse;
   private @Nullable Tensor dense;
 
-  private Merger(Reduction reduction, Consumer<Span> recycle) {
+  private PartialResultMerger(Reduction reduction, Consumer<Span> recycle) {
     this.reduction = reduction;
     this.recycle = recycle;
   }
 
-  /** The first that has failed or does not fit ends it, and the result carries the error. */
-  static Partial all(Reduction reduction, Iterator<Partial> partials, Consumer<Span> recycle) {
-    Merger merger = new Merger(reduction, recycle);
+  /**
+   * Merges all partial results. If one has failed or does not fit, the result carries that error.
+   */
+  static PartialResult all(
+      Reduction reduction, Iterator<PartialResult> partials, Consumer<Span> recycle) {
+    PartialResultMerger merger = new PartialResultMerger(reduction, recycle);
     while (partials.hasNext()) {
-      Partial next = partials.next();
+      PartialResult next = partials.next();
       if (next.error() != null) {
         return next;
       }
       try {
         merger.add(next);
       } catch (Exception e) {
-        return Partial.failed(e);
+        return PartialResult.failed(e);
       }
     }
     return merger.result();
   }
 
-  private void add(Partial next) {
+  private void add(PartialResult next) {
     RowVector vector = next.vector();
     if (items > 0) {
       reduction.checkLength(vector.length(), length);
@@ -72,9 +75,9 @@ final class Merger {
     return SparseSum.addTo(reduction.accumulator(length, 1), sum.result());
   }
 
-  private Partial result() {
+  private PartialResult result() {
     Span values = dense == null ? Span.allocate(reduction.type(), 0) : Span.of(dense);
-    return new Partial(
+    return new PartialResult(
         items, sparse != null ? sparse.result() : new RowVector(length, null, values), null);
   }
 }

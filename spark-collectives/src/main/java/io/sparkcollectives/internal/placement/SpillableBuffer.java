@@ -1,8 +1,6 @@
 package io.sparkcollectives.internal.placement;
 
-import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.transform;
-
+import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.TaskBlock;
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -14,10 +12,10 @@ import org.apache.spark.util.SizeEstimator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A task's items, to be read any number of times. They are kept in pages, so that writing or
- * reading them takes little heap however large each is.
+ * Caches a task's items in Spark's block manager, to be read any number of times. They are stored
+ * in pages, so that writing or reading them takes little heap.
  */
-public final class Spool<T> implements Iterable<T> {
+public final class SpillableBuffer<T> implements Iterable<T> {
   private static final long PAGE_BYTES = 4 << 20;
   private static final long LARGE_ITEM_BYTES = 16 << 10;
   private static final int SMALL_ITEMS_PER_SAMPLE = 256;
@@ -25,40 +23,40 @@ public final class Spool<T> implements Iterable<T> {
   private final List<TaskBlock<T>> pages = new ArrayList<>();
 
   /** Reads all items now. */
-  Spool(TaskContext task, Iterator<T> items, ToLongFunction<T> bytes, StorageLevel level) {
+  SpillableBuffer(
+      TaskContext task, Iterator<T> items, ToLongFunction<T> bytes, StorageLevel level) {
     while (items.hasNext()) {
       pages.add(new TaskBlock<>(task, page(items, bytes), level));
     }
   }
 
-  /** In memory as far as Spark has room, and else on disk. */
-  public static <T> Spool<T> of(TaskContext task, Iterator<T> items) {
-    return new Spool<>(task, items, sampledSize(), StorageLevel.MEMORY_AND_DISK());
+  /** Buffers the items in Spark's storage memory, and spills them to disk if that is full. */
+  public static <T> SpillableBuffer<T> of(TaskContext task, Iterator<T> items) {
+    return new SpillableBuffer<>(task, items, sampledSize(), StorageLevel.MEMORY_AND_DISK());
   }
 
   /**
-   * An estimate is slow beside reading a small item, so the gaps between those grow. It leaves out
-   * what an item shares with the one before, such as a row's schema.
+   * Estimates each item's size. SizeEstimator is slow, so small items are only sampled. The
+   * estimate leaves out what an item shares with the previous one, such as a row's schema.
    */
   private static <T> ToLongFunction<T> sampledSize() {
     return new ToLongFunction<>() {
       private @Nullable T previous;
       private long seen;
-      private long last;
+      private long estimate;
 
       @Override
       public long applyAsLong(T item) {
         seen++;
         if (Long.bitCount(seen) == 1
             || seen % SMALL_ITEMS_PER_SAMPLE == 0
-            || last >= LARGE_ITEM_BYTES) {
+            || estimate >= LARGE_ITEM_BYTES) {
           long both = SizeEstimator.estimate(new Object[] {previous, item});
-          last =
-              Long.BYTES
-                  + Math.max(0, both - SizeEstimator.estimate(new Object[] {previous, null}));
+          long shared = SizeEstimator.estimate(new Object[] {previous, null});
+          estimate = Long.BYTES + Math.max(0, both - shared);
         }
         previous = item;
-        return last;
+        return estimate;
       }
     };
   }
@@ -83,6 +81,7 @@ public final class Spool<T> implements Iterable<T> {
 
   @Override
   public Iterator<T> iterator() {
-    return concat(transform(pages.iterator(), TaskBlock::read));
+    return ScalaInterop.toJava(
+        ScalaInterop.flatMap(pages.iterator(), page -> ScalaInterop.toScala(page.read())));
   }
 }

@@ -11,30 +11,32 @@ import io.sparkcollectives.internal.rows.VectorColumn;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
-/** Folds the vectors in the first field of rows. A sparse one costs only its entries. */
-final class ColumnFold implements Fold<InternalRow> {
+/**
+ * Reduces the vectors in the first column of a partition. A sparse vector costs only its entries.
+ */
+final class ColumnAggregator implements VectorAggregator<InternalRow> {
   private final VectorColumn column;
   private final Reduction reduction;
   private @Nullable Tensor total;
   private @Nullable Span converted;
   private long sparseRows;
 
-  /** In place of the total, while a sum has few entries. */
+  /** Holds a sum instead of {@code total} while it has few entries. */
   private @Nullable SparseSum sparse;
 
   private int length = -1;
 
-  /** For each position, how many sparse rows list it; kept where a missing zero matters. */
-  private long @Nullable [] listed;
+  /** For each index, how many sparse rows have it. MIN, MAX and PROD need that for the zeros. */
+  private long @Nullable [] entryCounts;
 
-  ColumnFold(VectorColumn column, Reduction reduction) {
+  ColumnAggregator(VectorColumn column, Reduction reduction) {
     this.column = column;
     this.reduction = reduction;
   }
 
   @Override
   public void add(InternalRow row) {
-    RowVector vector = reduction.terms(column.read(row, 0));
+    RowVector vector = reduction.scaled(column.read(row, 0));
     length = length < 0 ? vector.length() : length;
     reduction.checkLength(vector.length(), length);
     if (total == null
@@ -51,7 +53,7 @@ final class ColumnFold implements Fold<InternalRow> {
       return;
     }
     if (total == null) {
-      // Beside the sum: a dense row, or the count of the sparse rows that list each position.
+      // The second copy is a dense row, or the entry counts of sparse rows.
       boolean sumAlone = vector.indices() != null && arithmetic() == Arithmetic.SUM;
       total = reduction.accumulator(vector.length(), sumAlone ? 1 : 2);
       if (sparse != null) {
@@ -75,13 +77,13 @@ final class ColumnFold implements Fold<InternalRow> {
   private void addSparse(int[] indices, double[] values) {
     double[] sums = doubles();
     Arithmetic arithmetic = arithmetic();
-    if (listed == null && arithmetic != Arithmetic.SUM) {
-      listed = new long[sums.length];
+    if (entryCounts == null && arithmetic != Arithmetic.SUM) {
+      entryCounts = new long[sums.length];
     }
     for (int i = 0; i < indices.length; i++) {
       sums[indices[i]] = arithmetic.applyToDoubles(sums[indices[i]], values[i]);
-      if (listed != null) {
-        listed[indices[i]]++;
+      if (entryCounts != null) {
+        entryCounts[indices[i]]++;
       }
     }
     sparseRows++;
@@ -92,11 +94,11 @@ final class ColumnFold implements Fold<InternalRow> {
     if (sparse != null) {
       return sparse.result();
     }
-    if (listed != null) {
+    if (entryCounts != null) {
       double[] sums = doubles();
       Arithmetic arithmetic = arithmetic();
       for (int i = 0; i < sums.length; i++) {
-        sums[i] = listed[i] < sparseRows ? arithmetic.applyToDoubles(sums[i], 0) : sums[i];
+        sums[i] = entryCounts[i] < sparseRows ? arithmetic.applyToDoubles(sums[i], 0) : sums[i];
       }
     }
     return new RowVector(length, null, Span.of(requireNonNull(total)));

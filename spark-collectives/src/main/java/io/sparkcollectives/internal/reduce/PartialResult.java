@@ -20,42 +20,45 @@ import java.util.Objects;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The fold of some partitions: its vector and how many items went into it, or why it failed. */
-public record Partial(long items, RowVector vector, @Nullable Throwable error) {
+/**
+ * The reduction of some partitions: a vector and its number of items, or the error that stopped it.
+ */
+public record PartialResult(long items, RowVector vector, @Nullable Throwable error) {
   private record Header(long items, int length, boolean sparse, @Nullable Failure failure)
       implements Serializable {}
 
-  /** The error is carried on to the gang, because Spark would retry it in a stage before. */
-  static Partial failed(Throwable error) {
-    return new Partial(0, new RowVector(0, null, Span.allocate(ElementType.INT8, 0)), error);
+  /** Carries an error on to the gang, because Spark would retry it in an earlier stage. */
+  static PartialResult failed(Throwable error) {
+    return new PartialResult(0, new RowVector(0, null, Span.allocate(ElementType.INT8, 0)), error);
   }
 
-  /** Nothing for an empty partition. */
-  static <T> Iterator<Partial> of(Iterator<T> items, Fold.Factory<T> folds) {
+  /** Reduces a partition to one result, or to none if it is empty. */
+  static <T> Iterator<PartialResult> of(
+      Iterator<T> items, VectorAggregator.Factory<T> aggregators) {
     if (!items.hasNext()) {
       return Collections.emptyIterator();
     }
-    Fold<T> fold = null;
+    VectorAggregator<T> aggregator = null;
     long count = 0;
     for (; items.hasNext(); count++) {
       T item = items.next();
       try {
-        fold = fold == null ? folds.create() : fold;
-        fold.add(item);
+        aggregator = aggregator == null ? aggregators.create() : aggregator;
+        aggregator.add(item);
       } catch (Exception e) {
         return singletonIterator(failed(e));
       }
     }
-    // The iterator lets go of the vector, or a task would hold it while it folds the next
-    // partition.
-    return Iterators.consumingIterator(
-        Lists.newArrayList(new Partial(count, requireNonNull(fold).result(), null)).iterator());
+    // The iterator drops the vector once it is read, so that the task can free it early.
+    PartialResult result = new PartialResult(count, requireNonNull(aggregator).result(), null);
+    return Iterators.consumingIterator(Lists.newArrayList(result).iterator());
   }
 
   boolean isNeeded() {
     return items > 0 || error != null;
   }
 
+  /** Serializes this as chunks: a header, the indices if it is sparse, and the values. */
   Iterator<byte[]> write() {
     Failure failure =
         error == null
@@ -69,13 +72,13 @@ public record Partial(long items, RowVector vector, @Nullable Throwable error) {
         indices == null ? values : concat(TensorBytes.write(Tensor.of(indices)), values));
   }
 
-  /** {@code admit} is told the length before the values take any memory. */
-  static Partial read(Iterator<byte[]> chunks, IntConsumer admit) {
+  /** Reads what {@link #write} gave. {@code reserve} gets the length before it is allocated. */
+  static PartialResult read(Iterator<byte[]> chunks, IntConsumer reserve) {
     Header header = JavaObjects.read(chunks.next(), Header.class);
-    admit.accept(header.length());
+    reserve.accept(header.length());
     Throwable error = header.failure() == null ? null : header.failure().toException(null);
     int[] indices = header.sparse() ? TensorBytes.read(chunks).toIntArray() : null;
-    return new Partial(
+    return new PartialResult(
         header.items(),
         new RowVector(header.length(), indices, Span.of(TensorBytes.read(chunks))),
         error == null ? null : Objects.requireNonNullElse(error.getCause(), error));
