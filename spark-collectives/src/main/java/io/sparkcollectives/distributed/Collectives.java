@@ -139,9 +139,7 @@ public abstract sealed class Collectives<T> implements Serializable {
 
   abstract <U> GangJob<?>.Placed<U> placed(String call, Placement<T, U> placement);
 
-  /**
-   * The gang size at which ranks read the input straight from Spark's cache; 0 if there is none.
-   */
+  /** The gang size at which ranks read the input straight from Spark's cache, or 0. */
   int cachedPartitions() {
     return 0;
   }

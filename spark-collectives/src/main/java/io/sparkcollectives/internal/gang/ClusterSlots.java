@@ -93,12 +93,8 @@ final class ClusterSlots {
   /** Chooses a size: a rank for each partition, up to the slots. Waits for starting executors. */
   int choose(int partitions, Settings settings) {
     int wanted = Math.max(1, Math.min(partitions, Rank.MAX_RANKS));
-    int expected =
-        Math.max(
-            1,
-            Math.min(
-                wanted,
-                Math.min(configuredMaximum(), isDynamic() ? MAX_AUTOMATIC_SLOTS : UNKNOWN)));
+    int reachable = Math.min(configuredMaximum(), isDynamic() ? MAX_AUTOMATIC_SLOTS : UNKNOWN);
+    int expected = Math.min(wanted, reachable);
     long deadline = System.nanoTime() + settings.get(CoreSettings.START_TIMEOUT).toNanos();
     AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
     try {
@@ -167,10 +163,8 @@ final class ClusterSlots {
       double workers = Double.parseDouble(localCluster.group(1));
       cores = Math.min(cores, workers * Integer.parseInt(localCluster.group(2)));
     }
-    int executors =
-        conf.getInt(
-            isDynamic() ? "spark.dynamicAllocation.maxExecutors" : "spark.executor.instances",
-            UNKNOWN);
+    String key = isDynamic() ? "spark.dynamicAllocation.maxExecutors" : "spark.executor.instances";
+    int executors = conf.getInt(key, UNKNOWN);
     // A standalone master does not keep to spark.executor.instances.
     if (executors != UNKNOWN && (isDynamic() || !standalone)) {
       ExecutorResourceRequest profileCores = profile.executorResourcesJMap().get("cores");

@@ -163,7 +163,14 @@ public final class GangJob<I> {
 
     /** Runs the gang now, and gives rank 0's value. */
     public <R> R run(Body<T, R> body) {
-      return SparkObjects.<R>read(collect(valueOfRankZero(body)).get(0));
+      GangFunction<T, byte[]> function =
+          (comm, items) -> {
+            R value = body.apply(comm, items);
+            return comm.rank() == 0
+                ? singletonIterator(SparkObjects.write(value))
+                : Collections.emptyIterator();
+          };
+      return SparkObjects.<R>read(collect(function).get(0));
     }
 
     /** Runs the gang now, gives all ranks' output in rank order, and deletes its shuffles. */
@@ -198,7 +205,9 @@ public final class GangJob<I> {
 
     /** A lazy result of tensors, which may be larger than a serializer's buffer. */
     public JavaRDD<Tensor> lazyTensors(GangFunction<T, Tensor> function) {
-      return lazyChunks(writing(RerunGuard.reporting(function, ObjectDigester.of())))
+      GangFunction<T, Tensor> body = RerunGuard.reporting(function, ObjectDigester.of());
+      return lazyChunks(
+              (comm, items) -> concat(transform(body.run(comm, items), TensorBytes::write)))
           .mapPartitions(TensorBytes::readAll);
     }
 
@@ -212,33 +221,16 @@ public final class GangJob<I> {
 
     private <R> GangFunction<T, R> onRank(GangFunction<T, R> function) {
       GangFunction<T, R> body = placement.around(function);
-      return meter == null ? body : metering(body, meter);
+      Consumer<Metrics> sent = meter; // A local, so that the lambda does not capture the job.
+      return sent == null
+          ? body
+          : (comm, items) ->
+              RankOutput.atEnd(body.run(comm, items), () -> sent.accept(comm.metrics()));
     }
-  }
-
-  // The wrappers below are static, so that their lambdas do not capture this job.
-
-  private static <T, R> GangFunction<T, R> metering(
-      GangFunction<T, R> function, Consumer<Metrics> meter) {
-    return (comm, items) ->
-        RankOutput.atEnd(function.run(comm, items), () -> meter.accept(comm.metrics()));
-  }
-
-  private static <T, R> GangFunction<T, byte[]> valueOfRankZero(Body<T, R> body) {
-    return (comm, items) -> {
-      R value = body.apply(comm, items);
-      return comm.rank() == 0
-          ? singletonIterator(SparkObjects.write(value))
-          : Collections.emptyIterator();
-    };
   }
 
   private static <T> GangFunction<T, byte[]> packing(
       GangFunction<T, InternalRow> function, StructType schema) {
     return (comm, items) -> RowChunks.pack(function.run(comm, items), schema);
-  }
-
-  private static <T> GangFunction<T, byte[]> writing(GangFunction<T, Tensor> function) {
-    return (comm, items) -> concat(transform(function.run(comm, items), TensorBytes::write));
   }
 }

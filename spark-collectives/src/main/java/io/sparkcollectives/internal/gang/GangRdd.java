@@ -79,8 +79,6 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private Iterator<Tuple2<Integer, R>> output(RankTask rank, Partition split, TaskContext task) {
     // The rank has joined already, so slow input does not count against startTimeout.
     Iterable<T> items = rank.input(() -> ScalaInterop.toJava(input.iterator(split, task)));
-    TaskSpec spec = requireNonNull(taskSpec);
-    return RankOutput.keyed(
-        rank.output(body, items), rank.number(), spec.gang().size(), spec.attempt());
+    return rank.output(body, items);
   }
 }

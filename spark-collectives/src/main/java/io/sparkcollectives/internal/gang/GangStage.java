@@ -84,9 +84,8 @@ final class GangStage {
   }
 
   /**
-   * Whether this is a barrier stage, which it is only while an attempt runs. Spark checks the slots
-   * of a barrier stage as it plans a job, even of a finished stage, and retries that check for ten
-   * minutes.
+   * The stage is a barrier stage only while an attempt runs. Otherwise Spark would check its slots
+   * as it plans each job, even if the stage has finished, and retry that for ten minutes.
    */
   synchronized boolean isBarrier() {
     return current != null && current.isOpen() && !current.spec().ordinaryTasks();
@@ -107,7 +106,9 @@ final class GangStage {
     GangSpec spec = spec(partial, sameStage);
     int gangsEnded = gang.supervisor().gangsEnded();
     if (previous != null && sameStage && (stage.afterFailure() || !previous.hasSucceeded())) {
-      retries.count(previous, gangsEnded, spec.tasks());
+      if (!previous.madeProgress(gangsEnded, spec.tasks())) {
+        retries.countFailure();
+      }
     } else if (previous != null) {
       retries.reset();
       fatal = null;

@@ -7,11 +7,9 @@ import io.sparkcollectives.internal.placement.LocalityPlan;
 import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.placement.RowBalancer;
 import io.sparkcollectives.internal.rows.Frames;
-import io.sparkcollectives.internal.spark.GroupedPartitionsRDD;
 import io.sparkcollectives.internal.spark.KeyedRows;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -73,11 +71,8 @@ public interface Placement<I, T> {
   }
 
   /**
-   * Places rows for a user's function. With one partition for each rank they stay where they are.
-   * Otherwise they are dealt out evenly, unless the query has partitioned them by a key.
-   *
-   * @param query the source of the rows, whose plan shows such a partitioning, as after {@link
-   *     #byKey}
+   * Places a query's rows for a user's function. With one partition for each rank they stay where
+   * they are. Otherwise they are dealt out evenly, unless the query has partitioned them by a key.
    */
   static Placement<InternalRow, InternalRow> dealt(Dataset<?> query) {
     boolean keyed = KeyedRows.isKeyed(query);
@@ -131,23 +126,20 @@ public interface Placement<I, T> {
   record Waves(Iterator<Iterator<InternalRow>> parts, List<int[]> readers) {}
 
   /**
-   * Gives each rank one {@link Waves}. A wave of a cached input has a partition for each rank, read
-   * where it lies if that can be. Any other input is one wave.
+   * Gives each rank one {@link Waves}. A wave of a cached input has a partition for each rank,
+   * which is read from the local cache if possible. Any other input is one wave.
    */
   static Placement<InternalRow, Waves> inWaves(StructType schema) {
     return (rows, ranks) -> {
-      Optional<LocalityPlan> locality = ranks.locality(rows.rdd());
+      LocalityPlan plan = ranks.locality(rows.rdd());
       List<int[]> readers =
-          locality
-              .map(found -> List.of(found.readers()))
-              .orElse(List.of(IntStream.range(0, ranks.size()).toArray()));
+          plan == null
+              ? List.of(IntStream.range(0, ranks.size()).toArray())
+              : List.of(plan.readers());
       RDD<Iterator<InternalRow>> parts =
-          locality.isEmpty()
+          plan == null
               ? zip(List.of(ranks.inOrder(rows, schema)))
-              : new GroupedPartitionsRDD<>(
-                  zip(List.of(rows.rdd())),
-                  locality.get().partitionsByRank(),
-                  locality.get().anchors());
+              : plan.group(zip(List.of(rows.rdd())));
       return parts
           .toJavaRDD()
           .mapPartitions(each -> singletonIterator(new Waves(RankInput.watched(each), readers)))

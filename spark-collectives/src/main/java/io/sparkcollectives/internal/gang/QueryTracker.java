@@ -17,9 +17,7 @@ import org.apache.spark.scheduler.SparkListenerJobStart;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.SparkListenerTaskStart;
 
-/**
- * Listens to Spark's events to know which stages belong to one query, and which have tasks running.
- */
+/** Tracks which stages belong to one query, and which of them have tasks running. */
 final class QueryTracker extends SparkListener {
   private static final int ENDED_JOBS_KEPT = 1024;
 

@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.gang;
 
-
 import io.sparkcollectives.internal.placement.SpillableBuffer;
 import java.util.Iterator;
 import java.util.concurrent.Callable;

@@ -24,6 +24,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.TaskFailureListener;
 import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /** Runs a rank inside its Spark task, and makes the task succeed or fail with the whole gang. */
 final class RankTask implements TaskFailureListener, TaskCompletionListener {
@@ -103,12 +104,13 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
     return () -> watched(items, Origin.INPUT);
   }
 
-  /** Calls the gang's function. An error in it, or in its iterator, ends the job. */
-  <T, R> Iterator<R> output(GangFunction<T, R> function, Iterable<T> items) {
+  /** Gives the function's output, keyed for the shuffle. An error in the function ends the job. */
+  <T, R> Iterator<Tuple2<Integer, R>> output(GangFunction<T, R> function, Iterable<T> items) {
     Communicator comm = GroupCommunicator.world(rank, ObjectCodec.lazy(SparkObjects::kryo));
-    return watched(
-        () -> Checks.present(function.run(comm, items), "The function's iterator"),
-        Origin.FUNCTION);
+    Callable<Iterator<R>> run =
+        () -> Checks.present(function.run(comm, items), "The function's iterator");
+    Iterator<R> values = watched(run, Origin.FUNCTION);
+    return RankOutput.keyed(values, number, taskSpec.gang().size(), taskSpec.attempt());
   }
 
   private <T> Iterator<T> watched(Callable<Iterator<T>> source, Origin origin) {

@@ -57,17 +57,8 @@ final class RetryPolicy {
             cause -> cause instanceof IOException && !(cause instanceof ObjectStreamException));
   }
 
-  /**
-   * Counts a failed attempt, unless it made progress: it made Spark launch all tasks, let another
-   * gang finish, or led to fewer tasks.
-   */
-  synchronized void count(StageAttempt failed, int gangsEnded, int tasksNow) {
-    Failure.Kind kind = failed.kind();
-    boolean expected =
-        failed.isFirstPartial()
-            || (kind == Failure.Kind.YIELDED && gangsEnded > failed.gangsEndedBefore())
-            || (kind == Failure.Kind.SHRUNK && tasksNow < failed.spec().tasks());
-    failures += expected ? 0 : 1;
+  synchronized void countFailure() {
+    failures++;
   }
 
   synchronized void reset() {

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.MapMaker;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.driver.Coordinator;
 import io.sparkcollectives.internal.control.driver.Supervisor;
@@ -18,7 +19,6 @@ import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
-import java.lang.ref.WeakReference;
 import java.net.InetAddress;
 import java.util.HashMap;
 import java.util.List;
@@ -43,7 +43,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The driver's service for all gangs of one SparkContext. It owns the {@link Coordinator}, and
- * passes that one's events and Spark's listener events on to each gang's {@link GangStage}.
+ * passes the coordinator's and Spark's events on to each gang's {@link GangStage}.
  */
 final class SparkSupervisor extends SparkListener implements Supervisor {
   private static final Logger LOG = LoggerFactory.getLogger(SparkSupervisor.class);
@@ -65,11 +65,10 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   private final long operationBase = (long) new Random().nextInt() << Integer.SIZE;
 
   /** Stages by their output shuffle. An entry lasts as long as the stage's RDD. */
-  private final Map<Integer, WeakReference<GangStage>> stages = new ConcurrentHashMap<>();
+  private final Map<Integer, GangStage> stages = new MapMaker().weakValues().makeMap();
 
   /** Attempts by stage id and attempt number. An entry lasts while its stage refers to it. */
-  private final Map<List<Integer>, WeakReference<StageAttempt>> attempts =
-      new ConcurrentHashMap<>();
+  private final Map<List<Integer>, StageAttempt> attempts = new MapMaker().weakValues().makeMap();
 
   private SparkSupervisor(SparkContext context) throws IOException {
     this.context = context;
@@ -115,9 +114,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   /** Answers a task's message. Its stage is still known, because the task's RDD refers to it. */
   private boolean answer(byte[] question) {
     RerunGuard.Message message = JavaObjects.read(question, RerunGuard.Message.class);
-    return requireNonNull(requireNonNull(stages.get(message.shuffle())).get())
-        .guard()
-        .answer(message);
+    return requireNonNull(stages.get(message.shuffle())).guard().answer(message);
   }
 
   SparkScheduler scheduler() {
@@ -138,25 +135,22 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   }
 
   JoinToken register(int shuffle, GangStage stage, Settings settings) {
-    stages.values().removeIf(reference -> reference.get() == null);
-    attempts.values().removeIf(reference -> reference.get() == null);
-    stages.put(shuffle, new WeakReference<>(stage));
+    stages.put(shuffle, stage);
     return coordinator.token(operationBase | shuffle, settings.get(CoreSettings.PORTS));
   }
 
   void expect(StageAttempt stageAttempt) {
     Attempt attempt = stageAttempt.attempt();
-    attempts.put(List.of(attempt.stage(), attempt.number()), new WeakReference<>(stageAttempt));
+    attempts.put(List.of(attempt.stage(), attempt.number()), stageAttempt);
     coordinator.expect(attempt, stageAttempt.spec());
   }
 
   private Optional<StageAttempt> attemptOf(int stage, int number) {
-    return Optional.ofNullable(attempts.get(List.of(stage, number))).map(WeakReference::get);
+    return Optional.ofNullable(attempts.get(List.of(stage, number)));
   }
 
   private Optional<GangStage> stageOf(Attempt attempt) {
     return Optional.ofNullable(stages.get(TaskSpec.shuffleOf(attempt.operation())))
-        .map(WeakReference::get)
         .filter(stage -> !context.isStopped());
   }
 
@@ -177,10 +171,8 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     if (event.reason() instanceof ExceptionFailure failure
         && failure.className().equals(CollectiveException.class.getName())
         && String.valueOf(failure.description()).contains(GangMember.NO_DRIVER)) {
-      Attempt attempt = stageAttempt.attempt();
-      stageOf(attempt)
-          .ifPresent(
-              stage -> stage.end(attempt, Failure.of(Failure.Kind.FATAL, failure.description())));
+      Failure fatal = Failure.of(Failure.Kind.FATAL, failure.description());
+      stageOf(stageAttempt.attempt()).ifPresent(stage -> stage.end(stageAttempt.attempt(), fatal));
     }
   }
 
@@ -200,10 +192,9 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   public void onStageCompleted(SparkListenerStageCompleted event) {
     attemptOf(event.stageInfo().stageId(), event.stageInfo().attemptNumber())
         .ifPresent(
-            stageAttempt -> {
-              stageAttempt.stageEnded();
-              coordinator.dismiss(
-                  stageAttempt.attempt(), "Spark has ended this attempt of the stage.");
+            ended -> {
+              ended.stageEnded();
+              coordinator.dismiss(ended.attempt(), "Spark has ended this attempt of the stage.");
             });
   }
 

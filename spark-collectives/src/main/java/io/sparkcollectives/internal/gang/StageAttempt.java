@@ -16,6 +16,8 @@ final class StageAttempt {
   private final GangSpec spec;
   private final boolean partial;
   private final boolean firstPartial;
+
+  /** How many gangs of this driver had ended for good when this attempt began. */
   private final int gangsEndedBefore;
 
   private @Nullable Failure failure;
@@ -28,11 +30,7 @@ final class StageAttempt {
   private int slots = -1;
   private long slotsSince;
 
-  /**
-   * Starts the record of an attempt.
-   *
-   * @param partial whether Spark launches only some of the tasks
-   */
+  /** A {@code partial} attempt is one for which Spark launches only some of the tasks. */
   StageAttempt(
       Attempt attempt,
       GangSpec spec,
@@ -54,18 +52,6 @@ final class StageAttempt {
     return spec;
   }
 
-  /**
-   * Whether this is the first partial attempt after a loss. It only makes Spark launch all tasks.
-   */
-  boolean isFirstPartial() {
-    return firstPartial;
-  }
-
-  /** How many gangs of this driver had ended for good when this attempt began. */
-  int gangsEndedBefore() {
-    return gangsEndedBefore;
-  }
-
   synchronized void failed(Failure first) {
     failure = first;
   }
@@ -78,8 +64,15 @@ final class StageAttempt {
     return succeeded;
   }
 
-  synchronized Failure.Kind kind() {
-    return failure == null ? Failure.Kind.RESTART : failure.kind();
+  /**
+   * Whether this attempt's failure was a step forward, and so does not count as a retry: it made
+   * Spark launch all tasks again, it let another gang finish, or it led to fewer tasks.
+   */
+  synchronized boolean madeProgress(int gangsEnded, int tasksNow) {
+    Failure.Kind kind = failure == null ? Failure.Kind.RESTART : failure.kind();
+    return firstPartial
+        || (kind == Failure.Kind.YIELDED && gangsEnded > gangsEndedBefore)
+        || (kind == Failure.Kind.SHRUNK && tasksNow < spec.tasks());
   }
 
   synchronized void taskStarted() {
@@ -103,9 +96,7 @@ final class StageAttempt {
     return !stageEnded && !succeeded;
   }
 
-  /**
-   * Whether Spark has said all that it will. Why an executor was lost comes after its ranks end.
-   */
+  /** Whether Spark has reported the cause. The reason for an executor's loss comes late. */
   synchronized boolean isExplained() {
     return executorLoss != null || (stageEnded && runningTasks <= 0);
   }

@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.gang;
 
-
 import com.google.common.collect.Lists;
 import io.sparkcollectives.internal.spark.TaskBlock;
 import java.util.List;

@@ -11,13 +11,13 @@ import io.sparkcollectives.internal.spark.RankShuffledRDD;
 import io.sparkcollectives.spi.BlockLayout;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
@@ -106,12 +106,11 @@ public final class Placer {
         .mapPartitions(TensorBytes::readAll);
   }
 
-  /** Plans local reads of a cached input that has more partitions than ranks; empty for others. */
-  public Optional<LocalityPlan> locality(RDD<?> input) {
+  /** Plans local reads of a cached input that has more partitions than ranks; null for others. */
+  public @Nullable LocalityPlan locality(RDD<?> input) {
     return Lineage.isCached(input) && !fits(input) && canGroup(input)
-        ? Optional.of(
-            new LocalityPlan(Lineage.locations(input), ranks, slotsPerExecutor.getAsInt()))
-        : Optional.empty();
+        ? new LocalityPlan(Lineage.locations(input), ranks, slotsPerExecutor.getAsInt())
+        : null;
   }
 
   /** Gives each rank a range of whole partitions, which its task computes with no shuffle. */

@@ -11,9 +11,7 @@ import io.sparkcollectives.internal.rows.VectorColumn;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Reduces the vectors in the first column of a partition. A sparse vector costs only its entries.
- */
+/** Reduces the vectors in a partition's first column. A sparse one costs only its entries. */
 final class ColumnAggregator implements VectorAggregator<InternalRow> {
   private final VectorColumn column;
   private final Reduction reduction;

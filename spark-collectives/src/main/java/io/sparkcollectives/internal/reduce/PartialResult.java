@@ -20,9 +20,7 @@ import java.util.Objects;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The reduction of some partitions: a vector and its number of items, or the error that stopped it.
- */
+/** The result of reducing some partitions: a vector and its number of items, or an error. */
 public record PartialResult(long items, RowVector vector, @Nullable Throwable error) {
   private record Header(long items, int length, boolean sparse, @Nullable Failure failure)
       implements Serializable {}

@@ -23,9 +23,7 @@ final class PartialResultMerger {
     this.recycle = recycle;
   }
 
-  /**
-   * Merges all partial results. If one has failed or does not fit, the result carries that error.
-   */
+  /** Merges the inputs. If one has failed or does not fit, the result carries its error. */
   static PartialResult all(
       Reduction reduction, Iterator<PartialResult> partials, Consumer<Span> recycle) {
     PartialResultMerger merger = new PartialResultMerger(reduction, recycle);

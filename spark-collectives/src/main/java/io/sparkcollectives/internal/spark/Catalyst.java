@@ -18,6 +18,7 @@ import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project$;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.StructType;
@@ -94,24 +95,11 @@ public final class Catalyst {
   }
 
   public static LogicalPlan project(List<Expression> columns, LogicalPlan rows) {
-    return (LogicalPlan)
-        Reflective.PROJECT.call(
-            org.apache.spark.sql.catalyst.plans.logical.Project$.MODULE$,
-            ScalaInterop.seq(columns),
-            rows);
+    return (LogicalPlan) Reflective.PROJECT.call(Project$.MODULE$, ScalaInterop.seq(columns), rows);
   }
 
-  /** Gives an expression a name, as a new column. */
-  public static Expression alias(Expression value, String name) {
-    return alias(value, name, List.of());
-  }
-
-  /** Copies a column under a new expression id, with the same name and table alias. */
-  public static Expression renewed(Attribute column) {
-    return alias(column, column.name(), Reflective.QUALIFIER.list(column, String.class));
-  }
-
-  private static Expression alias(Expression value, String name, List<String> qualifier) {
+  /** Names an expression as a new column. {@code qualifier} is its table alias, if any. */
+  public static Expression alias(Expression value, String name, List<String> qualifier) {
     return (Expression)
         Reflective.ALIAS.call(
             org.apache.spark.sql.catalyst.expressions.Alias$.MODULE$,

@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.spark;
 
-
 import java.io.Serializable;
 import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;

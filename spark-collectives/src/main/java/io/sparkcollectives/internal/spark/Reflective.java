@@ -40,9 +40,7 @@ public enum Reflective {
   private final String method;
   private final int parameters;
 
-  /**
-   * Class names relative to org.apache.spark, separated by spaces. The first that exists is used.
-   */
+  /** Classes below org.apache.spark, separated by spaces. The first that exists is used. */
   private final String owners;
 
   Reflective(String method, int parameters, String owners) {

@@ -8,6 +8,9 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.distributed.Mc2;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -18,8 +21,10 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** The plain calls; see {@link OnExecutors}. */
+/** Tests of calls that meet no failure; see {@link OnExecutors}. */
 interface CallsOnExecutors {
   SparkSession spark();
 
@@ -50,7 +55,8 @@ interface CallsOnExecutors {
                   comm.reduceScatterInto(data, ReduceOp.SUM, part);
                   comm.allGatherInto(part, other);
                   comm.allToAllInto(other, data);
-                  // Both ranks of the other executor have lent this one their 'other'.
+                  // This JVM has also mapped the tensor 'other' of both ranks on the other
+                  // executor.
                   long files =
                       Files.readAllLines(Path.of("/proc/self/maps")).stream()
                           .filter(line -> line.contains("/dev/shm/spark-collectives-"))
@@ -66,6 +72,36 @@ interface CallsOnExecutors {
       int first = rank * n / 4;
       assertThat(results.get(rank))
           .isEqualTo(IntStream.range(0, n).map(i -> 16 * (first + i % (n / 4)) + 24).toArray());
+    }
+  }
+
+  /** Each rank returns right after its last line, which must still arrive before the call ends. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  default void everyLogLineReachesTheDriver(boolean eager) {
+    Collectives.PartitionFunction<Integer, Integer> logging =
+        (comm, items) -> {
+          IntStream.range(0, 2000).forEach(i -> comm.log("line " + i));
+          return items;
+        };
+    Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark(), 4, 4)).ranks(4);
+    ByteArrayOutputStream printed = new ByteArrayOutputStream();
+    PrintStream standardOutput = System.out;
+    System.setOut(new PrintStream(printed, true, StandardCharsets.UTF_8));
+    try {
+      if (eager) {
+        gang.run((comm, items) -> logging.apply(comm, items.iterator()).next());
+      } else {
+        gang.mapPartitions(logging).count();
+      }
+    } finally {
+      System.setOut(standardOutput);
+    }
+    List<String> lines = printed.toString(StandardCharsets.UTF_8).lines().toList();
+    for (int rank = 0; rank < 4; rank++) {
+      String prefix = "[rank " + rank + "] ";
+      assertThat(lines.stream().filter(line -> line.startsWith(prefix)).toList())
+          .isEqualTo(IntStream.range(0, 2000).mapToObj(i -> prefix + "line " + i).toList());
     }
   }
 

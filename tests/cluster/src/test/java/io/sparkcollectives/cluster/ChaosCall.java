@@ -63,9 +63,11 @@ enum ChaosCall {
       Encoders.row(StructType.fromDDL("id long, stamp double"));
 
   /**
+   * Makes the call and checks its result.
+   *
    * @param ranks 0 leaves it to the call
    * @param variant chooses among a call's layouts, or among the operators on RDDs
-   * @param badRow on which the user's function throws, or -1
+   * @param badRow the id of the row on which the user's function throws, or -1
    */
   record Form(
       int ranks,
@@ -255,7 +257,7 @@ enum ChaosCall {
     return own.iterator();
   }
 
-  /** Each id with the stamp. */
+  /** Pairs each row's id with the stamp. */
   private static Iterator<Row> stamped(
       Communicator comm, Iterator<Row> rows, long bad, double stamp) throws Exception {
     return Tasks.map(
@@ -322,7 +324,7 @@ enum ChaosCall {
     }
   }
 
-  /** With {@link Mc2Test#weights}. */
+  /** The expected product of a row and {@link Mc2Test#weights}. */
   private static double[] product(long id) {
     double[] x = ChaosInput.x(id);
     return IntStream.range(0, 2)

@@ -17,7 +17,7 @@ enum ChaosInput {
   CACHED,
   FROM_FILES,
   SKEWED,
-  /** Spark takes its order for fixed, but every computation shuffles it. */
+  /** An input whose order Spark takes for fixed, but which every computation shuffles. */
   FALSE_ORDER;
 
   static final int ROWS = 400;

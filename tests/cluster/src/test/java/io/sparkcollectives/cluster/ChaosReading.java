@@ -11,7 +11,7 @@ import org.apache.spark.api.java.JavaRDD;
 enum ChaosReading {
   WHOLE,
   PIECEWISE,
-  /** Cached whole, and then read from what is left of the cache. */
+  /** The result is cached whole, and then read from what is left of the cache. */
   CACHED,
   /** A look at the first partition caches that alone. */
   PARTLY_CACHED;

@@ -48,7 +48,7 @@ class ChaosTest {
   private SparkSession spark;
   private Random random;
 
-  /** The faults in a row that came too late. Each halves the delay of the next. */
+  /** How many faults in a row came too late. Each halves the delay of the next. */
   private int misses;
 
   /**
@@ -168,7 +168,7 @@ class ChaosTest {
     return landed;
   }
 
-  /** False if the job has ended before, or the fault comes from within. */
+  /** Causes the fault. Gives false if the job has ended, or if the job itself causes it. */
   private boolean strike(Fault fault, Future<?> job, BooleanSupplier due, String group)
       throws Exception {
     if (fault == Fault.EXCEPTION || fault == Fault.INPUT_ERROR) {

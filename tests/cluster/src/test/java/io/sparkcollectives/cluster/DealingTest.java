@@ -68,7 +68,7 @@ class DealingTest {
     assertThat(ids.stream().sorted().toList().equals(IDS)).as("each row once").isTrue();
   }
 
-  /** The second differs in its last bits on every run, as a sum of floats does after a shuffle. */
+  /** The second column's last bits differ on every run, like a sum of floats after a shuffle. */
   @ParameterizedTest
   @ValueSource(strings = {"id % 3", "1 + java_method('java.lang.Math', 'random') * 1e-15d"})
   void eachRowOfADatasetCountsOnceAcrossALoss(String other) throws IOException {
@@ -172,7 +172,7 @@ class DealingTest {
     }
   }
 
-  /** The same skewed partitions, which are no longer known to be by a key. */
+  /** Keeps the rows' partitions, but drops the plan that shows that they are by a key. */
   private static Dataset<Row> withoutItsPlan(Dataset<Row> rows) {
     return spark.createDataFrame(rows.javaRDD(), rows.schema());
   }

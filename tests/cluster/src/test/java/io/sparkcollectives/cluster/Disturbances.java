@@ -19,7 +19,7 @@ import org.apache.spark.sql.Row;
 final class Disturbances {
   private Disturbances() {}
 
-  /** True for one caller, in whichever JVM. */
+  /** A flag that only one caller can take, in whichever JVM it runs. */
   record Once(String file) implements Serializable {
     static Once create() throws IOException {
       Path folder = Files.createTempDirectory(Sparks.ROOT.resolve("tests/cluster/target"), "once");
@@ -48,7 +48,7 @@ final class Disturbances {
         (MapPartitionsFunction<Row, Row>) Disturbances::reordered, rows.encoder());
   }
 
-  /** Those of this JVM, behind Spark's back. */
+  /** Deletes this JVM's shuffle files, without telling Spark. */
   static void deleteShuffleFiles() throws IOException {
     for (File folder : SparkEnv.get().blockManager().diskBlockManager().localDirs()) {
       try (Stream<Path> files = Files.walk(folder.toPath())) {

@@ -142,7 +142,7 @@ class HostsTest {
     }
   }
 
-  /** Its neighbours are told at once that there is no such host, and the driver hears nothing. */
+  /** The lost host's neighbours learn at once that it is unreachable, but the driver does not. */
   @Test
   void zAHostThatVanishesBeforeItsFirstLinkIsLost() throws Exception {
     gang().run((comm, items) -> 0); // The test before has had an executor replaced.

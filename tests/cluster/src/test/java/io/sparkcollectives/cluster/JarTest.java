@@ -86,7 +86,7 @@ class JarTest {
     words.add(Sparks.ROOT.resolve("examples/target/examples.jar").toString());
     words.addAll(List.of(arguments));
     String output = Sparks.run(command(SPARK_JARS, words));
-    // Before that, spark-submit itself speaks.
+    // The output before that line is spark-submit's own.
     return output.substring(output.indexOf("Starting Spark"));
   }
 

@@ -80,7 +80,7 @@ class LeakTest {
       runGangs(spark, 200);
       settle();
       assertThat(Level.now()).isEqualTo(first);
-      // The pool of segments may have met a busier moment.
+      // The buffer pool may have grown a little in a busier moment.
       assertThat(directBytes()).isLessThan(direct + (4 << 20));
     }
     assertThat(Level.now().threads()).isZero();
@@ -105,7 +105,7 @@ class LeakTest {
     }
   }
 
-  /** Of every five, one fails and one is cancelled. */
+  /** Runs gangs. Of every five, one fails and one is cancelled. */
   private static void runGangs(SparkSession spark, int count) throws Exception {
     for (int i = 0; i < count; i++) {
       WatchedGang watched = WatchedGang.of(3);

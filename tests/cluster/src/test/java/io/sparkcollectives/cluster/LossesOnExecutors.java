@@ -43,7 +43,7 @@ interface LossesOnExecutors {
     assertThat(watched.starts()).isEqualTo(8);
   }
 
-  /** Spark then launches only the ranks whose output is missing. */
+  /** After a loss of output, Spark launches only the ranks whose output is missing. */
   @Test
   @Tag("long")
   default void lostOutputIsMadeAgainByTheWholeGang() throws Exception {

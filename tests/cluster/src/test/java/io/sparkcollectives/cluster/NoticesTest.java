@@ -128,7 +128,7 @@ class NoticesTest {
     return index;
   }
 
-  /** From the POM, because some artifacts leave no version in the jar. */
+  /** Reads a module's dependencies from its POM, because some leave no version in the jar. */
   private static List<String> dependencies(Path module) throws Exception {
     XPath xpath = XPathFactory.newDefaultInstance().newXPath();
     List<String> coordinates = new ArrayList<>();

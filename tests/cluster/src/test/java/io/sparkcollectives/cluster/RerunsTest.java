@@ -33,7 +33,7 @@ class RerunsTest extends OnLocalSpark {
 
   record Model(String name, double weight, float[] more) implements Serializable {}
 
-  /** Its value is in no field that serialization would write. */
+  /** An object that serializes itself, and whose value is in no serializable field. */
   static final class SelfWriting implements Serializable {
     private static final long serialVersionUID = 1;
     private final transient double value;
@@ -64,7 +64,7 @@ class RerunsTest extends OnLocalSpark {
     return all;
   }
 
-  /** Between 1 and 1 + noise, and the same on all ranks. */
+  /** Draws a number between 1 and 1 + noise, the same on all ranks. */
   private static double draw(Communicator comm, double noise) {
     return 1 + noise * (0.5 + 0.5 * comm.max(Math.random()));
   }

@@ -135,7 +135,7 @@ interface RetriesOnExecutors {
     assertThat(notes.starts()).isEqualTo(6);
   }
 
-  /** The coordinator hears of it only as a cancellation. */
+  /** The coordinator sees this failure only as a cancellation. */
   @Test
   default void restartsThatSparkCausesCountToo() throws Exception {
     WatchedGang watched = WatchedGang.of(2);
@@ -207,7 +207,7 @@ interface RetriesOnExecutors {
     assertThat(once.wasTaken()).isTrue();
   }
 
-  /** Its store then refuses new blocks, as it does once Spark has begun to decommission it. */
+  /** A decommissioned executor's block manager refuses new blocks. */
   @Test
   @Tag("long")
   default void aDecommissionedExecutorLeadsToARerun() throws Exception {

@@ -4,7 +4,7 @@ import io.sparkcollectives.internal.util.Unchecked;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Calls what differs between Sparks, such as all that gives a {@code Seq}. */
+/** Reflective calls of methods that differ between Spark versions, such as any that gives a Seq. */
 final class Scala {
   private Scala() {}
 

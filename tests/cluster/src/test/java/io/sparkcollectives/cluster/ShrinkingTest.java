@@ -9,6 +9,7 @@ import io.sparkcollectives.mc2.distributed.Mc2;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
+import java.util.stream.LongStream;
 import java.util.stream.StreamSupport;
 import org.apache.spark.ExecutorAllocationClient;
 import org.apache.spark.TaskContext;
@@ -17,12 +18,13 @@ import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.resource.ResourceProfileBuilder;
 import org.apache.spark.resource.TaskResourceRequests;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Clusters whose slots are not simply their cores, or do not stay. */
+/** Gangs on clusters that shrink, or whose slots follow from a resource profile. */
 class ShrinkingTest {
   private static final String ONE_SLOT_EACH = "local-cluster[2,1,1024]";
 
@@ -65,6 +67,12 @@ class ShrinkingTest {
               .layout(Layout.BY_GROUP)
               .transform(Mc2Test.rows(spark, 7, "id % 3", "5"));
 
+      // Its four ranks will share two tasks, and each must encode its rows by itself.
+      JavaRDD<Long> encoded =
+          Collectives.on(spark.range(0, 200_000, 1, 4))
+              .mapPartitions((comm, ids) -> ids, Encoders.LONG())
+              .javaRDD();
+
       WatchedGang watched = WatchedGang.of(4);
       Future<List<Long>> eager =
           Sparks.inBackground(
@@ -84,6 +92,7 @@ class ShrinkingTest {
               List.of(1550L, 4950L),
               List.of(2175L, 4950L));
       Mc2Test.assertProducts(unread, false, g -> 7);
+      assertThat(encoded.collect()).isEqualTo(LongStream.range(0, 200_000).boxed().toList());
       assertThat(Sparks.slots(spark)).isEqualTo(2);
     }
   }

@@ -121,7 +121,7 @@ class SizesTest {
     assertThatThrownBy(() -> widest.reduce("v", ReduceOp.SUM))
         .hasMessageContaining("length 2147483647")
         .message()
-        // Neither has room, and the first rank to find one of the two ends the gang.
+        // Neither the driver nor a rank has room, and either error may come first.
         .containsPattern(
             "needs (34,359,738,352 .*spark.executor.memory|51,539,607,528 .*spark.driver.memory)")
         .doesNotContain("failed 4 times");

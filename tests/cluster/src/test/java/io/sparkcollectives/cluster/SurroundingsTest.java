@@ -19,7 +19,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Shells, hosts and limits that are not the usual ones. */
 class SurroundingsTest {
-  /** On loopback, but not where the driver listens. */
+  /** A loopback address on which the driver does not listen. */
   private static final String NOWHERE = "127.0.0.9";
 
   @Test

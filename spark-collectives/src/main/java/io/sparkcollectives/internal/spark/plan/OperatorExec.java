@@ -9,6 +9,7 @@ import io.sparkcollectives.internal.spark.ScalaInterop;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
@@ -160,12 +161,9 @@ public final class OperatorExec extends SparkPlan {
 
   @Override
   public scala.collection.Iterator<Object> stringArgs() {
-    return ScalaInterop.toScala(List.<Object>of(describe(), inputs, added).iterator());
-  }
-
-  private String describe() {
-    String known = description;
-    return known != null ? known : definition == null ? "" : definition.operator().details();
+    String planned = definition == null ? "" : definition.operator().details();
+    String details = Objects.requireNonNullElse(description, planned);
+    return ScalaInterop.toScala(List.<Object>of(details, inputs, added).iterator());
   }
 
   private List<Object> arguments() {

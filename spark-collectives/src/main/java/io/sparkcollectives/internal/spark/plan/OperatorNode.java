@@ -116,6 +116,15 @@ public final class OperatorNode extends LogicalPlan {
     this.others = others;
   }
 
+  static OperatorNode of(
+      Definition definition,
+      List<LogicalPlan> children,
+      List<Attribute> inputs,
+      List<Attribute> added) {
+    Seq<LogicalPlan> others = seq(children.subList(1, children.size()));
+    return new OperatorNode(definition, seq(inputs), seq(added), Set.of(), children.get(0), others);
+  }
+
   OperatorNode over(LogicalPlan other) {
     return new OperatorNode(definition, inputs, added, dropped, other, others);
   }
@@ -173,7 +182,7 @@ public final class OperatorNode extends LogicalPlan {
   public boolean resolved() {
     Option<SparkSession> session = SparkSession.getActiveSession();
     if (session.isDefined()) {
-      OperatorPlans.register(session.get());
+      Extensions.registerRules(session.get());
     }
     return childrenResolved();
   }

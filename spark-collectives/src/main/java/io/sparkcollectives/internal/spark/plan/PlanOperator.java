@@ -4,8 +4,12 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.plan.OperatorNode.Definition;
 import io.sparkcollectives.internal.spark.plan.OperatorNode.Kind;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -15,8 +19,10 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
@@ -82,8 +88,10 @@ public record PlanOperator(
       List<Integer> read,
       StructField column,
       long bytes) {
-    var definition = new OperatorNode.Definition(this, Kind.ROW_WISE, bytes);
-    return OperatorPlans.frame(rows, others, definition, read, List.of(column));
+    var definition = new Definition(this, Kind.ROW_WISE, bytes);
+    List<Attribute> added = hiddenColumns(List.of(column));
+    return frame(rows, others, definition, read, added)
+        .withColumnRenamed(added.get(0).name(), column.name());
   }
 
   /**
@@ -98,8 +106,9 @@ public record PlanOperator(
   private Dataset<Row> table(Dataset<?> rows, StructType schema, Kind kind) {
     refuseStream(rows, name);
     List<Integer> all = IntStream.range(0, rows.schema().size()).boxed().toList();
-    var definition = new OperatorNode.Definition(this, kind, 0);
-    return OperatorPlans.frame(rows, List.of(), definition, all, List.of(schema.fields()));
+    List<Attribute> added = hiddenColumns(List.of(schema.fields()));
+    return frame(rows, List.of(), new Definition(this, kind, 0), all, added)
+        .toDF(schema.fieldNames());
   }
 
   /** Gives a new table that has no input table. */
@@ -124,7 +133,16 @@ public record PlanOperator(
    */
   public Dataset<Row> join(
       Dataset<Row> left, int leftKey, Dataset<Row> right, int rightKey, StructField column) {
-    return JoinPlans.join(left, leftKey, right, rightKey, column, this);
+    // A cross join gives the right side new column ids where the two sides share some.
+    List<LogicalPlan> sides = Catalyst.children(left.crossJoin(right).queryExecution().analyzed());
+    List<Attribute> keys =
+        List.of(
+            Catalyst.output(sides.get(0)).get(leftKey),
+            Catalyst.output(sides.get(1)).get(rightKey));
+    List<Attribute> added = hiddenColumns(List.of(column));
+    OperatorNode node =
+        OperatorNode.of(new Definition(this, Kind.TOTAL_JOIN, 0), sides, keys, added);
+    return frame(left.sparkSession(), node).withColumnRenamed(added.get(0).name(), column.name());
   }
 
   /**
@@ -135,7 +153,25 @@ public record PlanOperator(
    */
   public LogicalPlan replaceJoin(
       SparkSession session, LogicalPlan join, List<Expression> keys, Object identity) {
-    return JoinPlans.replace(session, join, keys, identity, this);
+    Extensions.registerRules(session);
+    List<LogicalPlan> sides = new ArrayList<>(Catalyst.children(join));
+    List<Attribute> keyColumns = new ArrayList<>();
+    for (int side = 0; side < 2; side++) {
+      List<Expression> columns = new ArrayList<>(Catalyst.output(sides.get(side)));
+      Expression key = keys.get(side);
+      int position = columns.stream().map(each -> key.semanticEquals(each)).toList().indexOf(true);
+      if (position < 0) {
+        position = columns.size();
+        columns.add(Catalyst.alias(key, "key", List.of()));
+        sides.set(side, Catalyst.project(columns, sides.get(side)));
+      }
+      keyColumns.add(Catalyst.output(sides.get(side)).get(position));
+    }
+    Definition definition = new Definition(this, Kind.PARTIAL_JOIN, 0, identity);
+    OperatorNode node = OperatorNode.of(definition, sides, keyColumns, List.of());
+    LogicalPlan result = Catalyst.project(List.copyOf(Catalyst.output(join)), node);
+    result.copyTagsFrom(join);
+    return result;
   }
 
   /** Refuses a streaming Dataset, for a call that runs a gang. */
@@ -144,5 +180,38 @@ public record PlanOperator(
         !rows.isStreaming(),
         "%s cannot run on a stream, because its ranks need all their rows; call it in foreachBatch.",
         call);
+  }
+
+  private static Dataset<Row> frame(
+      Dataset<?> rows,
+      List<Dataset<Row>> others,
+      Definition definition,
+      List<Integer> read,
+      List<Attribute> added) {
+    List<LogicalPlan> children = new ArrayList<>(List.of(rows.queryExecution().analyzed()));
+    // toDF gives new column ids, so that no two children share any.
+    others.forEach(table -> children.add(table.toDF(table.columns()).queryExecution().analyzed()));
+    List<Attribute> inputs = read.stream().map(Catalyst.output(children.get(0))::get).toList();
+    return frame(rows.sparkSession(), OperatorNode.of(definition, children, inputs, added));
+  }
+
+  private static Dataset<Row> frame(SparkSession session, OperatorNode node) {
+    Extensions.register(session);
+    Extensions.registerRules(session);
+    return Catalyst.frame(session, node);
+  }
+
+  /**
+   * Makes a node's new columns, under temporary names. A projection above the node names them,
+   * because in a self-join Spark gives new ids to aliases but not to an unknown node's columns.
+   */
+  private static List<Attribute> hiddenColumns(List<StructField> fields) {
+    String prefix = "result_" + UUID.randomUUID().toString().substring(0, 8) + "_";
+    List<Attribute> columns = new ArrayList<>();
+    for (StructField field : fields) {
+      Attribute column = DataTypeUtils.toAttribute(field);
+      columns.add(column.withName(prefix + columns.size()));
+    }
+    return columns;
   }
 }

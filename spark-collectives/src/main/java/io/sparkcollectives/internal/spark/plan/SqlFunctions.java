@@ -191,8 +191,12 @@ final class SqlFunctions {
     }
 
     private static LogicalPlan renewed(LogicalPlan table) {
-      return Catalyst.project(
-          Catalyst.output(table).stream().map(Catalyst::renewed).toList(), table);
+      List<Expression> copies = new ArrayList<>();
+      for (Attribute column : Catalyst.output(table)) {
+        List<String> qualifier = Reflective.QUALIFIER.list(column, String.class);
+        copies.add(Catalyst.alias(column, column.name(), qualifier));
+      }
+      return Catalyst.project(copies, table);
     }
 
     /**
