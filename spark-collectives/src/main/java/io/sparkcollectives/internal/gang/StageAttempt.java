@@ -16,32 +16,31 @@ final class StageAttempt {
   private final GangSpec spec;
   private final boolean partial;
   private final boolean firstPartial;
+
+  /** How many gangs of this driver had ended for good when this attempt began. */
   private final int gangsEndedBefore;
 
   private @Nullable Failure failure;
   private boolean succeeded;
   private boolean stageEnded;
-  private int running;
+  private int runningTasks;
   private @Nullable String taskFailure;
   private @Nullable String executorLoss;
 
   private int slots = -1;
   private long slotsSince;
 
-  /**
-   * @param partial whether Spark launches only some of the tasks
-   * @param before the attempt that this one follows, if any
-   */
+  /** A {@code partial} attempt is one for which Spark launches only some of the tasks. */
   StageAttempt(
       Attempt attempt,
       GangSpec spec,
       boolean partial,
-      @Nullable StageAttempt before,
+      @Nullable StageAttempt previous,
       int gangsEndedBefore) {
     this.attempt = attempt;
     this.spec = spec;
     this.partial = partial;
-    this.firstPartial = partial && (before == null || !before.partial);
+    this.firstPartial = partial && (previous == null || !previous.partial);
     this.gangsEndedBefore = gangsEndedBefore;
   }
 
@@ -51,16 +50,6 @@ final class StageAttempt {
 
   GangSpec spec() {
     return spec;
-  }
-
-  /** The usual first step after a loss of output, which only makes Spark launch all tasks. */
-  boolean isFirstPartial() {
-    return firstPartial;
-  }
-
-  /** How many gangs of this driver had ended for good when this attempt began. */
-  int gangsEndedBefore() {
-    return gangsEndedBefore;
   }
 
   synchronized void failed(Failure first) {
@@ -75,16 +64,23 @@ final class StageAttempt {
     return succeeded;
   }
 
-  synchronized Failure.Kind kind() {
-    return failure == null ? Failure.Kind.RESTART : failure.kind();
+  /**
+   * Whether this attempt's failure was a step forward, and so does not count as a retry: it made
+   * Spark launch all tasks again, it let another gang finish, or it led to fewer tasks.
+   */
+  synchronized boolean madeProgress(int gangsEnded, int tasksNow) {
+    Failure.Kind kind = failure == null ? Failure.Kind.RESTART : failure.kind();
+    return firstPartial
+        || (kind == Failure.Kind.YIELDED && gangsEnded > gangsEndedBefore)
+        || (kind == Failure.Kind.SHRUNK && tasksNow < spec.tasks());
   }
 
   synchronized void taskStarted() {
-    running++;
+    runningTasks++;
   }
 
   synchronized void taskEnded(TaskEndReason reason) {
-    running--;
+    runningTasks--;
     if (reason instanceof ExecutorLostFailure lost && executorLoss == null) {
       executorLoss = lost.toErrorString();
     } else if (reason instanceof TaskFailedReason failed && taskFailure == null) {
@@ -100,26 +96,26 @@ final class StageAttempt {
     return !stageEnded && !succeeded;
   }
 
-  /** A cluster manager tells why an executor went some time after its ranks have gone. */
+  /** Whether Spark has reported the cause. The reason for an executor's loss comes late. */
   synchronized boolean isExplained() {
-    return executorLoss != null || (stageEnded && running <= 0);
+    return executorLoss != null || (stageEnded && runningTasks <= 0);
   }
 
-  /** Why it failed. The coordinator knows no more than "cancelled" if Spark saw it first. */
+  /** Why the attempt failed. If Spark saw it first, the coordinator knows only "cancelled". */
   synchronized Failure cause() {
     Failure seen =
         Objects.requireNonNullElse(
             failure, Failure.of(Failure.Kind.RESTART, "Spark ended the attempt."));
     if (seen.kind() == Failure.Kind.RESTART) {
-      String sparks = executorLoss != null ? executorLoss : taskFailure;
-      return sparks == null ? seen : seen.reworded(seen.kind(), sparks);
+      String sparkReason = executorLoss != null ? executorLoss : taskFailure;
+      return sparkReason == null ? seen : seen.reworded(seen.kind(), sparkReason);
     }
     return executorLoss == null
         ? seen
         : seen.reworded(seen.kind(), seen.text() + " Spark reports: " + executorLoss);
   }
 
-  /** For how long the cluster has had that many slots, as far as this has been told. */
+  /** Records the current number of slots, and gives for how long it has been unchanged. */
   synchronized Duration steadyAt(int count) {
     if (count != slots) {
       slots = count;
