@@ -1,6 +1,5 @@
 package io.sparkcollectives;
 
-import io.sparkcollectives.internal.memory.Terms;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -70,58 +69,35 @@ public interface AsyncCommunicator {
 
   CompletableFuture<Void> batchSendRecv(List<Transfer> transfers);
 
-  default CompletableFuture<Communicator> split(int color, int key) {
-    throw lacking("split");
-  }
+  CompletableFuture<Communicator> split(int color, int key);
 
-  default CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out) {
-    throw lacking("allReduceInto");
-  }
+  CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out);
 
-  default CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op) {
-    throw lacking("allReduceSparse");
-  }
+  CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op);
 
-  default CompletableFuture<Tensor> reduceScatterInto(
-      Tensor data, ReduceOp op, int[] counts, Tensor out) {
-    throw lacking("reduceScatterInto");
-  }
+  CompletableFuture<Tensor> reduceScatterInto(Tensor data, ReduceOp op, int[] counts, Tensor out);
 
-  default CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out) {
-    throw lacking("allGatherVInto");
-  }
+  CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out);
 
   /** Completes with {@code out} at the root, and with a tensor of no rows on the other ranks. */
-  default CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
-    throw lacking("gatherInto");
-  }
+  CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out);
 
-  default CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out) {
-    throw lacking("scatterInto");
-  }
+  CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out);
 
-  default <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root) {
-    throw lacking("broadcastObject");
-  }
+  <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root);
 
-  default <T> CompletableFuture<List<T>> allGatherObjects(T value) {
-    throw lacking("allGatherObjects");
-  }
+  <T> CompletableFuture<List<T>> allGatherObjects(T value);
 
-  default <T> CompletableFuture<List<T>> gatherObjects(T value, int root) {
-    throw lacking("gatherObjects");
-  }
+  <T> CompletableFuture<List<T>> gatherObjects(T value, int root);
 
-  default <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger) {
-    throw lacking("allReduceObject");
-  }
+  <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger);
 
   default CompletableFuture<Double> sum(double value) {
     return scalar(value, ReduceOp.SUM);
   }
 
   default CompletableFuture<Long> sum(long value) {
-    return allReduce(Terms.halves(value), ReduceOp.SUM).thenApply(Terms::exactSum);
+    return allReduce(ExactSum.split(value), ReduceOp.SUM).thenApply(ExactSum::join);
   }
 
   default CompletableFuture<Double> min(double value) {
@@ -150,11 +126,5 @@ public interface AsyncCommunicator {
 
   private CompletableFuture<Long> scalar(long value, ReduceOp op) {
     return allReduce(Tensor.of(new long[] {value}), op).thenApply(all -> all.toLongArray()[0]);
-  }
-
-  /** The library's view has every call. The defaults let a wrapper of the older ones compile. */
-  private UnsupportedOperationException lacking(String call) {
-    return new UnsupportedOperationException(
-        getClass().getName() + " does not implement " + call + ".");
   }
 }

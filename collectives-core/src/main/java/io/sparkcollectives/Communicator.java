@@ -1,6 +1,5 @@
 package io.sparkcollectives;
 
-import io.sparkcollectives.internal.memory.Terms;
 import java.io.Serializable;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -51,10 +50,7 @@ public interface Communicator {
    * <p>It is in shared memory while that has room, and else in private memory. It stays valid after
    * the gang, and the garbage collector frees it. Allocating is slow, so reuse the tensor.
    */
-  default Tensor allocate(ElementType type, int... shape) {
-    // The library's communicators override this. It serves a user's wrapper of the other calls.
-    return Tensor.zeros(type, shape);
-  }
+  Tensor allocate(ElementType type, int... shape);
 
   /** Reduces in place. Every rank gets the same bits. */
   void allReduce(Tensor data, ReduceOp op);
@@ -174,7 +170,7 @@ public interface Communicator {
    * @throws ArithmeticException on every rank, if that does not fit a long
    */
   default long sum(long value) {
-    return Terms.exactSum(scalar(Terms.halves(value), ReduceOp.SUM));
+    return ExactSum.join(scalar(ExactSum.split(value), ReduceOp.SUM));
   }
 
   default double min(double value) {

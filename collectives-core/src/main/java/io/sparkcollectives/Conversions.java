@@ -4,19 +4,18 @@ import io.sparkcollectives.internal.storage.Halves;
 import io.sparkcollectives.internal.storage.Kernels;
 
 /** Copies between element types, rounding once, to nearest even. */
-public final class Conversions {
+final class Conversions {
   private Conversions() {}
 
   static void convert(Storage source, int from, Storage target, int to, int count) {
     ScratchArrays chunks = ScratchArrays.own();
     Storage in = chunks.left(source.type());
     Storage out = chunks.right(target.type());
-    for (int done = 0; done < count; ) {
-      int n = Math.min(ScratchArrays.LENGTH, count - done);
+    for (int done = 0, n; done < count; done += n) {
+      n = Math.min(ScratchArrays.LENGTH, count - done);
       source.copyTo(from + done, in, 0, n);
       convertChunk(in, out, n, chunks);
       out.copyTo(0, target, to + done, n);
-      done += n;
     }
   }
 
@@ -34,7 +33,7 @@ public final class Conversions {
       case INT64 -> fromLongs((long[]) in.array(), out, n);
       case FLOAT16, BFLOAT16 -> {
         float[] wide = (float[]) chunks.left(ElementType.FLOAT32).array();
-        widenHalves(in, wide, n);
+        Kernels.BEST.widen(in.type() == ElementType.FLOAT16, (short[]) in.array(), wide, n);
         fromFloats(wide, out, n, chunks);
       }
       case FLOAT32 -> fromFloats((float[]) in.array(), out, n, chunks);
@@ -42,25 +41,10 @@ public final class Conversions {
     }
   }
 
-  public static void widenHalves(Storage in, float[] out, int n) {
-    if (in.type() == ElementType.FLOAT16) {
-      Kernels.BEST.fromFloat16((short[]) in.array(), out, 0, n);
-    } else {
-      Kernels.BEST.fromBfloat16((short[]) in.array(), out, 0, n);
-    }
-  }
-
-  public static void narrowToHalves(float[] in, Storage out, int n) {
-    if (out.type() == ElementType.FLOAT16) {
-      Kernels.BEST.toFloat16(in, (short[]) out.array(), 0, n);
-    } else {
-      Kernels.BEST.toBfloat16(in, (short[]) out.array(), 0, n);
-    }
-  }
-
   private static void fromFloats(float[] in, Storage out, int n, ScratchArrays chunks) {
     switch (out.type()) {
-      case FLOAT16, BFLOAT16 -> narrowToHalves(in, out, n);
+      case FLOAT16, BFLOAT16 ->
+          Kernels.BEST.narrow(out.type() == ElementType.FLOAT16, in, (short[]) out.array(), n);
       case FLOAT32 -> System.arraycopy(in, 0, out.array(), 0, n);
       default -> {
         double[] wide = (double[]) chunks.left(ElementType.FLOAT64).array();

@@ -3,7 +3,10 @@ package io.sparkcollectives;
 import io.sparkcollectives.internal.storage.SharedPlace;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Iterator;
 import java.util.Objects;
+import java.util.function.LongFunction;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** Consecutive elements of a tensor's memory. Only the core looks at the storage itself. */
@@ -37,6 +40,25 @@ public record Span(Storage storage, int offset, int count) {
     byte[] bytes = new byte[Math.toIntExact(bytes())];
     copyTo(view(type(), ByteBuffer.wrap(bytes)));
     return bytes;
+  }
+
+  /** The elements as {@link #toBytes} gives them, in arrays of up to {@code length} elements. */
+  public Iterator<byte[]> toChunks(int length) {
+    return LongStream.iterate(0, at -> at < count, at -> at + length)
+        .mapToObj(at -> slice((int) at, (int) Math.min(length, count - at)).toBytes())
+        .iterator();
+  }
+
+  /**
+   * Fills this span. {@code next} is told how many bytes are missing, and returns whole elements.
+   */
+  public void fillFromChunks(LongFunction<byte[]> next) {
+    for (int done = 0; done < count; ) {
+      Span chunk =
+          view(type(), ByteBuffer.wrap(next.apply((long) (count - done) * type().bytes())));
+      chunk.copyTo(0, this, done, chunk.count);
+      done += chunk.count;
+    }
   }
 
   public ElementType type() {

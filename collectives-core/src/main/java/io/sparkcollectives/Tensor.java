@@ -133,27 +133,27 @@ public final class Tensor implements Serializable {
 
   /** A copy, converted as by {@link #to}. */
   public float[] toFloatArray() {
-    return (float[]) span.copyAs(ElementType.FLOAT32).storage().array();
+    return (float[]) span.copyAs(ElementType.FLOAT32).array();
   }
 
   /** A copy, converted as by {@link #to}. */
   public double[] toDoubleArray() {
-    return (double[]) span.copyAs(ElementType.FLOAT64).storage().array();
+    return (double[]) span.copyAs(ElementType.FLOAT64).array();
   }
 
   /** A copy, converted as by {@link #to}. */
   public int[] toIntArray() {
-    return (int[]) span.copyAs(ElementType.INT32).storage().array();
+    return (int[]) span.copyAs(ElementType.INT32).array();
   }
 
   /** A copy, converted as by {@link #to}. */
   public long[] toLongArray() {
-    return (long[]) span.copyAs(ElementType.INT64).storage().array();
+    return (long[]) span.copyAs(ElementType.INT64).array();
   }
 
   /** A copy, converted as by {@link #to}. */
   public byte[] toByteArray() {
-    return (byte[]) span.copyAs(ElementType.INT8).storage().array();
+    return (byte[]) span.copyAs(ElementType.INT8).array();
   }
 
   /** A writable view of a FLOAT32 tensor. */

@@ -2,7 +2,6 @@ package io.sparkcollectives;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.internal.schedule.TopologyRules;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -49,19 +48,16 @@ public final class Topology implements Serializable {
   /** At each step, the first of every {@code k} remaining ranks hears from the others. */
   public static Topology kNomial(int size, int root, int k) {
     require(k >= 2, "k is %d; a k-nomial tree needs 2 or more.", k);
-    IntUnaryOperator lowestPlace =
-        v -> {
-          int place = 1;
-          while (v / place % k == 0) {
-            place *= k;
-          }
-          return place;
-        };
     return rooted(
         size,
         root,
-        v -> v - v / lowestPlace.applyAsInt(v) % k * lowestPlace.applyAsInt(v),
-        v -> depth(lowestPlace.applyAsInt(v) - 1, place -> place / k));
+        v -> v - v / lowestPlace(v, k) % k * lowestPlace(v, k),
+        v -> depth(lowestPlace(v, k) - 1, place -> place / k));
+  }
+
+  /** The place value of the lowest digit of {@code v} in base {@code k} that is not zero. */
+  private static int lowestPlace(int v, int k) {
+    return v % k == 0 ? k * lowestPlace(v / k, k) : 1;
   }
 
   /** Every rank has up to {@code k} predecessors, filled level by level from the root. */
@@ -114,10 +110,7 @@ public final class Topology implements Serializable {
 
   @Override
   public String toString() {
-    return "Topology(successor "
-        + Arrays.toString(successor)
-        + ", step "
-        + Arrays.toString(step)
-        + ")";
+    return "Topology(successor %s, step %s)"
+        .formatted(Arrays.toString(successor), Arrays.toString(step));
   }
 }

@@ -3,8 +3,8 @@ package io.sparkcollectives;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.internal.memory.Allocator;
 import io.sparkcollectives.internal.storage.SharedPlace;
+import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.local.LocalGroup;
 import java.io.IOException;

@@ -3,13 +3,9 @@ package io.sparkcollectives.spi;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
-import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /**
  * Compares what the ranks are about to do. The engine does so for each call by itself; this is for
@@ -36,17 +32,12 @@ public final class Agreement {
     }
     List<String> calls = texts(comm, call);
     List<String> callers = texts(comm, Rank.of(comm).toString());
-    int other =
-        IntStream.range(1, comm.size())
-            .filter(rank -> !calls.get(rank).equals(calls.get(0)))
-            .findFirst()
-            .orElseThrow();
-    throw GroupCommunicator.contextOf(comm)
-        .member()
-        .abort(
-            Failure.Kind.FATAL,
-            MismatchDetector.disagreement(
-                callers.get(0), calls.get(0), callers.get(other), calls.get(other)));
+    int other = 1;
+    while (calls.get(other).equals(calls.get(0))) {
+      other++;
+    }
+    throw Rank.Backend.of(comm)
+        .mismatch(callers.get(0), calls.get(0), callers.get(other), calls.get(other));
   }
 
   /** Every rank's text, in rank order. */

@@ -5,7 +5,6 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
 import java.util.List;
 import java.util.function.Function;
 
@@ -17,7 +16,7 @@ public interface Offload {
    * @param connect a collective call for one group of ranks: this, and any that is split from it
    */
   static Communicator view(Communicator comm, Function<Communicator, Offload> connect) {
-    return GroupCommunicator.offloaded(comm, connect);
+    return Rank.Backend.of(comm).offloaded(connect);
   }
 
   /** Throws IllegalArgumentException for a reduction that it lacks. */

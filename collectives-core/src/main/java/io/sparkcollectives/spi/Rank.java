@@ -1,14 +1,15 @@
 package io.sparkcollectives.spi;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.control.rank.HostId;
-import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.util.Checks;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.function.Function;
 
 /**
  * What an operator may know of the rank that it runs on. Its {@code toString} names it in errors.
@@ -17,22 +18,43 @@ public interface Rank {
   /** Block numbers of an allToAll go up to the square of this. */
   int MAX_RANKS = 32768;
 
+  /** What the library's own communicators implement, for the static methods of this package. */
+  interface Backend extends Communicator {
+    Rank context();
+
+    Communicator builtIn();
+
+    long machine();
+
+    Communicator offloaded(Function<Communicator, Offload> connect);
+
+    /** Fails the gang because two ranks, named as in errors, made different calls. */
+    CollectiveException mismatch(String one, String itsCall, String other, String otherCall);
+
+    static Backend of(Communicator comm) {
+      require(
+          Checks.present(comm, "comm") instanceof Backend,
+          "comm is a %s; expected a communicator from LocalGroup or Collectives.",
+          comm.getClass().getName());
+      return (Backend) comm;
+    }
+  }
+
   /** The rank that a communicator from LocalGroup or Collectives belongs to. */
   static Rank of(Communicator comm) {
-    return GroupCommunicator.contextOf(comm);
+    return Backend.of(comm).context();
   }
 
   /**
    * The same ranks without any view's algorithm, functions or library, for an operator's own use.
    */
   static Communicator builtIn(Communicator comm) {
-    return GroupCommunicator.builtIn(comm);
+    return Backend.of(comm).builtIn();
   }
 
   /** Equal for the ranks of one machine, even in different containers or pods. */
   static long machine(Communicator comm) {
-    RankContext rank = GroupCommunicator.contextOf(comm);
-    return HostId.machine(rank.member().identity(), rank.settings());
+    return Backend.of(comm).machine();
   }
 
   Settings settings();

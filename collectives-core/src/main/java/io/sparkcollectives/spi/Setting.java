@@ -4,9 +4,10 @@ import io.sparkcollectives.internal.util.Checks;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
-import java.util.Objects;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -14,8 +15,25 @@ import java.util.regex.Pattern;
 /** One named setting, with its default and its parser. */
 public record Setting<T>(
     String name, String fallback, String expected, Function<String, Optional<T>> parser) {
-  private static final Pattern DURATION =
-      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(us|ms|s|m|min|h|d)?");
+  private static final Pattern DURATION = Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(\\w*)");
+  private static final Map<String, TimeUnit> TIME_UNITS =
+      Map.of(
+          "us",
+          TimeUnit.MICROSECONDS,
+          "ms",
+          TimeUnit.MILLISECONDS,
+          "",
+          TimeUnit.SECONDS,
+          "s",
+          TimeUnit.SECONDS,
+          "m",
+          TimeUnit.MINUTES,
+          "min",
+          TimeUnit.MINUTES,
+          "h",
+          TimeUnit.HOURS,
+          "d",
+          TimeUnit.DAYS);
 
   private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
 
@@ -84,35 +102,26 @@ public record Setting<T>(
   }
 
   public static Setting<Integer> integer(String name, int fallback, int least) {
-    return new Setting<>(
-        name,
-        String.valueOf(fallback),
-        "a whole number of at least " + least,
+    Function<String, Optional<Integer>> parser =
         text ->
             Optional.of(text)
                 .filter(t -> t.matches("\\d{1,9}"))
                 .map(Integer::valueOf)
-                .filter(n -> n >= least));
+                .filter(n -> n >= least);
+    return new Setting<>(name, "" + fallback, "a whole number of at least " + least, parser);
   }
 
+  /** Spark's notation, in which a bare number means seconds. Rounds up to whole milliseconds. */
   private static Optional<Duration> parseDuration(String text) {
     Matcher match = DURATION.matcher(text.toLowerCase(Locale.ROOT));
-    if (!match.matches()) {
+    TimeUnit unit = match.matches() ? TIME_UNITS.get(match.group(2)) : null;
+    if (unit == null) {
       return Optional.empty();
     }
-    // A bare number means seconds, as in Spark's own timeouts.
-    double unit =
-        switch (Objects.requireNonNullElse(match.group(2), "s")) {
-          case "us" -> 0.001;
-          case "ms" -> 1;
-          case "s" -> 1000;
-          case "h" -> 3_600_000;
-          case "d" -> 86_400_000;
-          default -> 60_000;
-        };
     long millis =
-        Math.min(
-            (long) Math.ceil(Double.parseDouble(match.group(1)) * unit - 1e-9), LONGEST.toMillis());
-    return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
+        (long) Math.ceil(Double.parseDouble(match.group(1)) * unit.toMicros(1) / 1000 - 1e-9);
+    return millis > 0
+        ? Optional.of(Duration.ofMillis(Math.min(millis, LONGEST.toMillis())))
+        : Optional.empty();
   }
 }

@@ -1,6 +1,5 @@
 package io.sparkcollectives.spi;
 
-import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -16,6 +15,7 @@ public final class Settings implements Serializable {
   public static final String PREFIX = "spark.collectives.";
   public static final Settings DEFAULTS = new Settings(new HashMap<>());
 
+  private static final Setting<Boolean> REPRODUCIBLE = Setting.flag("reproducible", true);
   private static final List<Setting<?>> ALL = known();
 
   /** The settings of a module or a feature. {@link ServiceLoader} finds it. */
@@ -32,7 +32,7 @@ public final class Settings implements Serializable {
 
   /** The core's settings, and those of the modules on the class path. */
   private static List<Setting<?>> known() {
-    List<Setting<?>> all = new ArrayList<>(CoreSettings.ALL);
+    List<Setting<?>> all = new ArrayList<>(List.of(REPRODUCIBLE));
     ServiceLoader.load(Settings.Module.class, Settings.class.getClassLoader())
         .forEach(module -> all.addAll(module.settings()));
     return List.copyOf(all);
@@ -66,7 +66,7 @@ public final class Settings implements Serializable {
 
   /** Whether the bits of a sum must be the same from run to run. */
   public boolean isReproducible() {
-    return get(CoreSettings.REPRODUCIBLE);
+    return get(REPRODUCIBLE);
   }
 
   /** For messages: "timeout = 30min". */

@@ -23,7 +23,6 @@ final class AllReduceCache {
 
   private final List<Entry> entries = new ArrayList<>();
   private final AtomicBoolean busy = new AtomicBoolean();
-  private int oldest;
 
   /** False if the call must take the general way. */
   boolean allReduce(CallPlanner planner, Tensor data, ReduceOp op) {
@@ -33,17 +32,16 @@ final class AllReduceCache {
         || !busy.compareAndSet(false, true)) {
       return false;
     }
+    Entry entry = null;
     try {
-      Span span = Span.of(data);
-      Entry entry = entryFor(planner, data, op);
-      entry.standIn().standFor(span);
-      try {
-        planner.group().context.engine().run(entry.request());
-      } finally {
-        entry.standIn().standFor(null);
-      }
+      entry = entryFor(planner, data, op);
+      entry.standIn().standFor(Span.of(data));
+      planner.engine().run(entry.request());
       return true;
     } finally {
+      if (entry != null) {
+        entry.standIn().standFor(null);
+      }
       busy.set(false);
     }
   }
@@ -66,19 +64,12 @@ final class AllReduceCache {
     Storage standIn = Storage.allocate(data.elementType(), 0);
     Tensor whole = new Span(standIn, 0, (int) data.size()).asTensor(data.shape());
     Request<Tensor> request =
-        planner
-            .group()
-            .context
-            .engine()
-            .repeatable(
-                planner.group().collectives, new Reductions(planner).allReduce(whole, op, whole));
+        planner.reusableRequest(new Reductions(planner).allReduce(whole, op, whole));
     Entry entry = new Entry(planner.algorithm(), op, data.shape(), standIn, request);
-    if (entries.size() < KEPT) {
-      entries.add(entry);
-    } else {
-      entries.set(oldest, entry);
-      oldest = (oldest + 1) % KEPT;
+    if (entries.size() == KEPT) {
+      entries.remove(0);
     }
+    entries.add(entry);
     return entry;
   }
 }

@@ -9,8 +9,8 @@ import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Engine;
 import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
@@ -25,11 +25,7 @@ import org.jspecify.annotations.Nullable;
 record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugged)
     implements AsyncCommunicator {
   private <R> CompletableFuture<R> start(Work<R> work) {
-    return engine().start(planner.group().collectives, work);
-  }
-
-  private Engine engine() {
-    return planner.group().context.engine();
+    return planner.engine().start(planner.request(work));
   }
 
   private CallPlanner builtIn() {
@@ -134,16 +130,13 @@ record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugge
 
   @Override
   public CompletableFuture<Void> barrier() {
-    return engine()
-        .startAll(
-            List.of(planner.group().collectives),
-            List.of(planner.agree(planner.call(Operation.BARRIER))));
+    Request<?> barrier = planner.request(planner.agree(planner.call(Operation.BARRIER)));
+    return planner.engine().startAll(List.of(barrier));
   }
 
   @Override
   public CompletableFuture<Void> batchSendRecv(List<Transfer> transfers) {
-    Batch batch = Batch.of(planner, transfers);
-    return engine().startAll(batch.queues(), batch.works());
+    return planner.engine().startAll(Batch.requests(planner, transfers));
   }
 
   @Override

@@ -9,6 +9,7 @@ import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.CallQueue;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
@@ -17,7 +18,9 @@ import java.util.List;
 import java.util.Map;
 
 /** Sends and receives, each a request in the queue of its peer and direction. */
-record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
+final class Batch {
+  private Batch() {}
+
   /** Gives the spans that receive. */
   static List<Span> check(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = new ArrayList<>();
@@ -34,7 +37,7 @@ record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
     return receiving;
   }
 
-  static Batch of(CallPlanner planner, List<Transfer> transfers) {
+  static List<Request<?>> requests(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = check(planner, transfers);
     // A tensor that is both sent and received into sends what it held before the batch.
     Map<Span, Snapshot> snapshots = new HashMap<>();
@@ -44,11 +47,12 @@ record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
         snapshots.computeIfAbsent(span, Snapshot::new);
       }
     }
-    return new Batch(
-        transfers.stream()
-            .map(each -> planner.group().transferQueue(each.peer(), each.isSend()))
-            .toList(),
-        transfers.stream().map(each -> plan(planner, each, snapshots)).toList());
+    List<Request<?>> requests = new ArrayList<>();
+    for (Transfer each : transfers) {
+      CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
+      requests.add(new Request<>(planner.engine(), queue, plan(planner, each, snapshots), false));
+    }
+    return requests;
   }
 
   private static Work<Tensor> plan(
@@ -64,11 +68,10 @@ record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
     }
     List<Snapshot> overwritten =
         snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
+    List<Span> read = overwritten.stream().map(each -> each.source).toList();
     return planner
         .transfer(call, transfer.peer(), false, span, tensor)
-        .on(
-            new Footprint(overwritten.stream().map(each -> each.source).toList(), List.of(span)),
-            () -> overwritten.forEach(Snapshot::take));
+        .on(new Footprint(read, List.of(span)), () -> overwritten.forEach(Snapshot::take));
   }
 
   /** Taken by whichever starts first: the send, or a receive into its memory. */

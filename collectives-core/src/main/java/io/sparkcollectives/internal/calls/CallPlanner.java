@@ -11,14 +11,16 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.Blocks;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.Engine;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Step;
-import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.BlockLayout;
@@ -42,6 +44,24 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return group.size();
   }
 
+  RankContext context() {
+    return group.context;
+  }
+
+  Engine engine() {
+    return group.context.engine();
+  }
+
+  /** A request that runs once, in the group's queue of collectives. */
+  <R> Request<R> request(Work<R> work) {
+    return new Request<>(engine(), group.collectives, work, false);
+  }
+
+  /** A request that can run any number of times. The plan must have one phase. */
+  <R> Request<R> reusableRequest(Work<R> work) {
+    return new Request<>(engine(), group.collectives, work, true);
+  }
+
   CallPlanner labelled(Operation outer) {
     return new CallPlanner(group, algorithm, label == null ? outer : label);
   }
@@ -62,14 +82,9 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
   }
 
   AlgorithmTable.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
+    String name = call.operation().label();
     return AlgorithmTable.select(
-        call.operation().label(),
-        collective,
-        algorithm,
-        size(),
-        bytes,
-        group.sharesMemory,
-        commutative);
+        name, collective, algorithm, size(), bytes, group.sharesMemory, commutative);
   }
 
   Schedule schedule(Call call, Collective collective, long bytes) {
@@ -93,7 +108,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
         algorithm == Algorithm.AUTO
             && commutative
             && group.hosts.helpWith(collective)
-            && (exact || !group.context.settings().get(CoreSettings.REPRODUCIBLE));
+            && (exact || !group.context.settings().isReproducible());
     AlgorithmTable.Entry entry =
         byHost
             ? group.hosts.select(collective, bytes)
@@ -107,19 +122,23 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return new Work.Phase<>(call, schedule, blocks, null, () -> new Work.Done<>(result));
   }
 
+  /** Like {@link #move}, for a call whose received blocks arrive in their final place. */
+  Work<List<Tensor>> moveInto(Call call, Schedule schedule, List<Tensor> blocks) {
+    Blocks memory =
+        Blocks.inPlace(blocks.get(0).elementType(), block -> Span.of(blocks.get(block)));
+    return move(call, schedule, memory, blocks);
+  }
+
   /** Empty messages that carry only the call's header, so that all ranks compare it. */
   Work<Boolean> agree(Call call) {
     Span nothing = Span.allocate(ElementType.INT8, 0);
-    return move(
-        call,
-        schedule(call, Collective.BARRIER, 0),
-        Blocks.inPlace(ElementType.INT8, block -> nothing),
-        true);
+    Blocks blocks = Blocks.inPlace(ElementType.INT8, block -> nothing);
+    return move(call, schedule(call, Collective.BARRIER, 0), blocks, true);
   }
 
   /** For a call that touches its tensors on the caller's thread, and not as work. */
   void awaitTurn(Footprint footprint) {
-    group.context.engine().awaitTurn(group.collectives, footprint);
+    engine().awaitTurn(group.collectives, footprint);
   }
 
   /** One message to or from a peer. */
@@ -147,6 +166,13 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
         "A topology is an algorithm of its own and cannot be combined with %s. Only AUTO serves.",
         algorithm);
     return topology;
+  }
+
+  /** The rows that each rank gets of a reduceScatter; an even split if there are no counts. */
+  BlockLayout scatteredRows(Tensor data, int @Nullable [] counts) {
+    return counts == null
+        ? BlockLayout.even(Tensors.rows(data), size())
+        : checkCounts(counts, "counts", data);
   }
 
   /** Rows per rank, which must add up to the tensor's. */

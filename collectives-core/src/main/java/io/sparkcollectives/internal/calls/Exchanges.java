@@ -20,9 +20,10 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Tensors;
+import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls in which each rank has other values for each peer. */
@@ -57,26 +58,17 @@ record Exchanges(CallPlanner planner) {
     List<Tensor> parts = List.copyOf(given);
     ElementType type = parts.get(0).elementType();
     for (Tensor part : parts) {
-      require(
-          part.elementType() == type,
-          "parts mixes %s and %s; expected one type.",
-          type,
-          part.elementType());
+      ElementType other = part.elementType();
+      require(other == type, "parts mixes %s and %s; expected one type.", type, other);
     }
     Call call = planner.call(Operation.ALL_TO_ALL_V).values(type, -1);
     planner.select(call, Collective.ALL_TO_ALL, 0, true);
-    return equalBlocks(
-            planner.unforced(), call, Descriptors.of(parts), Descriptors.blank(planner.size()))
-        .then(
-            shapes -> {
-              List<Tensor> arriving = Descriptors.allocate(shapes);
-              return unevenBlocks(
-                  call,
-                  type,
-                  to -> Span.of(parts.get(to)),
-                  from -> Span.of(arriving.get(from)),
-                  arriving);
-            })
+    Function<List<Tensor>, Work<List<Tensor>>> sendParts =
+        arriving -> unevenBlocks(call, type, spans(parts), spans(arriving), arriving);
+    Span shapes = Descriptors.blank(planner.size());
+    return equalBlocks(planner.unforced(), call, Descriptors.of(parts), shapes)
+        .map(Descriptors::allocate)
+        .then(sendParts)
         .on(Footprint.reading(parts));
   }
 
@@ -97,26 +89,22 @@ record Exchanges(CallPlanner planner) {
             .call(Operation.ALL_TO_ALL_V)
             .values(data.elementType(), -1)
             .agreeingOn(Fingerprint.of(Shapes.withRows(data.shape(), 0)));
-    return unevenBlocks(
-            call,
-            data.elementType(),
-            CallPlanner.cut(Span.of(data), sent, rowSize),
-            CallPlanner.cut(Span.of(out), received, rowSize),
-            out)
+    Blocks.Locator leaving = CallPlanner.cut(Span.of(data), sent, rowSize);
+    Blocks.Locator arriving = CallPlanner.cut(Span.of(out), received, rowSize);
+    return unevenBlocks(call, data.elementType(), leaving, arriving, out)
         .on(Footprint.of(data, out));
+  }
+
+  private static Blocks.Locator spans(List<Tensor> tensors) {
+    return block -> Span.of(tensors.get(block));
   }
 
   private Work<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
-    return exchange(
-        call,
-        schedule,
-        data.type(),
-        block -> count,
-        to -> data.slice(to * count, count),
-        from -> out.slice(from * count, count),
-        out);
+    Blocks.Locator leaving = to -> data.slice(to * count, count);
+    Blocks.Locator arriving = from -> out.slice(from * count, count);
+    return exchange(call, schedule, data.type(), block -> count, leaving, arriving, out);
   }
 
   private <R> Work<R> unevenBlocks(
@@ -128,28 +116,29 @@ record Exchanges(CallPlanner planner) {
       return exchange(call, schedule, type, block -> 0, leaving, arriving, result);
     }
     // A rank that forwards blocks must learn their sizes.
-    int[] own =
-        IntStream.range(0, planner.size())
-            .map(to -> requireNonNull(leaving.find(to)).count())
-            .toArray();
+    int[] own = new int[planner.size()];
+    Arrays.setAll(own, to -> requireNonNull(leaving.find(to)).count());
     return new Gathers(planner)
         .shareWithAll(call, Span.of(Tensor.of(own)))
+        .map(shared -> checkArrivals(shared.asTensor().toIntArray(), arriving))
         .then(
-            shared -> {
-              int[] counts = shared.asTensor().toIntArray();
-              for (int from = 0; from < planner.size(); from++) {
-                int sent = counts[from * planner.size() + planner.rank()];
-                int expected = requireNonNull(arriving.find(from)).count();
-                require(
-                    sent == expected,
-                    "Rank %d sends %d values here, but receiveCounts expects %d.",
-                    from,
-                    sent,
-                    expected);
-              }
-              return exchange(
-                  call, schedule, type, block -> counts[block], leaving, arriving, result);
-            });
+            counts ->
+                exchange(call, schedule, type, block -> counts[block], leaving, arriving, result));
+  }
+
+  private int[] checkArrivals(int[] counts, Blocks.Locator arriving) {
+    for (int from = 0; from < planner.size(); from++) {
+      int sent = counts[from * planner.size() + planner.rank()];
+      int expected = requireNonNull(arriving.find(from)).count();
+
+      require(
+          sent == expected,
+          "Rank %d sends %d values here, but receiveCounts expects %d.",
+          from,
+          sent,
+          expected);
+    }
+    return counts;
   }
 
   /** Blocks are numbered {@code source * size + destination}. The rank's own is copied last. */
@@ -171,10 +160,7 @@ record Exchanges(CallPlanner planner) {
             block -> block % size == self ? arriving.find(block / size) : null);
     return planner
         .move(call, schedule, blocks, result)
-        .map(
-            done -> {
-              requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self)));
-              return done;
-            });
+        .thenRun(
+            () -> requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self))));
   }
 }

@@ -18,7 +18,6 @@ import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls that collect every rank's values, everywhere or at a root. */
@@ -39,12 +38,8 @@ record Gathers(CallPlanner planner) {
           "mine is %s; expected %d rows of out, which is %s.",
           Tensors.describe(mine), counts[planner.rank()], Tensors.describe(out));
     }
-    return join(
-        planner.call(Operation.ALL_GATHER_V, out).agreeingOn(rows.fingerprint()),
-        mine,
-        out,
-        rows,
-        rowSize);
+    Call call = planner.call(Operation.ALL_GATHER_V, out).agreeingOn(rows.fingerprint());
+    return join(call, mine, out, rows, rowSize);
   }
 
   private Work<Tensor> join(Call call, Tensor mine, Tensor result, BlockLayout rows, int rowSize) {
@@ -69,11 +64,7 @@ record Gathers(CallPlanner planner) {
         Blocks.of(own.type(), block -> 0, block -> block == planner.rank() ? given : null, blocks);
     return planner
         .move(call, schedule, sent, result)
-        .map(
-            done -> {
-              given.copyTo(own);
-              return done;
-            })
+        .thenRun(() -> given.copyTo(own))
         .on(Footprint.of(mine, result));
   }
 
@@ -87,9 +78,8 @@ record Gathers(CallPlanner planner) {
               List<Tensor> all = Descriptors.allocate(shapes);
               Span.of(mine).copyTo(Span.of(all.get(planner.rank())));
               long bytes = all.stream().mapToLong(tensor -> Span.of(tensor).bytes()).sum();
-              Blocks blocks = Blocks.inPlace(mine.elementType(), block -> Span.of(all.get(block)));
-              return planner.move(
-                  call, planner.schedule(call, Collective.ALL_GATHER, bytes), blocks, all);
+              return planner.moveInto(
+                  call, planner.schedule(call, Collective.ALL_GATHER, bytes), all);
             })
         .on(Footprint.reading(mine));
   }
@@ -128,29 +118,18 @@ record Gathers(CallPlanner planner) {
     Call call = planner.call(Operation.GATHER).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.GATHER, 0, true);
     return shareWithAll(call, Span.of(Tensor.of(new int[] {(int) mine.size()})))
-        .then(
-            shared -> {
-              int[] lengths = shared.asTensor().toIntArray();
-              Schedule schedule =
-                  planner.schedule(
-                      call, Collective.GATHER, Arrays.stream(lengths).asLongStream().sum());
-              if (planner.rank() != root) {
-                return planner.move(
-                    call,
-                    schedule,
-                    relay(Span.of(mine), block -> lengths[block]),
-                    List.<Tensor>of());
-              }
-              List<Tensor> all =
-                  IntStream.range(0, lengths.length)
-                      .mapToObj(r -> r == root ? mine : Tensor.zeros(ElementType.INT8, lengths[r]))
-                      .toList();
-              return planner.move(
-                  call,
-                  schedule,
-                  Blocks.inPlace(ElementType.INT8, block -> Span.of(all.get(block))),
-                  all);
-            });
+        .then(lengths -> gatherBytes(call, mine, lengths.asTensor().toIntArray()));
+  }
+
+  private Work<List<Tensor>> gatherBytes(Call call, Tensor mine, int[] lengths) {
+    long bytes = Arrays.stream(lengths).asLongStream().sum();
+    Schedule schedule = planner.schedule(call, Collective.GATHER, bytes);
+    if (planner.rank() != call.root()) {
+      return planner.move(call, schedule, relay(Span.of(mine), block -> lengths[block]), List.of());
+    }
+    Tensor[] all = new Tensor[lengths.length];
+    Arrays.setAll(all, r -> r == call.root() ? mine : Tensor.zeros(ElementType.INT8, lengths[r]));
+    return planner.moveInto(call, schedule, List.of(all));
   }
 
   private Blocks relay(Span own, IntUnaryOperator counts) {

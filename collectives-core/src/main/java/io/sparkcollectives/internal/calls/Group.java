@@ -1,7 +1,8 @@
 package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.Algorithm;
-import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
+import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.engine.CallQueue;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
@@ -11,8 +12,11 @@ import io.sparkcollectives.internal.schedule.Hosts;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** The ranks of one communicator, and the queues that their calls run in. Its views share it. */
 final class Group {
@@ -41,14 +45,11 @@ final class Group {
     this.id = id;
     this.members = members;
     this.rank = rank;
+    GangMember member = context.member();
     this.hosts =
-        new Hosts(
-            Arrays.stream(members)
-                .mapToLong(member -> context.member().peer(member).machine())
-                .toArray());
-    this.sharesMemory = hosts.count() == 1 && context.member().sharesMemory();
-    this.collectives =
-        context.engine().newQueue(new RankActivity.Sequence(id, -1, -1), false, members);
+        new Hosts(Arrays.stream(members).mapToLong(r -> member.peer(r).machine()).toArray());
+    this.sharesMemory = hosts.count() == 1 && member.sharesMemory();
+    this.collectives = context.engine().newQueue(new Sequence(id, -1, -1), false, members);
   }
 
   int size() {
@@ -56,17 +57,21 @@ final class Group {
   }
 
   /** Every member derives the same id without a word, because all split in the same order. */
-  synchronized Group child(int color, int[] ranks) {
+  synchronized Group child(int color, int[] colorsAndKeys) {
     long childId = Fingerprint.mix(Fingerprint.mix(id, ++children), color);
-    int position = Arrays.stream(ranks).boxed().toList().indexOf(rank);
-    return new Group(
-        context, codec, childId, Arrays.stream(ranks).map(r -> members[r]).toArray(), position);
+    List<Integer> ranks =
+        IntStream.range(0, size())
+            .filter(r -> colorsAndKeys[2 * r] == color)
+            .boxed()
+            .sorted(Comparator.comparingInt(r -> colorsAndKeys[2 * r + 1]))
+            .toList();
+    int[] inGang = ranks.stream().mapToInt(r -> members[r]).toArray();
+    return new Group(context, codec, childId, inGang, ranks.indexOf(rank));
   }
 
   synchronized CallQueue transferQueue(int peer, boolean sending) {
-    RankActivity.Sequence pair =
-        new RankActivity.Sequence(
-            id, members[sending ? rank : peer], members[sending ? peer : rank]);
+    Sequence pair =
+        new Sequence(id, members[sending ? rank : peer], members[sending ? peer : rank]);
     return transfers.computeIfAbsent(
         sending ? peer : ~peer, unused -> context.engine().newQueue(pair, sending, members));
   }

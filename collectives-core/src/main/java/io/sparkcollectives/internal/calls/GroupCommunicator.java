@@ -1,9 +1,8 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.AsyncCommunicator;
+import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Metrics;
@@ -13,17 +12,19 @@ import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
+import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.Operation;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.engine.Work;
-import io.sparkcollectives.internal.memory.Allocator;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.storage.Shapes;
+import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Offload;
-import java.util.Comparator;
+import io.sparkcollectives.spi.Rank;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -33,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * The blocking calls: each plans its work and has the engine run it on the caller's thread. Its
  * subclasses are views, which a further view or a split keeps.
  */
-public class GroupCommunicator implements Communicator {
+public class GroupCommunicator implements Rank.Backend {
   final CallPlanner planner;
 
   GroupCommunicator(CallPlanner planner) {
@@ -44,28 +45,39 @@ public class GroupCommunicator implements Communicator {
   public static Communicator world(RankContext context, ObjectCodec codec) {
     RankIdentity identity = context.member().identity();
     int[] everyone = IntStream.range(0, identity.spec().size()).toArray();
-    return new GroupCommunicator(
-        new CallPlanner(
-            new Group(context, codec, 0, everyone, identity.rank()), Algorithm.AUTO, null));
+    Group group = new Group(context, codec, 0, everyone, identity.rank());
+    return new GroupCommunicator(new CallPlanner(group, Algorithm.AUTO, null));
   }
 
-  /** What an operator that is given a communicator may know of its rank. */
+  /** Like {@link Rank#of}, for the layers that launch ranks. */
   public static RankContext contextOf(Communicator comm) {
-    return ours(comm).planner.group().context;
+    return (RankContext) Rank.of(comm);
   }
 
-  /** The same group, without any view. */
-  public static Communicator builtIn(Communicator comm) {
-    return new GroupCommunicator(ours(comm).planner.unforced());
+  @Override
+  public Rank context() {
+    return planner.context();
   }
 
-  /** A collective call. */
-  public static Communicator offloaded(Communicator comm, Function<Communicator, Offload> connect) {
-    return ours(comm).offloading(connect);
+  @Override
+  public Communicator builtIn() {
+    return new GroupCommunicator(planner.unforced());
   }
 
-  GroupCommunicator offloading(Function<Communicator, Offload> connect) {
+  @Override
+  public long machine() {
+    return planner.context().member().machine();
+  }
+
+  @Override
+  public GroupCommunicator offloaded(Function<Communicator, Offload> connect) {
     return OffloadedCommunicator.connected(planner.unforced(), connect);
+  }
+
+  @Override
+  public CollectiveException mismatch(String one, String itsCall, String other, String otherCall) {
+    String text = MismatchDetector.disagreement(one, itsCall, other, otherCall);
+    return planner.context().member().abort(Failure.Kind.FATAL, text);
   }
 
   /** This kind of view, of another group or with another algorithm. */
@@ -73,16 +85,8 @@ public class GroupCommunicator implements Communicator {
     return new GroupCommunicator(other);
   }
 
-  private static GroupCommunicator ours(Communicator comm) {
-    require(
-        Checks.present(comm, "comm") instanceof GroupCommunicator,
-        "comm is a %s; expected a communicator from LocalGroup or Collectives.",
-        comm.getClass().getName());
-    return (GroupCommunicator) comm;
-  }
-
   private <R> R run(Work<R> work) {
-    return planner.group().context.engine().run(planner.group().collectives, work);
+    return planner.engine().run(planner.request(work));
   }
 
   @Override
@@ -123,25 +127,14 @@ public class GroupCommunicator implements Communicator {
     Span mine = Span.of(Tensor.of(new int[] {color, key}));
     return new Gathers(planner)
         .shareWithAll(Call.of(Operation.SPLIT), mine)
-        .map(
-            shared -> {
-              int[] all = shared.asTensor().toIntArray();
-              int[] ranks =
-                  IntStream.range(0, planner.size())
-                      .filter(rank -> all[2 * rank] == color)
-                      .boxed()
-                      .sorted(Comparator.comparingInt(rank -> all[2 * rank + 1]))
-                      .mapToInt(Integer::intValue)
-                      .toArray();
-              return with(
-                  new CallPlanner(planner.group().child(color, ranks), Algorithm.AUTO, null));
-            });
+        .map(all -> planner.group().child(color, all.asTensor().toIntArray()))
+        .map(child -> with(new CallPlanner(child, Algorithm.AUTO, null)));
   }
 
   @Override
   public Tensor allocate(ElementType type, int... shape) {
     int[] own = Checks.present(shape, "shape").clone();
-    Allocator allocator = planner.group().context.allocator();
+    Allocator allocator = planner.context().allocator();
     return allocator.allocate(Checks.present(type, "type"), Shapes.size(own)).whole().asTensor(own);
   }
 
@@ -285,8 +278,7 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
-    Batch batch = Batch.of(planner, transfers);
-    planner.group().context.engine().runAll(batch.queues(), batch.works());
+    planner.engine().runAll(Batch.requests(planner, transfers));
   }
 
   @Override
@@ -311,12 +303,12 @@ public class GroupCommunicator implements Communicator {
 
   @Override
   public Metrics metrics() {
-    return planner.group().context.callLog().report(false);
+    return planner.context().callLog().report(false);
   }
 
   @Override
   public void log(String line) {
-    planner.group().context.log(Checks.present(line, "line"));
+    planner.context().log(Checks.present(line, "line"));
   }
 
   @Override

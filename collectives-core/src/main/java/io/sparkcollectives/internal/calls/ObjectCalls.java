@@ -83,7 +83,7 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
         .then(
             length ->
                 transfer(call, child, false, Tensor.zeros(ElementType.INT8, length.toIntArray())))
-        .map(bytes -> planner.group().context.orFailGang(() -> merger.merge(held, decode(bytes))));
+        .map(bytes -> planner.context().orFailGang(() -> merger.merge(held, decode(bytes))));
   }
 
   private Work<Tensor> transfer(Call call, int peer, boolean sending, Tensor tensor) {
@@ -110,7 +110,7 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
   private <T> T decode(Tensor bytes) {
     Callable<T> decoding =
         () -> planner.group().codec.decode((byte[]) Span.of(bytes).compactArray());
-    return planner.group().context.orFailGang(decoding);
+    return planner.context().orFailGang(decoding);
   }
 
   private <T> List<T> decodeAll(List<Tensor> all) {

@@ -8,6 +8,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.engine.CallQueue;
 import io.sparkcollectives.internal.engine.Footprint;
 import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.internal.objects.TensorBytes;
@@ -18,6 +19,7 @@ import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.EqualBlocks;
 import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Tensors;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executors;
@@ -53,7 +55,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
   /** A collective call. */
   static GroupCommunicator connected(CallPlanner planner, Function<Communicator, Offload> connect) {
     Offload offload =
-        planner.group().context.orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
+        planner.context().orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
     OffloadedCommunicator view = new OffloadedCommunicator(planner, connect, offload);
     view.connected = true;
     return view;
@@ -84,7 +86,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
   /** After a non-blocking split, the first collective does it. */
   private void connect() {
     if (!connected) {
-      offload = planner.group().context.orFailGang(() -> connect.apply(plain));
+      offload = planner.context().orFailGang(() -> connect.apply(plain));
       connected = true;
     }
   }
@@ -94,7 +96,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
     Agreement.check(plain, call + " with " + Tensors.describe(data));
     connect();
     if (data.size() > 0) {
-      planner.group().context.orFailGang(Executors.callable(work));
+      context().orFailGang(Executors.callable(work));
     }
   }
 
@@ -120,39 +122,29 @@ final class OffloadedCommunicator extends GroupCommunicator {
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     ReduceOp reducer = reducer(op, data);
     CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data));
-    agreeAndRun(
-        "allReduce " + op,
-        data,
-        out,
-        () -> combine(data, op, out, (terms, sums) -> offload.allReduce(terms, reducer, sums)));
+    Runnable work =
+        () -> combine(data, op, out, (in, sums) -> offload.allReduce(in, reducer, sums));
+    agreeAndRun("allReduce " + op, data, out, work);
   }
 
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     ReduceOp reducer = reducer(op, data);
-    BlockLayout rows =
-        counts == null
-            ? BlockLayout.even(Tensors.rows(data), size())
-            : planner.checkCounts(counts, "counts", data);
+    BlockLayout rows = planner.scatteredRows(data, counts);
     Tensor result = CallPlanner.output(out, data, rows.count(rank()));
-    agreeAndRun(
-        "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
-        data,
-        result,
-        () ->
-            combine(
-                data,
-                op,
-                result,
-                (terms, sums) -> {
-                  EqualBlocks blocks = new EqualBlocks(rows);
-                  Tensor padded = blocks.blank(terms);
-                  Tensor own = Tensors.zerosLike(terms, blocks.rows());
-                  blocks.forEach(terms, padded, Span::copyTo);
-                  offload.reduceScatter(padded, reducer, own);
-                  Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(sums));
-                }));
+    String call = "reduceScatter " + op + " into " + Arrays.toString(rows.counts());
+    BiConsumer<Tensor, Tensor> scatter = (in, sums) -> reduceScatterPadded(in, reducer, rows, sums);
+    agreeAndRun(call, data, result, () -> combine(data, op, result, scatter));
     return result;
+  }
+
+  private void reduceScatterPadded(Tensor data, ReduceOp op, BlockLayout rows, Tensor out) {
+    EqualBlocks blocks = new EqualBlocks(rows);
+    Tensor padded = blocks.blank(data);
+    Tensor own = Tensors.zerosLike(data, blocks.rows());
+    blocks.forEach(data, padded, Span::copyTo);
+    offload.reduceScatter(padded, op, own);
+    Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(out));
   }
 
   @Override
@@ -186,38 +178,31 @@ final class OffloadedCommunicator extends GroupCommunicator {
       return;
     }
     Batch.check(planner, transfers);
+    List<Transfer> headers = new ArrayList<>();
     for (Transfer each : transfers) {
+      Tensor tensor = each.tensor();
+      CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
       planner
-          .group()
-          .context
           .engine()
-          .awaitTurn(
-              planner.group().transferQueue(each.peer(), each.isSend()),
-              each.isSend() ? Footprint.reading(each.tensor()) : Footprint.writing(each.tensor()));
+          .awaitTurn(queue, each.isSend() ? Footprint.reading(tensor) : Footprint.writing(tensor));
+      Tensor header = Descriptors.of(List.of(tensor)).asTensor();
+      headers.add(
+          each.isSend()
+              ? Transfer.send(header, each.peer())
+              : Transfer.receive(header, each.peer()));
     }
-    List<Transfer> notes =
-        transfers.stream()
-            .map(
-                each ->
-                    each.isSend()
-                        ? Transfer.send(note(each), each.peer())
-                        : Transfer.receive(note(each), each.peer()))
-            .toList();
-    plain.batchSendRecv(notes);
+    plain.batchSendRecv(headers);
+    context().orFailGang(Executors.callable(() -> checkAndTransfer(headers, transfers)));
+  }
+
+  private void checkAndTransfer(List<Transfer> headers, List<Transfer> transfers) {
+    for (int i = 0; i < headers.size(); i++) {
+      checkAlike(headers.get(i).tensor().toIntArray(), transfers.get(i));
+    }
     List<Transfer> filled = transfers.stream().filter(each -> each.tensor().size() > 0).toList();
-    planner
-        .group()
-        .context
-        .orFailGang(
-            Executors.callable(
-                () -> {
-                  for (int i = 0; i < notes.size(); i++) {
-                    checkAlike(notes.get(i).tensor().toIntArray(), transfers.get(i));
-                  }
-                  if (!filled.isEmpty()) {
-                    offload.batchSendRecv(filled);
-                  }
-                }));
+    if (!filled.isEmpty()) {
+      offload.batchSendRecv(filled);
+    }
   }
 
   private static void checkAlike(int[] header, Transfer expected) {
@@ -230,9 +215,5 @@ final class OffloadedCommunicator extends GroupCommunicator {
         sent,
         TensorBytes.type(header),
         Tensors.describe(expected.tensor()));
-  }
-
-  private static Tensor note(Transfer transfer) {
-    return Descriptors.of(List.of(transfer.tensor())).asTensor();
   }
 }

@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.engine.Engine;
 import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.engine.Work;
 
@@ -26,8 +25,7 @@ public final class PlannedCalls {
   }
 
   private Runnable repeatable(Work<Tensor> work) {
-    Engine engine = planner.group().context.engine();
-    Request<Tensor> request = engine.repeatable(planner.group().collectives, work);
-    return () -> engine.run(request);
+    Request<Tensor> request = planner.reusableRequest(work);
+    return () -> planner.engine().run(request);
   }
 }

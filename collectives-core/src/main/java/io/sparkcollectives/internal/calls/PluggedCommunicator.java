@@ -43,8 +43,8 @@ final class PluggedCommunicator extends GroupCommunicator {
   }
 
   @Override
-  GroupCommunicator offloading(Function<Communicator, Offload> connect) {
-    return new PluggedCommunicator(plain.offloading(connect), reduceScatter, allGather);
+  public GroupCommunicator offloaded(Function<Communicator, Offload> connect) {
+    return new PluggedCommunicator(plain.offloaded(connect), reduceScatter, allGather);
   }
 
   /** The new functions replace these, and are given the built-in collectives too. */
@@ -84,16 +84,10 @@ final class PluggedCommunicator extends GroupCommunicator {
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] given, @Nullable Tensor out) {
     Combiner.of(op, Checks.present(data, "data").elementType(), data.shape());
-    BlockLayout rows =
-        given == null
-            ? BlockLayout.even(Tensors.rows(data), size())
-            : planner.checkCounts(given, "counts", data);
+    BlockLayout rows = planner.scatteredRows(data, given);
     Tensor result = CallPlanner.output(out, data, rows.count(rank()));
-    return fill(
-        data,
-        result,
-        "reduceScatter",
-        () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
+    Callable<Tensor> function = () -> reduceScatter.reduceScatter(plain, data, op, rows.counts());
+    return fill(data, result, "reduceScatter", function);
   }
 
   @Override
@@ -107,30 +101,24 @@ final class PluggedCommunicator extends GroupCommunicator {
   @Override
   public void allGatherVInto(Tensor mine, int[] counts, Tensor out) {
     BlockLayout rows = planner.checkCounts(counts, "counts", out);
-    fill(
-        Checks.present(mine, "mine"),
-        out,
-        "allGather",
-        () -> allGather.allGather(plain, mine, rows.counts()));
+    Checks.present(mine, "mine");
+    fill(mine, out, "allGather", () -> allGather.allGather(plain, mine, rows.counts()));
   }
 
   private Tensor fill(Tensor input, Tensor result, String name, Callable<Tensor> function) {
     planner.awaitTurn(Footprint.of(input, result));
-    return planner
-        .group()
-        .context
-        .orFailGang(
-            () -> {
-              Tensor given =
-                  Checks.present(function.call(), "The result of the plugged-in " + name);
-              require(
-                  given.elementType() == result.elementType() && given.size() == result.size(),
-                  "The plugged-in %s gave %s; expected %s.",
-                  name,
-                  Tensors.describe(given),
-                  Tensors.describe(result));
-              Span.of(given).copyTo(Span.of(result));
-              return result;
-            });
+    return context().orFailGang(() -> copyResult(name, function.call(), result));
+  }
+
+  private static Tensor copyResult(String name, Tensor given, Tensor result) {
+    Checks.present(given, "The result of the plugged-in " + name);
+    require(
+        given.elementType() == result.elementType() && given.size() == result.size(),
+        "The plugged-in %s gave %s; expected %s.",
+        name,
+        Tensors.describe(given),
+        Tensors.describe(result));
+    Span.of(given).copyTo(Span.of(result));
+    return result;
   }
 }

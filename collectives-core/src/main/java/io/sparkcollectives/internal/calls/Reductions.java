@@ -20,6 +20,8 @@ import io.sparkcollectives.internal.schedule.Topologies;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Tensors;
+import java.util.function.IntUnaryOperator;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Plans the calls that combine values. */
@@ -40,8 +42,8 @@ record Reductions(CallPlanner planner) {
     } else {
       blocks = Blocks.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
     }
-    return phase(
-            call, schedule, blocks, combiner, out, () -> terms.finish(span, planner.size(), output))
+    Runnable finish = () -> terms.finish(span, planner.size(), output);
+    return phase(call, schedule, blocks, combiner, out, finish)
         .on(Footprint.of(data, out), () -> terms.write(input, span));
   }
 
@@ -49,10 +51,7 @@ record Reductions(CallPlanner planner) {
       Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     Call call = call(Operation.REDUCE_SCATTER, data, op);
     Combiner combiner = combiner(data, op);
-    BlockLayout rows =
-        counts == null
-            ? BlockLayout.even(Tensors.rows(data), planner.size())
-            : planner.checkCounts(counts, "counts", data);
+    BlockLayout rows = planner.scatteredRows(data, counts);
     Tensor result = CallPlanner.output(out, data, rows.count(planner.rank()));
     Span given = Span.of(data);
     Span output = Span.of(result);
@@ -65,22 +64,12 @@ record Reductions(CallPlanner planner) {
     Blocks.Locator sources = CallPlanner.cut(input, rows, rowSize);
     Span home = Span.of(terms.over(result));
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
-    Blocks blocks =
-        Blocks.of(
-            input.type(),
-            block -> rows.count(block) * rowSize,
-            sources,
-            block -> block == planner.rank() ? home : null);
-    return phase(
-            call.agreeingOn(rows.fingerprint()),
-            schedule,
-            blocks,
-            combiner,
-            result,
-            () -> terms.finish(home, planner.size(), output))
-        .on(
-            Footprint.of(data, result),
-            () -> terms.write(given, planner.size() == 1 ? home : input));
+    Blocks.Locator homes = block -> block == planner.rank() ? home : null;
+    Blocks blocks = Blocks.of(input.type(), block -> rows.count(block) * rowSize, sources, homes);
+    Span encoded = planner.size() == 1 ? home : input;
+    Runnable finish = () -> terms.finish(home, planner.size(), output);
+    return phase(call.agreeingOn(rows.fingerprint()), schedule, blocks, combiner, result, finish)
+        .on(Footprint.of(data, result), () -> terms.write(given, encoded));
   }
 
   Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
@@ -104,18 +93,12 @@ record Reductions(CallPlanner planner) {
     Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
     if (atRoot) {
       Blocks blocks = Blocks.inPlace(span.type(), parts);
-      return phase(
-              call,
-              schedule,
-              blocks,
-              combiner,
-              data,
-              () -> terms.finish(span, planner.size(), given))
+      Runnable finish = () -> terms.finish(span, planner.size(), given);
+      return phase(call, schedule, blocks, combiner, data, finish)
           .on(Footprint.writing(data), () -> terms.write(given, span));
     }
-    Blocks blocks =
-        Blocks.of(
-            span.type(), block -> requireNonNull(parts.find(block)).count(), parts, block -> null);
+    IntUnaryOperator counts = block -> requireNonNull(parts.find(block)).count();
+    Blocks blocks = Blocks.of(span.type(), counts, parts, block -> null);
     return phase(call, schedule, blocks, combiner, data, () -> {})
         .on(Footprint.reading(data), () -> terms.write(given, span));
   }
@@ -126,13 +109,9 @@ record Reductions(CallPlanner planner) {
     Span given = Span.of(data);
     Span span = Span.of(terms.over(data));
     Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
-    return phase(
-            call,
-            schedule,
-            Blocks.inPlace(span.type(), block -> span),
-            combiner(data, op),
-            data,
-            () -> terms.finish(span, planner.rank() + 1, given))
+    Blocks blocks = Blocks.inPlace(span.type(), block -> span);
+    Runnable finish = () -> terms.finish(span, planner.rank() + 1, given);
+    return phase(call, schedule, blocks, combiner(data, op), data, finish)
         .on(Footprint.writing(data), () -> terms.write(given, span));
   }
 
@@ -162,14 +141,11 @@ record Reductions(CallPlanner planner) {
       Tensor result,
       Runnable finish) {
     Work<Tensor> done = new Work.Done<>(result);
-    return new Work.Phase<>(
-        call,
-        schedule,
-        blocks,
-        combiner,
+    Supplier<Work<Tensor>> next =
         () -> {
           finish.run();
           return done;
-        });
+        };
+    return new Work.Phase<>(call, schedule, blocks, combiner, next);
   }
 }

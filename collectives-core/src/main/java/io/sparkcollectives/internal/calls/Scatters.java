@@ -31,10 +31,8 @@ record Scatters(CallPlanner planner) {
   Work<Tensor> broadcast(Tensor data, Topology topology) {
     Call call =
         planner.call(Operation.BROADCAST, data).rootedAt(planner.checkTopology(topology).root());
-    return fill(
-        call.agreeingOn(Topologies.fingerprint(topology)),
-        Topologies.broadcast(topology, planner.rank()),
-        data);
+    Schedule schedule = Topologies.broadcast(topology, planner.rank());
+    return fill(call.agreeingOn(Topologies.fingerprint(topology)), schedule, data);
   }
 
   private Work<Tensor> fill(Call call, Schedule schedule, Tensor data) {
@@ -51,31 +49,25 @@ record Scatters(CallPlanner planner) {
     Call call = planner.call(Operation.BROADCAST).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.BROADCAST, 0, true);
     return describe(call, data)
-        .then(
+        .map(
             shape ->
-                broadcast(
-                    planner.rank() == root
-                        ? requireNonNull(data)
-                        : Descriptors.allocate(shape).get(0),
-                    root));
+                planner.rank() == root ? requireNonNull(data) : Descriptors.allocate(shape).get(0))
+        .then(tensor -> broadcast(tensor, root));
   }
 
   Work<Tensor> scatter(@Nullable Tensor data, int root, @Nullable Tensor out) {
     Call call = planner.call(Operation.SCATTER).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.SCATTER, 0, true);
     if (planner.rank() == root && out != null) {
-      BlockLayout rows =
-          BlockLayout.even(Tensors.rows(Checks.present(data, "The root's data")), planner.size());
-      Tensor whole = requireNonNull(data);
+      Tensor whole = Checks.present(data, "The root's data");
+      BlockLayout rows = BlockLayout.even(Tensors.rows(whole), planner.size());
       CallPlanner.output(out, whole, rows.count(root));
       CallPlanner.checkApart(
           Span.of(out), Span.of(whole), Span.of(whole.slice(rows.start(root), rows.end(root))));
     }
     Work<Tensor> work = describe(call, data).then(described -> handOut(call, described, data, out));
-    return work.on(
-        new Footprint(
-            planner.rank() == root ? List.of(Span.of(requireNonNull(data))) : List.of(),
-            out == null ? List.of() : List.of(Span.of(out))));
+    List<Span> read = planner.rank() == root ? List.of(Span.of(requireNonNull(data))) : List.of();
+    return work.on(new Footprint(read, out == null ? List.of() : List.of(Span.of(out))));
   }
 
   private Work<Tensor> handOut(
@@ -84,21 +76,16 @@ record Scatters(CallPlanner planner) {
     int[] shape = Descriptors.shape(described, 0);
     BlockLayout rows = BlockLayout.even(shape[0], planner.size());
     int rowSize = Shapes.rowSize(shape);
-    Tensor result =
-        CallPlanner.output(
-            out, Tensor.zeros(type, Shapes.withRows(shape, 0)), rows.count(planner.rank()));
+    Tensor model = Tensor.zeros(type, Shapes.withRows(shape, 0));
+    Tensor result = CallPlanner.output(out, model, rows.count(planner.rank()));
     Span home = Span.of(result);
     Blocks.Locator sources = block -> null;
     if (planner.rank() == call.root()) {
       sources = CallPlanner.cut(Span.of(requireNonNull(data)), rows, rowSize);
       requireNonNull(sources.find(planner.rank())).copyTo(home);
     }
-    Blocks blocks =
-        Blocks.of(
-            type,
-            block -> rows.count(block) * rowSize,
-            sources,
-            block -> block == planner.rank() ? home : null);
+    Blocks.Locator homes = block -> block == planner.rank() ? home : null;
+    Blocks blocks = Blocks.of(type, block -> rows.count(block) * rowSize, sources, homes);
     long bytes = (long) Shapes.size(shape) * type.bytes();
     return planner.move(call, planner.schedule(call, Collective.SCATTER, bytes), blocks, result);
   }

@@ -15,10 +15,10 @@ import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Terms;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
@@ -73,23 +73,16 @@ final class SparseAllReduce {
             .mapToObj(owner -> pack(within(mine, owner), owner))
             .toList();
     Exchanges exchanges = new Exchanges(planner);
-    return receive(
-        exchanges.allToAllV(leaving.stream().map(Packed::indices).toList()),
-        exchanges.allToAllV(leaving.stream().map(Packed::values).toList()),
-        sender -> planner.rank());
+    Work<List<Tensor>> indices =
+        exchanges.allToAllV(leaving.stream().map(Packed::indices).toList());
+    Work<List<Tensor>> values = exchanges.allToAllV(leaving.stream().map(Packed::values).toList());
+    return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> planner.rank())));
   }
 
   private Work<List<Entries>> share(Packed reduced) {
-    Gathers gathers = new Gathers(planner);
-    return receive(
-        gathers.allGatherV(reduced.indices()),
-        gathers.allGatherV(reduced.values()),
-        sender -> sender);
-  }
-
-  private Work<List<Entries>> receive(
-      Work<List<Tensor>> indices, Work<List<Tensor>> values, IntUnaryOperator stretchOfSender) {
-    return indices.then(at -> values.map(arrived -> unpack(at, arrived, stretchOfSender)));
+    Work<List<Tensor>> indices = new Gathers(planner).allGatherV(reduced.indices());
+    Work<List<Tensor>> values = new Gathers(planner).allGatherV(reduced.values());
+    return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> sender)));
   }
 
   private Entries within(Entries entries, int stretch) {
@@ -133,19 +126,20 @@ final class SparseAllReduce {
   private Entries reduce(List<Entries> parts) {
     int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
     Terms terms = Terms.of(op, type, parts.size());
-    Function<Span, Span> toTerms =
-        values -> {
-          Span written = Span.of(terms.over(values.asTensor()));
-          terms.write(values, written);
-          return written;
-        };
+
     Span result = spread(parts.get(0), union);
-    Span total = toTerms.apply(result);
+    Span total = encoded(terms, result);
     for (Entries part : parts.subList(1, parts.size())) {
-      arithmetic.combine(total, toTerms.apply(spread(part, union)), total);
+      arithmetic.combine(total, encoded(terms, spread(part, union)), total);
     }
     terms.finish(total, parts.size(), result);
     return new Entries(union, result);
+  }
+
+  private static Span encoded(Terms terms, Span values) {
+    Span encoded = Span.of(terms.over(values.asTensor()));
+    terms.write(values, encoded);
+    return encoded;
   }
 
   private static int[] union(int[] a, int[] b) {
@@ -184,12 +178,7 @@ final class SparseAllReduce {
 
   private SparseTensor join(List<Entries> parts) {
     int[] indices = parts.stream().flatMapToInt(part -> Arrays.stream(part.indices())).toArray();
-    Span values = Span.allocate(type, indices.length);
-    int at = 0;
-    for (Entries part : parts) {
-      part.values().copyTo(0, values, at, part.values().count());
-      at += part.values().count();
-    }
-    return SparseTensor.of(data.length(), indices, values.asTensor());
+    List<Tensor> values = parts.stream().map(part -> part.values().asTensor()).toList();
+    return SparseTensor.of(data.length(), indices, Tensors.join(type, values));
   }
 }

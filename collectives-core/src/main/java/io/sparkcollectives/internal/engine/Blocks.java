@@ -15,29 +15,15 @@ import org.jspecify.annotations.Nullable;
  * written; writes go to its home, or to scratch space if it has none. So a schedule that works in
  * place can also leave its input unchanged.
  */
-public final class Blocks {
+public record Blocks(
+    ElementType type,
+    IntUnaryOperator counts,
+    Locator sources,
+    Locator homes,
+    @Nullable Map<Integer, Span> written) {
   /** Where a block is, if anywhere. */
   public interface Locator {
     @Nullable Span find(int block);
-  }
-
-  private final ElementType type;
-  private final IntUnaryOperator counts;
-  private final Locator sources;
-  private final Locator homes;
-  private final @Nullable Map<Integer, Span> written;
-
-  private Blocks(
-      ElementType type,
-      IntUnaryOperator counts,
-      Locator sources,
-      Locator homes,
-      @Nullable Map<Integer, Span> written) {
-    this.type = type;
-    this.counts = counts;
-    this.sources = sources;
-    this.homes = homes;
-    this.written = written;
   }
 
   /** {@code counts} is asked only for the blocks that have no home. */
@@ -52,10 +38,6 @@ public final class Blocks {
 
   boolean isInPlace() {
     return written == null;
-  }
-
-  ElementType type() {
-    return type;
   }
 
   Span read(int block) {

@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
 /** The future of a call. Waiting for it drives the engine, just as the blocking call would. */
 final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Completion {
   private final Engine engine;
-  private final Callbacks callbacks;
-  private final List<? extends Request<?>> requests;
+
+  private final List<Request<?>> requests;
   private final Supplier<@Nullable R> value;
 
   /** Touched only by the thread that drives the engine. */
@@ -19,13 +19,9 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
   private volatile boolean joined;
 
   /** {@code value} is asked once all requests have succeeded. */
-  CallFuture(
-      Engine engine,
-      Callbacks callbacks,
-      List<? extends Request<?>> requests,
-      Supplier<@Nullable R> value) {
+  CallFuture(Engine engine, List<Request<?>> requests, Supplier<@Nullable R> value) {
     this.engine = engine;
-    this.callbacks = callbacks;
+
     this.requests = requests;
     this.value = value;
     this.unsettled = requests.size();
@@ -33,7 +29,7 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
 
   void requestSettled() {
     if (--unsettled == 0) {
-      callbacks.add(this, joined);
+      engine.callbacks.add(this, joined);
     }
   }
 
@@ -56,7 +52,7 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
     if (!isDone()) {
       joined = true;
       requests.forEach(engine::await);
-      callbacks.publishHere(this);
+      engine.callbacks.publishHere(this);
     }
   }
 
@@ -74,7 +70,7 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
 
   @Override
   public <U> CompletableFuture<U> newIncompleteFuture() {
-    return callbacks.newDerived();
+    return engine.callbacks.newDerived();
   }
 
   /** The peers count on the call, so it goes on. */

@@ -29,6 +29,11 @@ public final class CallLog {
       this.queue = queue;
       this.call = call;
     }
+
+    RankActivity.Entry describe() {
+      String text = queue.name(call, number, true) + call.arguments();
+      return new RankActivity.Entry(queue.sequence, number, call.fingerprint(), text);
+    }
   }
 
   private final List<CallQueue> queues = new ArrayList<>();
@@ -115,34 +120,16 @@ public final class CallLog {
 
   synchronized RankActivity activity(RankActivity.@Nullable Stall stall) {
     return new RankActivity(
-        queues.stream()
-            .map(
-                queue ->
-                    new RankActivity.Tally(
-                        queue.sequence(), queue.isSending(), queue.count, queue.digest))
-            .toArray(RankActivity.Tally[]::new),
-        recent.stream()
-            .map(
-                each ->
-                    new RankActivity.Entry(
-                        each.queue.sequence(),
-                        each.number,
-                        each.call.fingerprint(),
-                        each.queue.name(each.call, each.number, true) + each.call.arguments()))
-            .toArray(RankActivity.Entry[]::new),
+        queues.stream().map(CallQueue::tally).toArray(RankActivity.Tally[]::new),
+        recent.stream().map(Logged::describe).toArray(RankActivity.Entry[]::new),
         stall);
   }
 
   public synchronized RankReport report(boolean withEvents) {
     long waited = waiting.get();
+    long computed = Math.max(0, System.nanoTime() - started - waited);
+    List<RankReport.Event> bars = withEvents && events != null ? events : List.of();
     return new RankReport(
-        calls,
-        sent.get(),
-        received.get(),
-        waited,
-        Math.max(0, System.nanoTime() - started - waited),
-        withEvents && events != null
-            ? events.toArray(RankReport.Event[]::new)
-            : new RankReport.Event[0]);
+        calls, sent.get(), received.get(), waited, computed, bars.toArray(RankReport.Event[]::new));
   }
 }

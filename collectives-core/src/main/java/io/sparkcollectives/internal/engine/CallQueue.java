@@ -1,10 +1,9 @@
 package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.ChannelId.Kind;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
-import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.transport.Link;
-import io.sparkcollectives.internal.transport.PeerFiles;
 import java.io.IOException;
 import java.net.StandardSocketOptions;
 import java.util.ArrayDeque;
@@ -19,12 +18,10 @@ import org.jspecify.annotations.Nullable;
  * collectives, its sends to one peer, or its receives from one. Queues never wait for each other.
  */
 public final class CallQueue {
-  final PeerFiles peerFiles;
-  private final GangMember member;
-  private final RankActivity.Sequence sequence;
-  private final boolean sending;
+  final Engine engine;
+  final RankActivity.Sequence sequence;
+  final boolean sending;
   private final int[] members;
-  private final int socketBufferBytes;
   private final Map<Integer, Link> links = new ConcurrentHashMap<>();
 
   /** Touched only by the thread that drives the engine. */
@@ -35,27 +32,11 @@ public final class CallQueue {
 
   long digest;
 
-  CallQueue(
-      GangMember member,
-      PeerFiles peerFiles,
-      RankActivity.Sequence sequence,
-      boolean sending,
-      int[] members,
-      int socketBufferBytes) {
-    this.member = member;
-    this.peerFiles = peerFiles;
+  CallQueue(Engine engine, RankActivity.Sequence sequence, boolean sending, int[] members) {
+    this.engine = engine;
     this.sequence = sequence;
     this.sending = sending;
     this.members = members;
-    this.socketBufferBytes = socketBufferBytes;
-  }
-
-  RankActivity.Sequence sequence() {
-    return sequence;
-  }
-
-  boolean isSending() {
-    return sending;
   }
 
   /** A rank of the communicator, as a rank of the gang. */
@@ -64,35 +45,36 @@ public final class CallQueue {
   }
 
   int self() {
-    return member.identity().rank();
+    return engine.member.identity().rank();
   }
 
   ChannelId channel(int peer) {
+    long group = sequence.group();
     return sequence.isCollective()
-        ? new ChannelId(
-            ChannelId.Kind.COLLECTIVE,
-            sequence.group(),
-            Math.min(self(), peer),
-            Math.max(self(), peer))
-        : new ChannelId(
-            ChannelId.Kind.POINT_TO_POINT, sequence.group(), sequence.from(), sequence.to());
+        ? new ChannelId(Kind.COLLECTIVE, group, Math.min(self(), peer), Math.max(self(), peer))
+        : new ChannelId(Kind.POINT_TO_POINT, group, sequence.from(), sequence.to());
   }
 
   /** The link to a rank of the gang; null until that rank has opened it, where that is its part. */
   @Nullable Link link(int peer) throws IOException {
     Link link = links.get(peer);
     if (link == null) {
-      link = member.connect(channel(peer), sequence.isCollective() ? self() < peer : sending);
+      link =
+          engine.member.connect(channel(peer), sequence.isCollective() ? self() < peer : sending);
       if (link == null) {
         return null;
       }
       links.put(peer, link);
-      if (socketBufferBytes > 0) {
-        link.socket().setOption(StandardSocketOptions.SO_SNDBUF, socketBufferBytes);
-        link.socket().setOption(StandardSocketOptions.SO_RCVBUF, socketBufferBytes);
+      if (engine.socketBufferBytes > 0) {
+        link.socket().setOption(StandardSocketOptions.SO_SNDBUF, engine.socketBufferBytes);
+        link.socket().setOption(StandardSocketOptions.SO_RCVBUF, engine.socketBufferBytes);
       }
     }
     return link;
+  }
+
+  RankActivity.Tally tally() {
+    return new RankActivity.Tally(sequence, sending, count, digest);
   }
 
   Stream<RankActivity.Written> written() {

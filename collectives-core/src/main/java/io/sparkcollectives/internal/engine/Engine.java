@@ -18,7 +18,6 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,14 +33,13 @@ public final class Engine implements RankActivity.Source {
 
   private static final long POLL_NANOS = Duration.ofMillis(1).toNanos();
 
-  private final GangMember member;
-  private final Settings settings;
-  private final Callbacks callbacks;
-  private final CallLog callLog;
+  final GangMember member;
+  final CallLog callLog;
+  final Callbacks callbacks;
+  final PeerFiles peerFiles = new PeerFiles();
+  final int segmentBytes;
+  final int socketBufferBytes;
   private final ProgressLoop loop;
-  private final PeerFiles peerFiles = new PeerFiles();
-  private final int segmentBytes;
-  private final int socketBufferBytes;
   private volatile Thread owner = Thread.currentThread();
   private final ReentrantLock driving = new ReentrantLock(true);
   private final AtomicInteger unsettled = new AtomicInteger();
@@ -59,12 +57,12 @@ public final class Engine implements RankActivity.Source {
 
   Engine(GangMember member, CallLog callLog, Settings settings) {
     this.member = member;
-    this.settings = settings;
+
     this.callbacks = new Callbacks("callbacks-" + member.identity().rank());
     this.callLog = callLog;
     this.segmentBytes = settings.get(CoreSettings.SEGMENT_BYTES);
     this.socketBufferBytes = settings.get(CoreSettings.SOCKET_BUFFER_BYTES);
-    this.loop = new ProgressLoop(member, callLog, settings, this::settled);
+    this.loop = new ProgressLoop(member, callLog, this::settled);
   }
 
   /** The calling thread makes the rank's calls from now on, so its waits can show a deadlock. */
@@ -74,19 +72,9 @@ public final class Engine implements RankActivity.Source {
 
   /** {@code members} are the communicator's ranks, as ranks of the gang. */
   public CallQueue newQueue(RankActivity.Sequence sequence, boolean sending, int[] members) {
-    CallQueue queue =
-        new CallQueue(member, peerFiles, sequence, sending, members, socketBufferBytes);
+    CallQueue queue = new CallQueue(this, sequence, sending, members);
     callLog.add(queue);
     return queue;
-  }
-
-  public <R> R run(CallQueue queue, Work<R> work) {
-    return run(newRequest(queue, work));
-  }
-
-  /** A request that can be run any number of times. The work must have one phase. */
-  public <R> Request<R> repeatable(CallQueue queue, Work<R> work) {
-    return new Request<>(member, callLog, segmentBytes, queue, work, true);
   }
 
   public <R> R run(Request<R> request) {
@@ -97,8 +85,7 @@ public final class Engine implements RankActivity.Source {
   }
 
   /** Runs requests of several queues at once. */
-  public void runAll(List<CallQueue> queues, List<? extends Work<?>> works) {
-    List<Request<?>> requests = newRequests(queues, works);
+  public void runAll(List<Request<?>> requests) {
     requests.forEach(this::begin);
     loop.addAll(requests);
     requests.forEach(this::await);
@@ -109,10 +96,9 @@ public final class Engine implements RankActivity.Source {
   /** Returns when a call on this memory could start. For one that runs outside the engine. */
   public void awaitTurn(CallQueue queue, Footprint footprint) {
     if (unsettled.get() > 0) {
-      Request<Boolean> turn =
-          newRequest(
-              queue,
-              new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true)));
+      Work<Boolean> nothing =
+          new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true));
+      Request<Boolean> turn = new Request<>(this, queue, nothing, false);
       unsettled.incrementAndGet();
       loop.add(turn);
       await(turn);
@@ -120,22 +106,21 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  public <R> CompletableFuture<R> start(CallQueue queue, Work<R> work) {
-    Request<R> request = newRequest(queue, work);
+  public <R> CompletableFuture<R> start(Request<R> request) {
     return launch(List.of(request), request::result);
   }
 
   /** Starts requests of several queues at once. */
-  public CompletableFuture<Void> startAll(List<CallQueue> queues, List<? extends Work<?>> works) {
-    return queues.isEmpty()
+  public CompletableFuture<Void> startAll(List<Request<?>> requests) {
+    return requests.isEmpty()
         ? CompletableFuture.completedFuture(null)
-        : launch(newRequests(queues, works), () -> null);
+        : launch(requests, () -> null);
   }
 
   /** Under the lock of {@link #close}, so that no future is left that nobody completes. */
   private synchronized <R> CompletableFuture<R> launch(
       List<Request<?>> requests, Supplier<@Nullable R> value) {
-    CallFuture<R> future = new CallFuture<>(this, callbacks, requests, value);
+    CallFuture<R> future = new CallFuture<>(this, requests, value);
     for (Request<?> request : requests) {
       begin(request).future = future;
     }
@@ -152,16 +137,6 @@ public final class Engine implements RankActivity.Source {
     joinedAtOnce = false;
     launchedAt = System.nanoTime();
     return future;
-  }
-
-  private <R> Request<R> newRequest(CallQueue queue, Work<R> work) {
-    return new Request<>(member, callLog, segmentBytes, queue, work, false);
-  }
-
-  private List<Request<?>> newRequests(List<CallQueue> queues, List<? extends Work<?>> works) {
-    return IntStream.range(0, queues.size())
-        .<Request<?>>mapToObj(i -> newRequest(queues.get(i), works.get(i)))
-        .toList();
   }
 
   private <R> Request<R> begin(Request<R> request) {
@@ -242,7 +217,7 @@ public final class Engine implements RankActivity.Source {
 
   /** Outlives the gang for as long as callbacks do, because it keeps their deadline. */
   private void serve() {
-    long timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
+    long timeoutNanos = member.timeoutNanos();
     long checkedAt = System.nanoTime();
     long activeAt = checkedAt;
     long moves = -1;
@@ -277,11 +252,10 @@ public final class Engine implements RankActivity.Source {
 
   private CollectiveException callbackTimedOut() {
     String text =
-        member.identity()
-            + " timed out ("
-            + settings.describe(CoreSettings.TIMEOUT)
-            + ") waiting for a future's callback, with no call under way. Check that no callback"
-            + " waits for its own result, or for a future that nothing completes.";
+        member.timeoutText(
+                member.identity().toString(), "a future's callback, with no call under way")
+            + " Check that no callback waits for its own result, or for a future that nothing"
+            + " completes.";
     return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
   }
 
@@ -307,13 +281,11 @@ public final class Engine implements RankActivity.Source {
     if (!stalled) {
       return callLog.activity(null);
     }
-    return callLog.activity(
-        new RankActivity.Stall(
-            ownerWaits && !otherThreadsCall && !callbacks.isBusy(),
-            loop.needs().toArray(RankActivity.Need[]::new),
-            callLog.queues().stream()
-                .flatMap(CallQueue::written)
-                .toArray(RankActivity.Written[]::new)));
+    boolean blocked = ownerWaits && !otherThreadsCall && !callbacks.isBusy();
+    var needs = loop.needs().toArray(RankActivity.Need[]::new);
+    var written =
+        callLog.queues().stream().flatMap(CallQueue::written).toArray(RankActivity.Written[]::new);
+    return callLog.activity(new RankActivity.Stall(blocked, needs, written));
   }
 
   @Override

@@ -75,8 +75,7 @@ record Header(long group, int sender, long payload, Call call) {
             in.getInt(52),
             in.getLong(24),
             in.getLong(32));
-    return Optional.of(
-        new Numbered(
-            new Header(in.getLong(0), in.getInt(48), in.getLong(16), call), in.getLong(8)));
+    Header header = new Header(in.getLong(0), in.getInt(48), in.getLong(16), call);
+    return Optional.of(new Numbered(header, in.getLong(8)));
   }
 }

@@ -123,7 +123,7 @@ final class IncomingMessage extends Message {
   private void accept(Link in, long limit) throws IOException {
     Segment segment = in.receive(Header.BYTES + Loan.bytesFor(targets.length));
     if (loan == null) {
-      loan = new Loan(request.queue.peerFiles, targets.length);
+      loan = new Loan(request.queue.engine.peerFiles, targets.length);
     }
     if (loan.accept(segment.bytes(), segment.start() + Header.BYTES)) {
       way = Way.LOAN;
@@ -159,15 +159,9 @@ final class IncomingMessage extends Message {
       arrived.copyTo(at, cursor.storage(), cursor.position(), count);
     } else {
       Span own = held[cursor.block];
+      int from = own.offset() + cursor.offset;
       arithmetic.combine(
-          own.storage(),
-          own.offset() + cursor.offset,
-          arrived,
-          at,
-          cursor.storage(),
-          cursor.position(),
-          count,
-          returns());
+          own.storage(), from, arrived, at, cursor.storage(), cursor.position(), count, returns());
     }
     cursor.skip(count);
   }

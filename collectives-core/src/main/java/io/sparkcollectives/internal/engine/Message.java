@@ -56,12 +56,9 @@ abstract class Message {
     this.type = request.phase().blocks().type();
     this.cursor = new Cursor(blocks);
     this.mayReturn = mayReturn;
-    this.header =
-        new Header(
-            request.queue.sequence().group(),
-            sending ? request.queue.self() : this.peer,
-            cursor.total * type.bytes(),
-            request.phase().call());
+    long group = request.queue.sequence.group();
+    int sender = sending ? request.queue.self() : this.peer;
+    this.header = new Header(group, sender, cursor.total * type.bytes(), request.phase().call());
   }
 
   void rewind() {

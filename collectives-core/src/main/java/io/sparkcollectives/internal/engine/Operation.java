@@ -1,33 +1,31 @@
 package io.sparkcollectives.internal.engine;
 
+import com.google.common.base.CaseFormat;
+
 /** The calls, as headers number them and as messages name them. */
 public enum Operation {
-  ALL_REDUCE("allReduce"),
-  ALL_REDUCE_SPARSE("allReduceSparse"),
-  ALL_REDUCE_OBJECT("allReduceObject"),
-  REDUCE_SCATTER("reduceScatter"),
-  ALL_GATHER("allGather"),
-  ALL_GATHER_V("allGatherV"),
-  ALL_GATHER_OBJECTS("allGatherObjects"),
-  ALL_TO_ALL("allToAll"),
-  ALL_TO_ALL_V("allToAllV"),
-  BROADCAST("broadcast"),
-  BROADCAST_OBJECT("broadcastObject"),
-  REDUCE("reduce"),
-  GATHER("gather"),
-  GATHER_OBJECTS("gatherObjects"),
-  SCATTER("scatter"),
-  SCAN("scan"),
-  BARRIER("barrier"),
-  SPLIT("split"),
+  ALL_REDUCE,
+  ALL_REDUCE_SPARSE,
+  ALL_REDUCE_OBJECT,
+  REDUCE_SCATTER,
+  ALL_GATHER,
+  ALL_GATHER_V,
+  ALL_GATHER_OBJECTS,
+  ALL_TO_ALL,
+  ALL_TO_ALL_V,
+  BROADCAST,
+  BROADCAST_OBJECT,
+  REDUCE,
+  GATHER,
+  GATHER_OBJECTS,
+  SCATTER,
+  SCAN,
+  BARRIER,
+  SPLIT,
   /** A send on one end, a receive on the other. */
-  TRANSFER("transfer");
+  TRANSFER;
 
-  private final String label;
-
-  Operation(String label) {
-    this.label = label;
-  }
+  private final String label = CaseFormat.UPPER_UNDERSCORE.to(CaseFormat.LOWER_CAMEL, name());
 
   public String label() {
     return label;

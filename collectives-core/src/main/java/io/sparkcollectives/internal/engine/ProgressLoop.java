@@ -3,11 +3,9 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.rank.GangMember;
-import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.internal.util.Unchecked;
-import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
 import java.nio.channels.Selector;
 import java.util.ArrayDeque;
@@ -15,6 +13,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,7 +34,6 @@ final class ProgressLoop {
 
   private final GangMember member;
   private final CallLog callLog;
-  private final Settings settings;
   private final long timeoutNanos;
   private final Consumer<Request<?>> onSettled;
   private final Selector selector;
@@ -50,12 +48,11 @@ final class ProgressLoop {
   private long added;
   private @Nullable Failure ended;
 
-  ProgressLoop(
-      GangMember member, CallLog callLog, Settings settings, Consumer<Request<?>> onSettled) {
+  ProgressLoop(GangMember member, CallLog callLog, Consumer<Request<?>> onSettled) {
     this.member = member;
     this.callLog = callLog;
-    this.settings = settings;
-    this.timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
+
+    this.timeoutNanos = member.timeoutNanos();
     this.onSettled = onSettled;
     this.selector = Unchecked.call(Selector::open);
   }
@@ -71,7 +68,7 @@ final class ProgressLoop {
   }
 
   /** Adds requests that do not wait for each other, whatever memory they share. */
-  void addAll(List<? extends Request<?>> requests) {
+  void addAll(List<Request<?>> requests) {
     synchronized (arrivals) {
       added++;
       requests.forEach(request -> request.order = added);
@@ -171,7 +168,7 @@ final class ProgressLoop {
     } else if (request.activeAt == 0) {
       request.activeAt = now;
     } else if (now - request.activeAt > timeoutNanos) {
-      throw request.timedOut(settings.describe(CoreSettings.TIMEOUT));
+      throw request.timedOut();
     }
     return false;
   }
@@ -208,13 +205,9 @@ final class ProgressLoop {
   private void sleep(long moves, long idleNanos, long longestNap) throws IOException {
     member.checkAlive();
     if (idleNanos > STALL_NANOS) {
-      waits =
-          new Waits(
-              moves,
-              busy.stream()
-                  .flatMap(queue -> queue.requests.element().active.stream())
-                  .flatMap(ActiveStep::needs)
-                  .toList());
+      Stream<ActiveStep> steps =
+          busy.stream().flatMap(queue -> queue.requests.element().active.stream());
+      waits = new Waits(moves, steps.flatMap(ActiveStep::needs).toList());
     }
     long millis = SLEEP_MILLIS;
     for (int i = 0; i < busy.size(); i++) {

@@ -5,9 +5,9 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
-import io.sparkcollectives.internal.memory.Allocator;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
 import io.sparkcollectives.spi.SharedMemory;
@@ -40,7 +40,7 @@ public final class RankContext implements Rank, AutoCloseable {
     this.resources = resources;
     this.settings = settings;
     this.cores = cores;
-    this.member = new GangMember(identity);
+    this.member = new GangMember(identity, settings);
     this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
     this.engine = new Engine(member, callLog, settings);
     this.allocator = new Allocator(settings.get(CoreSettings.SHARED_FOLDER));
@@ -48,7 +48,7 @@ public final class RankContext implements Rank, AutoCloseable {
 
   /** Returns when all ranks have joined. */
   public void join() {
-    member.join(settings, engine);
+    member.join(engine);
     callLog.start();
   }
 
@@ -85,15 +85,8 @@ public final class RankContext implements Rank, AutoCloseable {
   @Override
   public void checkWait(long since, String forWhat) {
     member.checkAlive();
-    if (System.nanoTime() - since > settings.get(CoreSettings.TIMEOUT).toNanos()) {
-      throw member.abort(
-          Failure.Kind.TIMEOUT,
-          this
-              + " timed out ("
-              + settings.describe(CoreSettings.TIMEOUT)
-              + ") waiting for "
-              + forWhat
-              + ".");
+    if (System.nanoTime() - since > member.timeoutNanos()) {
+      throw member.timeOut(toString(), forWhat);
     }
   }
 
@@ -160,7 +153,7 @@ public final class RankContext implements Rank, AutoCloseable {
   /** The closing handshake. No rank succeeds before it. */
   public void finish() {
     engine.drain();
-    member.finish(callLog.report(true), settings);
+    member.finish(callLog.report(true));
   }
 
   @Override

@@ -63,16 +63,10 @@ public final class Request<R> implements BooleanSupplier {
   private Work<R> work;
   private int stepIndex;
 
-  Request(
-      GangMember member,
-      CallLog callLog,
-      int segmentBytes,
-      CallQueue queue,
-      Work<R> first,
-      boolean repeats) {
-    this.member = member;
-    this.callLog = callLog;
-    this.segmentBytes = segmentBytes;
+  public Request(Engine engine, CallQueue queue, Work<R> first, boolean repeats) {
+    this.member = engine.member;
+    this.callLog = engine.callLog;
+    this.segmentBytes = engine.segmentBytes;
     this.queue = queue;
     this.call = ((Work.Unfinished<R>) first).call();
     this.footprint = first instanceof Work.Start<R> start ? start.footprint() : Footprint.NONE;
@@ -168,17 +162,10 @@ public final class Request<R> implements BooleanSupplier {
     return queue.name(call, number, true) + " failed on " + member.identity();
   }
 
-  CollectiveException timedOut(String setting) {
+  CollectiveException timedOut() {
     ActiveStep step = active.get(0);
     Message late = Objects.requireNonNullElseGet(step.reader(), () -> requireNonNull(step.out));
-    return member.abort(
-        Failure.Kind.TIMEOUT,
-        failedHere()
-            + ": it timed out ("
-            + setting
-            + ") waiting for "
-            + member.peer(late.peer)
-            + ".");
+    return member.timeOut(failedHere() + ": it", member.peer(late.peer).toString());
   }
 
   CollectiveException lost(Message flow, IOException reason) {
@@ -202,12 +189,9 @@ public final class Request<R> implements BooleanSupplier {
       mine += ", expecting " + expected.payload() + " bytes";
       other += ", sending " + theirs.payload() + " bytes";
     }
-    return member.abort(
-        Failure.Kind.FATAL,
-        failedHere()
-            + ": "
-            + MismatchDetector.bothSides(
-                peer.toString(), other, member.identity().toString(), mine));
+    String sides =
+        MismatchDetector.bothSides(peer.toString(), other, member.identity().toString(), mine);
+    return member.abort(Failure.Kind.FATAL, failedHere() + ": " + sides);
   }
 
   void settle(@Nullable Failure reason) {

@@ -41,13 +41,12 @@ public sealed interface Work<R> {
 
   /** The same, with a local step such as a copy that comes first when the call's turn has come. */
   default Work<R> on(Footprint footprint, Runnable first) {
-    return new Start<>(
-        ((Unfinished<R>) this).call(),
-        footprint,
+    Supplier<Work<R>> next =
         () -> {
           first.run();
           return this;
-        });
+        };
+    return new Start<>(((Unfinished<R>) this).call(), footprint, next);
   }
 
   /** Goes on with more work once this has its result. */
@@ -56,14 +55,19 @@ public sealed interface Work<R> {
       return new Start<>(start.call(), start.footprint(), () -> start.next().get().then(more));
     }
     if (this instanceof Phase<R> phase) {
-      return new Phase<>(
-          phase.call(),
-          phase.schedule(),
-          phase.blocks(),
-          phase.combiner(),
-          () -> phase.next().get().then(more));
+      Supplier<Work<S>> next = () -> phase.next().get().then(more);
+      return new Phase<>(phase.call(), phase.schedule(), phase.blocks(), phase.combiner(), next);
     }
     return more.apply(((Done<R>) this).result());
+  }
+
+  /** Runs a local step once this plan has its result. */
+  default Work<R> thenRun(Runnable step) {
+    return then(
+        result -> {
+          step.run();
+          return new Done<>(result);
+        });
   }
 
   default <S> Work<S> map(Function<R, S> function) {

@@ -1,11 +1,11 @@
 package io.sparkcollectives.internal.memory;
 
-import io.sparkcollectives.Conversions;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.ScratchArrays;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Storage;
+import io.sparkcollectives.internal.storage.Kernels;
 import io.sparkcollectives.internal.util.Checks;
 
 /** The built-in reducers. AVG is the SUM of its {@link Terms}. */
@@ -84,10 +84,11 @@ public enum Arithmetic implements Combiner {
   private void combineHalves(Storage a, Storage b, int n, ScratchArrays chunks) {
     float[] left = (float[]) chunks.left(ElementType.FLOAT32).array();
     float[] right = (float[]) chunks.right(ElementType.FLOAT32).array();
-    Conversions.widenHalves(a, left, n);
-    Conversions.widenHalves(b, right, n);
+    boolean float16 = a.type() == ElementType.FLOAT16;
+    Kernels.BEST.widen(float16, (short[]) a.array(), left, n);
+    Kernels.BEST.widen(float16, (short[]) b.array(), right, n);
     Loops.apply(this, left, right, n);
-    Conversions.narrowToHalves(left, a, n);
+    Kernels.BEST.narrow(float16, left, (short[]) a.array(), n);
   }
 
   public double applyToDoubles(double a, double b) {
@@ -103,11 +104,10 @@ public enum Arithmetic implements Combiner {
   /** {@code into} may be the values themselves. Integers round towards zero. */
   public static void divide(Span values, double divisor, Span into) {
     boolean integers = values.type().isInteger();
-    int length = ScratchArrays.LENGTH;
     Span wide = ScratchArrays.own().wide(integers);
-    Object array = wide.storage().array();
-    for (int done = 0; done < values.count(); ) {
-      int n = Math.min(length, values.count() - done);
+    Object array = wide.array();
+    for (int done = 0, n; done < values.count(); done += n) {
+      n = Math.min(ScratchArrays.LENGTH, values.count() - done);
       values.copyTo(done, wide, 0, n);
       for (int i = 0; i < n; i++) {
         if (integers) {
@@ -117,7 +117,6 @@ public enum Arithmetic implements Combiner {
         }
       }
       wide.copyTo(0, into, done, n);
-      done += n;
     }
   }
 }

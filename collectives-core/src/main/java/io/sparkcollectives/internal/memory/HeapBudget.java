@@ -2,9 +2,9 @@ package io.sparkcollectives.internal.memory;
 
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryType;
-import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
 /** Refuses work that an executor's heap cannot hold, before trying would end the executor. */
@@ -15,14 +15,14 @@ public final class HeapBudget {
   private static final double USABLE = 0.9;
 
   /** What each task, or each rank that shares one, has said that it needs. */
-  private static final Map<Thread, Long> NEEDS = new HashMap<>();
+  private static final Map<Thread, Long> NEEDS = new ConcurrentHashMap<>();
 
   /** Running again would not help, even where an input throws it. */
   public static final class TooLarge extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
-    TooLarge(String message) {
-      super(message);
+    TooLarge(String problem, String setting, String remedy) {
+      super(problem + ". Raise " + setting + (remedy.isEmpty() ? "" : ", or " + remedy) + ".");
     }
   }
 
@@ -58,44 +58,31 @@ public final class HeapBudget {
       }
       long others = NEEDS.values().stream().mapToLong(need -> need).sum() - own;
       if (bytes > capacity - others) {
-        throw new TooLarge(
-            String.format(
-                Locale.ROOT,
-                "%s needs %s of heap in one task, but the executor has room for %s%s. Raise spark.executor.memory%s.",
-                what,
-                describe(bytes),
-                describe(Math.max(0, capacity)),
-                others > 0 ? ", of which its other tasks need " + describe(others) : "",
-                remedy.isEmpty() ? "" : ", or " + remedy));
+        String text =
+            "%s needs %s of heap in one task, but the executor has room for %s"
+                .formatted(what, describe(bytes), describe(capacity));
+        String sharing = others > 0 ? ", of which its other tasks need " + describe(others) : "";
+        throw new TooLarge(text + sharing, "spark.executor.memory", remedy);
       }
       first = NEEDS.put(thread, bytes) == null;
     }
     if (first) {
-      atEnd.accept(() -> release(thread));
-    }
-  }
-
-  private static void release(Thread thread) {
-    synchronized (NEEDS) {
-      NEEDS.remove(thread);
+      atEnd.accept(() -> NEEDS.remove(thread));
     }
   }
 
   /** The same for a result that goes to a driver of that {@link #capacity}. */
   public static void checkDriver(long bytes, long capacity, String what, String remedy) {
     if (bytes > capacity) {
-      throw new TooLarge(
-          String.format(
-              Locale.ROOT,
-              "%s needs %s of heap on the driver, which has room for %s. Raise spark.driver.memory%s.",
-              what,
-              describe(bytes),
-              describe(Math.max(0, capacity)),
-              remedy.isEmpty() ? "" : ", or " + remedy));
+      String text =
+          "%s needs %s of heap on the driver, which has room for %s"
+              .formatted(what, describe(bytes), describe(capacity));
+      throw new TooLarge(text, "spark.driver.memory", remedy);
     }
   }
 
-  private static String describe(long bytes) {
+  private static String describe(long amount) {
+    long bytes = Math.max(0, amount);
     return String.format(Locale.ROOT, "%,d bytes (%.3g GiB)", bytes, bytes / (double) (1 << 30));
   }
 }

@@ -19,28 +19,20 @@ final class NaNs {
 
   private NaNs() {}
 
-  static float canonical(float value) {
-    return Float.isNaN(value) ? Float.NaN : value;
-  }
-
   /** Both arrays are whole chunks. */
   static void canonicalize(float[] values, float[] scratch, int n) {
     if (n < EIGHTH / 2 || !isFinite(values, scratch)) {
       for (int i = 0; i < n; i++) {
-        values[i] = canonical(values[i]);
+        values[i] = Float.isNaN(values[i]) ? Float.NaN : values[i];
       }
     }
-  }
-
-  static double canonical(double value) {
-    return Double.isNaN(value) ? Double.NaN : value;
   }
 
   /** Both arrays are whole chunks. */
   static void canonicalize(double[] values, double[] scratch, int n) {
     if (n < EIGHTH / 2 || !isFinite(values, scratch)) {
       for (int i = 0; i < n; i++) {
-        values[i] = canonical(values[i]);
+        values[i] = Double.isNaN(values[i]) ? Double.NaN : values[i];
       }
     }
   }

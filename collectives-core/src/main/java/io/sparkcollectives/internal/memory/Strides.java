@@ -17,17 +17,13 @@ public final class Strides {
       Span source, int first, int rows, int rowStride, int columns, int columnStride) {
     Span copy = Span.allocate(source.type(), Math.multiplyExact(rows, columns));
     Object from = source.compactArray();
+    Object to = copy.array();
     for (long top = 0; top < rows; top += SQUARE) {
       for (long left = 0; left < columns; left += SQUARE) {
         for (int row = (int) top; row < Math.min(rows, top + SQUARE); row++) {
           int at = first + row * rowStride + (int) left * columnStride;
-          copyRun(
-              from,
-              at,
-              columnStride,
-              copy.storage().array(),
-              row * columns + (int) left,
-              (int) Math.min(SQUARE, columns - left));
+          int count = (int) Math.min(SQUARE, columns - left);
+          copyRun(from, at, columnStride, to, row * columns + (int) left, count);
         }
       }
     }

@@ -4,7 +4,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.spi.Tensors;
+import io.sparkcollectives.internal.storage.Shapes;
 
 /**
  * The form in which a reduction's values are combined. For AVG it is one whose sum cannot overflow,
@@ -48,12 +48,12 @@ public record Terms(ElementType valueType, boolean mean, int ranks) {
 
   /** Room for the terms of a tensor that must stay as it is: itself, if they are its values. */
   public Tensor beside(Tensor values) {
-    return mean
-        ? Tensor.zeros(
-            type(),
-            Tensors.rows(values),
-            Math.multiplyExact(Tensors.rowSize(values), isSplit() ? 2 : 1))
-        : values;
+    if (!mean) {
+      return values;
+    }
+    int[] shape = values.shape();
+    return Tensor.zeros(
+        type(), shape[0], Math.multiplyExact(Shapes.rowSize(shape), isSplit() ? 2 : 1));
   }
 
   /** The least power of two that is not below the ranks, for the types that are scaled. */
@@ -95,21 +95,5 @@ public record Terms(ElementType valueType, boolean mean, int ranks) {
     long rest = ((long) Math.floorMod(high, divisor) << Integer.SIZE) + low;
     long floor = (Math.floorDiv(high, divisor) << Integer.SIZE) + rest / divisor;
     return floor < 0 && rest % divisor != 0 ? floor + 1 : floor;
-  }
-
-  /** A long as two terms, whose sums over all ranks cannot overflow. */
-  public static Tensor halves(long value) {
-    return Tensor.of(new long[] {value >> Integer.SIZE, value & LOW_HALF});
-  }
-
-  /** The long that sums of {@link #halves} stand for. */
-  public static long exactSum(Tensor sums) {
-    long[] halves = sums.toLongArray();
-    long high = halves[0] + (halves[1] >> Integer.SIZE);
-    if (high != (int) high) {
-      throw new ArithmeticException(
-          "The sum of the ranks' values does not fit a long. Sum them as doubles.");
-    }
-    return high << Integer.SIZE | (halves[1] & LOW_HALF);
   }
 }

@@ -70,12 +70,9 @@ public final class KryoCodec implements ObjectCodec {
       kryo.writeClassAndObject(out, value);
       return out.toBytes();
     } catch (RuntimeException e) {
+      String type = value == null ? "null" : value.getClass().getName();
       throw new IllegalArgumentException(
-          "Kryo cannot serialize a "
-              + (value == null ? "null" : value.getClass().getName())
-              + ": "
-              + e.getMessage(),
-          e);
+          "Kryo cannot serialize a " + type + ": " + e.getMessage(), e);
     }
   }
 

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.objects;
 
+import com.google.common.base.Suppliers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -13,25 +14,18 @@ public interface ObjectCodec {
 
   /** Makes the codec on first use. */
   static ObjectCodec lazy(Supplier<ObjectCodec> factory) {
+    Supplier<ObjectCodec> codec = Suppliers.memoize(factory::get)::get;
     return new ObjectCodec() {
-      private @Nullable ObjectCodec codec;
-
-      private ObjectCodec codec() {
-        if (codec == null) {
-          codec = factory.get();
-        }
-        return codec;
-      }
 
       @Override
       public synchronized byte[] encode(@Nullable Object value) {
-        return codec().encode(value);
+        return codec.get().encode(value);
       }
 
       @Override
       @SuppressWarnings("TypeParameterUnusedInFormals")
       public synchronized <T> T decode(byte[] bytes) {
-        return codec().decode(bytes);
+        return codec.get().decode(bytes);
       }
     };
   }

@@ -14,7 +14,6 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.Objects;
 import java.util.function.LongFunction;
-import java.util.stream.LongStream;
 
 /**
  * A tensor as it travels: a header of ints, and then its elements, little-endian. Kryo stores the
@@ -49,24 +48,14 @@ public final class TensorBytes {
   }
 
   /** The elements, so many at a time. */
-  public static Iterator<byte[]> elements(Tensor tensor, int atOnce) {
-    Span values = Span.of(tensor);
-    return LongStream.iterate(0, at -> at < values.count(), at -> at + atOnce)
-        .mapToObj(
-            at -> values.slice((int) at, (int) Math.min(atOnce, values.count() - at)).toBytes())
-        .iterator();
+  public static Iterator<byte[]> elements(Tensor tensor, int chunkLength) {
+    return Span.of(tensor).toChunks(chunkLength);
   }
 
   /** {@code next} is told how many bytes are missing, and gives whole elements of them. */
   public static Tensor read(int[] header, LongFunction<byte[]> next) {
     Tensor tensor = Tensor.zeros(type(header), shape(header));
-    Span values = Span.of(tensor);
-    for (int done = 0; done < values.count(); ) {
-      long missing = (long) (values.count() - done) * values.type().bytes();
-      Span chunk = Span.view(values.type(), ByteBuffer.wrap(next.apply(missing)));
-      chunk.copyTo(0, values, done, chunk.count());
-      done += chunk.count();
-    }
+    Span.of(tensor).fillFromChunks(next);
     return tensor;
   }
 

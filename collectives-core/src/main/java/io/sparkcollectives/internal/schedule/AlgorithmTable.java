@@ -8,10 +8,21 @@ import static io.sparkcollectives.Algorithm.RECURSIVE_HALVING;
 import static io.sparkcollectives.Algorithm.RING;
 import static io.sparkcollectives.Algorithm.SCATTER_ALL_GATHER;
 import static io.sparkcollectives.Algorithm.TREE;
+import static io.sparkcollectives.internal.schedule.Collective.ALL_GATHER;
+import static io.sparkcollectives.internal.schedule.Collective.ALL_REDUCE;
+import static io.sparkcollectives.internal.schedule.Collective.ALL_TO_ALL;
+import static io.sparkcollectives.internal.schedule.Collective.BARRIER;
+import static io.sparkcollectives.internal.schedule.Collective.BROADCAST;
+import static io.sparkcollectives.internal.schedule.Collective.GATHER;
+import static io.sparkcollectives.internal.schedule.Collective.REDUCE;
+import static io.sparkcollectives.internal.schedule.Collective.REDUCE_SCATTER;
+import static io.sparkcollectives.internal.schedule.Collective.SCAN;
+import static io.sparkcollectives.internal.schedule.Collective.SCATTER;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 
 /** Every algorithm of every collective, and when AUTO takes it. */
@@ -20,136 +31,42 @@ public final class AlgorithmTable {
   public static final long UNKNOWN_BYTES = Long.MAX_VALUE;
 
   private static final long KIB = 1024;
-  private static final boolean KEEPS_ORDER = true;
-  private static final boolean REORDERS = false;
-  private static final Condition ALWAYS = (p, bytes, shared) -> true;
+  private static final Condition SMALL_BLOCKS = (p, bytes, shared) -> bytes / p <= 16 * KIB;
+  private static final Condition LARGE_BLOCKS = (p, bytes, shared) -> bytes / p >= 256 * KIB;
+  private static final Condition MANY_LARGE_BLOCKS =
+      (p, bytes, shared) -> p > 4 && bytes / p >= 64 * KIB;
 
   /** AUTO takes the first row of a collective that suits the reducer and whose condition holds. */
   private static final List<Entry> TABLE =
       List.of(
-          new Entry(
-              Collective.ALL_REDUCE,
-              Algorithm.ALL_GATHER,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> p > 4 && !isPowerOfTwo(p) && bytes * p <= 16 * KIB,
-              (r, p, root) -> Bruck.allReduce(r, p)),
-          new Entry(
-              Collective.ALL_REDUCE,
-              RECURSIVE_DOUBLING,
-              KEEPS_ORDER,
-              (p, bytes, shared) ->
-                  bytes <= KIB * (shared ? (p == 2 ? 8 : 32) : (p == 2 ? 128 : 64)),
-              (r, p, root) -> RecursiveDoubling.allReduce(r, p)),
-          new Entry(
-              Collective.ALL_REDUCE,
-              RING,
-              REORDERS,
-              (p, bytes, shared) -> !isPowerOfTwo(p) && bytes / p >= 32 * KIB,
-              (r, p, root) -> Ring.allReduce(r, p)),
-          new Entry(
-              Collective.ALL_REDUCE,
-              RECURSIVE_HALVING,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> RecursiveHalving.allReduce(r, p)),
-          new Entry(
-              Collective.REDUCE_SCATTER,
-              RING,
-              REORDERS,
-              (p, bytes, shared) -> bytes / p >= 256 * KIB,
-              (r, p, root) -> Ring.reduceScatter(r, p)),
-          new Entry(
-              Collective.REDUCE_SCATTER,
-              CIRCULANT,
-              REORDERS,
-              ALWAYS,
-              (r, p, root) -> Circulant.reduceScatter(r, p)),
-          new Entry(
-              Collective.REDUCE_SCATTER,
-              RECURSIVE_HALVING,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> RecursiveHalving.reduceScatter(r, p)),
-          new Entry(
-              Collective.ALL_GATHER,
-              RING,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> bytes / p >= 256 * KIB,
-              (r, p, root) -> Ring.allGather(r, p)),
-          new Entry(
-              Collective.ALL_GATHER,
-              RECURSIVE_DOUBLING,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> isPowerOfTwo(p),
-              (r, p, root) -> RecursiveDoubling.allGather(r, p)),
-          new Entry(
-              Collective.ALL_GATHER,
-              BRUCK,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> Bruck.allGather(r, p)),
-          new Entry(
-              Collective.ALL_TO_ALL,
-              BRUCK,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> p > 4 && bytes / p <= KIB,
-              (r, p, root) -> Bruck.allToAll(r, p)),
-          new Entry(
-              Collective.ALL_TO_ALL,
-              PAIRWISE,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> Pairwise.allToAll(r, p)),
-          new Entry(
-              Collective.BROADCAST,
-              SCATTER_ALL_GATHER,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> p > 4 && bytes / p >= 64 * KIB,
-              Tree::scatterThenAllGather),
-          new Entry(
-              Collective.BROADCAST,
-              TREE,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> Tree.reduce(r, p, root).reversed()),
-          new Entry(
-              Collective.REDUCE,
-              RECURSIVE_HALVING,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> p > 4 && bytes / p >= 64 * KIB,
-              (r, p, root) -> RecursiveHalving.reduceScatter(r, p).then(Tree.gather(r, p, root))),
-          new Entry(Collective.REDUCE, TREE, KEEPS_ORDER, ALWAYS, Tree::reduce),
-          new Entry(
-              Collective.GATHER,
-              TREE,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> bytes / p <= 16 * KIB,
-              Tree::gather),
-          new Entry(Collective.GATHER, PAIRWISE, KEEPS_ORDER, ALWAYS, Pairwise::gather),
-          new Entry(
-              Collective.SCATTER,
-              TREE,
-              KEEPS_ORDER,
-              (p, bytes, shared) -> bytes / p <= 16 * KIB,
-              (r, p, root) -> Tree.gather(r, p, root).reversed()),
-          new Entry(
-              Collective.SCATTER,
-              PAIRWISE,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> Pairwise.gather(r, p, root).reversed()),
-          new Entry(
-              Collective.SCAN,
-              RECURSIVE_DOUBLING,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> RecursiveDoubling.scan(r, p)),
-          new Entry(
-              Collective.BARRIER,
-              BRUCK,
-              KEEPS_ORDER,
-              ALWAYS,
-              (r, p, root) -> Bruck.allGather(r, p)));
+          row(ALL_REDUCE, Algorithm.ALL_GATHER, Bruck::allReduce)
+              .when((p, bytes, shared) -> p > 4 && !isPowerOfTwo(p) && bytes * p <= 16 * KIB),
+          row(ALL_REDUCE, RECURSIVE_DOUBLING, RecursiveDoubling::allReduce)
+              .when((p, bytes, shared) -> bytes <= doublingLimit(p, shared)),
+          row(ALL_REDUCE, RING, Ring::allReduce)
+              .when((p, bytes, shared) -> !isPowerOfTwo(p) && bytes / p >= 32 * KIB),
+          row(ALL_REDUCE, RECURSIVE_HALVING, RecursiveHalving::allReduce),
+          row(REDUCE_SCATTER, RING, Ring::reduceScatter).when(LARGE_BLOCKS),
+          row(REDUCE_SCATTER, CIRCULANT, Circulant::reduceScatter),
+          row(REDUCE_SCATTER, RECURSIVE_HALVING, RecursiveHalving::reduceScatter),
+          row(ALL_GATHER, RING, Ring::allGather).when(LARGE_BLOCKS),
+          row(ALL_GATHER, RECURSIVE_DOUBLING, RecursiveDoubling::allGather)
+              .when((p, bytes, shared) -> isPowerOfTwo(p)),
+          row(ALL_GATHER, BRUCK, Bruck::allGather),
+          row(ALL_TO_ALL, BRUCK, Bruck::allToAll)
+              .when((p, bytes, shared) -> p > 4 && bytes / p <= KIB),
+          row(ALL_TO_ALL, PAIRWISE, Pairwise::allToAll),
+          rooted(BROADCAST, SCATTER_ALL_GATHER, Tree::scatterThenAllGather).when(MANY_LARGE_BLOCKS),
+          rooted(BROADCAST, TREE, (r, p, root) -> Tree.reduce(r, p, root).reversed()),
+          rooted(REDUCE, RECURSIVE_HALVING, RecursiveHalving::reduce).when(MANY_LARGE_BLOCKS),
+          rooted(REDUCE, TREE, Tree::reduce),
+          rooted(GATHER, TREE, Tree::gather).when(SMALL_BLOCKS),
+          rooted(GATHER, PAIRWISE, Pairwise::gather),
+          rooted(SCATTER, TREE, (r, p, root) -> Tree.gather(r, p, root).reversed())
+              .when(SMALL_BLOCKS),
+          rooted(SCATTER, PAIRWISE, (r, p, root) -> Pairwise.gather(r, p, root).reversed()),
+          row(SCAN, RECURSIVE_DOUBLING, RecursiveDoubling::scan),
+          row(BARRIER, BRUCK, Bruck::allGather));
 
   /**
    * {@code bytes} is the size of the whole vector, before it is split or after it is joined. {@code
@@ -165,13 +82,31 @@ public final class AlgorithmTable {
   }
 
   public record Entry(
-      Collective collective,
-      Algorithm algorithm,
-      boolean keepsOrder,
-      Condition condition,
-      Builder builder) {}
+      Collective collective, Algorithm algorithm, Condition condition, Builder builder) {
+    /** Whether values are combined in rank order, as a reducer that is not commutative needs. */
+    public boolean keepsOrder() {
+      return collective == ALL_GATHER || (algorithm != RING && algorithm != CIRCULANT);
+    }
+
+    private Entry when(Condition other) {
+      return new Entry(collective, algorithm, other, builder);
+    }
+  }
 
   private AlgorithmTable() {}
+
+  private static Entry row(
+      Collective collective, Algorithm algorithm, BiFunction<Integer, Integer, Schedule> builder) {
+    return rooted(collective, algorithm, (rank, size, root) -> builder.apply(rank, size));
+  }
+
+  private static Entry rooted(Collective collective, Algorithm algorithm, Builder builder) {
+    return new Entry(collective, algorithm, (p, bytes, shared) -> true, builder);
+  }
+
+  private static long doublingLimit(int size, boolean shared) {
+    return KIB * (shared ? (size == 2 ? 8 : 32) : (size == 2 ? 128 : 64));
+  }
 
   public static List<Entry> entries() {
     return TABLE;

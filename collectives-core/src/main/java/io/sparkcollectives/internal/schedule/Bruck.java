@@ -18,13 +18,9 @@ final class Bruck {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance *= 2) {
       int count = Math.min(distance, size - distance);
-      steps.add(
-          Step.exchange(
-              Math.floorMod(rank - distance, size),
-              Schedule.around(rank, count, size),
-              (rank + distance) % size,
-              Schedule.around(rank + distance, count, size),
-              Merge.OVERWRITE));
+      int[] sent = Schedule.around(rank, count, size);
+      int[] received = Schedule.around(rank + distance, count, size);
+      steps.add(Step.shift(rank, size, -distance, sent, received, Merge.OVERWRITE));
     }
     return new Schedule(size, steps);
   }
@@ -43,14 +39,8 @@ final class Bruck {
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int bit = 1; bit < size; bit *= 2) {
-      int from = Math.floorMod(rank - bit, size);
-      steps.add(
-          Step.exchange(
-              (rank + bit) % size,
-              forwarded(rank, bit, size),
-              from,
-              forwarded(from, bit, size),
-              Merge.OVERWRITE));
+      int[] received = forwarded(rank - bit, bit, size);
+      steps.add(Step.shift(rank, size, bit, forwarded(rank, bit, size), received, Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps);
   }

@@ -15,13 +15,9 @@ final class Circulant {
     List<Step> steps = new ArrayList<>();
     for (int held = size; held > 1; held = (held + 1) / 2) {
       int skip = (held + 1) / 2;
-      steps.add(
-          Step.exchange(
-              (rank + skip) % size,
-              Schedule.around(rank + skip, held - skip, size),
-              Math.floorMod(rank - skip, size),
-              Schedule.around(rank, held - skip, size),
-              Merge.ON_LEFT));
+      int[] sent = Schedule.around(rank + skip, held - skip, size);
+      int[] received = Schedule.around(rank, held - skip, size);
+      steps.add(Step.shift(rank, size, skip, sent, received, Merge.ON_LEFT));
     }
     return new Schedule(size, steps);
   }

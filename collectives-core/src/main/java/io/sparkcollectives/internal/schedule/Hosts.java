@@ -1,14 +1,11 @@
 package io.sparkcollectives.internal.schedule;
 
 import io.sparkcollectives.Algorithm;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
@@ -34,11 +31,9 @@ public final class Hosts {
     List<Long> distinct = Arrays.stream(machines).boxed().distinct().toList();
     size = machines.length;
     hostOf = Arrays.stream(machines).mapToInt(distinct::indexOf).toArray();
-    ranksOn =
-        IntStream.range(0, distinct.size())
-            .mapToObj(
-                host -> IntStream.range(0, size).filter(rank -> hostOf[rank] == host).toArray())
-            .toArray(int[][]::new);
+    ranksOn = new int[distinct.size()][];
+    Arrays.setAll(
+        ranksOn, host -> IntStream.range(0, size).filter(rank -> hostOf[rank] == host).toArray());
   }
 
   public int count() {
@@ -61,21 +56,17 @@ public final class Hosts {
     boolean byRank = collective == Collective.REDUCE_SCATTER || collective == Collective.ALL_GATHER;
     int blocks = byRank ? size : inner.blocks();
     int[] all = Schedule.around(0, blocks, blocks);
+    IntUnaryOperator neighbour = peer -> home[peer];
+    IntUnaryOperator leaders = host -> leaderOf(host, root);
     Schedule reduce =
-        renamed(Tree.reduce(local, home.length, leader), blocks, peer -> home[peer], block -> all);
+        Tree.reduce(local, home.length, leader).renumbered(blocks, neighbour, block -> all);
     Schedule gather =
-        renamed(
-            Tree.gather(local, home.length, leader),
-            blocks,
-            peer -> home[peer],
-            block -> new int[] {home[block]});
+        Tree.gather(local, home.length, leader)
+            .renumbered(blocks, neighbour, block -> new int[] {home[block]});
     Schedule across =
         local == leader
-            ? renamed(
-                inner,
-                blocks,
-                host -> leaderOf(host, root),
-                block -> byRank ? ranksOn[block] : new int[] {block})
+            ? inner.renumbered(
+                blocks, leaders, block -> byRank ? ranksOn[block] : new int[] {block})
             : new Schedule(blocks, List.of());
     return switch (collective) {
       case ALL_REDUCE -> reduce.then(across).then(reduce.reversed());
@@ -88,31 +79,6 @@ public final class Hosts {
 
   private int leaderOf(int host, int root) {
     return root >= 0 && hostOf[root] == host ? root : ranksOn[host][0];
-  }
-
-  private static Schedule renamed(
-      Schedule schedule, int blocks, IntUnaryOperator peers, IntFunction<int[]> parts) {
-    UnaryOperator<int[]> expand =
-        numbers ->
-            Arrays.stream(numbers).flatMap(block -> Arrays.stream(parts.apply(block))).toArray();
-    List<Step> steps = new ArrayList<>();
-    for (Step step : schedule.steps()) {
-      Step.Send send = step.send();
-      Step.Receive receive = step.receive();
-      steps.add(
-          new Step(
-              send == null
-                  ? null
-                  : new Step.Send(peers.applyAsInt(send.peer()), expand.apply(send.blocks())),
-              receive == null
-                  ? null
-                  : new Step.Receive(
-                      peers.applyAsInt(receive.peer()),
-                      expand.apply(receive.blocks()),
-                      receive.merge()),
-              List.of()));
-    }
-    return new Schedule(blocks, steps);
   }
 
   /**

@@ -16,15 +16,9 @@ final class Pairwise {
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance++) {
-      int to = (rank + distance) % size;
-      int from = Math.floorMod(rank - distance, size);
-      steps.add(
-          Step.exchange(
-              to,
-              new int[] {rank * size + to},
-              from,
-              new int[] {from * size + rank},
-              Merge.OVERWRITE));
+      int[] sent = {rank * size + (rank + distance) % size};
+      int[] received = {Math.floorMod(rank - distance, size) * size + rank};
+      steps.add(Step.shift(rank, size, distance, sent, received, Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps, true);
   }

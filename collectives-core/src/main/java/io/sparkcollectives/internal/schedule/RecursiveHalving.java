@@ -26,6 +26,10 @@ final class RecursiveHalving {
             new int[] {cube.passenger()}));
   }
 
+  static Schedule reduce(int rank, int size, int root) {
+    return reduceScatter(rank, size).then(Tree.gather(rank, size, root));
+  }
+
   /** Has one block per corner, not per rank, so that the halves are equal. */
   static Schedule allReduce(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
@@ -44,13 +48,10 @@ final class RecursiveHalving {
     List<Step> steps = new ArrayList<>();
     for (int bit = 1; bit < cube.corners(); bit *= 2) {
       int partner = corner ^ bit;
-      steps.add(
-          Step.exchange(
-              cube.rankAt(partner),
-              kept(partner, 2 * bit, blocks, owner),
-              cube.rankAt(partner),
-              kept(corner, 2 * bit, blocks, owner),
-              Merge.inOrder(partner, corner)));
+      int peer = cube.rankAt(partner);
+      int[] sent = kept(partner, 2 * bit, blocks, owner);
+      int[] received = kept(corner, 2 * bit, blocks, owner);
+      steps.add(Step.exchange(peer, sent, peer, received, Merge.inOrder(partner, corner)));
     }
     return new Schedule(blocks, steps);
   }

@@ -26,13 +26,9 @@ final class Ring {
   private static Schedule circulate(int rank, int size, int firstSent, Merge merge) {
     List<Step> steps = new ArrayList<>();
     for (int round = 0; round < size - 1; round++) {
-      steps.add(
-          Step.exchange(
-              (rank + 1) % size,
-              Schedule.around(firstSent - round, 1, size),
-              Math.floorMod(rank - 1, size),
-              Schedule.around(firstSent - round - 1, 1, size),
-              merge));
+      int[] sent = Schedule.around(firstSent - round, 1, size);
+      int[] received = Schedule.around(firstSent - round - 1, 1, size);
+      steps.add(Step.shift(rank, size, 1, sent, received, merge));
     }
     return new Schedule(size, steps);
   }

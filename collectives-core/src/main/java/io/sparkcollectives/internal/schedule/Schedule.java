@@ -1,8 +1,12 @@
 package io.sparkcollectives.internal.schedule;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.IntUnaryOperator;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -57,6 +61,28 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
     List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());
     Collections.reverse(backwards);
     return new Schedule(blocks, backwards);
+  }
+
+  /**
+   * Embeds this schedule in a larger group: maps each peer, and replaces each block by its parts.
+   */
+  Schedule renumbered(int newBlocks, IntUnaryOperator peers, IntFunction<int[]> parts) {
+    UnaryOperator<int[]> expand =
+        numbers ->
+            Arrays.stream(numbers).flatMap(block -> Arrays.stream(parts.apply(block))).toArray();
+    List<Step> mapped = new ArrayList<>();
+    for (Step step : steps) {
+      Step.Send out = step.send();
+      Step.Receive in = step.receive();
+      if (out != null) {
+        out = new Step.Send(peers.applyAsInt(out.peer()), expand.apply(out.blocks()));
+      }
+      if (in != null) {
+        in = new Step.Receive(peers.applyAsInt(in.peer()), expand.apply(in.blocks()), in.merge());
+      }
+      mapped.add(new Step(out, in, List.of()));
+    }
+    return new Schedule(newBlocks, mapped);
   }
 
   /** {@code count} block numbers from {@code first} on, wrapping round at {@code size}. */

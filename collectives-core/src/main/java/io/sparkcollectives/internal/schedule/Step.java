@@ -42,6 +42,12 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
     return new Step(new Send(to, sent), new Receive(from, received, merge), List.of());
   }
 
+  /** Sends to the rank {@code by} places ahead in the ring, and receives from as far behind. */
+  static Step shift(int rank, int size, int by, int[] sent, int[] received, Merge merge) {
+    return exchange(
+        Math.floorMod(rank + by, size), sent, Math.floorMod(rank - by, size), received, merge);
+  }
+
   /** The same traffic in the other direction, with nothing reduced. */
   Step reversed() {
     return new Step(

@@ -22,15 +22,11 @@ final class Tree {
 
   /** Van de Geijn's broadcast for large data. The root has every block, so none is sent to it. */
   static Schedule scatterThenAllGather(int rank, int size, int root) {
-    List<Step> ring =
-        Ring.allGather(rank, size).steps().stream()
-            .map(
-                step ->
-                    new Step(
-                        (rank + 1) % size == root ? null : step.send(),
-                        rank == root ? null : step.receive(),
-                        List.of()))
-            .toList();
+    List<Step> ring = new ArrayList<>();
+    for (Step step : Ring.allGather(rank, size).steps()) {
+      Step.Send send = (rank + 1) % size == root ? null : step.send();
+      ring.add(new Step(send, rank == root ? null : step.receive(), List.of()));
+    }
     return gather(rank, size, root).reversed().then(new Schedule(size, ring));
   }
 

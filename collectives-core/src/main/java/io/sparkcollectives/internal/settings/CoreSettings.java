@@ -1,13 +1,14 @@
 package io.sparkcollectives.internal.settings;
 
 import io.sparkcollectives.spi.Setting;
+import io.sparkcollectives.spi.Settings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
 /** The settings of gangs and their collectives. docs/cluster.md explains them. */
-public final class CoreSettings {
+public final class CoreSettings implements Settings.Module {
   /** How ranks of one host talk. */
   public enum Transport {
     AUTO,
@@ -18,7 +19,6 @@ public final class CoreSettings {
   public static final Setting<Duration> START_TIMEOUT = Setting.duration("startTimeout", "120s");
   public static final Setting<Duration> HEARTBEAT_TIMEOUT =
       Setting.duration("heartbeatTimeout", "120s");
-  public static final Setting<Boolean> REPRODUCIBLE = Setting.flag("reproducible", true);
   public static final Setting<Transport> TRANSPORT =
       Setting.oneOf("transport", List.of(Transport.values()));
   public static final Setting<PortRange> PORTS =
@@ -41,22 +41,21 @@ public final class CoreSettings {
           "internal.sharedFolder", "/dev/shm", "a folder", text -> Optional.of(Path.of(text)));
   public static final Setting<Boolean> ENCRYPT = Setting.flag("internal.encrypt", false);
 
-  public static final List<Setting<?>> ALL =
-      List.of(
-          TIMEOUT,
-          START_TIMEOUT,
-          HEARTBEAT_TIMEOUT,
-          REPRODUCIBLE,
-          TRANSPORT,
-          PORTS,
-          BIND_ADDRESS,
-          ADVERTISED_HOST,
-          TRACE,
-          SEGMENT_BYTES,
-          SOCKET_BUFFER_BYTES,
-          HOSTS,
-          SHARED_FOLDER,
-          ENCRYPT);
-
-  private CoreSettings() {}
+  @Override
+  public List<Setting<?>> settings() {
+    return List.of(
+        TIMEOUT,
+        START_TIMEOUT,
+        HEARTBEAT_TIMEOUT,
+        TRANSPORT,
+        PORTS,
+        BIND_ADDRESS,
+        ADVERTISED_HOST,
+        TRACE,
+        SEGMENT_BYTES,
+        SOCKET_BUFFER_BYTES,
+        HOSTS,
+        SHARED_FOLDER,
+        ENCRYPT);
+  }
 }

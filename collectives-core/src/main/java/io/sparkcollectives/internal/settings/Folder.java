@@ -22,13 +22,7 @@ public record Folder(String name) {
   }
 
   public IllegalArgumentException unusable(Setting<?> setting, Exception cause) {
-    return new IllegalArgumentException(
-        "Setting '"
-            + setting.name()
-            + "' is '"
-            + name
-            + "'; expected a folder that the driver can write to: "
-            + cause,
-        cause);
+    String text = "Setting '%s' is '%s'; expected a folder that the driver can write to: %s";
+    return new IllegalArgumentException(text.formatted(setting.name(), name, cause), cause);
   }
 }

@@ -36,25 +36,43 @@ public class Kernels {
     return true;
   }
 
-  public void fromFloat16(short[] in, float[] out, int from, int to) {
+  /** Converts the first {@code n} values: FLOAT16 if {@code float16}, else BFLOAT16. */
+  public final void widen(boolean float16, short[] in, float[] out, int n) {
+    if (float16) {
+      fromFloat16(in, out, 0, n);
+    } else {
+      fromBfloat16(in, out, 0, n);
+    }
+  }
+
+  /** The inverse of {@link #widen}. */
+  public final void narrow(boolean float16, float[] in, short[] out, int n) {
+    if (float16) {
+      toFloat16(in, out, 0, n);
+    } else {
+      toBfloat16(in, out, 0, n);
+    }
+  }
+
+  void fromFloat16(short[] in, float[] out, int from, int to) {
     for (int i = from; i < to; i++) {
       out[i] = Halves.fromFloat16(in[i]);
     }
   }
 
-  public void fromBfloat16(short[] in, float[] out, int from, int to) {
+  void fromBfloat16(short[] in, float[] out, int from, int to) {
     for (int i = from; i < to; i++) {
       out[i] = Halves.fromBfloat16(in[i]);
     }
   }
 
-  public void toFloat16(float[] in, short[] out, int from, int to) {
+  void toFloat16(float[] in, short[] out, int from, int to) {
     for (int i = from; i < to; i++) {
       out[i] = Halves.toFloat16(in[i]);
     }
   }
 
-  public void toBfloat16(float[] in, short[] out, int from, int to) {
+  void toBfloat16(float[] in, short[] out, int from, int to) {
     for (int i = from; i < to; i++) {
       out[i] = Halves.toBfloat16(in[i]);
     }

@@ -1,5 +1,10 @@
 package io.sparkcollectives.internal.storage;
 
+import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
 import io.sparkcollectives.internal.util.Resources;
 import java.io.Closeable;
 import java.io.File;
@@ -9,7 +14,6 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Comparator;
 import java.util.Objects;
@@ -57,8 +61,7 @@ public final class SharedFile implements Closeable {
       if (equals(NONE) || !isThere()) {
         return null;
       }
-      try (FileChannel file =
-          FileChannel.open(link(), StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+      try (FileChannel file = FileChannel.open(link(), READ, WRITE)) {
         // The owner may have closed it just before, and given the descriptor to another file.
         return isThere() ? file.map(FileChannel.MapMode.READ_WRITE, 0, file.size()) : null;
       } catch (IOException e) {
@@ -89,11 +92,7 @@ public final class SharedFile implements Closeable {
       file =
           FileChannel.open(
               folder.resolve(PREFIX + name),
-              Set.of(
-                  StandardOpenOption.CREATE_NEW,
-                  StandardOpenOption.READ,
-                  StandardOpenOption.WRITE,
-                  StandardOpenOption.DELETE_ON_CLOSE),
+              Set.of(CREATE_NEW, READ, WRITE, DELETE_ON_CLOSE),
               PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
       // Written now, because a page that is first touched on a full file system kills the reader.
       ByteBuffer zeros = ZEROS.duplicate();

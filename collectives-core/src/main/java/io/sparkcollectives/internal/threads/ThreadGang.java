@@ -10,6 +10,8 @@ import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.KryoCodec;
@@ -37,7 +39,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** Launches one gang as threads, with a coordinator of its own on loopback. */
-public final class ThreadGang<R> {
+public final class ThreadGang<R> implements Supervisor {
   /**
    * A rank that ignores interrupts is left behind after this, so that the caller gets the error.
    */
@@ -52,6 +54,7 @@ public final class ThreadGang<R> {
   private final Settings settings;
   private final Map<String, List<String>> resources;
   private final Task<R> function;
+  private final Optional<Path> traceFolder;
   private final List<R> results;
   private final AtomicReference<@Nullable CollectiveException> error = new AtomicReference<>();
   private final CountDownLatch running;
@@ -63,29 +66,18 @@ public final class ThreadGang<R> {
     this.size = size;
     this.settings = settings;
     this.function = function;
+    this.traceFolder = settings.get(CoreSettings.TRACE).map(ThreadGang::created);
     this.results = Collections.synchronizedList(new ArrayList<>(Collections.nCopies(size, null)));
     this.running = new CountDownLatch(size);
   }
 
   public List<R> run() {
     Attempt attempt = new Attempt(new Random().nextLong(), 0, 0);
-    Optional<Path> traces = settings.get(CoreSettings.TRACE).map(ThreadGang::created);
-    Supervisor supervisor =
-        (unused, peers, reports) ->
-            traces
-                .map(folder -> folder.resolve("local-" + UUID.randomUUID() + ".json"))
-                .map(
-                    file ->
-                        () ->
-                            TraceFile.write(
-                                file.toString(),
-                                () -> Files.newOutputStream(file),
-                                peers,
-                                reports));
+
     InetAddress loopback = InetAddress.getLoopbackAddress();
     String host = loopback.getHostAddress();
     try (Coordinator coordinator =
-        new Coordinator(host, loopback, settings.get(CoreSettings.ENCRYPT), supervisor)) {
+        new Coordinator(host, loopback, settings.get(CoreSettings.ENCRYPT), this)) {
       JoinToken token = coordinator.token(attempt.operation(), settings.get(CoreSettings.PORTS));
       GangSpec spec = GangSpec.of(size, size, settings, false);
       for (int rank = 0; rank < size; rank++) {
@@ -102,6 +94,21 @@ public final class ThreadGang<R> {
       throw new CollectiveException(String.valueOf(failure.getMessage()), failure.getCause());
     }
     return Collections.unmodifiableList(new ArrayList<>(results));
+  }
+
+  @Override
+  public void logged(Attempt attempt, int rank, String text) {
+    text.lines().forEach(line -> System.out.println("[rank " + rank + "] " + line));
+  }
+
+  @Override
+  public Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports) {
+    return traceFolder
+        .map(folder -> folder.resolve("local-" + UUID.randomUUID() + ".json"))
+        .map(
+            file ->
+                () ->
+                    TraceFile.write("" + file, () -> Files.newOutputStream(file), peers, reports));
   }
 
   /** Now, so that a bad folder is found before the gang runs. */
@@ -134,9 +141,8 @@ public final class ThreadGang<R> {
     try (RankContext context = new RankContext(identity, settings, cores, own)) {
       try {
         context.join();
-        R result =
-            function.apply(
-                GroupCommunicator.world(context, ObjectCodec.lazy(() -> KryoCodec.plain())));
+        ObjectCodec codec = ObjectCodec.lazy(() -> KryoCodec.plain());
+        R result = function.apply(GroupCommunicator.world(context, codec));
         context.finish();
         results.set(identity.rank(), result);
       } catch (Throwable e) {

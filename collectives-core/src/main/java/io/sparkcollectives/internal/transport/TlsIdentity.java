@@ -48,15 +48,9 @@ public record TlsIdentity(byte[] privateKey, byte[] certificate) implements Seri
       // The key lives only as long as its driver, so the dates need not depend on any clock.
       byte[] validity =
           der(SEQUENCE, text(UTC_TIME, "700101000000Z"), text(GENERALIZED_TIME, "99991231235959Z"));
+      byte[] serial = der(INTEGER, new byte[] {1});
       byte[] signed =
-          der(
-              SEQUENCE,
-              der(INTEGER, new byte[] {1}),
-              algorithm,
-              name,
-              validity,
-              name,
-              keys.getPublic().getEncoded());
+          der(SEQUENCE, serial, algorithm, name, validity, name, keys.getPublic().getEncoded());
       Signature signature = Signature.getInstance("SHA256withECDSA");
       signature.initSign(keys.getPrivate());
       signature.update(signed);
@@ -77,9 +71,10 @@ public record TlsIdentity(byte[] privateKey, byte[] certificate) implements Seri
       char[] password = new char[0];
       KeyStore store = KeyStore.getInstance("JKS");
       store.load(null, null);
+      PKCS8EncodedKeySpec encoded = new PKCS8EncodedKeySpec(privateKey);
       store.setKeyEntry(
           "gang",
-          KeyFactory.getInstance("EC").generatePrivate(new PKCS8EncodedKeySpec(privateKey)),
+          KeyFactory.getInstance("EC").generatePrivate(encoded),
           password,
           new Certificate[] {own});
       KeyManagerFactory keys =

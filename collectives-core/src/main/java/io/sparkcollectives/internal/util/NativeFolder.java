@@ -28,11 +28,8 @@ public final class NativeFolder {
   public static void choose(Properties system) {
     String given = system.getProperty(JAVACPP, system.getProperty("org.bytedeco.javacpp.cacheDir"));
     Path home = Path.of(system.getProperty("user.home"), ".javacpp", "cache");
-    Path temporary =
-        Path.of(
-            system.getProperty("java.io.tmpdir"),
-            ".javacpp-" + system.getProperty("user.name"),
-            "cache");
+    String perUser = ".javacpp-" + system.getProperty("user.name");
+    Path temporary = Path.of(system.getProperty("java.io.tmpdir"), perUser, "cache");
     List<String> found = new ArrayList<>();
     for (Path folder : given == null ? List.of(home, temporary) : List.of(Path.of(given))) {
       Optional<String> problem = problem(folder);
@@ -45,12 +42,8 @@ public final class NativeFolder {
       }
       found.add(folder + " " + problem.get());
     }
-    problems =
-        "No folder can take its libraries: "
-            + String.join(", and ", found)
-            + ". Name another with -D"
-            + JAVACPP
-            + ".";
+    String text = "No folder can take its libraries: %s. Name another with -D%s.";
+    problems = text.formatted(String.join(", and ", found), JAVACPP);
   }
 
   public static Optional<String> problems() {

@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.util;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import java.io.Closeable;
 import java.io.IOException;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Threads and clean-up that never hide a failure or keep the JVM alive. */
@@ -18,17 +20,8 @@ public final class Resources {
 
   /** Waits for a thread that has been told to end; keeps the caller's interrupt flag. */
   public static void awaitEnd(Thread thread) {
-    if (thread.equals(Thread.currentThread())) {
-      return;
-    }
-    boolean interrupted = Thread.interrupted();
-    try {
-      thread.join(2000);
-    } catch (InterruptedException e) {
-      interrupted = true;
-    }
-    if (interrupted) {
-      Thread.currentThread().interrupt();
+    if (!thread.equals(Thread.currentThread())) {
+      Uninterruptibles.joinUninterruptibly(thread, 2, TimeUnit.SECONDS);
     }
   }
 

@@ -23,7 +23,7 @@ final class VectorKernels extends Kernels {
   }
 
   @Override
-  public void fromBfloat16(short[] in, float[] out, int from, int to) {
+  void fromBfloat16(short[] in, float[] out, int from, int to) {
     int i = from;
     for (; i <= to - LANES; i += LANES) {
       load(in, i).lanewise(VectorOperators.LSHL, 16).reinterpretAsFloats().intoArray(out, i);
@@ -32,7 +32,7 @@ final class VectorKernels extends Kernels {
   }
 
   @Override
-  public void toBfloat16(float[] in, short[] out, int from, int to) {
+  void toBfloat16(float[] in, short[] out, int from, int to) {
     int i = from;
     for (; i <= to - LANES; i += LANES) {
       IntVector bits = FloatVector.fromArray(FLOATS, in, i).reinterpretAsInts();
@@ -46,7 +46,7 @@ final class VectorKernels extends Kernels {
   }
 
   @Override
-  public void fromFloat16(short[] in, float[] out, int from, int to) {
+  void fromFloat16(short[] in, float[] out, int from, int to) {
     int i = from;
     for (; i <= to - LANES; i += LANES) {
       IntVector bits = load(in, i);
@@ -67,7 +67,7 @@ final class VectorKernels extends Kernels {
   }
 
   @Override
-  public void toFloat16(float[] in, short[] out, int from, int to) {
+  void toFloat16(float[] in, short[] out, int from, int to) {
     int i = from;
     for (; i <= to - LANES; i += LANES) {
       IntVector bits = FloatVector.fromArray(FLOATS, in, i).reinterpretAsInts();

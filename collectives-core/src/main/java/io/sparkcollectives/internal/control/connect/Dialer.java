@@ -53,18 +53,15 @@ public final class Dialer {
       String host, int port, ChannelId channel, SharedFile.Offer offer, Runnable checkAbandoned)
       throws IOException {
     Map<String, String> tried = new LinkedHashMap<>();
+    Handshake handshake = new Handshake(attempt, channel, tls != null, offer);
     long started = System.nanoTime();
     do {
       try {
         for (InetAddress address : InetAddress.getAllByName(host)) {
           try {
-            return connect(
-                new InetSocketAddress(address, port),
-                new Handshake(attempt, channel, tls != null, offer),
-                checkAbandoned);
+            return connect(new InetSocketAddress(address, port), handshake, checkAbandoned);
           } catch (IOException e) {
-            tried.put(
-                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
+            tried.put(Addresses.describe(address.getHostAddress(), port), "" + e.getMessage());
           }
         }
       } catch (UnknownHostException e) {

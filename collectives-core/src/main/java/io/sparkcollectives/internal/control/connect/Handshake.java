@@ -59,12 +59,8 @@ public record Handshake(
     }
     ChannelId channel =
         new ChannelId(ChannelId.Kind.values()[kind], in.getLong(), in.getInt(), in.getInt());
-    return Optional.of(
-        new Handshake(
-            attempt,
-            channel,
-            encrypted,
-            new SharedFile.Offer(in.getInt(), in.getInt(), in.getLong())));
+    SharedFile.Offer offer = new SharedFile.Offer(in.getInt(), in.getInt(), in.getLong());
+    return Optional.of(new Handshake(attempt, channel, encrypted, offer));
   }
 
   static boolean verify(byte[] secret, byte[] challenge, byte[] signed) {
@@ -78,13 +74,8 @@ public record Handshake(
   }
 
   private static byte[] proof(byte[] secret, char role, byte[] challenge, byte[] handshake) {
-    return hmac(
-        secret,
-        ByteBuffer.allocate(1 + NONCE_BYTES + BODY_BYTES)
-            .put((byte) role)
-            .put(challenge)
-            .put(handshake, 0, BODY_BYTES)
-            .array());
+    ByteBuffer message = ByteBuffer.allocate(1 + NONCE_BYTES + BODY_BYTES).put((byte) role);
+    return hmac(secret, message.put(challenge).put(handshake, 0, BODY_BYTES).array());
   }
 
   public static byte[] hmac(byte[] key, byte[] message) {

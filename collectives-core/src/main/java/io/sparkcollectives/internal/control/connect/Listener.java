@@ -21,7 +21,6 @@ import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -104,15 +103,11 @@ public final class Listener {
         reason = String.valueOf(e.getMessage());
       }
     }
-    throw new BindException(
-        String.format(
-            Locale.ROOT,
-            "cannot listen on %s, ports %d-%d (%s). Each executor on a host, and the driver, needs one port;"
-                + " check the settings 'ports' and 'bindAddress'",
-            key.address().getHostAddress(),
-            key.ports().first(),
-            key.ports().last(),
-            reason));
+    String text =
+        "cannot listen on %s, ports %s-%s (%s). Each executor on a host, and the driver, needs one"
+            + " port; check the settings 'ports' and 'bindAddress'";
+    String host = key.address().getHostAddress();
+    throw new BindException(text.formatted(host, key.ports().first(), key.ports().last(), reason));
   }
 
   private void serve() {
@@ -148,13 +143,10 @@ public final class Listener {
         }
         channel.configureBlocking(false);
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
-        Unproven connection =
-            new Unproven(
-                channel,
-                Handshake.random(Handshake.NONCE_BYTES),
-                ByteBuffer.allocate(Handshake.BYTES),
-                System.nanoTime());
-        channel.write(ByteBuffer.wrap(connection.challenge()));
+        byte[] challenge = Handshake.random(Handshake.NONCE_BYTES);
+        ByteBuffer reply = ByteBuffer.allocate(Handshake.BYTES);
+        Unproven connection = new Unproven(channel, challenge, reply, System.nanoTime());
+        channel.write(ByteBuffer.wrap(challenge));
         channel.register(selector, SelectionKey.OP_READ, connection);
         unproven.put(channel, connection);
       } catch (IOException e) {
@@ -216,9 +208,9 @@ public final class Listener {
       if (secret.isPresent() && Handshake.verify(secret.get(), connection.challenge(), signed)) {
         SocketChannel channel = connection.channel();
         ByteBuffer shared = handshake.get().offer().map();
-        channel.write(
-            ByteBuffer.wrap(
-                Handshake.answer(secret.get(), connection.challenge(), signed, shared != null)));
+        byte[] answer =
+            Handshake.answer(secret.get(), connection.challenge(), signed, shared != null);
+        channel.write(ByteBuffer.wrap(answer));
         if (shared != null) {
           handler.accept(handshake.get(), new SharedLink(channel, shared, false));
         } else if (handshake.get().encrypted()) {

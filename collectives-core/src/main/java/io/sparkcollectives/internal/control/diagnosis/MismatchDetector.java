@@ -1,7 +1,6 @@
 package io.sparkcollectives.internal.control.diagnosis;
 
 import io.sparkcollectives.internal.control.protocol.Failure;
-import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Entry;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Tally;
@@ -24,7 +23,7 @@ public final class MismatchDetector {
 
   private record Position(Sequence sequence, long number) {}
 
-  private record Made(RankStatus rank, Entry entry) {}
+  private record Made(String rank, Entry entry) {}
 
   private record Count(RankStatus rank, Tally tally) {}
 
@@ -41,16 +40,11 @@ public final class MismatchDetector {
     Map<Position, Made> first = new HashMap<>();
     for (RankStatus rank : ranks) {
       for (Entry entry : rank.activity().recent()) {
-        Made other =
-            first.putIfAbsent(
-                new Position(entry.sequence(), entry.number()), new Made(rank, entry));
+        Made own = new Made(rank.peer().toString(), entry);
+        Made other = first.putIfAbsent(new Position(entry.sequence(), entry.number()), own);
         if (other != null && other.entry().fingerprint() != entry.fingerprint()) {
           return Optional.of(
-              disagreement(
-                  other.rank().peer().toString(),
-                  other.entry().text(),
-                  rank.peer().toString(),
-                  entry.text()));
+              disagreement(other.rank(), other.entry().text(), own.rank(), entry.text()));
         }
       }
     }
@@ -63,15 +57,10 @@ public final class MismatchDetector {
 
   /** The one wording of a mismatch, whoever finds it. */
   public static String bothSides(String one, String itsCall, String other, String otherCall) {
-    return one
-        + " called "
-        + itsCall
-        + ", but "
-        + other
-        + " called "
-        + otherCall
-        + "."
-        + (itsCall.equals(otherCall) ? " Their shapes, counts, topologies or reducers differ." : "")
+    String hint =
+        itsCall.equals(otherCall) ? " Their shapes, counts, topologies or reducers differ." : "";
+    return "%s called %s, but %s called %s.".formatted(one, itsCall, other, otherCall)
+        + hint
         + RULE;
   }
 
@@ -84,14 +73,14 @@ public final class MismatchDetector {
             .add(new Count(rank, tally));
       }
     }
-    return sequences.entrySet().stream()
-        .flatMap(
-            each ->
-                (each.getKey().isCollective()
-                        ? collectives(each.getValue())
-                        : transfers(ranks, each.getKey(), each.getValue()))
-                    .stream())
+    return sequences.values().stream()
+        .flatMap(counts -> compare(ranks, counts).stream())
         .findFirst();
+  }
+
+  private static Optional<String> compare(List<RankStatus> ranks, List<Count> counts) {
+    Sequence sequence = counts.get(0).tally().sequence();
+    return sequence.isCollective() ? collectives(counts) : transfers(ranks, sequence, counts);
   }
 
   private static Optional<String> collectives(List<Count> counts) {
@@ -101,8 +90,7 @@ public final class MismatchDetector {
         continue;
       }
       if (count.tally().count() < most.tally().count()) {
-        return Optional.of(
-            returnedEarly(count.rank(), count.tally().count() + " collective calls", most));
+        return Optional.of(returnedEarly(count, "collective calls", most));
       }
       if (count.tally().digest() != most.tally().digest()) {
         return Optional.of(differedEarlier(count, most));
@@ -118,16 +106,10 @@ public final class MismatchDetector {
     Count receives = end(counts, ranks.get(pair.to()), pair, false);
     long ahead = sends.tally().count() - receives.tally().count();
     if (ahead < 0 && sends.rank().hasReturned()) {
-      return Optional.of(
-          returnedEarly(
-              sends.rank(), sends.tally().count() + " sends to rank " + pair.to(), receives));
+      return Optional.of(returnedEarly(sends, "sends to rank " + pair.to(), receives));
     }
     if (ahead > 0 && receives.rank().hasReturned()) {
-      return Optional.of(
-          returnedEarly(
-              receives.rank(),
-              receives.tally().count() + " receives from rank " + pair.from(),
-              sends));
+      return Optional.of(returnedEarly(receives, "receives from rank " + pair.from(), sends));
     }
     boolean differ = ahead == 0 && sends.tally().digest() != receives.tally().digest();
     return differ ? Optional.of(differedEarlier(sends, receives)) : Optional.empty();
@@ -140,57 +122,45 @@ public final class MismatchDetector {
         .orElse(new Count(rank, new Tally(pair, sending, 0, 0)));
   }
 
-  private static String returnedEarly(RankStatus early, String after, Count ahead) {
+  private static String returnedEarly(Count early, String calls, Count ahead) {
     String call =
         Stream.of(ahead.rank().activity().recent())
             .filter(entry -> entry.sequence().equals(ahead.tally().sequence()))
             .reduce((earlier, later) -> later)
             .map(entry -> "called " + entry.text())
             .orElse("made " + ahead.tally().count());
-    return early.peer()
-        + " returned after "
-        + after
-        + ", but "
-        + ahead.rank().peer()
-        + " "
-        + call
-        + "."
-        + RULE
-        + lastCalls(List.of(early, ahead.rank()));
+    return "%s returned after %s %s, but %s %s."
+            .formatted(early.rank().peer(), early.tally().count(), calls, ahead.rank().peer(), call)
+        + ruleAndLastCalls(early, ahead);
   }
 
   private static String differedEarlier(Count one, Count other) {
-    return one.rank().peer()
-        + " and "
-        + other.rank().peer()
-        + " disagree in one of their "
-        + one.tally().count()
-        + " calls."
-        + RULE
-        + lastCalls(List.of(one.rank(), other.rank()));
+    return "%s and %s disagree in one of their %s calls."
+            .formatted(one.rank().peer(), other.rank().peer(), one.tally().count())
+        + ruleAndLastCalls(one, other);
+  }
+
+  private static String ruleAndLastCalls(Count one, Count other) {
+    return RULE + lastCalls(List.of(one.rank(), other.rank()));
   }
 
   /** One line per rank; in a large gang, one line for all ranks that are at the same point. */
   public static String lastCalls(List<RankStatus> ranks) {
-    Map<String, List<Peer>> lines = new LinkedHashMap<>();
-    StringBuilder text = new StringBuilder("\nLast calls:");
+    Map<Object, List<RankStatus>> lines = new LinkedHashMap<>();
     for (RankStatus rank : ranks) {
-      String calls = rank.activity().lastCalls() + (rank.hasReturned() ? "; returned" : "");
-      if (ranks.size() <= RANKS_LISTED_SINGLY) {
-        text.append("\n  ").append(rank.peer()).append(": ").append(calls);
-      } else {
-        lines.computeIfAbsent(calls, unused -> new ArrayList<>()).add(rank.peer());
-      }
+      Object key = ranks.size() <= RANKS_LISTED_SINGLY ? lines.size() : callsOf(rank);
+      lines.computeIfAbsent(key, unused -> new ArrayList<>()).add(rank);
     }
-    lines.entrySet().stream()
-        .sorted(Comparator.comparingInt(line -> line.getValue().size()))
-        .forEach(
-            line -> {
-              List<Peer> peers = line.getValue();
-              text.append("\n  ").append(peers.get(0));
-              text.append(peers.size() > 1 ? " and " + (peers.size() - 1) + " more: " : ": ")
-                  .append(line.getKey());
-            });
+    StringBuilder text = new StringBuilder("\nLast calls:");
+    for (List<RankStatus> alike :
+        lines.values().stream().sorted(Comparator.comparingInt(List::size)).toList()) {
+      String more = alike.size() > 1 ? " and " + (alike.size() - 1) + " more" : "";
+      text.append("\n  %s%s: %s".formatted(alike.get(0).peer(), more, callsOf(alike.get(0))));
+    }
     return text.toString();
+  }
+
+  private static String callsOf(RankStatus rank) {
+    return rank.activity().lastCalls() + (rank.hasReturned() ? "; returned" : "");
   }
 }

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -24,16 +25,16 @@ import java.util.stream.Stream;
 public final class StallDetector {
   private static final long DEADLOCK_MILLIS = 1500;
 
-  private final List<RankStatus> ranks;
   private final GangSpec spec;
+  private List<RankStatus> ranks = List.of();
   private Map<Need, Long> undeliveredSince = new HashMap<>();
 
-  public StallDetector(List<RankStatus> ranks, GangSpec spec) {
-    this.ranks = ranks;
+  public StallDetector(GangSpec spec) {
     this.spec = spec;
   }
 
-  public Optional<Failure> find(long now) {
+  public Optional<Failure> find(List<RankStatus> latest, long now) {
+    ranks = latest;
     return cutLink(now).or(() -> deadlock(now));
   }
 
@@ -49,15 +50,13 @@ public final class StallDetector {
           long since = undeliveredSince.getOrDefault(need, now);
           still.put(need, since);
           if (now - since > limit && isFresh(rank, now) && isFresh(peer, now)) {
+            String text =
+                "%s has been silent towards %s for %s ms (heartbeatTimeout): what it sent has"
+                    + " not arrived, so the link between them is cut.";
             return Optional.of(
                 Failure.of(
                     Failure.Kind.LOST,
-                    peer.peer()
-                        + " has been silent towards "
-                        + rank.peer()
-                        + " for "
-                        + spec.heartbeatMillis()
-                        + " ms (heartbeatTimeout): what it sent has not arrived, so the link between them is cut."));
+                    text.formatted(peer.peer(), rank.peer(), spec.heartbeatMillis())));
           }
         }
       }
@@ -79,14 +78,9 @@ public final class StallDetector {
         stuck.add(rank);
       }
     }
-    boolean shrunk = true;
-    while (shrunk) {
-      shrunk =
-          stuck.removeIf(
-              rank ->
-                  needs(rank).stream()
-                      .anyMatch(
-                          need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need)));
+    Predicate<Need> canEnd = need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need);
+    for (boolean shrunk = true; shrunk; ) {
+      shrunk = stuck.removeIf(rank -> needs(rank).stream().anyMatch(canEnd));
     }
     String waits =
         stuck.stream()
@@ -94,17 +88,13 @@ public final class StallDetector {
             .limit(8)
             .map(rank -> describe(rank, needs(rank).get(0)))
             .collect(Collectors.joining("; "));
-    return waits.isEmpty()
-        ? Optional.empty()
-        : Optional.of(
-            Failure.of(
-                Failure.Kind.FATAL,
-                "The ranks wait for each other: "
-                    + waits
-                    + "."
-                    + MismatchDetector.RULE
-                    + " Use batchSendRecv for transfers that cross."
-                    + MismatchDetector.lastCalls(ranks)));
+    if (waits.isEmpty()) {
+      return Optional.empty();
+    }
+    String text =
+        "The ranks wait for each other: %s.%s Use batchSendRecv for transfers that cross.%s"
+            .formatted(waits, MismatchDetector.RULE, MismatchDetector.lastCalls(ranks));
+    return Optional.of(Failure.of(Failure.Kind.FATAL, text));
   }
 
   private String describe(RankStatus rank, Need need) {

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.control.diagnosis;
 
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.SerializationFeature;
 import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankReport;
 import java.io.IOException;
@@ -16,11 +17,17 @@ import org.slf4j.LoggerFactory;
  * Writes a gang's timeline in Chrome's trace format: one process per rank, one thread per track.
  */
 public final class TraceFile {
+  /** The components are the format's own field names. */
+  public record Bar(String ph, String name, String cat, int pid, int tid, long ts, long dur) {}
+
   private TraceFile() {}
 
   public static void write(
       String file, Callable<OutputStream> open, List<Peer> peers, List<RankReport> reports) {
-    try (JsonGenerator out = new ObjectMapper().createGenerator(open.call())) {
+    try (JsonGenerator out =
+        new ObjectMapper()
+            .disable(SerializationFeature.FLUSH_AFTER_WRITE_VALUE)
+            .createGenerator(open.call())) {
       out.writeStartObject();
       out.writeArrayFieldStart("traceEvents");
       for (int rank = 0; rank < peers.size(); rank++) {
@@ -42,15 +49,10 @@ public final class TraceFile {
         out.writeObject(label("thread_name", rank, tracks.size(), event.track()));
         tracks.add(event.track());
       }
-      out.writeStartObject();
-      out.writeStringField("ph", "X");
-      out.writeStringField("name", event.name());
-      out.writeStringField("cat", event.track());
-      out.writeNumberField("pid", rank);
-      out.writeNumberField("tid", tracks.indexOf(event.track()));
-      out.writeNumberField("ts", event.startMicros());
-      out.writeNumberField("dur", event.micros());
-      out.writeEndObject();
+      int track = tracks.indexOf(event.track());
+      out.writeObject(
+          new Bar(
+              "X", event.name(), event.track(), rank, track, event.startMicros(), event.micros()));
     }
   }
 

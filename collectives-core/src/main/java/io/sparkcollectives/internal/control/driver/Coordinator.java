@@ -31,7 +31,6 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.function.LongConsumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -41,7 +40,7 @@ import org.slf4j.LoggerFactory;
  * The driver's rendezvous. It introduces the ranks of each gang, watches them, and gives them all
  * one verdict. No data passes through it. One thread does all of that; other threads post to it.
  */
-public final class Coordinator implements Closeable {
+public final class Coordinator implements Closeable, ConnectionHandler {
   private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
   private static final long TICK_MILLIS = 50;
 
@@ -55,7 +54,7 @@ public final class Coordinator implements Closeable {
   private final byte[] masterSecret = Handshake.random(32);
   private final @Nullable TlsIdentity identity;
   private final GangRegistry gangs;
-  private final ConnectionHandler handler;
+  private final @Nullable SSLContext tls;
   private final Map<PortRange, Listener> listeners = new HashMap<>();
   private final Set<RankConnection> connections = new HashSet<>();
   private final Queue<Runnable> posted = new ConcurrentLinkedQueue<>();
@@ -69,8 +68,8 @@ public final class Coordinator implements Closeable {
     this.host = host;
     this.bindAddress = bindAddress;
     this.identity = encrypted ? TlsIdentity.generate() : null;
-    this.gangs = new GangRegistry(supervisor, this::later);
-    this.handler = new ControlHandler(identity == null ? null : identity.context());
+    this.gangs = new GangRegistry(supervisor, task -> post(() -> task.accept(now())));
+    this.tls = identity == null ? null : identity.context();
     this.selector = Selector.open();
     this.thread = Resources.startDaemon("coordinator", this::serve);
   }
@@ -80,7 +79,7 @@ public final class Coordinator implements Closeable {
     Listener listener = listeners.get(ports);
     if (listener == null) {
       try {
-        listener = Listener.open(bindAddress, ports, handler);
+        listener = Listener.open(bindAddress, ports, this);
       } catch (IOException e) {
         throw new CollectiveException("The driver " + e.getMessage() + ".", e);
       }
@@ -106,10 +105,6 @@ public final class Coordinator implements Closeable {
   private void post(Runnable task) {
     posted.add(task);
     selector.wakeup();
-  }
-
-  private void later(LongConsumer task) {
-    post(() -> task.accept(now()));
   }
 
   /** Milliseconds, always above 0. */
@@ -142,6 +137,7 @@ public final class Coordinator implements Closeable {
       }
     }
     posted.forEach(Runnable::run);
+    List.copyOf(connections).forEach(this::exchange); // Reads the ranks' last log lines.
     connections.forEach(connection -> connection.channel.close());
     Resources.closeQuietly(selector);
   }
@@ -191,43 +187,35 @@ public final class Coordinator implements Closeable {
 
   @Override
   public synchronized void close() {
-    listeners.values().forEach(listener -> Listener.leave(listener, handler));
+    listeners.values().forEach(listener -> Listener.leave(listener, this));
     closed = true;
     selector.wakeup();
     Resources.awaitEnd(thread);
   }
 
-  private final class ControlHandler implements ConnectionHandler {
-    private final @Nullable SSLContext tls;
+  @Override
+  public Optional<byte[]> secretFor(Handshake handshake) {
+    boolean mine =
+        handshake.channel().kind() == ChannelId.Kind.CONTROL
+            && handshake.encrypted() == (tls != null);
+    return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
+  }
 
-    ControlHandler(@Nullable SSLContext tls) {
-      this.tls = tls;
-    }
+  @Override
+  public SSLContext tls() {
+    return requireNonNull(tls);
+  }
 
-    @Override
-    public Optional<byte[]> secretFor(Handshake handshake) {
-      boolean mine =
-          handshake.channel().kind() == ChannelId.Kind.CONTROL
-              && handshake.encrypted() == (tls != null);
-      return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
+  @Override
+  public void accept(Handshake handshake, SocketStream stream) {
+    post(() -> addConnection(new RankConnection(handshake.attempt(), stream, now())));
+    if (closed) {
+      Resources.closeQuietly(stream);
     }
+  }
 
-    @Override
-    public SSLContext tls() {
-      return requireNonNull(tls);
-    }
-
-    @Override
-    public void accept(Handshake handshake, SocketStream stream) {
-      post(
-          () -> {
-            RankConnection connection = new RankConnection(handshake.attempt(), stream, now());
-            connections.add(connection);
-            exchange(connection);
-          });
-      if (closed) {
-        Resources.closeQuietly(stream);
-      }
-    }
+  private void addConnection(RankConnection connection) {
+    connections.add(connection);
+    exchange(connection);
   }
 }

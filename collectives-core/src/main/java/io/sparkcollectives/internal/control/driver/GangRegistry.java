@@ -1,16 +1,15 @@
 package io.sparkcollectives.internal.control.driver;
 
-import static java.util.Objects.requireNonNull;
-
+import com.google.common.cache.CacheBuilder;
 import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.ControlChannel;
 import io.sparkcollectives.internal.control.protocol.ControlMessage;
+import io.sparkcollectives.internal.control.protocol.ControlMessage.Verdict;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import java.io.IOException;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -30,7 +29,7 @@ final class GangRegistry {
 
   private static final byte[] START_AGAIN =
       ControlChannel.encode(
-          new ControlMessage.Verdict(
+          new Verdict(
               Failure.of(
                   Failure.Kind.RESTART,
                   "A rank was launched again on its own; the whole gang must run again.")));
@@ -38,7 +37,12 @@ final class GangRegistry {
   private final Supervisor supervisor;
   private final Consumer<LongConsumer> later;
   private final Map<Attempt, GangState> live = new HashMap<>();
-  private final Map<Attempt, ControlMessage.Verdict> ended = new LinkedHashMap<>();
+  private final Map<Attempt, Verdict> ended =
+      CacheBuilder.newBuilder()
+          .concurrencyLevel(1)
+          .maximumSize(ENDED_KEPT)
+          .<Attempt, Verdict>build()
+          .asMap();
 
   /** {@code later} runs a task on the coordinator's thread, and gives it the time. */
   GangRegistry(Supervisor supervisor, Consumer<LongConsumer> later) {
@@ -61,6 +65,11 @@ final class GangRegistry {
   }
 
   void hear(RankConnection connection, ControlMessage message, long now) {
+    // Log lines are shown even if they arrive after the gang's verdict.
+    if (message instanceof ControlMessage.Log log && connection.peer != null) {
+      supervisor.logged(connection.attempt, connection.peer.rank(), log.text());
+      return;
+    }
     if (!(message instanceof ControlMessage.Join join)) {
       with(connection.attempt, now, gang -> gang.hear(connection, message, now));
       return;
@@ -81,7 +90,7 @@ final class GangRegistry {
     if (connection.dismissAt == 0 || connection.toldAt != 0) {
       return;
     }
-    ControlMessage.Verdict verdict = ended.get(connection.attempt);
+    Verdict verdict = ended.get(connection.attempt);
     if (live.containsKey(connection.attempt)) {
       connection.dismissAt = now + SPARE_MILLIS;
     } else if (verdict != null && verdict.failure() != null) {
@@ -100,18 +109,15 @@ final class GangRegistry {
     for (Attempt attempt : List.copyOf(live.keySet())) {
       with(attempt, now, gang -> gang.tick(now, anyRunning));
     }
-    List<Attempt> stuck =
-        live.keySet().stream()
-            .filter(
-                attempt ->
-                    requireNonNull(live.get(attempt)).hasHeldSlotsSince(now - STANDOFF_MILLIS))
-            .sorted(Comparator.comparingInt(Attempt::stage))
-            .toList();
     if (!anyRunning) {
       Failure yielded =
           Failure.of(Failure.Kind.YIELDED, "The gang gave its slots to an earlier one.");
-      stuck.stream()
+      live.entrySet().stream()
+          .filter(each -> each.getValue().hasHeldSlotsSince(now - STANDOFF_MILLIS))
+          .map(Map.Entry::getKey)
+          .sorted(Comparator.comparingInt(Attempt::stage))
           .skip(1)
+          .toList()
           .forEach(attempt -> with(attempt, now, gang -> gang.fail(yielded, now)));
     }
   }
@@ -133,13 +139,10 @@ final class GangRegistry {
     } catch (RuntimeException | Error e) {
       gang.fail(Failure.thrown(Failure.Kind.FATAL, "The driver failed to watch the gang", e), now);
     }
-    ControlMessage.Verdict verdict = gang.verdict();
+    Verdict verdict = gang.verdict();
     if (verdict != null) {
       live.remove(attempt);
       ended.put(attempt, verdict);
-      if (ended.size() > ENDED_KEPT) {
-        ended.remove(ended.keySet().iterator().next());
-      }
     }
   }
 }

@@ -11,10 +11,10 @@ import io.sparkcollectives.internal.control.protocol.ControlMessage;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.Peer;
+import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.util.Resources;
 import java.io.IOException;
 import java.util.List;
-import java.util.Locale;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
@@ -76,7 +76,7 @@ final class GangState {
     // A rank with no port is about to say why.
     if (ranks.size() == spec.size()
         && ranks.values().stream().allMatch(each -> each.peer().port() > 0)) {
-      stalls = new StallDetector(all(), spec);
+      stalls = new StallDetector(spec);
       byte[] roster =
           ControlChannel.encode(new ControlMessage.Roster(peers().toArray(Peer[]::new)));
       ranks.values().forEach(each -> each.send(roster));
@@ -91,8 +91,7 @@ final class GangState {
         && beat.activity() != null
         && !connection.hasReturned()) {
       connection.update(beat.activity(), now);
-    } else if (message instanceof ControlMessage.Log log) {
-      supervisor.logged(attempt, connection.peer().rank(), log.text());
+
     } else if (message instanceof ControlMessage.Fail fail) {
       connection.update(fail.activity(), now);
       if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
@@ -119,10 +118,8 @@ final class GangState {
 
   void lose(RankConnection connection, IOException reason, long now) {
     if (isRank(connection)) {
-      fail(
-          Failure.of(
-              Failure.Kind.LOST, connection.peer() + " was lost: " + reason.getMessage() + "."),
-          now);
+      String text = connection.peer() + " was lost: " + reason.getMessage() + ".";
+      fail(Failure.of(Failure.Kind.LOST, text), now);
     }
   }
 
@@ -131,10 +128,8 @@ final class GangState {
       // One beat early, so that the verdict has arrived when the timeout is up.
       if (now - connection.heard > spec.heartbeatMillis() - spec.beatMillis()) {
         String text =
-            connection.peer()
-                + " was lost: it has been silent for "
-                + spec.heartbeatMillis()
-                + " ms (heartbeatTimeout).";
+            "%s was lost: it has been silent for %s ms (heartbeatTimeout)."
+                .formatted(connection.peer(), spec.heartbeatMillis());
         fail(new Failure(Failure.Kind.LOST, text, connection.peer().rank(), new byte[0]), now);
         return;
       }
@@ -155,8 +150,9 @@ final class GangState {
     examined = now;
     StallDetector running = stalls;
     if (running != null) {
-      MismatchDetector.find(all())
-          .or(() -> running.find(now))
+      List<RankStatus> all = all();
+      MismatchDetector.find(all)
+          .or(() -> running.find(all, now))
           .ifPresent(failure -> fail(failure, now));
     } else {
       tickMeeting(now, anyGangRuns);
@@ -183,26 +179,20 @@ final class GangState {
             .limit(16)
             .boxed()
             .toList();
-    return String.format(
-        Locale.ROOT,
-        "The gang needs %d ranks at once, but %d started within %d ms (startTimeout); among the missing are ranks %s. %s",
-        spec.size(),
-        ranks.size(),
-        spec.startMillis(),
-        missing,
+    String remedy =
         slots < spec.tasks()
             ? "The cluster has "
                 + slots
                 + " slots. Ask for a smaller gang, or add executors or cores."
-            : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.");
+            : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.";
+    return "The gang needs %s ranks at once, but %s started within %s ms (startTimeout); among the missing are ranks %s. %s"
+        .formatted(spec.size(), ranks.size(), spec.startMillis(), missing, remedy);
   }
 
   private void succeed(long now) {
-    Optional<Runnable> slow =
-        supervisor.succeeded(
-            attempt,
-            peers(),
-            ranks.values().stream().map(rank -> requireNonNull(rank.report)).toList());
+    List<RankReport> reports =
+        ranks.values().stream().map(rank -> requireNonNull(rank.report)).toList();
+    Optional<Runnable> slow = supervisor.succeeded(attempt, peers(), reports);
     if (slow.isEmpty()) {
       conclude(now);
       return;
@@ -245,7 +235,7 @@ final class GangState {
   }
 
   private List<RankStatus> all() {
-    return List.copyOf(ranks.values());
+    return ranks.values().stream().map(RankConnection::status).toList();
   }
 
   private List<Peer> peers() {

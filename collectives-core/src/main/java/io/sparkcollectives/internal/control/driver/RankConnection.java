@@ -13,7 +13,7 @@ import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /** The driver's end of one rank's control connection, and the last that it has heard there. */
-final class RankConnection implements RankStatus {
+final class RankConnection {
   final Attempt attempt;
   final ControlChannel channel;
   @Nullable Peer peer;
@@ -40,28 +40,15 @@ final class RankConnection implements RankStatus {
     this.heard = now;
   }
 
-  @Override
-  public RankActivity activity() {
-    return activity;
+  RankStatus status() {
+    return new RankStatus(peer(), activity, heard, activitySince, hasReturned());
   }
 
-  @Override
-  public long heard() {
-    return heard;
-  }
-
-  @Override
-  public long activitySince() {
-    return activitySince;
-  }
-
-  @Override
-  public Peer peer() {
+  Peer peer() {
     return requireNonNull(peer);
   }
 
-  @Override
-  public boolean hasReturned() {
+  boolean hasReturned() {
     return report != null;
   }
 

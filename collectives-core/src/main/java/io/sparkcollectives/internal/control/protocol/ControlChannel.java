@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.control.protocol;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.transport.SocketStream;
+import io.sparkcollectives.internal.util.Framing;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import java.io.ByteArrayInputStream;
@@ -23,7 +24,7 @@ public final class ControlChannel implements Closeable {
 
   private final SocketStream stream;
   private final Queue<ByteBuffer> outbox = new ArrayDeque<>();
-  private final ByteBuffer length = ByteBuffer.allocate(Integer.BYTES);
+  private final ByteBuffer length = ByteBuffer.allocate(Framing.PREFIX_BYTES);
   private @Nullable ByteBuffer frame;
 
   public ControlChannel(SocketStream stream) {
@@ -32,7 +33,9 @@ public final class ControlChannel implements Closeable {
 
   public static byte[] encode(ControlMessage message) {
     byte[] body = JavaObjects.write(message);
-    return ByteBuffer.allocate(Integer.BYTES + body.length).putInt(body.length).put(body).array();
+    ByteBuffer frame = ByteBuffer.allocate((int) Framing.size(body.length));
+    Framing.add(frame, body.length).put(body);
+    return frame.array();
   }
 
   public static ControlMessage decode(byte[] body) throws IOException {
@@ -61,15 +64,22 @@ public final class ControlChannel implements Closeable {
             && type.getPackageName().equals(ControlMessage.class.getPackageName()));
   }
 
+  public void send(ControlMessage message) throws IOException {
+    send(encode(message));
+  }
+
+  /** Sends the result of {@link #encode}, which several channels may share. */
   public void send(byte[] encoded) throws IOException {
     outbox.add(ByteBuffer.wrap(encoded));
     flush();
   }
 
-  public void flush() throws IOException {
+  /** Writes what the socket takes, and returns whether everything has left. */
+  public boolean flush() throws IOException {
     while (!outbox.isEmpty() && stream.write(outbox.element())) {
       outbox.remove();
     }
+    return outbox.isEmpty();
   }
 
   /** The next message, if all of it has arrived. */
@@ -78,18 +88,20 @@ public final class ControlChannel implements Closeable {
       if (!fill(length)) {
         return null;
       }
-      int bytes = length.getInt(0);
+      long bytes = Framing.length(length.flip());
       if (bytes <= 0 || bytes > MAX_FRAME) {
         throw new IOException(
             "a control message claims " + bytes + " bytes; the limit is " + MAX_FRAME);
       }
-      frame = ByteBuffer.allocate(bytes);
+      frame = ByteBuffer.allocate((int) Framing.size(bytes)).put(length.flip());
       length.clear();
     }
     if (!fill(frame)) {
       return null;
     }
-    byte[] body = frame.array();
+    ByteBuffer record = requireNonNull(Framing.next(frame.flip()));
+    byte[] body = new byte[record.remaining()];
+    record.get(body);
     frame = null;
     return decode(body);
   }
@@ -104,12 +116,8 @@ public final class ControlChannel implements Closeable {
   }
 
   public void watch(Selector selector, @Nullable Object attachment) throws IOException {
-    stream
-        .channel()
-        .register(
-            selector,
-            SelectionKey.OP_READ | (outbox.isEmpty() ? 0 : SelectionKey.OP_WRITE),
-            attachment);
+    int interest = SelectionKey.OP_READ | (outbox.isEmpty() ? 0 : SelectionKey.OP_WRITE);
+    stream.channel().register(selector, interest, attachment);
   }
 
   @Override

@@ -55,12 +55,8 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
   public static Failure thrown(Kind kind, String where, Throwable error) {
     StringWriter stack = new StringWriter();
     error.printStackTrace(new PrintWriter(stack));
-    String trace =
-        stack
-            .toString()
-            .replaceAll(
-                "(?m)^\tat (" + (isRefusal(error) ? NOT_THE_USERS : BELOW_THE_FUNCTION) + ").*\\R",
-                "");
+    String hidden = isRefusal(error) ? NOT_THE_USERS : BELOW_THE_FUNCTION;
+    String trace = stack.toString().replaceAll("(?m)^\tat (" + hidden + ").*\\R", "");
     return new Failure(kind, where + ": " + trace.stripTrailing(), -1, serialize(error));
   }
 

@@ -18,20 +18,14 @@ public record GangSpec(
     implements Serializable {
 
   public static GangSpec of(int size, int tasks, Settings settings, boolean ordinaryTasks) {
-    return new GangSpec(
-        size,
-        tasks,
-        settings.get(CoreSettings.START_TIMEOUT).toMillis(),
-        settings.get(CoreSettings.HEARTBEAT_TIMEOUT).toMillis(),
-        ordinaryTasks);
+    long start = settings.get(CoreSettings.START_TIMEOUT).toMillis();
+    long heartbeat = settings.get(CoreSettings.HEARTBEAT_TIMEOUT).toMillis();
+    return new GangSpec(size, tasks, start, heartbeat, ordinaryTasks);
   }
 
   public static int checkRanks(int ranks) {
-    require(
-        1 <= ranks && ranks <= Rank.MAX_RANKS,
-        "ranks is %d; expected 1 to %d.",
-        ranks,
-        Rank.MAX_RANKS);
+    int most = Rank.MAX_RANKS;
+    require(1 <= ranks && ranks <= most, "ranks is %d; expected 1 to %d.", ranks, most);
     return ranks;
   }
 

@@ -3,7 +3,6 @@ package io.sparkcollectives.internal.control.protocol;
 import io.sparkcollectives.Metrics;
 import java.io.Serializable;
 import java.time.Duration;
-import java.util.Locale;
 
 /** A rank's totals, and its timeline if one was asked for. */
 public record RankReport(
@@ -31,13 +30,7 @@ public record RankReport(
 
   @Override
   public String toString() {
-    return String.format(
-        Locale.ROOT,
-        "%d calls, %d bytes sent, %d bytes received, %d ms waiting, %d ms computing",
-        calls,
-        bytesSent,
-        bytesReceived,
-        waiting().toMillis(),
-        computing().toMillis());
+    return "%s calls, %s bytes sent, %s bytes received, %s ms waiting, %s ms computing"
+        .formatted(calls, bytesSent, bytesReceived, waiting().toMillis(), computing().toMillis());
   }
 }

@@ -16,6 +16,7 @@ import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.storage.SharedFile.Offer;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.SharedLink;
 import io.sparkcollectives.internal.transport.SocketStream;
@@ -35,6 +36,7 @@ public final class GangMember implements Closeable {
   public static final String NO_DRIVER = " cannot reach the driver: ";
 
   private final RankIdentity identity;
+  private final Settings settings;
   private final Dialer dialer;
   private final IncomingLinks incoming;
   private final Heartbeat heartbeat;
@@ -46,41 +48,19 @@ public final class GangMember implements Closeable {
   private boolean coreForEachRank;
 
   /** The calling thread is the rank's own. */
-  public GangMember(RankIdentity identity) {
+  public GangMember(RankIdentity identity, Settings settings) {
     this.identity = identity;
+    this.settings = settings;
     JoinToken token = identity.token();
     SSLContext tls = token.tls() == null ? null : token.tls().context();
     this.dialer = new Dialer(identity.attempt(), token.secret(), tls, identity.spec());
     this.heartbeat = new Heartbeat(identity);
-    this.incoming =
-        new IncomingLinks(
-            identity.attempt(),
-            identity.rank(),
-            token.secret(),
-            tls,
-            heartbeat::wakeSource,
-            this::cannotAccept);
+    this.incoming = new IncomingLinks(identity, tls, heartbeat);
   }
 
   /** Returns when all ranks have joined. */
-  public void join(Settings settings, RankActivity.Source source) {
-    JoinToken token = identity.token();
-    SocketStream control;
-    try {
-      ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
-      control =
-          dialer
-              .dial(token.host(), token.port(), id, SharedFile.Offer.NONE, this::checkAlive)
-              .stream();
-    } catch (IOException e) {
-      throw abort(
-          Failure.Kind.FATAL,
-          identity
-              + NO_DRIVER
-              + e.getMessage()
-              + ". "
-              + OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'."));
-    }
+  public void join(RankActivity.Source source) {
+    SocketStream control = dialDriver();
     String address = "";
     int port = 0;
     IOException deaf = null;
@@ -93,17 +73,10 @@ public final class GangMember implements Closeable {
     } catch (IOException e) {
       deaf = e;
     }
-    ControlMessage.Join join =
-        new ControlMessage.Join(
-            new Peer(
-                identity.rank(),
-                identity.host(),
-                HostId.of(identity, settings),
-                identity.executor(),
-                address,
-                port),
-            identity.spec());
-    heartbeat.start(control, join, source);
+    long host = HostId.of(identity, settings);
+    Peer self =
+        new Peer(identity.rank(), identity.host(), host, identity.executor(), address, port);
+    heartbeat.start(control, new ControlMessage.Join(self, identity.spec()), source);
     if (deaf != null) {
       throw abort(
           Failure.Kind.FATAL,
@@ -118,6 +91,22 @@ public final class GangMember implements Closeable {
     coreForEachRank = onThisHost <= Runtime.getRuntime().availableProcessors();
     // Large segments are fastest, but every pair on a host may need a link.
     sharedSegmentBytes = 1024 * (onThisHost <= 8 ? 256 : onThisHost <= 16 ? 64 : 16);
+  }
+
+  private SocketStream dialDriver() {
+    JoinToken token = identity.token();
+    ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
+    try {
+      return dialer.dial(token.host(), token.port(), id, Offer.NONE, this::checkAlive).stream();
+    } catch (IOException e) {
+      String remedy = OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'.");
+      throw abort(Failure.Kind.FATAL, identity + NO_DRIVER + e.getMessage() + ". " + remedy);
+    }
+  }
+
+  /** Equal for the ranks of one machine, whatever containers they are in. */
+  public long machine() {
+    return HostId.machine(identity, settings);
   }
 
   /** Whether some peer is on this host, and the settings let the two share memory. */
@@ -147,20 +136,14 @@ public final class GangMember implements Closeable {
       return incoming.take(channel);
     }
     Peer peer = peers[channel.acceptor()];
+    int bytes = SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank);
     try (SharedFile shared =
         sharedFolder != null && isNeighbour(peer)
-            ? SharedFile.create(
-                sharedFolder,
-                SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank),
-                SharedFile.SPARE_BYTES)
+            ? SharedFile.create(sharedFolder, bytes, SharedFile.SPARE_BYTES)
             : null) {
+      Offer offer = shared == null ? Offer.NONE : shared.offer();
       Dialer.Answered answered =
-          dialer.dial(
-              peer.address(),
-              peer.port(),
-              channel,
-              shared == null ? SharedFile.Offer.NONE : shared.offer(),
-              this::checkAlive);
+          dialer.dial(peer.address(), peer.port(), channel, offer, this::checkAlive);
       return answered.sharing()
           ? new SharedLink(answered.stream().channel(), requireNonNull(shared).map(), true)
           : new TcpLink(answered.stream());
@@ -171,21 +154,11 @@ public final class GangMember implements Closeable {
             Failure.Kind.FATAL, identity + " cannot connect to " + peer + ". " + limit.get());
       }
       String text =
-          identity
-              + " cannot reach "
-              + peer
-              + ": "
-              + e.getMessage()
-              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
+          "%s cannot reach %s: %s.".formatted(identity, peer, e.getMessage())
+              + " Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
       throw fail(new Failure(Failure.Kind.UNREACHABLE, text, peer.rank(), new byte[0]))
           .toException(null);
     }
-  }
-
-  /** On the listener's thread. */
-  private void cannotAccept(String remedy) {
-    heartbeat.reportSoon(
-        Failure.of(Failure.Kind.FATAL, identity + " cannot accept a connection. " + remedy));
   }
 
   /** Has the driver show a line. */
@@ -200,10 +173,7 @@ public final class GangMember implements Closeable {
 
   /** Throws if the gang has failed, or this rank has been told to stop. */
   public void checkAlive() {
-    Failure failure = failure();
-    if (failure != null) {
-      throw failure.toException(null);
-    }
+    heartbeat.throwIfFailed();
     if (identity.cancelled().getAsBoolean()) {
       throw fail(heartbeat.cancellation()).toException(null);
     }
@@ -224,19 +194,25 @@ public final class GangMember implements Closeable {
   }
 
   /** The closing handshake: returns when every rank has returned, having made the same calls. */
-  public void finish(RankReport report, Settings settings) {
+  public void finish(RankReport report) {
     if (!heartbeat.finish(report, settings.get(CoreSettings.TIMEOUT))) {
-      throw abort(
-          Failure.Kind.TIMEOUT,
-          identity
-              + " timed out ("
-              + settings.describe(CoreSettings.TIMEOUT)
-              + ") waiting for the other ranks to return.");
+      throw timeOut(identity.toString(), "the other ranks to return");
     }
-    Failure failure = failure();
-    if (failure != null) {
-      throw failure.toException(null);
-    }
+    heartbeat.throwIfFailed();
+  }
+
+  public long timeoutNanos() {
+    return settings.get(CoreSettings.TIMEOUT).toNanos();
+  }
+
+  /** Fails the gang because a wait has outlasted the setting {@code timeout}. */
+  public CollectiveException timeOut(String who, String forWhat) {
+    return abort(Failure.Kind.TIMEOUT, timeoutText(who, forWhat));
+  }
+
+  public String timeoutText(String who, String forWhat) {
+    return "%s timed out (%s) waiting for %s."
+        .formatted(who, settings.describe(CoreSettings.TIMEOUT), forWhat);
   }
 
   @Override

@@ -21,6 +21,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -84,11 +85,15 @@ final class Heartbeat {
   /** The driver keeps the deadline for meeting, and its own silence has one too. */
   Peer[] awaitRoster() {
     await(() -> roster != null, Duration.ofDays(36500));
+    throwIfFailed();
+    return requireNonNull(roster);
+  }
+
+  void throwIfFailed() {
     Failure failure = failure();
     if (failure != null) {
       throw failure.toException(null);
     }
-    return requireNonNull(roster);
   }
 
   Failure report(Failure failure) {
@@ -98,7 +103,7 @@ final class Heartbeat {
       boolean slow = failure.kind() == Failure.Kind.UNREACHABLE;
       await(() -> false, VERDICT_LIMIT.plusMillis(slow ? identity.spec().heartbeatMillis() : 0));
     }
-    decide(new ControlMessage.Verdict(failure));
+    decide(failure);
     return Objects.requireNonNullElse(failure(), failure);
   }
 
@@ -122,7 +127,8 @@ final class Heartbeat {
   /** Waits while the rank logs faster than its lines are sent. */
   void log(String line) {
     String cut = line.length() <= LONGEST_LINE ? line : line.substring(0, LONGEST_LINE) + " ...";
-    while (verdict == null && !closed && !lines.offer(cut)) {
+    while (!lines.offer(cut + "\n") && verdict == null && !closed) {
+      wakeThread();
       await(() -> lines.remainingCapacity() > 0, Duration.ofMillis(POLL_MILLIS));
     }
   }
@@ -130,7 +136,7 @@ final class Heartbeat {
   private void sendLines(ControlChannel channel) throws IOException {
     List<String> waiting = new ArrayList<>();
     if (lines.drainTo(waiting) > 0) {
-      channel.send(ControlChannel.encode(new ControlMessage.Log(String.join("\n", waiting))));
+      channel.send(new ControlMessage.Log(String.join("", waiting)));
     }
   }
 
@@ -175,10 +181,10 @@ final class Heartbeat {
     }
   }
 
-  private void decide(ControlMessage.Verdict first) {
+  private void decide(@Nullable Failure failure) {
     synchronized (this) {
       if (verdict == null) {
-        verdict = first;
+        verdict = new ControlMessage.Verdict(failure);
       }
       notifyAll();
     }
@@ -186,19 +192,29 @@ final class Heartbeat {
   }
 
   private void serve(ControlChannel channel) {
+    boolean stopped = false;
     try (channel;
         Selector own = Selector.open()) {
       selector = own;
       converse(channel, own);
+      stopped = true;
+      stopOwnerIfFailed();
+      sendLastLines(channel);
     } catch (IOException | RuntimeException | Error e) {
-      decide(
-          new ControlMessage.Verdict(
-              Failure.of(
-                  Failure.Kind.LOST,
-                  identity + " lost its connection to the driver: " + e.getMessage() + ".")));
+      String text = identity + " lost its connection to the driver: " + e.getMessage() + ".";
+      decide(Failure.of(Failure.Kind.LOST, text));
+      if (!stopped) {
+        stopOwnerIfFailed();
+      }
     }
-    if (failure() != null) {
-      stopOwner();
+  }
+
+  /** Lines logged around a failure are the ones that the user most needs. */
+  private void sendLastLines(ControlChannel channel) throws IOException {
+    sendLines(channel);
+    long started = System.nanoTime();
+    while (!channel.flush() && System.nanoTime() - started < STOP_GRACE.toNanos()) {
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
     }
   }
 
@@ -210,13 +226,13 @@ final class Heartbeat {
       long now = System.nanoTime();
       for (ControlMessage message = outbox.poll(); message != null; message = outbox.poll()) {
         sendLines(channel); // The driver hears nothing after a rank's last message.
-        channel.send(ControlChannel.encode(message));
+        channel.send(message);
       }
       sendLines(channel);
       for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
         heard = now;
         if (message instanceof ControlMessage.Verdict last) {
-          decide(last);
+          decide(last.failure());
           return;
         } else if (message instanceof ControlMessage.Roster all) {
           meet(all.peers());
@@ -224,22 +240,19 @@ final class Heartbeat {
       }
       if (cancelledAt == null && identity.cancelled().getAsBoolean()) {
         cancelledAt = now;
-        channel.send(
-            ControlChannel.encode(new ControlMessage.Fail(cancellation(), snapshot(false))));
+        channel.send(new ControlMessage.Fail(cancellation(), snapshot(false)));
       }
       if (cancelledAt != null && now - cancelledAt > REASON_GRACE.toNanos()) {
-        decide(new ControlMessage.Verdict(cancellation()));
+        decide(cancellation());
         return;
       }
-      if (now - heard > TimeUnit.MILLISECONDS.toNanos(identity.spec().heartbeatMillis())) {
-        throw new IOException(
-            "it has been silent for "
-                + identity.spec().heartbeatMillis()
-                + " ms (heartbeatTimeout)");
+      long silenceLimit = identity.spec().heartbeatMillis();
+      if (now - heard > TimeUnit.MILLISECONDS.toNanos(silenceLimit)) {
+        throw new IOException("it has been silent for " + silenceLimit + " ms (heartbeatTimeout)");
       }
       if (now - beat >= TimeUnit.MILLISECONDS.toNanos(identity.spec().beatMillis())) {
         beat = now;
-        channel.send(ControlChannel.encode(new ControlMessage.Beat(news())));
+        channel.send(new ControlMessage.Beat(news()));
       }
       channel.flush();
       channel.watch(own, null);
@@ -264,7 +277,10 @@ final class Heartbeat {
   }
 
   /** A rank that sleeps or blocks in its own code would otherwise keep its slot. */
-  private synchronized void stopOwner() {
+  private synchronized void stopOwnerIfFailed() {
+    if (failure() == null) {
+      return;
+    }
     long started = System.nanoTime();
     try {
       while (!closed && System.nanoTime() - started < STOP_GRACE.toNanos()) {

@@ -3,22 +3,18 @@ package io.sparkcollectives.internal.control.rank;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.Settings;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 
 /** Names the host by its kernel and network namespace, which host names do not do reliably. */
-public final class HostId {
+final class HostId {
   private static final Optional<String> KERNEL =
       read(() -> Files.readString(Path.of("/proc/sys/kernel/random/boot_id")));
   private static final Optional<String> NETWORK =
       KERNEL.flatMap(
           kernel -> read(() -> kernel + Files.readSymbolicLink(Path.of("/proc/self/ns/net"))));
-
-  private interface Source {
-    String read() throws IOException;
-  }
 
   private HostId() {}
 
@@ -28,7 +24,7 @@ public final class HostId {
   }
 
   /** Equal for the ranks of one machine, whatever containers they are in. */
-  public static long machine(RankIdentity identity, Settings settings) {
+  static long machine(RankIdentity identity, Settings settings) {
     return fingerprint(KERNEL, identity, settings);
   }
 
@@ -39,10 +35,10 @@ public final class HostId {
         : Fingerprint.of(name.orElse(identity.host()));
   }
 
-  private static Optional<String> read(Source source) {
+  private static Optional<String> read(Callable<String> source) {
     try {
-      return Optional.of(source.read());
-    } catch (IOException | UnsupportedOperationException notLinux) {
+      return Optional.of(source.call());
+    } catch (Exception notLinux) {
       return Optional.empty();
     }
   }

@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.control.connect.ConnectionHandler;
 import io.sparkcollectives.internal.control.connect.Handshake;
-import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.ChannelId;
+import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.SocketStream;
 import io.sparkcollectives.internal.transport.TcpLink;
@@ -14,44 +14,31 @@ import java.io.Closeable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Consumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
 /** The connections that peers have opened to one rank, until its engine takes them. */
 final class IncomingLinks implements ConnectionHandler, Closeable {
-  private final Attempt attempt;
-  private final int rank;
-  private final byte[] secret;
+  private final RankIdentity identity;
   private final @Nullable SSLContext tls;
-  private final Runnable onArrival;
-  private final Consumer<String> onExhausted;
+  private final Heartbeat heartbeat;
   private final Map<ChannelId, Link> arrived = new HashMap<>();
   private boolean closed;
 
-  IncomingLinks(
-      Attempt attempt,
-      int rank,
-      byte[] secret,
-      @Nullable SSLContext tls,
-      Runnable onArrival,
-      Consumer<String> onExhausted) {
-    this.onExhausted = onExhausted;
-    this.attempt = attempt;
-    this.rank = rank;
-    this.secret = secret;
+  IncomingLinks(RankIdentity identity, @Nullable SSLContext tls, Heartbeat heartbeat) {
+    this.identity = identity;
     this.tls = tls;
-    this.onArrival = onArrival;
+    this.heartbeat = heartbeat;
   }
 
   @Override
   public Optional<byte[]> secretFor(Handshake handshake) {
     boolean mine =
-        handshake.attempt().equals(attempt)
+        handshake.attempt().equals(identity.attempt())
             && handshake.channel().kind() != ChannelId.Kind.CONTROL
-            && handshake.channel().acceptor() == rank
+            && handshake.channel().acceptor() == identity.rank()
             && handshake.encrypted() == (tls != null);
-    return mine ? Optional.of(secret) : Optional.empty();
+    return mine ? Optional.of(identity.token().secret()) : Optional.empty();
   }
 
   @Override
@@ -67,12 +54,13 @@ final class IncomingLinks implements ConnectionHandler, Closeable {
   @Override
   public synchronized void accept(Handshake handshake, Link link) {
     Resources.closeQuietly(closed ? link : arrived.put(handshake.channel(), link));
-    onArrival.run();
+    heartbeat.wakeSource();
   }
 
   @Override
   public void cannotAccept(String remedy) {
-    onExhausted.accept(remedy);
+    heartbeat.reportSoon(
+        Failure.of(Failure.Kind.FATAL, identity + " cannot accept a connection. " + remedy));
   }
 
   synchronized @Nullable Link take(ChannelId channel) {

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.memory;
+package io.sparkcollectives.internal.transport;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
@@ -145,14 +145,10 @@ public final class Allocator implements AutoCloseable {
           .alignedSlice(ALIGNMENT)
           .slice(0, bytes);
     } catch (OutOfMemoryError e) {
-      throw new CollectiveException(
-          "Cannot allocate "
-              + bytes
-              + " bytes: neither "
-              + folder
-              + " nor the JVM's direct memory has room. Enlarge the first, or raise"
-              + " -XX:MaxDirectMemorySize.",
-          e);
+      String text =
+          "Cannot allocate %s bytes: neither %s nor the JVM's direct memory has room."
+              + " Enlarge the first, or raise -XX:MaxDirectMemorySize.";
+      throw new CollectiveException(text.formatted(bytes, folder), e);
     }
   }
 
@@ -170,14 +166,10 @@ public final class Allocator implements AutoCloseable {
 
   /** Closes the files that nothing refers to, and gives the bytes of the others. */
   private static long sweep() {
-    MAPPED.removeIf(
-        mapping -> {
-          boolean unused = mapping.memory().refersTo(null);
-          if (unused) {
-            mapping.file().close();
-          }
-          return unused;
-        });
+    for (Mapping unused : MAPPED.stream().filter(each -> each.memory().refersTo(null)).toList()) {
+      unused.file().close();
+      MAPPED.remove(unused);
+    }
     return MAPPED.stream().mapToLong(Mapping::bytes).sum();
   }
 

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.schedule;
+package io.sparkcollectives;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
@@ -8,11 +8,11 @@ import java.util.Set;
 import java.util.stream.IntStream;
 
 /** What makes successors and steps a topology. */
-public final class TopologyRules {
+final class TopologyRules {
   private TopologyRules() {}
 
   /** Gives the root, or throws naming the ranks that break a rule. */
-  public static int check(int[] successor, int[] step) {
+  static int check(int[] successor, int[] step) {
     int size = successor.length;
     require(
         step.length == size,
