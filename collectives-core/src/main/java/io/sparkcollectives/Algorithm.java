@@ -2,7 +2,9 @@ package io.sparkcollectives;
 
 /** How a collective moves its data. {@link Communicator#using(Algorithm)} forces one. */
 public enum Algorithm {
-  /** Chooses by call, rank count, size and reducer. */
+  /**
+   * The default. Chooses by the call, the number of ranks, the size of the data and the reducer.
+   */
   AUTO,
   /** For allReduce, reduceScatter and allGather. Needs a commutative reducer. */
   RING,

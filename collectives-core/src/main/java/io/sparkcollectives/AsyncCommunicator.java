@@ -5,17 +5,18 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The calls of a {@link Communicator}, returning at once while a background thread moves the data.
- * Until a call's future completes, its tensors and objects may be given to further calls, but must
- * otherwise be left alone. In-place and {@code ...Into} calls complete with the tensor that they
- * wrote. A failed future's cause is a {@link CollectiveException}, and a call cannot be cancelled.
+ * The calls of a {@link Communicator}, with the same arguments and results, but returning at once
+ * while a background thread moves the data. Until a call's future completes, its tensors and
+ * objects may be given to further calls, but must otherwise be left alone. In-place and {@code
+ * ...Into} calls complete with the tensor that they wrote. A failed future's cause is a {@link
+ * CollectiveException}, and a call cannot be cancelled.
  *
  * <p>Calls act in the order in which they were made, blocking or not. The collectives of one
  * communicator run one after the other. Any other two calls wait for each other only if one writes
  * elements that the other uses.
  *
- * <p>A callback may make calls and wait for other futures. One that takes longer than the setting
- * {@code timeout} with no call under way fails the gang.
+ * <p>A callback may make calls and wait for other futures. A callback that takes longer than the
+ * setting {@code timeout}, with no call under way, fails the gang.
  *
  * <p>Users do not implement this interface; later releases may add to it.
  */

@@ -5,24 +5,27 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One rank's end of a group of ranks. Every rank must make the same collective calls in the same
- * order, from one thread at a time, and unless a call says otherwise with tensors of one type and
- * shape. Tensors are split and joined along axis 0, and counts are rows.
+ * One rank's handle on a group of ranks, which are the parallel tasks of a gang. Every rank must
+ * make the same collective calls in the same order, from one thread at a time. Unless a call says
+ * otherwise, all ranks pass tensors of one type and shape. Tensors are split and joined along axis
+ * 0, and counts are rows.
  *
  * <p>A bad argument throws {@link IllegalArgumentException} before anything is sent. Any other
  * failure throws {@link CollectiveException} on every rank: at its current call, at its next, or
- * when it returns.
+ * when its function returns.
  *
  * <p>Users do not implement this interface; later releases may add to it.
  */
 public interface Communicator {
+  /** This rank's number in the group, from 0 to {@code size() - 1}. */
   int rank();
 
+  /** The number of ranks in the group. */
   int size();
 
   /**
-   * A view whose collectives use one algorithm; one that a call lacks is an error at that call.
-   * Plugged-in functions stay, and are given a communicator with that algorithm.
+   * A view whose collectives all use one algorithm. A call that lacks the algorithm throws {@link
+   * IllegalArgumentException}. Plugged-in functions stay, and get a communicator that uses it.
    */
   Communicator using(Algorithm algorithm);
 
@@ -32,7 +35,7 @@ public interface Communicator {
    */
   Communicator using(ReduceScatter reduceScatter, AllGather allGather);
 
-  /** The same calls, returning at once with a future. */
+  /** The non-blocking form of this communicator: each call returns a future at once. */
   AsyncCommunicator async();
 
   /**
@@ -43,24 +46,25 @@ public interface Communicator {
   Communicator split(int color, int key);
 
   /**
-   * Zeros outside the heap, under 2 GiB. Ranks of one host reduce and exchange such a tensor where
-   * it lies, and sockets read and write it without a copy. Every call takes it, also beside heap
-   * tensors of this or another rank. This is not a collective call.
+   * Allocates a tensor of zeros outside the heap, under 2 GiB. Ranks of one host reduce and
+   * exchange such a tensor where it lies, and sockets read and write it without a copy. Every call
+   * accepts it, also beside heap tensors of this or another rank. This is not a collective call.
    *
-   * <p>It is in shared memory while that has room, and else in private memory. It stays valid after
-   * the gang, and the garbage collector frees it. Allocating is slow, so reuse the tensor.
+   * <p>The tensor is in shared memory while that has room, and else in private memory. It stays
+   * valid after the gang, and the garbage collector frees it. Allocating is slow, so reuse the
+   * tensor.
    */
   Tensor allocate(ElementType type, int... shape);
 
-  /** Reduces in place. Every rank gets the same bits. */
+  /** Replaces {@code data} by its reduction over all ranks. Every rank gets the same bits. */
   void allReduce(Tensor data, ReduceOp op);
 
-  /** Like {@link #allReduce}, but leaves {@code data} unchanged. */
+  /** Like {@link #allReduce}, but writes to {@code out} and leaves {@code data} unchanged. */
   void allReduceInto(Tensor data, ReduceOp op, Tensor out);
 
   /**
    * Reduces sparse vectors of one length with a built-in reducer. Only non-zeros travel, except for
-   * stretches that are cheaper dense. The result lists no zeros.
+   * ranges that are cheaper dense. The result lists no zeros.
    */
   SparseTensor allReduceSparse(SparseTensor data, ReduceOp op);
 
@@ -73,31 +77,33 @@ public interface Communicator {
   /** Gives rank r {@code counts[r]} rows of the reduction. Leaves {@code data} unchanged. */
   Tensor reduceScatter(Tensor data, ReduceOp op, int[] counts);
 
-  /** {@code out} may be this rank's own block of {@code data}, but no other part of it. */
+  /**
+   * Reduces and scatters into {@code out}, which may overlap {@code data} only as its own block.
+   */
   void reduceScatterInto(Tensor data, ReduceOp op, Tensor out);
 
+  /** Writes this rank's {@code counts[rank()]} rows of the reduction to {@code out}. */
   void reduceScatterInto(Tensor data, ReduceOp op, int[] counts, Tensor out);
 
-  /** Joins tensors of equal shape in rank order. */
+  /** Gives every rank all ranks' tensors, which have one shape, joined in rank order. */
   Tensor allGather(Tensor mine);
 
-  /** {@code mine} may be this rank's own block of {@code out}, but no other part of it. */
+  /** Gathers into {@code out}. {@code mine} may overlap it only as this rank's own block. */
   void allGatherInto(Tensor mine, Tensor out);
 
-  /** Every rank's tensor, in rank order. They have one type and any shapes. */
+  /** Gives every rank a list of all ranks' tensors, which have one type and any shapes. */
   List<Tensor> allGatherV(Tensor mine);
 
-  /** Joins {@code counts[r]} rows from each rank r. Saves the round that exchanges shapes. */
+  /** Joins {@code counts[r]} rows from each rank r into {@code out}, with no exchange of shapes. */
   void allGatherVInto(Tensor mine, int[] counts, Tensor out);
 
-  /**
-   * Sends the r-th of {@code size} equal blocks to rank r, and joins what arrives in rank order.
-   */
+  /** Sends the r-th of {@code size()} equal blocks to rank r; joins what arrives in rank order. */
   Tensor allToAll(Tensor data);
 
+  /** Like {@link #allToAll}, but writes to {@code out}, which must not overlap {@code data}. */
   void allToAllInto(Tensor data, Tensor out);
 
-  /** Sends {@code parts.get(r)} to rank r; gives what each rank sent here. One type, any shapes. */
+  /** Sends {@code parts.get(r)}, of any shape, to rank r, and returns what each rank sent here. */
   List<Tensor> allToAllV(List<Tensor> parts);
 
   /** Sends {@code sendCounts[r]} rows to rank r, and takes {@code receiveCounts[r]} from it. */
@@ -118,29 +124,30 @@ public interface Communicator {
   /** Joins tensors of equal shape at the root. The other ranks get a tensor with no rows. */
   Tensor gather(Tensor mine, int root);
 
-  /** Only the root needs {@code out}. */
+  /** Like {@link #gather}, but writes to {@code out}, which only the root needs. */
   void gatherInto(Tensor mine, int root, @Nullable Tensor out);
 
   /** Splits the root's tensor as {@link #reduceScatter} does. Only the root needs {@code data}. */
   Tensor scatter(@Nullable Tensor data, int root);
 
+  /** Like {@link #scatter}, but writes this rank's block to {@code out}. */
   void scatterInto(@Nullable Tensor data, int root, Tensor out);
 
   /** Replaces rank r's tensor by the reduction over ranks 0 to r. */
   void scan(Tensor data, ReduceOp op);
 
-  /** Returns when every rank has called it. */
+  /** Returns when every rank has reached this barrier. */
   void barrier();
 
   /**
-   * Returns when {@code data} may be changed, which for a large tensor is only once the peer
-   * receives it. Messages from one rank to another arrive in the order in which they were sent.
+   * Sends a tensor to one rank. Returns when {@code data} may be changed, which for a large tensor
+   * is only once the peer receives it. Messages to a peer arrive in the order in which they left.
    */
   default void send(Tensor data, int peer) {
     batchSendRecv(List.of(Transfer.send(data, peer)));
   }
 
-  /** Fills {@code data}, which must have the type and size of the tensor that is sent. */
+  /** Receives from one rank into {@code data}, which needs the type and size of the sent tensor. */
   default void receive(Tensor data, int peer) {
     batchSendRecv(List.of(Transfer.receive(data, peer)));
   }
@@ -151,23 +158,24 @@ public interface Communicator {
   /** Gives every rank the root's object, through Kryo. The other ranks' values are ignored. */
   <T> T broadcastObject(@Nullable T value, int root);
 
-  /** Every rank's object, in rank order, through Kryo. */
+  /** Gives every rank all ranks' objects in rank order, through Kryo. */
   <T> List<T> allGatherObjects(T value);
 
-  /** Every rank's object at the root, in rank order; an empty list on the other ranks. */
+  /** Gives the root all ranks' objects in rank order, and the other ranks an empty list. */
   <T> List<T> gatherObjects(T value, int root);
 
   /** Merges all ranks' objects in rank order, through Kryo, and gives every rank the result. */
   <T> T allReduceObject(T value, Merger<T> merger);
 
+  /** The sum of all ranks' values. Like {@code min}, {@code max} and {@code mean}, a collective. */
   default double sum(double value) {
     return scalar(Tensor.of(new double[] {value}), ReduceOp.SUM).toDoubleArray()[0];
   }
 
   /**
-   * The exact sum.
+   * The exact sum of all ranks' values.
    *
-   * @throws ArithmeticException on every rank, if that does not fit a long
+   * @throws ArithmeticException on every rank, if the sum does not fit a long
    */
   default long sum(long value) {
     return ExactSum.join(scalar(ExactSum.split(value), ReduceOp.SUM));
@@ -202,12 +210,12 @@ public interface Communicator {
   Metrics metrics();
 
   /**
-   * Prints a line on the driver, after this rank's number, while the gang runs. It is not a
-   * collective call, and does not wait.
+   * Prints {@code [rank r] line} on the driver, where r is this rank's number in the whole gang.
+   * This is not a collective call. It waits only while a thousand of the rank's lines are unsent.
    */
   void log(String line);
 
-  /** Merges two objects. It must be associative, and may change and return either of them. */
+  /** Merges two objects. A merger must be associative, and may change and return either object. */
   @FunctionalInterface
   interface Merger<T> extends Serializable {
     T merge(T lowerRanks, T higherRanks) throws Exception;

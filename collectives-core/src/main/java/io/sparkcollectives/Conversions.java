@@ -1,9 +1,9 @@
 package io.sparkcollectives;
 
-import io.sparkcollectives.internal.storage.Halves;
+import io.sparkcollectives.internal.storage.HalfFloats;
 import io.sparkcollectives.internal.storage.Kernels;
 
-/** Copies between element types, rounding once, to nearest even. */
+/** Copies elements from one type to another, rounding once, to nearest even. */
 final class Conversions {
   private Conversions() {}
 
@@ -70,7 +70,7 @@ final class Conversions {
           case INT8 -> ((byte[]) array)[i] = (byte) Math.rint(in[i]);
           case INT32 -> ((int[]) array)[i] = (int) Math.rint(in[i]);
           case INT64 -> ((long[]) array)[i] = (long) Math.rint(in[i]);
-          default -> ((short[]) array)[i] = half(out.type(), Halves.roundToOdd(in[i]));
+          default -> ((short[]) array)[i] = half(out.type(), HalfFloats.roundToOdd(in[i]));
         }
       }
     }
@@ -84,7 +84,7 @@ final class Conversions {
         case INT32 -> ((int[]) array)[i] = (int) in[i];
         case INT64 -> ((long[]) array)[i] = in[i];
         case FLOAT16, BFLOAT16 ->
-            ((short[]) array)[i] = half(out.type(), Halves.roundLongToOdd(in[i]));
+            ((short[]) array)[i] = half(out.type(), HalfFloats.roundLongToOdd(in[i]));
         case FLOAT32 -> ((float[]) array)[i] = (float) in[i];
         case FLOAT64 -> ((double[]) array)[i] = (double) in[i];
       }
@@ -92,6 +92,6 @@ final class Conversions {
   }
 
   private static short half(ElementType type, float value) {
-    return type == ElementType.FLOAT16 ? Halves.toFloat16(value) : Halves.toBfloat16(value);
+    return type == ElementType.FLOAT16 ? HalfFloats.toFloat16(value) : HalfFloats.toBfloat16(value);
   }
 }

@@ -2,7 +2,7 @@ package io.sparkcollectives;
 
 /** The type of a tensor's elements. */
 public enum ElementType {
-  // Stored tensors hold these names, or in Kryo their positions: a new type goes last.
+  // Stored tensors hold these names, or in Kryo their ordinals: a new type goes last.
   INT8(1),
   INT32(4),
   INT64(8),
@@ -19,7 +19,7 @@ public enum ElementType {
     this.bytes = bytes;
   }
 
-  /** The size of one element. */
+  /** The size of one element in bytes. */
   public int bytes() {
     return bytes;
   }

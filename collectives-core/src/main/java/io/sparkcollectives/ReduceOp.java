@@ -24,9 +24,7 @@ public final class ReduceOp implements Serializable {
   /** As {@link Math#max}: NaN wins. */
   public static final ReduceOp MAX = builtIn("MAX");
 
-  /**
-   * The mean, also where the sum would overflow. That of integer tensors is rounded towards zero.
-   */
+  /** The mean, correct even where the sum would overflow. Integers round towards zero. */
   public static final ReduceOp AVG = builtIn("AVG");
 
   /** Bitwise and, for integers. */
@@ -64,8 +62,8 @@ public final class ReduceOp implements Serializable {
   }
 
   /**
-   * A user's own reducer. Ranks compare the name to see that they agree. One that is not
-   * commutative is applied in rank order.
+   * Makes a reducer from your own function. Ranks compare the name to check that they agree. A
+   * reducer that is not commutative is applied in rank order.
    */
   public static ReduceOp of(String name, boolean commutative, Reducer reducer) {
     require(!Checks.present(name, "name").isBlank(), "A reducer needs a name; found '%s'.", name);

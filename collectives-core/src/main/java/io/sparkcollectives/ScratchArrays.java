@@ -2,24 +2,27 @@ package io.sparkcollectives;
 
 /**
  * One thread's small arrays, which loops copy their operands into. Java 17 vectorises a loop only
- * over arrays with one shared index, and these stay in the first-level cache.
+ * over arrays with one shared index, and small arrays stay in the L1 cache.
+ *
+ * @hidden Public only for the library's other packages.
  */
 public final class ScratchArrays {
   public static final int LENGTH = 2048;
-  private static final ThreadLocal<ScratchArrays> OWN = ThreadLocal.withInitial(ScratchArrays::new);
+  private static final ThreadLocal<ScratchArrays> PER_THREAD =
+      ThreadLocal.withInitial(ScratchArrays::new);
 
   private final Storage[] chunks = new Storage[2 * ElementType.values().length];
 
   private final Span longs = Span.allocate(ElementType.INT64, LENGTH);
   private final Span doubles = Span.allocate(ElementType.FLOAT64, LENGTH);
 
-  /** For a caller of the conversions, which themselves use the other chunks. */
+  /** A long or double array that {@link Conversions} leaves alone, for its callers. */
   public Span wide(boolean integers) {
     return integers ? longs : doubles;
   }
 
   public static ScratchArrays own() {
-    return OWN.get();
+    return PER_THREAD.get();
   }
 
   public Storage left(ElementType type) {

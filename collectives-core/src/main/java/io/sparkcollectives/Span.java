@@ -9,7 +9,11 @@ import java.util.function.LongFunction;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** Consecutive elements of a tensor's memory. Only the core looks at the storage itself. */
+/**
+ * A range of consecutive elements in a {@link Storage}: the memory of a tensor, or a part of it.
+ *
+ * @hidden Public only for the library's other packages and modules.
+ */
 public record Span(Storage storage, int offset, int count) {
   public static Span allocate(ElementType type, int count) {
     return Storage.allocate(type, count).whole();
@@ -20,7 +24,6 @@ public record Span(Storage storage, int offset, int count) {
     return Storage.view(type, bytes).whole();
   }
 
-  /** The memory of a tensor. */
   public static Span of(Tensor tensor) {
     return tensor.span();
   }
@@ -74,7 +77,7 @@ public record Span(Storage storage, int offset, int count) {
     return new Span(storage, offset + from, length);
   }
 
-  /** Where other processes find the first element; null unless a running rank has shared it. */
+  /** Where other processes can map the first element; null unless a running rank shares it. */
   public @Nullable SharedPlace sharedPlace() {
     return storage.placeOf(offset);
   }
@@ -84,14 +87,14 @@ public record Span(Storage storage, int offset, int count) {
     return storage.buffer().slice(offset, count);
   }
 
-  /** Copies to the start of the target, converting if its type is another. */
+  /** Copies all elements to the start of the target, converting them to its type. */
   public void copyTo(Span target) {
     if (!isSame(target)) {
       copyTo(0, target, 0, count);
     }
   }
 
-  /** Copies some elements, converting if the target's type is another. */
+  /** Copies {@code length} elements, converting them to the target's type. */
   public void copyTo(int from, Span target, int to, int length) {
     Objects.checkFromIndexSize(from, length, count);
     Objects.checkFromIndexSize(to, length, target.count);
@@ -104,12 +107,12 @@ public record Span(Storage storage, int offset, int count) {
     return copy;
   }
 
-  /** The Java array that it is a part of, if it is no view. */
+  /** The whole Java array behind this span, which must not be a view of bytes. */
   public Object array() {
     return storage.array();
   }
 
-  /** A Java array of exactly these elements; the storage's own where that is one. */
+  /** A Java array of exactly these elements. Copies only if the storage is not such an array. */
   public Object compactArray() {
     boolean whole = storage.isArray() && count == storage.buffer().capacity();
     return (whole ? storage : copyAs(type()).storage).array();

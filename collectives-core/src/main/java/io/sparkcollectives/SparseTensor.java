@@ -7,7 +7,7 @@ import com.esotericsoftware.kryo.serializers.JavaSerializer;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 
-/** A vector given by its entries: every position that is not listed holds zero. */
+/** A sparse vector: a list of indices with their values. Every other position holds zero. */
 @DefaultSerializer(JavaSerializer.class)
 public final class SparseTensor implements Serializable {
   private static final long serialVersionUID = 1;
@@ -41,6 +41,7 @@ public final class SparseTensor implements Serializable {
     return new SparseTensor(length, indices.clone(), values.reshape(indices.length));
   }
 
+  /** The length of the whole vector, zeros included. */
   public int length() {
     return length;
   }
@@ -50,10 +51,12 @@ public final class SparseTensor implements Serializable {
     return indices.clone();
   }
 
+  /** One value for each index, not copied. */
   public Tensor values() {
     return values;
   }
 
+  /** A new one-dimensional tensor of the whole vector. */
   public Tensor toDense() {
     Tensor dense = Tensor.zeros(values.elementType(), length);
     Span from = Span.of(values);

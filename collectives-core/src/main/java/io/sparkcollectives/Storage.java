@@ -14,12 +14,16 @@ import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** Elements of one type, in a Java array or in native memory. Positions count elements. */
+/**
+ * Elements of one type, in a Java array or in native memory. Positions count elements.
+ *
+ * @hidden Public only for the library's other packages and modules.
+ */
 public final class Storage {
   private final ElementType type;
-  private final Buffer own;
+  private final Buffer unbound;
 
-  // These change only in a stand-in.
+  // Only bindTo changes these fields.
   private Buffer buffer;
   private @Nullable ByteBuffer bytes;
   private @Nullable SharedPlace place;
@@ -27,7 +31,7 @@ public final class Storage {
 
   private Storage(ElementType type, Buffer buffer, @Nullable ByteBuffer bytes) {
     this.type = type;
-    this.own = buffer;
+    this.unbound = buffer;
     this.buffer = buffer;
     this.bytes = bytes;
   }
@@ -80,34 +84,34 @@ public final class Storage {
   }
 
   /**
-   * Makes an empty array's storage stand in for a span, or for nothing again, so that a plan over
-   * it can run on any tensor. Only copying, combining and the test for overlap follow it.
+   * Makes an empty placeholder point at a span, or at nothing again, so that a cached plan can run
+   * on any tensor. Only copying, combining and the test for overlap follow the pointer.
    */
-  public void standFor(@Nullable Span span) {
-    buffer = span == null ? own : span.storage().buffer;
+  public void bindTo(@Nullable Span span) {
+    buffer = span == null ? unbound : span.storage().buffer;
     bytes = span == null ? null : span.storage().bytes;
     place = span == null ? null : span.storage().place;
     base = span == null ? 0 : span.offset();
   }
 
-  /** Null unless the elements are in a file that other processes can map. */
+  /** The file that holds the elements, if other processes can map it. */
   public @Nullable SharedFile sharedFile() {
     return place == null ? null : place.file();
   }
 
-  /** Of an element of a storage that has a {@link #sharedFile}, in bytes. */
+  /** The byte offset of an element in the {@link #sharedFile}. */
   public int offsetInFile(int position) {
     return requireNonNull(place).byteOffset() + index(position) * type.bytes();
   }
 
-  /** Where other processes find an element; null unless it is in shared memory that is on offer. */
+  /** Where other processes can map an element; null unless its shared file is still open. */
   public @Nullable SharedPlace placeOf(int position) {
     return place == null || !place.file().isOpen()
         ? null
         : new SharedPlace(place.file(), offsetInFile(position));
   }
 
-  /** Some elements of a storage that is a view, with a position of their own. */
+  /** The bytes of some elements, as an independent buffer. The storage must be a view of bytes. */
   public ByteBuffer window(int position, int count) {
     return bytes().slice(index(position) * type.bytes(), count * type.bytes());
   }
@@ -149,7 +153,7 @@ public final class Storage {
     return this == other || (bytes == other.bytes && (!isArray() || array() == other.array()));
   }
 
-  /** Copies, converting if the target's type is another. */
+  /** Copies elements, converting them to the target's type. */
   public void convertTo(int position, Storage target, int targetPosition, int count) {
     if (type == target.type) {
       copyTo(position, target, targetPosition, count);

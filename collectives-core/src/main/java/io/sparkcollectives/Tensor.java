@@ -37,32 +37,32 @@ public final class Tensor implements Serializable {
     return span;
   }
 
-  /** Whether the shape is that one. Unlike {@link #shape}, it allocates nothing. */
+  /** Compares the shape without the copy that {@link #shape} makes. */
   boolean hasShape(int[] other) {
     return Arrays.equals(shape, other);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(float[] values, int... shape) {
     return wrap(ElementType.FLOAT32, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(double[] values, int... shape) {
     return wrap(ElementType.FLOAT64, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(int[] values, int... shape) {
     return wrap(ElementType.INT32, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(long[] values, int... shape) {
     return wrap(ElementType.INT64, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(byte[] values, int... shape) {
     return wrap(ElementType.INT8, values, shape);
   }
@@ -76,6 +76,7 @@ public final class Tensor implements Serializable {
     return wrap(type, bits, shape);
   }
 
+  /** A new tensor of zeros on the heap. */
   public static Tensor zeros(ElementType type, int... shape) {
     int[] own = Checks.present(shape, "shape").clone();
     return new Tensor(Span.allocate(Checks.present(type, "type"), Shapes.size(own)), own);
@@ -91,6 +92,7 @@ public final class Tensor implements Serializable {
     return span.type();
   }
 
+  /** A copy of the dimensions, outermost first. */
   public int[] shape() {
     return shape.clone();
   }
@@ -131,27 +133,27 @@ public final class Tensor implements Serializable {
     return new Tensor(span.copyAs(Checks.present(type, "type")), shape);
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public float[] toFloatArray() {
     return (float[]) span.copyAs(ElementType.FLOAT32).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public double[] toDoubleArray() {
     return (double[]) span.copyAs(ElementType.FLOAT64).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public int[] toIntArray() {
     return (int[]) span.copyAs(ElementType.INT32).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public long[] toLongArray() {
     return (long[]) span.copyAs(ElementType.INT64).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public byte[] toByteArray() {
     return (byte[]) span.copyAs(ElementType.INT8).array();
   }
@@ -234,7 +236,7 @@ public final class Tensor implements Serializable {
     return new Serialized(elementType(), span.compactArray(), shape);
   }
 
-  /** Holds only a view's own elements. Stored bytes name this class and its components. */
+  /** A tensor's Java-serialized form. Stored bytes name this record and its components. */
   private record Serialized(ElementType type, Object array, int[] shape) implements Serializable {
     private Object readResolve() {
       return wrap(type, array, shape);

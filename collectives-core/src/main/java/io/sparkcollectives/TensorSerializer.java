@@ -5,7 +5,11 @@ import com.esotericsoftware.kryo.Serializer;
 import com.esotericsoftware.kryo.io.Input;
 import com.esotericsoftware.kryo.io.Output;
 
-/** Lets any Kryo carry a tensor, with nothing else to register. Users store what it writes. */
+/**
+ * A tensor's Kryo form, which needs no registration. Users store it, so it must not change.
+ *
+ * @hidden Public only because Kryo instantiates it.
+ */
 public final class TensorSerializer extends Serializer<Tensor> {
   private static final int CHUNK_ELEMENTS = 8192;
 

@@ -25,7 +25,7 @@ public final class Topology implements Serializable {
     this.root = TopologyRules.check(successor, step);
   }
 
-  /** A user's own tree. The root's successor is -1, and its step is ignored. */
+  /** Your own tree, from each rank's successor and step. The root's successor is -1. */
   public static Topology of(int[] successor, int[] step) {
     return new Topology(
         Checks.present(successor, "successor").clone(), Checks.present(step, "step").clone());
@@ -36,16 +36,17 @@ public final class Topology implements Serializable {
     return rooted(size, root, v -> 0, v -> 0);
   }
 
-  /** Every rank sends to the one before it, counting on from the root. */
+  /** A chain from the root through the following ranks, each of which sends to the one before. */
   public static Topology chain(int size, int root) {
     return rooted(size, root, v -> v - 1, v -> size - 1 - v);
   }
 
+  /** A binomial tree: {@link #kNomial} with k = 2. */
   public static Topology binomial(int size, int root) {
     return kNomial(size, root, 2);
   }
 
-  /** At each step, the first of every {@code k} remaining ranks hears from the others. */
+  /** A tree in which, at each step, the first of every {@code k} remaining ranks gets the rest. */
   public static Topology kNomial(int size, int root, int k) {
     require(k >= 2, "k is %d; a k-nomial tree needs 2 or more.", k);
     return rooted(
@@ -60,7 +61,7 @@ public final class Topology implements Serializable {
     return v % k == 0 ? k * lowestPlace(v / k, k) : 1;
   }
 
-  /** Every rank has up to {@code k} predecessors, filled level by level from the root. */
+  /** A tree in which every rank has up to {@code k} children, filled level by level. */
   public static Topology kAry(int size, int root, int k) {
     require(k >= 1, "k is %d; a k-ary tree needs 1 or more.", k);
     IntUnaryOperator parent = v -> (v - 1) / k;
@@ -76,7 +77,7 @@ public final class Topology implements Serializable {
     return depth;
   }
 
-  /** Turns a tree rooted at 0 round until its root is {@code root}. */
+  /** Rotates the ranks of a tree that is rooted at 0, so that its root is {@code root}. */
   private static Topology rooted(
       int size, int root, IntUnaryOperator parent, IntUnaryOperator time) {
     require(size >= 1, "size is %d; expected 1 or more.", size);
@@ -104,6 +105,7 @@ public final class Topology implements Serializable {
     return successor[rank];
   }
 
+  /** The time step at which a rank sends to its successor. The root's step is ignored. */
   public int step(int rank) {
     return step[rank];
   }

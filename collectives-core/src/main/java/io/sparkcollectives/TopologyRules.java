@@ -7,11 +7,11 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
 
-/** What makes successors and steps a topology. */
+/** Checks that a user's successors and steps form a valid {@link Topology}. */
 final class TopologyRules {
   private TopologyRules() {}
 
-  /** Gives the root, or throws naming the ranks that break a rule. */
+  /** Returns the root, or throws an error that names the ranks that break a rule. */
   static int check(int[] successor, int[] step) {
     int size = successor.length;
     require(

@@ -14,11 +14,12 @@ public final class Transfer {
     this.send = send;
   }
 
+  /** A send of the tensor to the rank {@code peer}. */
   public static Transfer send(Tensor tensor, int peer) {
     return new Transfer(tensor, peer, true);
   }
 
-  /** Fills the tensor, which must have the type and size of the one that is sent. */
+  /** A receive into the tensor, which must have the type and size of the tensor that is sent. */
   public static Transfer receive(Tensor tensor, int peer) {
     return new Transfer(tensor, peer, false);
   }

@@ -89,7 +89,7 @@ class AllocateTest {
                               who -> {
                                 Tensor data = inputs.get(comm.rank()).to(ElementType.FLOAT32);
                                 if ((who >> comm.rank() & 1) == 1) {
-                                  data = Allocated.copyOf(comm, data);
+                                  data = AllocatedTensors.copyOf(comm, data);
                                 }
                                 comm.allReduce(data, ReduceOp.SUM);
                                 return data;
@@ -124,9 +124,9 @@ class AllocateTest {
         .option(setting, value)
         .forEach(
             comm -> {
-              Tensor data = Allocated.copyOf(comm, counting(length, 1));
+              Tensor data = AllocatedTensors.copyOf(comm, counting(length, 1));
               comm.allReduce(data, ReduceOp.SUM);
-              assertThat(Allocated.mappedBytes().filter(bytes -> bytes == 4L * length))
+              assertThat(AllocatedTensors.mappedBytes().filter(bytes -> bytes == 4L * length))
                   .hasSize(mappings);
               comm.barrier();
               assertThat(data).isEqualTo(counting(length, 2));
@@ -165,7 +165,8 @@ class AllocateTest {
   @Test
   void aTensorOutlivesItsGangAndAViewItsTensor() throws InterruptedException {
     int length = 1 << 18;
-    List<Tensor> kept = LocalGroup.run(2, comm -> Allocated.copyOf(comm, counting(length, 1)));
+    List<Tensor> kept =
+        LocalGroup.run(2, comm -> AllocatedTensors.copyOf(comm, counting(length, 1)));
     FloatBuffer view =
         LocalGroup.run(1, comm -> comm.allocate(ElementType.FLOAT32, length).asFloatBuffer())
             .get(0);
@@ -181,14 +182,14 @@ class AllocateTest {
   /** Mapped by owner and peer, all that the ranks allocate would be 4 GiB. */
   @Test
   void droppedTensorsAreFreedWhileTheGangRuns() throws IOException {
-    long before = Allocated.mappedBytes().sum();
+    long before = AllocatedTensors.mappedBytes().sum();
     LocalGroup.forEach(
         2,
         comm -> {
           for (int i = 0; i < 64; i++) {
             comm.allReduce(
                 comm.allocate(ElementType.INT8, 16 << 20).slice(0, 1 << 16), ReduceOp.SUM);
-            assertThat(Allocated.mappedBytes().sum() - before).isLessThan(3L << 29);
+            assertThat(AllocatedTensors.mappedBytes().sum() - before).isLessThan(3L << 29);
           }
         });
   }

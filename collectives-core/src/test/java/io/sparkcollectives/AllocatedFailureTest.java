@@ -2,7 +2,7 @@ package io.sparkcollectives;
 
 import io.sparkcollectives.local.LocalGroup;
 
-/** The same failures, with segments so short that even the smallest tensors are lent. */
+/** Repeats FailureTest with segments so short that even the smallest tensors travel zero-copy. */
 class AllocatedFailureTest extends FailureTest {
   @Override
   LocalGroup group(int ranks) {

@@ -25,7 +25,7 @@ class AsyncCallsTest {
 
   @Test
   void everyCallHasANonBlockingForm() throws NoSuchMethodException {
-    Set<String> local = Set.of("rank", "size", "using", "async", "metrics", "allocate");
+    Set<String> local = Set.of("rank", "size", "using", "async", "metrics", "allocate", "log");
     for (Method call : Communicator.class.getMethods()) {
       if (!local.contains(call.getName())) {
         Method twin = AsyncCommunicator.class.getMethod(call.getName(), call.getParameterTypes());

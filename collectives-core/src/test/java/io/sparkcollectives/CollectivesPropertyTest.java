@@ -70,7 +70,7 @@ class CollectivesPropertyTest {
                 case 2 -> comm.rank() % 2 == 0;
                 default -> new Random(values.hashCode()).nextInt(3) > 0;
               };
-      return allocated ? Allocated.copyOf(comm, values) : values;
+      return allocated ? AllocatedTensors.copyOf(comm, values) : values;
     }
 
     Tensor zeros(int... shape) {

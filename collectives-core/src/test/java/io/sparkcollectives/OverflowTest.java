@@ -87,7 +87,7 @@ class OverflowTest {
                 comm.scan(scanned, ReduceOp.AVG);
                 assertThat(scanned).isEqualTo(mean(type, comm.rank() + 1));
                 for (int repeat = 0; repeat < 2; repeat++) {
-                  Tensor allocated = Allocated.copyOf(comm, values(type, comm.rank()));
+                  Tensor allocated = AllocatedTensors.copyOf(comm, values(type, comm.rank()));
                   comm.allReduce(allocated, ReduceOp.AVG);
                   assertThat(allocated).isEqualTo(expected);
                 }

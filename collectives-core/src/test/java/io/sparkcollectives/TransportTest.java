@@ -25,7 +25,9 @@ class TransportTest {
   /** By their size, because other tests leave allocated tensors to the collector. */
   private static long sharedMappings() throws IOException {
     int link = SharedLink.memoryFor(256 << 10, Runtime.getRuntime().availableProcessors() < 2);
-    return Allocated.mappedBytes().filter(bytes -> link <= bytes && bytes < link + 65536).count();
+    return AllocatedTensors.mappedBytes()
+        .filter(bytes -> link <= bytes && bytes < link + 65536)
+        .count();
   }
 
   @ParameterizedTest

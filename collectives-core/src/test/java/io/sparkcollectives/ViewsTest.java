@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Timeout;
 
 @Timeout(60)
 class ViewsTest {
-  /** Its reduceScatter adds 100 to every sum, which shows that it ran. */
+  /** A view whose reduceScatter adds 100 to every sum, which shows that it ran. */
   private static Communicator marked(Communicator comm) {
     return comm.using(
         (plain, data, op, counts) -> {
@@ -46,19 +46,9 @@ class ViewsTest {
   }
 
   @Test
-  void itsFunctionsGetTheAlgorithm() {
+  void pluggedInFunctionsGetTheAlgorithm() {
     assertThatThrownBy(
             () -> LocalGroup.forEach(2, comm -> marked(comm).using(Algorithm.TREE).sum(1L)))
         .hasMessageContainingAll("reduceScatter", "cannot use TREE");
-  }
-
-  @Test
-  void theOperatorsSettingsAreAcceptedWithoutTheirModule() {
-    assertThat(
-            LocalGroup.of(2)
-                .option("device", "cpu")
-                .option("npuResource", "ascend")
-                .run(Communicator::rank))
-        .containsExactly(0, 1);
   }
 }

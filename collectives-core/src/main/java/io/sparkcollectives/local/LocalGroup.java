@@ -14,8 +14,8 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Runs a function on several ranks, each a thread, with no Spark context. They talk over loopback
- * sockets through the same engine as ranks on a cluster.
+ * Runs a function on several ranks, each a thread, with no Spark context. The ranks use the same
+ * engine and transports as ranks on a cluster, so this suits unit tests. A group is immutable.
  */
 public final class LocalGroup implements Serializable {
   private static final long serialVersionUID = 1;
@@ -26,7 +26,7 @@ public final class LocalGroup implements Serializable {
     R apply(Communicator comm) throws Exception;
   }
 
-  /** What each rank does. */
+  /** What each rank does, if it has no result. */
   @FunctionalInterface
   public interface RankAction extends Serializable {
     void accept(Communicator comm) throws Exception;
@@ -43,16 +43,17 @@ public final class LocalGroup implements Serializable {
     this.settings = settings;
   }
 
-  /** A group to give options to. */
+  /** A group of this many ranks, to give options to before running it. */
   public static LocalGroup of(int ranks) {
     return new LocalGroup(GangSpec.checkRanks(ranks), Settings.DEFAULTS, Map.of());
   }
 
+  /** A copy with one setting changed, such as {@code ("timeout", "30s")}. */
   public LocalGroup option(String name, String value) {
     return new LocalGroup(ranks, settings.with(name, value), resources);
   }
 
-  /** Deals out devices to the ranks in turn, as Spark's resources: {@code ("gpu", "0", "1")}. */
+  /** A copy whose ranks get these devices in turn, as from Spark: {@code ("gpu", "0", "1")}. */
   public LocalGroup resource(String name, String... addresses) {
     require(
         Checks.present(addresses, "addresses").length > 0,
@@ -63,7 +64,7 @@ public final class LocalGroup implements Serializable {
   }
 
   /**
-   * Gives one result per rank, in rank order.
+   * Runs the function on each of {@code ranks} threads, and returns the results in rank order.
    *
    * @throws CollectiveException with the first failure, whose exception is the cause
    */

@@ -8,9 +8,9 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 
 /**
- * Compares what the ranks are about to do. The engine does so for each call by itself; this is for
- * work of several calls, whose tiles could match though the wholes differ. All are collective
- * calls.
+ * Compares what the ranks are about to do. The engine compares each single call; this is for work
+ * of several calls, whose tiles could match though the wholes differ. Methods that take a
+ * communicator are collective calls.
  */
 public final class Agreement {
   private Agreement() {}
@@ -47,7 +47,7 @@ public final class Agreement {
         .toList();
   }
 
-  /** A short text that stands for many numbers. */
+  /** A short hash of many numbers, for the description of a call. */
   public static String abridged(int[] numbers) {
     return Long.toHexString(Fingerprint.of(numbers));
   }

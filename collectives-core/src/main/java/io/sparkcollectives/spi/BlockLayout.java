@@ -4,7 +4,7 @@ import io.sparkcollectives.internal.util.Fingerprint;
 import java.io.Serializable;
 import java.util.stream.IntStream;
 
-/** Consecutive blocks of a range, given by where each starts. */
+/** A range from 0 cut into consecutive blocks, such as the rows of a tensor among the ranks. */
 public final class BlockLayout implements Serializable {
   private static final long serialVersionUID = 1;
   private final int[] starts;

@@ -5,18 +5,19 @@ import io.sparkcollectives.Tensor;
 import java.util.Arrays;
 import java.util.function.BiConsumer;
 
-/** Uneven blocks of rows, each padded to the longest, as a vendor's operators want them. */
+/** Pads uneven blocks of rows to the longest, for vendors' operators that need equal blocks. */
 public record EqualBlocks(BlockLayout uneven) {
+  /** The rows of each padded block. */
   public int rows() {
     return Arrays.stream(uneven.counts()).max().orElse(0);
   }
 
-  /** Room for all padded blocks of a matrix like this one. */
+  /** Allocates all padded blocks, with the model's type and row size. */
   public Tensor blank(Tensor model) {
     return Tensors.zerosLike(model, (long) uneven.blocks() * rows());
   }
 
-  /** Gives each block of the tight matrix with its place in the padded one. */
+  /** Passes each block of the unpadded matrix, and its place in the padded one, to the action. */
   public void forEach(Tensor tight, Tensor padded, BiConsumer<Span, Span> action) {
     int rows = rows();
     for (int block = 0; block < uneven.blocks(); block++) {

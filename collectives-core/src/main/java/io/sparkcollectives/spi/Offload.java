@@ -8,23 +8,25 @@ import io.sparkcollectives.Transfer;
 import java.util.List;
 import java.util.function.Function;
 
-/** Another library's collectives among the ranks of one communicator. No tensor is empty. */
+/**
+ * Collectives that another library, such as HCCL, runs for one communicator. No tensor is empty.
+ */
 public interface Offload {
   /**
-   * A collective call. Gives a view whose calls of this interface go to the library.
+   * Makes a view whose calls of this interface go to the library. This is a collective call.
    *
-   * @param connect a collective call for one group of ranks: this, and any that is split from it
+   * @param connect a collective call that connects one group: this one, and any split from it
    */
   static Communicator view(Communicator comm, Function<Communicator, Offload> connect) {
     return Rank.Backend.of(comm).offloaded(connect);
   }
 
-  /** Throws IllegalArgumentException for a reduction that it lacks. */
+  /** Throws IllegalArgumentException for a reduction that the library lacks. */
   void checkReducer(ReduceOp op, ElementType type);
 
   void allReduce(Tensor data, ReduceOp op, Tensor out);
 
-  /** In equal blocks. */
+  /** Gives each rank one of the equal blocks of the reduction. */
   void reduceScatter(Tensor data, ReduceOp op, Tensor out);
 
   void allGather(Tensor mine, Tensor out);

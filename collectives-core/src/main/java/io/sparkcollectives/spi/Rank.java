@@ -11,11 +11,9 @@ import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
 
-/**
- * What an operator may know of the rank that it runs on. Its {@code toString} names it in errors.
- */
+/** An operator's view of the rank that it runs on. Its {@code toString} names it in errors. */
 public interface Rank {
-  /** Block numbers of an allToAll go up to the square of this. */
+  /** The largest gang. An allToAll numbers its blocks up to the square of this, in an int. */
   int MAX_RANKS = 32768;
 
   /** What the library's own communicators implement, for the static methods of this package. */
@@ -45,21 +43,19 @@ public interface Rank {
     return Backend.of(comm).context();
   }
 
-  /**
-   * The same ranks without any view's algorithm, functions or library, for an operator's own use.
-   */
+  /** The same group with no forced algorithm, plugged-in functions or offloading. */
   static Communicator builtIn(Communicator comm) {
     return Backend.of(comm).builtIn();
   }
 
-  /** Equal for the ranks of one machine, even in different containers or pods. */
+  /** An id that is equal for the ranks of one machine, even in different containers or pods. */
   static long machine(Communicator comm) {
     return Backend.of(comm).machine();
   }
 
   Settings settings();
 
-  /** As Spark knows it. */
+  /** The host's name as Spark knows it. */
   String host();
 
   /** How many threads this rank may compute with. */
@@ -68,19 +64,19 @@ public interface Rank {
   /** The address of this rank's device, for a name such as "gpu". */
   Optional<String> resource(String name);
 
-  /** Runs a clean-up when the rank ends, unless the action that this gives is run before. */
+  /** Registers a clean-up for when the rank ends. Running the returned action cancels it. */
   Runnable atEnd(Runnable cleanUp);
 
   /**
-   * Refuses work that the heap cannot hold beside that of the JVM's other ranks.
+   * Reserves heap, or refuses work that does not fit beside that of the JVM's other ranks.
    *
-   * @param what starts the message
+   * @param what the work that needs the heap; starts the error message
    * @param remedy what would help besides more memory
    */
   void reserveHeap(long bytes, String what, String remedy);
 
   /**
-   * Zeros that peers use in place, like those of {@link Communicator#allocate}. Empty if shared
+   * Allocates zeros that peers use in place, as {@link Communicator#allocate} does. Empty if shared
    * memory is short, or would gain nothing: no peer is on this host, or the values are few.
    */
   default Optional<SharedMemory> share(ElementType type, int count) {
@@ -91,18 +87,18 @@ public interface Rank {
   void checkAlive();
 
   /**
-   * The same for a wait that began at a nanoTime. It also fails the gang once that has outlasted
-   * the setting {@code timeout}.
+   * Like {@link #checkAlive}, but also fails the gang if a wait that began at {@code since}, a
+   * nanoTime, has outlasted the setting {@code timeout}.
    */
   void checkWait(long since, String forWhat);
 
-  /** Ends the gang for good. Gives its first failure, which may be another rank's. */
+  /** Fails the gang with no retry. Returns its first failure, which may be another rank's. */
   CollectiveException fail(Throwable error);
 
-  /** The same for an error in reading input, after which the gang runs again. */
+  /** Fails this attempt of the gang for an error in reading input, after which it is retried. */
   CollectiveException failToRead(IOException error);
 
-  /** Runs one rank's part of a call that its peers cannot go on without. */
+  /** Runs local work that the peers depend on, and fails the gang if it throws. */
   default <R> R orFailGang(Callable<R> part) {
     try {
       return part.call();
@@ -111,7 +107,7 @@ public interface Rank {
     }
   }
 
-  /** Sends a line to whoever watches the gang on the driver. */
+  /** Sends a log line to the driver. */
   void log(String line);
 
   /** Adds a bar to the timeline, from a nanoTime until now. */

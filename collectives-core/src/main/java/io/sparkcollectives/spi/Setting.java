@@ -12,7 +12,12 @@ import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** One named setting, with its default and its parser. */
+/**
+ * One named setting.
+ *
+ * @param fallback the default, as text
+ * @param expected describes the valid values, for error messages
+ */
 public record Setting<T>(
     String name, String fallback, String expected, Function<String, Optional<T>> parser) {
   private static final Pattern DURATION = Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(\\w*)");
@@ -37,10 +42,10 @@ public record Setting<T>(
 
   private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
 
-  /** Nanosecond arithmetic on anything longer would overflow. */
+  /** The longest duration. Nanosecond arithmetic on a longer one would overflow. */
   private static final Duration LONGEST = Duration.ofDays(36500);
 
-  /** Throws IllegalArgumentException that says what is expected. */
+  /** Parses a value, or throws an IllegalArgumentException that says what is expected. */
   public T parse(String text) {
     return parser
         .apply(text.trim())
@@ -81,7 +86,7 @@ public record Setting<T>(
     return oneOf(name, List.of(fallback, !fallback));
   }
 
-  /** The first value is the default. Each is written as its {@code toString}, in any case. */
+  /** A choice of values, each written as its {@code toString}. The first is the default. */
   public static <T> Setting<T> oneOf(String name, List<T> values) {
     List<String> words =
         values.stream().map(value -> value.toString().toLowerCase(Locale.ROOT)).toList();
@@ -92,7 +97,7 @@ public record Setting<T>(
         text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny());
   }
 
-  /** The empty text stands for "not set". */
+  /** A setting with no default, for which the empty text means "not set". */
   public static <T> Setting<Optional<T>> optional(String name, Function<String, T> read) {
     return new Setting<>(
         name,

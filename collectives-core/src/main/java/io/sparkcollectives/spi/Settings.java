@@ -30,7 +30,7 @@ public final class Settings implements Serializable {
     this.given = given;
   }
 
-  /** The core's settings, and those of the modules on the class path. */
+  /** The settings of all modules on the class path, the core included. */
   private static List<Setting<?>> known() {
     List<Setting<?>> all = new ArrayList<>(List.of(REPRODUCIBLE));
     ServiceLoader.load(Settings.Module.class, Settings.class.getClassLoader())
@@ -38,7 +38,7 @@ public final class Settings implements Serializable {
     return List.copyOf(all);
   }
 
-  /** The name may carry the prefix that it has in Spark's configuration. */
+  /** A copy with one value checked and set. The name may start with {@link #PREFIX}. */
   public Settings with(String name, String value) {
     String bare =
         Checks.present(name, "name").startsWith(PREFIX) ? name.substring(PREFIX.length()) : name;
@@ -69,7 +69,7 @@ public final class Settings implements Serializable {
     return get(REPRODUCIBLE);
   }
 
-  /** For messages: "timeout = 30min". */
+  /** A setting and its value for an error message, such as "timeout = 30min". */
   public String describe(Setting<?> setting) {
     return setting.name() + " = " + given.getOrDefault(setting.name(), setting.fallback());
   }
@@ -81,6 +81,7 @@ public final class Settings implements Serializable {
         ALL.stream()
             .map(Setting::name)
             .filter(n -> !n.startsWith("internal."))
+            .sorted()
             .collect(Collectors.joining(", ")));
   }
 }

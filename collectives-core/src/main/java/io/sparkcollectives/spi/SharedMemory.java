@@ -2,12 +2,12 @@ package io.sparkcollectives.spi;
 
 import io.sparkcollectives.Span;
 
-/** The memory of an allocated tensor, which an operator frees itself and never shows to a user. */
+/** Shared memory that an operator frees itself, and so must never show to a user. */
 public interface SharedMemory extends AutoCloseable {
-  /** Touching it after {@link #close} crashes the JVM. */
+  /** The elements. Touching them after {@link #close} crashes the JVM. */
   Span span();
 
-  /** No call on the memory may be pending. */
+  /** Frees the memory. No call that uses it may be pending. */
   @Override
   void close();
 }

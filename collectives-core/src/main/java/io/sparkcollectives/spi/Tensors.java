@@ -16,7 +16,7 @@ import java.util.List;
 public final class Tensors {
   private Tensors() {}
 
-  /** Adds as many values of the same type to the target, element by element. */
+  /** Adds the values to the target, which has the same type and length, element by element. */
   public static void add(Span target, Span values) {
     Arithmetic.SUM.combine(target, values, target);
   }
@@ -36,7 +36,7 @@ public final class Tensors {
     return Tensor.zeros(model.elementType(), Shapes.withRows(model.shape(), (int) rows));
   }
 
-  /** The shape of an argument that must have this many dimensions. */
+  /** Checks that an argument has this many dimensions, and returns its shape. */
   public static int[] shapeWith(int dimensions, Tensor tensor, String name) {
     int[] shape = Checks.present(tensor, name).shape();
     require(
@@ -68,7 +68,7 @@ public final class Tensors {
     return copy.asTensor(shape);
   }
 
-  /** All elements end to end, in one dimension of the given type. */
+  /** Concatenates all elements into one dimension of the given type. */
   public static Tensor join(ElementType type, List<Tensor> parts) {
     Tensor whole = zerosLike(Tensor.zeros(type, 0), parts.stream().mapToLong(Tensor::size).sum());
     int at = 0;

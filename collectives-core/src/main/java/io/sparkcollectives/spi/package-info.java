@@ -1,6 +1,5 @@
 /**
- * All that another module may use beyond the public API: a rank's environment, a tensor's memory,
- * and settings. <b>It may change between releases.</b> Its classes hand their work to the internal
- * packages, which also use them.
+ * What other modules may use beyond the public API: plain data, helpers for tensors, and interfaces
+ * that the engine implements. <b>It may change between releases.</b>
  */
 package io.sparkcollectives.spi;

@@ -9,22 +9,22 @@ import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.Request;
-import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The non-blocking calls: the same work as the blocking ones, started and not waited for.
+ * The non-blocking calls: each starts the plan of its blocking twin, and does not wait.
  *
- * @param plugged whether the user's own reduceScatter and allGather stand in for ours
+ * @param plugged whether the user's own reduceScatter and allGather replace the built-in ones
  */
 record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugged)
     implements AsyncCommunicator {
-  private <R> CompletableFuture<R> start(Work<R> work) {
+  private <R> CompletableFuture<R> start(CallPlan<R> work) {
     return planner.engine().start(planner.request(work));
   }
 
@@ -74,23 +74,23 @@ record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugge
 
   @Override
   public CompletableFuture<Tensor> allToAll(Tensor data) {
-    return start(new Exchanges(planner).allToAll(data, null));
+    return start(new AllToAlls(planner).allToAll(data, null));
   }
 
   @Override
   public CompletableFuture<Tensor> allToAllInto(Tensor data, Tensor out) {
-    return start(new Exchanges(planner).allToAll(data, Checks.present(out, "out")));
+    return start(new AllToAlls(planner).allToAll(data, Checks.present(out, "out")));
   }
 
   @Override
   public CompletableFuture<List<Tensor>> allToAllV(List<Tensor> parts) {
-    return start(new Exchanges(planner).allToAllV(parts));
+    return start(new AllToAlls(planner).allToAllV(parts));
   }
 
   @Override
   public CompletableFuture<Tensor> allToAllVInto(
       Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
-    return start(new Exchanges(planner).allToAllV(data, sendCounts, out, receiveCounts));
+    return start(new AllToAlls(planner).allToAllV(data, sendCounts, out, receiveCounts));
   }
 
   @Override
@@ -130,13 +130,13 @@ record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugge
 
   @Override
   public CompletableFuture<Void> barrier() {
-    Request<?> barrier = planner.request(planner.agree(planner.call(Operation.BARRIER)));
+    Request<?> barrier = planner.request(planner.agree(planner.call(CallKind.BARRIER)));
     return planner.engine().startAll(List.of(barrier));
   }
 
   @Override
   public CompletableFuture<Void> batchSendRecv(List<Transfer> transfers) {
-    return planner.engine().startAll(Batch.requests(planner, transfers));
+    return planner.engine().startAll(TransferBatch.requests(planner, transfers));
   }
 
   @Override

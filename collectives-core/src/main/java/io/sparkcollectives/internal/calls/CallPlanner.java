@@ -9,14 +9,14 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
-import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.BlockMemory;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.Engine;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.engine.Request;
-import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
@@ -30,12 +30,12 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What every call needs to turn its arguments into work: the group, the forced algorithm, and the
- * checks that several calls share.
+ * What every call needs to turn its arguments into a {@link CallPlan}: the group, the forced
+ * algorithm, and the argument checks that several calls share.
  *
- * @param label the call that the user made, where this one is only a part of it
+ * @param label the call that the user made, if the planned call is only a part of it
  */
-record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) {
+record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind label) {
   int rank() {
     return group.rank;
   }
@@ -53,16 +53,16 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
   }
 
   /** A request that runs once, in the group's queue of collectives. */
-  <R> Request<R> request(Work<R> work) {
+  <R> Request<R> request(CallPlan<R> work) {
     return new Request<>(engine(), group.collectives, work, false);
   }
 
   /** A request that can run any number of times. The plan must have one phase. */
-  <R> Request<R> reusableRequest(Work<R> work) {
+  <R> Request<R> reusableRequest(CallPlan<R> work) {
     return new Request<>(engine(), group.collectives, work, true);
   }
 
-  CallPlanner labelled(Operation outer) {
+  CallPlanner labelled(CallKind outer) {
     return new CallPlanner(group, algorithm, label == null ? outer : label);
   }
 
@@ -70,12 +70,12 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return new CallPlanner(group, Algorithm.AUTO, label);
   }
 
-  Call call(Operation operation) {
+  Call call(CallKind operation) {
     return Call.of(label == null ? operation : label).using(algorithm);
   }
 
-  /** A call in which all ranks have a tensor of this type and shape. */
-  Call call(Operation operation, Tensor data) {
+  /** Describes a call in which all ranks have a tensor of this type and shape. */
+  Call call(CallKind operation, Tensor data) {
     return call(operation)
         .values(Checks.present(data, "data").elementType(), data.size())
         .agreeingOn(Fingerprint.of(data.shape()));
@@ -101,13 +101,13 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return schedule(call, collective, bytes, op.isCommutative(), exact);
   }
 
-  /** The hosts decide the order of a reduction only if that cannot show, or the user allows it. */
+  /** Reduces host by host only if the order cannot change the result, or the user allows it. */
   private Schedule schedule(
       Call call, Collective collective, long bytes, boolean commutative, boolean exact) {
     boolean byHost =
         algorithm == Algorithm.AUTO
             && commutative
-            && group.hosts.helpWith(collective)
+            && group.hosts.helpsWith(collective)
             && (exact || !group.context.settings().isReproducible());
     AlgorithmTable.Entry entry =
         byHost
@@ -117,35 +117,38 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return group.schedule(entry, rooted ? call.root() : -1, byHost);
   }
 
-  /** One schedule that reduces nothing. */
-  <R> Work<R> move(Call call, Schedule schedule, Blocks blocks, R result) {
-    return new Work.Phase<>(call, schedule, blocks, null, () -> new Work.Done<>(result));
+  /** Plans one schedule that moves data and reduces nothing. */
+  <R> CallPlan<R> move(Call call, Schedule schedule, BlockMemory blocks, R result) {
+    return new CallPlan.Phase<>(call, schedule, blocks, null, () -> new CallPlan.Done<>(result));
   }
 
-  /** Like {@link #move}, for a call whose received blocks arrive in their final place. */
-  Work<List<Tensor>> moveInto(Call call, Schedule schedule, List<Tensor> blocks) {
-    Blocks memory =
-        Blocks.inPlace(blocks.get(0).elementType(), block -> Span.of(blocks.get(block)));
+  /** Like {@link #move}, with a tensor for each block. The result is the list of them. */
+  CallPlan<List<Tensor>> moveInto(Call call, Schedule schedule, List<Tensor> blocks) {
+    BlockMemory memory =
+        BlockMemory.inPlace(blocks.get(0).elementType(), block -> Span.of(blocks.get(block)));
     return move(call, schedule, memory, blocks);
   }
 
-  /** Empty messages that carry only the call's header, so that all ranks compare it. */
-  Work<Boolean> agree(Call call) {
+  /** Plans a barrier. Its messages carry only the call's header, which all ranks compare. */
+  CallPlan<Boolean> agree(Call call) {
     Span nothing = Span.allocate(ElementType.INT8, 0);
-    Blocks blocks = Blocks.inPlace(ElementType.INT8, block -> nothing);
+    BlockMemory blocks = BlockMemory.inPlace(ElementType.INT8, block -> nothing);
     return move(call, schedule(call, Collective.BARRIER, 0), blocks, true);
   }
 
-  /** For a call that touches its tensors on the caller's thread, and not as work. */
-  void awaitTurn(Footprint footprint) {
-    engine().awaitTurn(group.collectives, footprint);
+  /** Waits for earlier calls on this memory. For a call that runs outside the engine. */
+  void awaitTurn(MemoryAccess access) {
+    engine().awaitTurn(group.collectives, access);
   }
 
-  /** One message to or from a peer. */
-  <R> Work<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
+  /** Plans one message to or from a peer. */
+  <R> CallPlan<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
     Step step = sending ? Step.send(peer, 0) : Step.receive(peer, Step.Merge.OVERWRITE, 0);
     return move(
-        call, new Schedule(1, List.of(step)), Blocks.inPlace(span.type(), block -> span), result);
+        call,
+        new Schedule(1, List.of(step)),
+        BlockMemory.inPlace(span.type(), block -> span),
+        result);
   }
 
   int checkRank(int value, String name) {
@@ -175,7 +178,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
         : checkCounts(counts, "counts", data);
   }
 
-  /** Rows per rank, which must add up to the tensor's. */
+  /** Checks that there is a count of rows for each rank, and that they add up to the tensor's. */
   BlockLayout checkCounts(int[] counts, String name, Tensor tensor) {
     require(
         Checks.present(counts, name).length == size(),
@@ -193,7 +196,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return BlockLayout.of(counts);
   }
 
-  /** The caller's tensor if it can hold {@code rows} rows like the model's, or else a new one. */
+  /** Checks that {@code out} holds {@code rows} rows like the model's; allocates it if null. */
   static Tensor output(@Nullable Tensor out, Tensor model, long rows) {
     if (out == null) {
       return Tensors.zerosLike(model, rows);
@@ -207,7 +210,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return out;
   }
 
-  /** A tensor may be its own block of the other, as in MPI's in-place calls, but no other part. */
+  /** Refuses overlapping tensors, unless one is this rank's block of the other, as MPI allows. */
   static void checkApart(Span part, Span whole, @Nullable Span ownBlock) {
     require(
         !part.overlaps(whole) || (ownBlock != null && part.isSame(ownBlock)),
@@ -215,7 +218,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
         ownBlock == null ? "" : ", or exactly this rank's own block");
   }
 
-  static Blocks.Locator cut(Span data, BlockLayout rows, int rowSize) {
+  static BlockMemory.Locator cut(Span data, BlockLayout rows, int rowSize) {
     return block -> data.slice(rows.start(block) * rowSize, rows.count(block) * rowSize);
   }
 }

@@ -16,9 +16,9 @@ import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.Call;
-import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.transport.Allocator;
@@ -31,8 +31,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The blocking calls: each plans its work and has the engine run it on the caller's thread. Its
- * subclasses are views, which a further view or a split keeps.
+ * The blocking calls: each makes its plan and has the engine run it on the caller's thread.
+ * Subclasses are views, which outlast a further view or a split.
  */
 public class GroupCommunicator implements Rank.Backend {
   final CallPlanner planner;
@@ -41,11 +41,11 @@ public class GroupCommunicator implements Rank.Backend {
     this.planner = planner;
   }
 
-  /** The communicator of the whole gang, which must have met. */
+  /** The communicator of the whole gang. All ranks must have joined. */
   public static Communicator world(RankContext context, ObjectCodec codec) {
     RankIdentity identity = context.member().identity();
     int[] everyone = IntStream.range(0, identity.spec().size()).toArray();
-    Group group = new Group(context, codec, 0, everyone, identity.rank());
+    RankGroup group = new RankGroup(context, codec, 0, everyone, identity.rank());
     return new GroupCommunicator(new CallPlanner(group, Algorithm.AUTO, null));
   }
 
@@ -80,12 +80,12 @@ public class GroupCommunicator implements Rank.Backend {
     return planner.context().member().abort(Failure.Kind.FATAL, text);
   }
 
-  /** This kind of view, of another group or with another algorithm. */
+  /** Copies this view for another group or algorithm. */
   GroupCommunicator with(CallPlanner other) {
     return new GroupCommunicator(other);
   }
 
-  private <R> R run(Work<R> work) {
+  private <R> R run(CallPlan<R> work) {
     return planner.engine().run(planner.request(work));
   }
 
@@ -122,11 +122,11 @@ public class GroupCommunicator implements Rank.Backend {
     return run(planSplit(color, key));
   }
 
-  /** A forced algorithm is not passed on, because one that suits a group may not suit its parts. */
-  Work<Communicator> planSplit(int color, int key) {
+  /** Drops a forced algorithm, because one that suits a group may not suit its parts. */
+  CallPlan<Communicator> planSplit(int color, int key) {
     Span mine = Span.of(Tensor.of(new int[] {color, key}));
     return new Gathers(planner)
-        .shareWithAll(Call.of(Operation.SPLIT), mine)
+        .shareWithAll(Call.of(CallKind.SPLIT), mine)
         .map(all -> planner.group().child(color, all.asTensor().toIntArray()))
         .map(child -> with(new CallPlanner(child, Algorithm.AUTO, null)));
   }
@@ -208,22 +208,22 @@ public class GroupCommunicator implements Rank.Backend {
 
   @Override
   public Tensor allToAll(Tensor data) {
-    return run(new Exchanges(planner).allToAll(data, null));
+    return run(new AllToAlls(planner).allToAll(data, null));
   }
 
   @Override
   public void allToAllInto(Tensor data, Tensor out) {
-    run(new Exchanges(planner).allToAll(data, Checks.present(out, "out")));
+    run(new AllToAlls(planner).allToAll(data, Checks.present(out, "out")));
   }
 
   @Override
   public List<Tensor> allToAllV(List<Tensor> parts) {
-    return run(new Exchanges(planner).allToAllV(parts));
+    return run(new AllToAlls(planner).allToAllV(parts));
   }
 
   @Override
   public void allToAllVInto(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
-    run(new Exchanges(planner).allToAllV(data, sendCounts, out, receiveCounts));
+    run(new AllToAlls(planner).allToAllV(data, sendCounts, out, receiveCounts));
   }
 
   @Override
@@ -273,12 +273,12 @@ public class GroupCommunicator implements Rank.Backend {
 
   @Override
   public void barrier() {
-    run(planner.agree(planner.call(Operation.BARRIER)));
+    run(planner.agree(planner.call(CallKind.BARRIER)));
   }
 
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
-    planner.engine().runAll(Batch.requests(planner, transfers));
+    planner.engine().runAll(TransferBatch.requests(planner, transfers));
   }
 
   @Override

@@ -9,9 +9,9 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.Call;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Step;
@@ -22,46 +22,46 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Plans the calls on any objects, from calls on their bytes. An object may hold tensors that an
- * earlier call writes, so it is encoded only when its call's turn has come.
+ * Plans the calls on objects, out of calls on their bytes. An object may hold tensors that an
+ * earlier call writes, so it is encoded only when the earlier calls are done.
  *
- * @param blocking whether the caller waits for that turn, and so gets a bad value's exception
+ * @param blocking whether the caller waits for the encoding, and so gets a bad value's exception
  */
 record ObjectCalls(CallPlanner planner, boolean blocking) {
-  <T> Work<T> broadcast(@Nullable T value, int root) {
-    CallPlanner labelled = planner.labelled(Operation.BROADCAST_OBJECT);
+  <T> CallPlan<T> broadcast(@Nullable T value, int root) {
+    CallPlanner labelled = planner.labelled(CallKind.BROADCAST_OBJECT);
     return encoded(
             planner.rank() == root ? value : null,
             bytes -> new Scatters(labelled).broadcastAny(bytes, root))
         .map(this::decode);
   }
 
-  <T> Work<List<T>> allGather(T value) {
-    Gathers gathers = new Gathers(planner.labelled(Operation.ALL_GATHER_OBJECTS));
+  <T> CallPlan<List<T>> allGather(T value) {
+    Gathers gathers = new Gathers(planner.labelled(CallKind.ALL_GATHER_OBJECTS));
     return encoded(value, gathers::allGatherV).map(this::decodeAll);
   }
 
-  <T> Work<List<T>> gather(T value, int root) {
-    Gathers gathers = new Gathers(planner.labelled(Operation.GATHER_OBJECTS));
+  <T> CallPlan<List<T>> gather(T value, int root) {
+    Gathers gathers = new Gathers(planner.labelled(CallKind.GATHER_OBJECTS));
     return encoded(value, bytes -> gathers.gatherBytes(bytes, root)).map(this::decodeAll);
   }
 
-  /** Up a tree to rank 0 and down again, so each merge runs once and all get the same result. */
-  <T> Work<T> allReduce(T value, Communicator.Merger<T> merger) {
+  /** Merges up a tree and broadcasts, so each merge runs once and all ranks get one result. */
+  <T> CallPlan<T> allReduce(T value, Communicator.Merger<T> merger) {
     Checks.present(merger, "merger");
-    CallPlanner labelled = planner.labelled(Operation.ALL_REDUCE_OBJECT);
-    Call call = labelled.call(Operation.ALL_REDUCE_OBJECT).rootedAt(0);
+    CallPlanner labelled = planner.labelled(CallKind.ALL_REDUCE_OBJECT);
+    Call call = labelled.call(CallKind.ALL_REDUCE_OBJECT).rootedAt(0);
     require(
         planner.algorithm() == Algorithm.AUTO || planner.algorithm() == Algorithm.TREE,
         "allReduceObject cannot use %s, which is not one of its algorithms. These serve: AUTO, TREE.",
         planner.algorithm());
     Schedule tree =
         planner.group().schedule(planner.select(call, Collective.REDUCE, 0, false), 0, false);
-    // Merging a copy leaves the caller's value alone, and finds one that cannot travel.
-    Work<T> work =
+    // Merging a copy leaves the caller's value alone, and finds a value that Kryo refuses.
+    CallPlan<T> work =
         encoded(value, bytes -> labelled.unforced().agree(call).map(agreed -> decode(bytes)));
     for (Step step : tree.steps()) {
-      work = work.then(held -> climb(call, step, held, merger));
+      work = work.then(held -> mergeStep(call, step, held, merger));
     }
     return work.then(
             merged ->
@@ -69,8 +69,8 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
         .map(this::decode);
   }
 
-  /** One step of the tree: a length travels, and then as many bytes. */
-  private <T> Work<T> climb(Call call, Step step, T held, Communicator.Merger<T> merger) {
+  /** One edge of the tree. The child sends its object's length, and then the bytes. */
+  private <T> CallPlan<T> mergeStep(Call call, Step step, T held, Communicator.Merger<T> merger) {
     if (step.receive() == null) {
       int parent = requireNonNull(step.send()).peer();
       Tensor bytes = encode(held);
@@ -86,19 +86,19 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
         .map(bytes -> planner.context().orFailGang(() -> merger.merge(held, decode(bytes))));
   }
 
-  private Work<Tensor> transfer(Call call, int peer, boolean sending, Tensor tensor) {
+  private CallPlan<Tensor> transfer(Call call, int peer, boolean sending, Tensor tensor) {
     return planner.transfer(call, peer, sending, Span.of(tensor), tensor);
   }
 
-  private <R> Work<R> encoded(@Nullable Object value, Function<Tensor, Work<R>> plan) {
+  private <R> CallPlan<R> encoded(@Nullable Object value, Function<Tensor, CallPlan<R>> plan) {
     // Planning for no bytes checks the other arguments before any wait, and describes the call.
-    Call call = ((Work.Unfinished<R>) plan.apply(Tensor.of(new byte[0]))).call();
-    Footprint footprint =
-        value instanceof Tensor tensor ? Footprint.reading(tensor) : Footprint.NONE;
+    Call call = ((CallPlan.Unfinished<R>) plan.apply(Tensor.of(new byte[0]))).call();
+    MemoryAccess access =
+        value instanceof Tensor tensor ? MemoryAccess.reading(tensor) : MemoryAccess.NONE;
     if (!blocking) {
-      return new Work.Start<>(call, footprint, () -> plan.apply(encode(value)));
+      return new CallPlan.Start<>(call, access, () -> plan.apply(encode(value)));
     }
-    planner.awaitTurn(footprint);
+    planner.awaitTurn(access);
     return plan.apply(encode(value));
   }
 

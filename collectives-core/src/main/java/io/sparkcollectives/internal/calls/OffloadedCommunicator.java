@@ -9,8 +9,8 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.CallQueue;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.engine.MemoryAccess;
+import io.sparkcollectives.internal.memory.MeanEncoding;
 import io.sparkcollectives.internal.objects.TensorBytes;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.util.Checks;
@@ -30,8 +30,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A view that hands five calls to another library. Such libraries hang when ranks disagree, so the
- * ranks first compare their calls over our own transports.
+ * A view that hands five calls to another library, such as HCCL. Such libraries hang when ranks
+ * disagree, so the ranks first compare their calls over our own transports.
  */
 final class OffloadedCommunicator extends GroupCommunicator {
   private static final Logger LOG = LoggerFactory.getLogger(OffloadedCommunicator.class);
@@ -39,7 +39,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
   private final Function<Communicator, Offload> connect;
   private final Communicator plain;
 
-  /** That of the group which this was split from, until this has its own. */
+  /** This group's connection to the library. Until {@code connected}, it is the parent group's. */
   private Offload offload;
 
   private boolean connected;
@@ -52,7 +52,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
     this.plain = new GroupCommunicator(planner);
   }
 
-  /** A collective call. */
+  /** Connects the group to the library, in a collective call. */
   static GroupCommunicator connected(CallPlanner planner, Function<Communicator, Offload> connect) {
     Offload offload =
         planner.context().orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
@@ -75,7 +75,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
         : new OffloadedCommunicator(other, connect, offload);
   }
 
-  /** A collective call, which blocks. So a split leaves it to its caller's thread. */
+  /** Connecting is a blocking collective, so it runs on the caller's thread, after the split. */
   @Override
   public Communicator split(int color, int key) {
     OffloadedCommunicator part = (OffloadedCommunicator) super.split(color, key);
@@ -83,7 +83,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
     return part;
   }
 
-  /** After a non-blocking split, the first collective does it. */
+  /** Connects once. After a non-blocking split, the group's first collective does so. */
   private void connect() {
     if (!connected) {
       offload = planner.context().orFailGang(() -> connect.apply(plain));
@@ -92,7 +92,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
   }
 
   private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
-    planner.awaitTurn(Footprint.of(data, out));
+    planner.awaitTurn(MemoryAccess.of(data, out));
     Agreement.check(plain, call + " with " + Tensors.describe(data));
     connect();
     if (data.size() > 0) {
@@ -100,22 +100,22 @@ final class OffloadedCommunicator extends GroupCommunicator {
     }
   }
 
-  /** AVG is the sum of its terms. */
+  /** Checks and returns the reducer that the library runs: SUM for AVG. */
   private ReduceOp reducer(ReduceOp op, Tensor data) {
     ReduceOp plainOp = Checks.present(op, "op").equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
     offload.checkReducer(
-        plainOp, Terms.of(op, Checks.present(data, "data").elementType(), size()).type());
+        plainOp, MeanEncoding.of(op, Checks.present(data, "data").elementType(), size()).type());
     return plainOp;
   }
 
-  /** Has the library combine the terms of the data into those of the result. */
+  /** Runs the library's reduction between the encoding and the decoding of a mean. */
   private void combine(Tensor data, ReduceOp op, Tensor result, BiConsumer<Tensor, Tensor> call) {
-    Terms terms = Terms.of(op, data.elementType(), size());
-    Tensor input = terms.beside(data);
-    Tensor sums = terms.over(result);
-    terms.write(Span.of(data), Span.of(input));
+    MeanEncoding encoding = MeanEncoding.of(op, data.elementType(), size());
+    Tensor input = encoding.outOfPlace(data);
+    Tensor sums = encoding.inPlace(result);
+    encoding.encode(Span.of(data), Span.of(input));
     call.accept(input, sums);
-    terms.finish(Span.of(sums), size(), Span.of(result));
+    encoding.decode(Span.of(sums), size(), Span.of(result));
   }
 
   @Override
@@ -164,7 +164,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
 
   @Override
   public void allToAllInto(Tensor data, Tensor out) {
-    int rows = new Exchanges(planner).checkEqualBlocks(Checks.present(data, "data"));
+    int rows = new AllToAlls(planner).checkEqualBlocks(Checks.present(data, "data"));
     CallPlanner.output(Checks.present(out, "out"), data, rows);
     agreeAndRun("allToAll", data, out, () -> offload.allToAll(data, out));
   }
@@ -172,20 +172,21 @@ final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
     if (!connected) {
-      // Connecting takes all ranks, and transfers only some; both ends find the same here.
+      // Connecting needs all ranks, but a transfer has only two. Both ends take this branch.
       LOG.warn("A group uses {} for transfers only after its first collective.", offload);
       super.batchSendRecv(transfers);
       return;
     }
-    Batch.check(planner, transfers);
+    TransferBatch.check(planner, transfers);
     List<Transfer> headers = new ArrayList<>();
     for (Transfer each : transfers) {
       Tensor tensor = each.tensor();
       CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
       planner
           .engine()
-          .awaitTurn(queue, each.isSend() ? Footprint.reading(tensor) : Footprint.writing(tensor));
-      Tensor header = Descriptors.of(List.of(tensor)).asTensor();
+          .awaitTurn(
+              queue, each.isSend() ? MemoryAccess.reading(tensor) : MemoryAccess.writing(tensor));
+      Tensor header = ShapeHeaders.of(List.of(tensor)).asTensor();
       headers.add(
           each.isSend()
               ? Transfer.send(header, each.peer())

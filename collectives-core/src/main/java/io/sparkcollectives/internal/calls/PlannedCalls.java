@@ -2,12 +2,12 @@ package io.sparkcollectives.internal.calls;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.Request;
-import io.sparkcollectives.internal.engine.Work;
 
 /**
  * Blocking calls on fixed tensors, which are checked and planned once and may then run any number
- * of times. They ignore a view's algorithm, with which they might need several phases.
+ * of times. They ignore a forced algorithm, which might need several phases.
  */
 public final class PlannedCalls {
   private final CallPlanner planner;
@@ -21,10 +21,10 @@ public final class PlannedCalls {
   }
 
   public Runnable allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
-    return repeatable(new Exchanges(planner).allToAllV(data, sendCounts, out, receiveCounts));
+    return repeatable(new AllToAlls(planner).allToAllV(data, sendCounts, out, receiveCounts));
   }
 
-  private Runnable repeatable(Work<Tensor> work) {
+  private Runnable repeatable(CallPlan<Tensor> work) {
     Request<Tensor> request = planner.reusableRequest(work);
     return () -> planner.engine().run(request);
   }

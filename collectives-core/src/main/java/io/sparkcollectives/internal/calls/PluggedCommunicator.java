@@ -8,7 +8,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
@@ -25,9 +25,7 @@ final class PluggedCommunicator extends GroupCommunicator {
   private final ReduceScatter reduceScatter;
   private final AllGather allGather;
 
-  /**
-   * The view that this one was made from. It has the other calls, and the functions are given it.
-   */
+  /** The communicator that this view wraps. It runs the other calls, and the functions get it. */
   private final GroupCommunicator plain;
 
   PluggedCommunicator(GroupCommunicator plain, ReduceScatter reduceScatter, AllGather allGather) {
@@ -47,7 +45,7 @@ final class PluggedCommunicator extends GroupCommunicator {
     return new PluggedCommunicator(plain.offloaded(connect), reduceScatter, allGather);
   }
 
-  /** The new functions replace these, and are given the built-in collectives too. */
+  /** Replaces the plugged-in functions. The new ones also get the built-in collectives. */
   @Override
   public Communicator using(ReduceScatter otherReduceScatter, AllGather otherAllGather) {
     return plain.using(otherReduceScatter, otherAllGather);
@@ -87,7 +85,7 @@ final class PluggedCommunicator extends GroupCommunicator {
     BlockLayout rows = planner.scatteredRows(data, given);
     Tensor result = CallPlanner.output(out, data, rows.count(rank()));
     Callable<Tensor> function = () -> reduceScatter.reduceScatter(plain, data, op, rows.counts());
-    return fill(data, result, "reduceScatter", function);
+    return callFunction(data, result, "reduceScatter", function);
   }
 
   @Override
@@ -95,18 +93,18 @@ final class PluggedCommunicator extends GroupCommunicator {
     int[] counts = new int[size()];
     Arrays.fill(counts, Tensors.rows(Checks.present(mine, "mine")));
     Tensor result = CallPlanner.output(out, mine, (long) counts[0] * size());
-    return fill(mine, result, "allGather", () -> allGather.allGather(plain, mine, counts));
+    return callFunction(mine, result, "allGather", () -> allGather.allGather(plain, mine, counts));
   }
 
   @Override
   public void allGatherVInto(Tensor mine, int[] counts, Tensor out) {
     BlockLayout rows = planner.checkCounts(counts, "counts", out);
     Checks.present(mine, "mine");
-    fill(mine, out, "allGather", () -> allGather.allGather(plain, mine, rows.counts()));
+    callFunction(mine, out, "allGather", () -> allGather.allGather(plain, mine, rows.counts()));
   }
 
-  private Tensor fill(Tensor input, Tensor result, String name, Callable<Tensor> function) {
-    planner.awaitTurn(Footprint.of(input, result));
+  private Tensor callFunction(Tensor input, Tensor result, String name, Callable<Tensor> function) {
+    planner.awaitTurn(MemoryAccess.of(input, result));
     return context().orFailGang(() -> copyResult(name, function.call(), result));
   }
 

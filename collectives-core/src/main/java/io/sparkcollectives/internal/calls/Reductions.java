@@ -6,17 +6,17 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
-import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.BlockMemory;
 import io.sparkcollectives.internal.engine.Call;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
-import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.memory.MeanEncoding;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
-import io.sparkcollectives.internal.schedule.Topologies;
+import io.sparkcollectives.internal.schedule.TopologySchedules;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Tensors;
@@ -24,32 +24,32 @@ import java.util.function.IntUnaryOperator;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Plans the calls that combine values. */
+/** Plans the calls that combine values: allReduce, reduceScatter, reduce and scan. */
 record Reductions(CallPlanner planner) {
-  Work<Tensor> allReduce(Tensor data, ReduceOp op, Tensor out) {
-    Call call = call(Operation.ALL_REDUCE, data, op);
+  CallPlan<Tensor> allReduce(Tensor data, ReduceOp op, Tensor out) {
+    Call call = call(CallKind.ALL_REDUCE, data, op);
     Combiner combiner = combiner(data, op);
     Span input = Span.of(data);
     Span output = Span.of(CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data)));
     CallPlanner.checkApart(input, output, output);
-    Terms terms = terms(data, op);
-    Span span = Span.of(terms.over(out));
+    MeanEncoding encoding = encoding(data, op);
+    Span span = Span.of(encoding.inPlace(out));
     Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
-    Blocks blocks;
+    BlockMemory blocks;
     if (schedule.foldsBlocks()) {
-      Blocks.Locator own = block -> block == planner.rank() ? span : null;
-      blocks = Blocks.of(span.type(), block -> span.count(), own, own);
+      BlockMemory.Locator own = block -> block == planner.rank() ? span : null;
+      blocks = BlockMemory.of(span.type(), block -> span.count(), own, own);
     } else {
-      blocks = Blocks.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
+      blocks = BlockMemory.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
     }
-    Runnable finish = () -> terms.finish(span, planner.size(), output);
+    Runnable finish = () -> encoding.decode(span, planner.size(), output);
     return phase(call, schedule, blocks, combiner, out, finish)
-        .on(Footprint.of(data, out), () -> terms.write(input, span));
+        .on(MemoryAccess.of(data, out), () -> encoding.encode(input, span));
   }
 
-  Work<Tensor> reduceScatter(
+  CallPlan<Tensor> reduceScatter(
       Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
-    Call call = call(Operation.REDUCE_SCATTER, data, op);
+    Call call = call(CallKind.REDUCE_SCATTER, data, op);
     Combiner combiner = combiner(data, op);
     BlockLayout rows = planner.scatteredRows(data, counts);
     Tensor result = CallPlanner.output(out, data, rows.count(planner.rank()));
@@ -57,69 +57,70 @@ record Reductions(CallPlanner planner) {
     Span output = Span.of(result);
     CallPlanner.checkApart(
         output, given, CallPlanner.cut(given, rows, Tensors.rowSize(data)).find(planner.rank()));
-    Terms terms = terms(data, op);
-    Tensor summed = terms.beside(data);
+    MeanEncoding encoding = encoding(data, op);
+    Tensor summed = encoding.outOfPlace(data);
     Span input = Span.of(summed);
     int rowSize = Tensors.rowSize(summed);
-    Blocks.Locator sources = CallPlanner.cut(input, rows, rowSize);
-    Span home = Span.of(terms.over(result));
+    BlockMemory.Locator sources = CallPlanner.cut(input, rows, rowSize);
+    Span own = Span.of(encoding.inPlace(result));
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
-    Blocks.Locator homes = block -> block == planner.rank() ? home : null;
-    Blocks blocks = Blocks.of(input.type(), block -> rows.count(block) * rowSize, sources, homes);
-    Span encoded = planner.size() == 1 ? home : input;
-    Runnable finish = () -> terms.finish(home, planner.size(), output);
+    BlockMemory.Locator destinations = block -> block == planner.rank() ? own : null;
+    BlockMemory blocks =
+        BlockMemory.of(input.type(), block -> rows.count(block) * rowSize, sources, destinations);
+    Span encoded = planner.size() == 1 ? own : input;
+    Runnable finish = () -> encoding.decode(own, planner.size(), output);
     return phase(call.agreeingOn(rows.fingerprint()), schedule, blocks, combiner, result, finish)
-        .on(Footprint.of(data, result), () -> terms.write(given, encoded));
+        .on(MemoryAccess.of(data, result), () -> encoding.encode(given, encoded));
   }
 
-  Work<Tensor> reduce(Tensor data, ReduceOp op, int root) {
-    Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkRank(root, "root"));
+  CallPlan<Tensor> reduce(Tensor data, ReduceOp op, int root) {
+    Call call = call(CallKind.REDUCE, data, op).rootedAt(planner.checkRank(root, "root"));
     return reduceTo(
         call, planner.schedule(call, Collective.REDUCE, Span.of(data).bytes(), op), data, op);
   }
 
-  Work<Tensor> reduce(Tensor data, ReduceOp op, Topology topology) {
-    Call call = call(Operation.REDUCE, data, op).rootedAt(planner.checkTopology(topology).root());
-    Schedule schedule = Topologies.reduce(topology, planner.rank(), op.isCommutative());
-    return reduceTo(call.agreeingOn(Topologies.fingerprint(topology)), schedule, data, op);
+  CallPlan<Tensor> reduce(Tensor data, ReduceOp op, Topology topology) {
+    Call call = call(CallKind.REDUCE, data, op).rootedAt(planner.checkTopology(topology).root());
+    Schedule schedule = TopologySchedules.reduce(topology, planner.rank(), op.isCommutative());
+    return reduceTo(call.agreeingOn(TopologySchedules.fingerprint(topology)), schedule, data, op);
   }
 
-  private Work<Tensor> reduceTo(Call call, Schedule schedule, Tensor data, ReduceOp op) {
+  private CallPlan<Tensor> reduceTo(Call call, Schedule schedule, Tensor data, ReduceOp op) {
     Combiner combiner = combiner(data, op);
     boolean atRoot = planner.rank() == call.root();
-    Terms terms = terms(data, op);
+    MeanEncoding encoding = encoding(data, op);
     Span given = Span.of(data);
-    Span span = Span.of(atRoot ? terms.over(data) : terms.beside(data));
-    Blocks.Locator parts = cutEvenly(data, span, combiner, schedule);
+    Span span = Span.of(atRoot ? encoding.inPlace(data) : encoding.outOfPlace(data));
+    BlockMemory.Locator parts = cutEvenly(data, span, combiner, schedule);
     if (atRoot) {
-      Blocks blocks = Blocks.inPlace(span.type(), parts);
-      Runnable finish = () -> terms.finish(span, planner.size(), given);
+      BlockMemory blocks = BlockMemory.inPlace(span.type(), parts);
+      Runnable finish = () -> encoding.decode(span, planner.size(), given);
       return phase(call, schedule, blocks, combiner, data, finish)
-          .on(Footprint.writing(data), () -> terms.write(given, span));
+          .on(MemoryAccess.writing(data), () -> encoding.encode(given, span));
     }
     IntUnaryOperator counts = block -> requireNonNull(parts.find(block)).count();
-    Blocks blocks = Blocks.of(span.type(), counts, parts, block -> null);
+    BlockMemory blocks = BlockMemory.of(span.type(), counts, parts, block -> null);
     return phase(call, schedule, blocks, combiner, data, () -> {})
-        .on(Footprint.reading(data), () -> terms.write(given, span));
+        .on(MemoryAccess.reading(data), () -> encoding.encode(given, span));
   }
 
-  Work<Tensor> scan(Tensor data, ReduceOp op) {
-    Call call = call(Operation.SCAN, data, op);
-    Terms terms = terms(data, op);
+  CallPlan<Tensor> scan(Tensor data, ReduceOp op) {
+    Call call = call(CallKind.SCAN, data, op);
+    MeanEncoding encoding = encoding(data, op);
     Span given = Span.of(data);
-    Span span = Span.of(terms.over(data));
+    Span span = Span.of(encoding.inPlace(data));
     Schedule schedule = planner.schedule(call, Collective.SCAN, span.bytes());
-    Blocks blocks = Blocks.inPlace(span.type(), block -> span);
-    Runnable finish = () -> terms.finish(span, planner.rank() + 1, given);
+    BlockMemory blocks = BlockMemory.inPlace(span.type(), block -> span);
+    Runnable finish = () -> encoding.decode(span, planner.rank() + 1, given);
     return phase(call, schedule, blocks, combiner(data, op), data, finish)
-        .on(Footprint.writing(data), () -> terms.write(given, span));
+        .on(MemoryAccess.writing(data), () -> encoding.encode(given, span));
   }
 
-  private Terms terms(Tensor data, ReduceOp op) {
-    return Terms.of(op, data.elementType(), planner.size());
+  private MeanEncoding encoding(Tensor data, ReduceOp op) {
+    return MeanEncoding.of(op, data.elementType(), planner.size());
   }
 
-  private Call call(Operation operation, Tensor data, ReduceOp op) {
+  private Call call(CallKind operation, Tensor data, ReduceOp op) {
     return planner.call(operation, data).reducing(Checks.present(op, "op"));
   }
 
@@ -127,25 +128,26 @@ record Reductions(CallPlanner planner) {
     return Combiner.of(op, data.elementType(), data.shape());
   }
 
-  private static Blocks.Locator cutEvenly(
+  /** Cuts the data into the schedule's blocks. A user's reducer gets whole rows. */
+  private static BlockMemory.Locator cutEvenly(
       Tensor data, Span span, Combiner combiner, Schedule schedule) {
     int unit = combiner instanceof Arithmetic ? 1 : Math.max(1, Tensors.rowSize(data));
     return CallPlanner.cut(span, BlockLayout.even(span.count() / unit, schedule.blocks()), unit);
   }
 
-  private static Work<Tensor> phase(
+  private static CallPlan<Tensor> phase(
       Call call,
       Schedule schedule,
-      Blocks blocks,
+      BlockMemory blocks,
       Combiner combiner,
       Tensor result,
       Runnable finish) {
-    Work<Tensor> done = new Work.Done<>(result);
-    Supplier<Work<Tensor>> next =
+    CallPlan<Tensor> done = new CallPlan.Done<>(result);
+    Supplier<CallPlan<Tensor>> next =
         () -> {
           finish.run();
           return done;
         };
-    return new Work.Phase<>(call, schedule, blocks, combiner, next);
+    return new CallPlan.Phase<>(call, schedule, blocks, combiner, next);
   }
 }

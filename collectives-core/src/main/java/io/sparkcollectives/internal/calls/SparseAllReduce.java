@@ -8,11 +8,11 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.SparseTensor;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.memory.MeanEncoding;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Tensors;
@@ -23,8 +23,8 @@ import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /**
- * Split and allgather, as in SparCML (Renggli and others, 2019). Each rank owns one stretch of the
- * vector, is sent the non-zeros in it, reduces them in rank order and shares the result. A stretch
+ * Split and allgather, as in SparCML (Renggli and others, 2019). Each rank owns one range of the
+ * vector, is sent the non-zeros in it, reduces them in rank order and shares the result. A range
  * travels as indices and values, or as all its values where that takes fewer bytes.
  */
 final class SparseAllReduce {
@@ -33,7 +33,7 @@ final class SparseAllReduce {
   private final ReduceOp op;
   private final Arithmetic arithmetic;
   private final ElementType type;
-  private final BlockLayout stretches;
+  private final BlockLayout ranges;
 
   /** Entries with their indices in the whole vector; {@code values} may hold zeros. */
   private record Entries(int[] indices, Span values) {}
@@ -49,45 +49,46 @@ final class SparseAllReduce {
         given.algorithm() == Algorithm.AUTO,
         "allReduceSparse cannot use %s: it has one algorithm. Only AUTO serves.",
         given.algorithm());
-    this.planner = given.labelled(Operation.ALL_REDUCE_SPARSE);
+    this.planner = given.labelled(CallKind.ALL_REDUCE_SPARSE);
     this.data = Checks.present(data, "data");
     this.op = op;
     this.type = data.values().elementType();
     this.arithmetic = Arithmetic.of(op, type);
-    this.stretches = BlockLayout.even(data.length(), given.size());
+    this.ranges = BlockLayout.even(data.length(), given.size());
   }
 
-  Work<SparseTensor> plan() {
+  CallPlan<SparseTensor> plan() {
     return planner
-        .agree(planner.call(Operation.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op))
+        .agree(planner.call(CallKind.ALL_REDUCE_SPARSE).values(type, data.length()).reducing(op))
         .then(agreed -> sendToOwners())
         .then(arrived -> share(pack(reduce(arrived), planner.rank())))
         .map(all -> join(all.stream().map(SparseAllReduce::withoutZeros).toList()))
-        .on(Footprint.reading(data.values()));
+        .on(MemoryAccess.reading(data.values()));
   }
 
-  private Work<List<Entries>> sendToOwners() {
+  private CallPlan<List<Entries>> sendToOwners() {
     Entries mine = new Entries(data.indices(), Span.of(data.values()));
     List<Packed> leaving =
         IntStream.range(0, planner.size())
             .mapToObj(owner -> pack(within(mine, owner), owner))
             .toList();
-    Exchanges exchanges = new Exchanges(planner);
-    Work<List<Tensor>> indices =
+    AllToAlls exchanges = new AllToAlls(planner);
+    CallPlan<List<Tensor>> indices =
         exchanges.allToAllV(leaving.stream().map(Packed::indices).toList());
-    Work<List<Tensor>> values = exchanges.allToAllV(leaving.stream().map(Packed::values).toList());
+    CallPlan<List<Tensor>> values =
+        exchanges.allToAllV(leaving.stream().map(Packed::values).toList());
     return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> planner.rank())));
   }
 
-  private Work<List<Entries>> share(Packed reduced) {
-    Work<List<Tensor>> indices = new Gathers(planner).allGatherV(reduced.indices());
-    Work<List<Tensor>> values = new Gathers(planner).allGatherV(reduced.values());
+  private CallPlan<List<Entries>> share(Packed reduced) {
+    CallPlan<List<Tensor>> indices = new Gathers(planner).allGatherV(reduced.indices());
+    CallPlan<List<Tensor>> values = new Gathers(planner).allGatherV(reduced.values());
     return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> sender)));
   }
 
-  private Entries within(Entries entries, int stretch) {
-    int from = firstAtLeast(entries.indices(), stretches.start(stretch));
-    int to = firstAtLeast(entries.indices(), stretches.end(stretch));
+  private Entries within(Entries entries, int range) {
+    int from = firstAtLeast(entries.indices(), ranges.start(range));
+    int to = firstAtLeast(entries.indices(), ranges.end(range));
     return new Entries(
         Arrays.copyOfRange(entries.indices(), from, to), entries.values().slice(from, to - from));
   }
@@ -97,48 +98,47 @@ final class SparseAllReduce {
     return found < 0 ? ~found : found;
   }
 
-  private Packed pack(Entries given, int stretch) {
+  private Packed pack(Entries given, int range) {
     Entries entries = withoutZeros(given);
     long sparseBytes = (long) entries.indices().length * (Integer.BYTES + type.bytes());
-    return sparseBytes <= (long) stretches.count(stretch) * type.bytes()
+    return sparseBytes <= (long) ranges.count(range) * type.bytes()
         ? new Packed(Tensor.of(entries.indices()), entries.values().asTensor())
-        : new Packed(Tensor.of(new int[0]), spread(entries, allOf(stretch)).asTensor());
+        : new Packed(Tensor.of(new int[0]), spread(entries, allOf(range)).asTensor());
   }
 
-  /** Values without indices are a whole stretch. */
+  /** A part that has values but no indices is a whole range in dense form. */
   private List<Entries> unpack(
-      List<Tensor> indices, List<Tensor> values, IntUnaryOperator stretchOfSender) {
+      List<Tensor> indices, List<Tensor> values, IntUnaryOperator rangeOfSender) {
     List<Entries> all = new ArrayList<>();
     for (int sender = 0; sender < indices.size(); sender++) {
       boolean dense = indices.get(sender).size() != values.get(sender).size();
-      int[] at =
-          dense ? allOf(stretchOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
+      int[] at = dense ? allOf(rangeOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
       all.add(new Entries(at, Span.of(values.get(sender))));
     }
     return all;
   }
 
-  private int[] allOf(int stretch) {
-    return IntStream.range(stretches.start(stretch), stretches.end(stretch)).toArray();
+  private int[] allOf(int range) {
+    return IntStream.range(ranges.start(range), ranges.end(range)).toArray();
   }
 
-  /** Over the union of the indices, so that a missing entry takes part as a zero. */
+  /** Reduces over the union of the indices, so that a missing entry counts as a zero. */
   private Entries reduce(List<Entries> parts) {
     int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
-    Terms terms = Terms.of(op, type, parts.size());
+    MeanEncoding encoding = MeanEncoding.of(op, type, parts.size());
 
     Span result = spread(parts.get(0), union);
-    Span total = encoded(terms, result);
+    Span total = encoded(encoding, result);
     for (Entries part : parts.subList(1, parts.size())) {
-      arithmetic.combine(total, encoded(terms, spread(part, union)), total);
+      arithmetic.combine(total, encoded(encoding, spread(part, union)), total);
     }
-    terms.finish(total, parts.size(), result);
+    encoding.decode(total, parts.size(), result);
     return new Entries(union, result);
   }
 
-  private static Span encoded(Terms terms, Span values) {
-    Span encoded = Span.of(terms.over(values.asTensor()));
-    terms.write(values, encoded);
+  private static Span encoded(MeanEncoding encoding, Span values) {
+    Span encoded = Span.of(encoding.inPlace(values.asTensor()));
+    encoding.encode(values, encoded);
     return encoded;
   }
 
@@ -155,7 +155,7 @@ final class SparseAllReduce {
     return merged.build().toArray();
   }
 
-  /** One value for each of {@code indices}, which include the entries' own. */
+  /** Expands the entries to one value for each of {@code indices}, with zeros in the gaps. */
   private Span spread(Entries entries, int[] indices) {
     Span values = Span.allocate(type, indices.length);
     for (int i = 0, at = 0; i < entries.indices().length; at++) {

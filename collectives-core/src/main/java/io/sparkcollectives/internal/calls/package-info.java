@@ -1,5 +1,2 @@
-/**
- * The Communicator and its views. It checks a call's arguments and turns it into work for the
- * engine.
- */
+/** The Communicator and its views, which check a call's arguments and plan it for the engine. */
 package io.sparkcollectives.internal.calls;

@@ -15,21 +15,21 @@ import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One step of a schedule, with its block numbers turned into memory. */
+/** A running step of a schedule: its two messages and its local merges, bound to memory. */
 final class ActiveStep {
-  private record Local(Step.Merge merge, Span from, Span held, Span into) {}
+  private record LocalMerge(Step.Merge merge, Span from, Span held, Span into) {}
 
   final @Nullable OutgoingMessage out;
   final @Nullable IncomingMessage in;
   private final Request<?> request;
   private final boolean overwritesSend;
-  private final Local[] locals;
+  private final LocalMerge[] locals;
 
   /**
-   * Finds what is read before what is written, because writing may move a block. {@code mayReturn}
-   * says that the next step only brings the reduced blocks back.
+   * Looks up the blocks to read before those to write, because writing may move a block. {@code
+   * mayReplyInPlace} says that the next step only sends the reduced blocks back.
    */
-  ActiveStep(Request<?> request, Step step, Blocks blocks, boolean mayReturn) {
+  ActiveStep(Request<?> request, Step step, BlockMemory blocks, boolean mayReplyInPlace) {
     Step.Send send = step.send();
     Step.Receive receive = step.receive();
     this.request = request;
@@ -38,7 +38,7 @@ final class ActiveStep {
         send == null
             ? null
             : new OutgoingMessage(
-                request, send.peer(), step, spans(send.blocks(), blocks::read), mayReturn);
+                request, send.peer(), step, spans(send.blocks(), blocks::read), mayReplyInPlace);
     if (receive == null) {
       this.in = null;
     } else {
@@ -48,14 +48,14 @@ final class ActiveStep {
               : spans(receive.blocks(), blocks::read);
       this.in =
           new IncomingMessage(
-              request, receive, held, spans(receive.blocks(), blocks::write), mayReturn);
+              request, receive, held, spans(receive.blocks(), blocks::write), mayReplyInPlace);
     }
-    this.locals = new Local[step.locals().size()];
+    this.locals = new LocalMerge[step.locals().size()];
     for (int i = 0; i < locals.length; i++) {
       Step.Local local = step.locals().get(i);
       Span from = blocks.read(local.from());
       Span held = local.merge() == Step.Merge.OVERWRITE ? from : blocks.read(local.into());
-      locals[i] = new Local(local.merge(), from, held, blocks.write(local.into()));
+      locals[i] = new LocalMerge(local.merge(), from, held, blocks.write(local.into()));
     }
   }
 
@@ -95,7 +95,7 @@ final class ActiveStep {
     if (in != null) {
       in.finish();
     }
-    for (Local local : locals) {
+    for (LocalMerge local : locals) {
       if (local.merge() == Step.Merge.OVERWRITE) {
         local.from().copyTo(local.into());
       } else {
@@ -105,9 +105,9 @@ final class ActiveStep {
     return true;
   }
 
-  /** Whether a step that is done has done the next one too. */
-  boolean hasReturned() {
-    return in != null && in.returns();
+  /** Whether this finished step has done the next step too, by replying in place. */
+  boolean didNextStep() {
+    return in != null && in.repliesInPlace();
   }
 
   @Nullable Message writer() {
@@ -115,23 +115,23 @@ final class ActiveStep {
   }
 
   @Nullable Message reader() {
-    return in == null || !in.isHungry() ? null : in;
+    return in == null || !in.needsBytes() ? null : in;
   }
 
-  /** Whether what it waits for may come sooner than a thread can sleep and be woken. */
+  /** Whether the awaited bytes may come sooner than a thread can sleep and be woken. */
   boolean isWorthSpinning(long now) {
     Message reader = reader();
     Message writer = writer();
     if (reader != null && reader.link instanceof TcpLink socket) {
       return socket.answersSoon(now, reader.missingBytes());
     }
-    // A full socket has much to do before it needs more.
+    // A full socket has much to send before it needs more.
     return reader != null || writer == null || !(writer.link instanceof TcpLink);
   }
 
   /**
-   * Makes the selector wake when this can go on, and notes the links. Gives the milliseconds after
-   * which to look in any case.
+   * Makes the selector wake when this step can go on, and adds its links to {@code watched}.
+   * Returns the most milliseconds to sleep.
    */
   long watch(Selector selector, List<Link> watched, long longestNap) throws IOException {
     Message reader = reader();
@@ -153,9 +153,9 @@ final class ActiveStep {
     return ready ? 0 : Long.MAX_VALUE;
   }
 
-  Stream<RankActivity.Need> needs() {
+  Stream<RankActivity.PeerWait> needs() {
     return Stream.concat(
-        Stream.ofNullable(writer()).map(flow -> flow.need(false)),
-        Stream.ofNullable(reader()).map(flow -> flow.need(true)));
+        Stream.ofNullable(writer()).map(message -> message.need(false)),
+        Stream.ofNullable(reader()).map(message -> message.need(true)));
   }
 }

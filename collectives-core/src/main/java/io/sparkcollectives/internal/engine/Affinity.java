@@ -9,10 +9,10 @@ import org.slf4j.LoggerFactory;
 
 /** Linux's calls for the cores that a thread may run on. Loading them takes about 0.1 s. */
 final class Affinity {
-  /** Null where they cannot be had. */
+  /** Null if the calls are not available. */
   static final @Nullable Affinity LINUX = load();
 
-  /** Those of the C library's cpu_set_t. */
+  /** The number of bits in the C library's cpu_set_t. */
   private static final int CORES = 1024;
 
   private final NativeLibrary process = NativeLibrary.getProcess();
@@ -30,12 +30,12 @@ final class Affinity {
     }
   }
 
-  /** The caller's. */
+  /** The core that the calling thread runs on. */
   int core() {
     return current.invokeInt(new Object[0]);
   }
 
-  /** Moves the caller to another of its cores, if it has one, and then allows it all again. */
+  /** Moves the calling thread to another allowed core, if any, and restores its affinity mask. */
   void leaveCore() {
     long[] allowed = new long[CORES / Long.SIZE];
     int core = core();

@@ -4,10 +4,10 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * How a caller waits for a peer: it spins, then offers its core, and at last it sleeps.
+ * How a caller waits for a peer: it spins, then yields, and at last it sleeps.
  *
  * <p>Linux often wakes two ranks on one core, and leaves them there for tens of milliseconds while
- * another is idle. Each message then costs a context switch, so a rank that notices this moves.
+ * another core is idle. Each message then costs a context switch, so a rank that notices it moves.
  */
 final class Backoff {
   /** A peer on another core answers within this time. */
@@ -19,19 +19,19 @@ final class Backoff {
   /** A yield that takes longer has let another thread run. */
   private static final long SWITCH_NANOS = 1_200;
 
-  /** A thread that keeps the core longer is no waiting rank, and will be parted from us anyway. */
+  /** A thread that keeps the core longer is not a waiting rank, and Linux will move it anyway. */
   private static final long PEER_NANOS = 500_000;
 
   private static final int SWITCHES_BEFORE_MOVE = 4;
   private static final long NANOS_BETWEEN_MOVES = 1_000_000;
 
   /** Only a JVM that has wanted to move this often spends the time to load {@link Affinity}. */
-  private static final AtomicInteger MOVES_TO_FORGO = new AtomicInteger(3);
+  private static final AtomicInteger MOVES_TO_SKIP = new AtomicInteger(3);
 
   private int switches;
   private long movedAt;
 
-  /** Passes a little time; false once the caller should sleep instead. */
+  /** Spins or yields once. Returns false if the caller should sleep instead. */
   @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very core.
   boolean pause(long now, long idleNanos, boolean coreForEachRank) {
     if (idleNanos > YIELD_NANOS) {
@@ -55,7 +55,9 @@ final class Backoff {
     return true;
   }
 
-  /** Both ranks see the same, so chance decides, or each would follow the other. */
+  /**
+   * Both ranks see the switches, so chance decides which moves; else each would follow the other.
+   */
   private boolean isTimeToMove(long now) {
     return switches == SWITCHES_BEFORE_MOVE
         && now - movedAt > NANOS_BETWEEN_MOVES
@@ -64,7 +66,7 @@ final class Backoff {
 
   private static void move() {
 
-    if (MOVES_TO_FORGO.getAndUpdate(left -> Math.max(0, left - 1)) == 0 && Affinity.LINUX != null) {
+    if (MOVES_TO_SKIP.getAndUpdate(left -> Math.max(0, left - 1)) == 0 && Affinity.LINUX != null) {
       Affinity.LINUX.leaveCore();
     }
   }

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param detail a hash of whatever else must agree: shapes, counts, a topology
  */
 public record Call(
-    Operation operation,
+    CallKind operation,
     Algorithm algorithm,
     @Nullable ElementType type,
     String reducer,
@@ -21,7 +21,7 @@ public record Call(
     long length,
     long detail) {
 
-  public static Call of(Operation operation) {
+  public static Call of(CallKind operation) {
     return new Call(operation, Algorithm.AUTO, null, "", -1, -1, 0);
   }
 
@@ -51,7 +51,7 @@ public record Call(
         operation, algorithm, type, reducer, root, length, Fingerprint.mix(detail, hash));
   }
 
-  /** The small enumerations, packed. */
+  /** The ordinals of the kind, the algorithm and the element type, packed into one word. */
   long codes() {
     return operation.ordinal()
         | algorithm.ordinal() << 8
@@ -62,7 +62,7 @@ public record Call(
     return Fingerprint.mix(Fingerprint.mix(Fingerprint.mix(codes(), root), length), detail);
   }
 
-  /** Such as " with 1000 FLOAT32 values (SUM, root 2)". */
+  /** The arguments for an error message, such as " with 1000 FLOAT32 values (SUM, root 2)". */
   String arguments() {
     StringJoiner extras = new StringJoiner(", ", " (", ")").setEmptyValue("");
     if (!reducer.isEmpty()) {

@@ -13,12 +13,12 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
   private final List<Request<?>> requests;
   private final Supplier<@Nullable R> value;
 
-  /** Touched only by the thread that drives the engine. */
+  /** The number of unfinished requests. Only the thread that drives the engine touches it. */
   private int unsettled;
 
   private volatile boolean joined;
 
-  /** {@code value} is asked once all requests have succeeded. */
+  /** {@code value} supplies the result, once all requests have succeeded. */
   CallFuture(Engine engine, List<Request<?>> requests, Supplier<@Nullable R> value) {
     this.engine = engine;
 
@@ -34,7 +34,7 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
   }
 
   @Override
-  public boolean isQuiet() {
+  public boolean hasNoCallbacks() {
     return !isDone() && getNumberOfDependents() == 0;
   }
 
@@ -73,7 +73,7 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
     return engine.callbacks.newDerived();
   }
 
-  /** The peers count on the call, so it goes on. */
+  /** A call cannot be cancelled, because the peers depend on it. */
   @Override
   public boolean cancel(boolean mayInterruptIfRunning) {
     return false;

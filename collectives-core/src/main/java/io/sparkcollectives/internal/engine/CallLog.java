@@ -12,20 +12,18 @@ import java.util.Queue;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One rank's record of its calls: for the driver's comparison, for metrics and for the timeline.
- */
+/** One rank's record of its calls: for the driver's checks, the metrics and the timeline. */
 public final class CallLog {
   private static final int RECENT_CALLS = 8;
   private static final int MAX_EVENTS = 200_000;
 
-  /** Reused, so that a call allocates nothing. */
-  private static final class Logged {
+  /** A recent call. The objects are reused, so that a call allocates nothing. */
+  private static final class LoggedCall {
     CallQueue queue;
     long number;
     Call call;
 
-    Logged(CallQueue queue, Call call) {
+    LoggedCall(CallQueue queue, Call call) {
       this.queue = queue;
       this.call = call;
     }
@@ -37,7 +35,7 @@ public final class CallLog {
   }
 
   private final List<CallQueue> queues = new ArrayList<>();
-  private final Queue<Logged> recent = new ArrayDeque<>();
+  private final Queue<LoggedCall> recent = new ArrayDeque<>();
   private final @Nullable List<RankReport.Event> events;
   private final AtomicLong moves = new AtomicLong();
   private final AtomicLong sent = new AtomicLong();
@@ -65,11 +63,12 @@ public final class CallLog {
     return List.copyOf(queues);
   }
 
-  /** Gives the call's number in its queue, counting from 1. */
+  /** Records a call, and returns its number in its queue, counting from 1. */
   synchronized long log(CallQueue queue, Call call) {
     calls++;
     queue.digest = Fingerprint.mix(queue.digest, call.fingerprint());
-    Logged entry = recent.size() == RECENT_CALLS ? recent.remove() : new Logged(queue, call);
+    LoggedCall entry =
+        recent.size() == RECENT_CALLS ? recent.remove() : new LoggedCall(queue, call);
     entry.queue = queue;
     entry.call = call;
     entry.number = ++queue.count;
@@ -78,7 +77,7 @@ public final class CallLog {
     return queue.count;
   }
 
-  /** Notes that something has changed; a rank on which nothing does has stalled. */
+  /** Counts a sign of progress. A rank whose count stays the same has stalled. */
   void moved() {
     moves.incrementAndGet();
   }
@@ -120,8 +119,8 @@ public final class CallLog {
 
   synchronized RankActivity activity(RankActivity.@Nullable Stall stall) {
     return new RankActivity(
-        queues.stream().map(CallQueue::tally).toArray(RankActivity.Tally[]::new),
-        recent.stream().map(Logged::describe).toArray(RankActivity.Entry[]::new),
+        queues.stream().map(CallQueue::callCount).toArray(RankActivity.CallCount[]::new),
+        recent.stream().map(LoggedCall::describe).toArray(RankActivity.Entry[]::new),
         stall);
   }
 

@@ -24,10 +24,10 @@ public final class CallQueue {
   private final int[] members;
   private final Map<Integer, Link> links = new ConcurrentHashMap<>();
 
-  /** Touched only by the thread that drives the engine. */
+  /** The unfinished requests. Only the thread that drives the engine touches them. */
   final Queue<Request<?>> requests = new ArrayDeque<>();
 
-  /** Guarded by the call log. */
+  /** The number of calls so far; {@code digest} is their hash. The call log guards both. */
   long count;
 
   long digest;
@@ -39,7 +39,7 @@ public final class CallQueue {
     this.members = members;
   }
 
-  /** A rank of the communicator, as a rank of the gang. */
+  /** Converts a rank of the communicator to a rank of the gang. */
   int inGang(int rank) {
     return members[rank];
   }
@@ -55,7 +55,7 @@ public final class CallQueue {
         : new ChannelId(Kind.POINT_TO_POINT, group, sequence.from(), sequence.to());
   }
 
-  /** The link to a rank of the gang; null until that rank has opened it, where that is its part. */
+  /** The link to a rank of the gang. If the peer is the one to dial, null until it has. */
   @Nullable Link link(int peer) throws IOException {
     Link link = links.get(peer);
     if (link == null) {
@@ -73,18 +73,19 @@ public final class CallQueue {
     return link;
   }
 
-  RankActivity.Tally tally() {
-    return new RankActivity.Tally(sequence, sending, count, digest);
+  RankActivity.CallCount callCount() {
+    return new RankActivity.CallCount(sequence, sending, count, digest);
   }
 
-  Stream<RankActivity.Written> written() {
+  Stream<RankActivity.BytesWritten> written() {
     return links.entrySet().stream()
         .map(
             each ->
-                new RankActivity.Written(channel(each.getKey()), each.getValue().bytesWritten()));
+                new RankActivity.BytesWritten(
+                    channel(each.getKey()), each.getValue().bytesWritten()));
   }
 
-  /** Such as "allReduce #12", as this rank or the peer at the other end would name it. */
+  /** Names a call, such as "allReduce #12", as this rank ({@code here}) or its peer would. */
   String name(Call call, long number, boolean here) {
     String name = call.operation().label() + " #" + number;
     if (!sequence.isCollective()) {

@@ -13,21 +13,21 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Completes a rank's futures, and so runs the user's callbacks, on a worker thread that moves no
- * data. Callbacks run one at a time and in order, because they may make collective calls. One that
- * waits for anything but a call may be waiting for a later callback, so a new worker takes over.
+ * data. Callbacks run one at a time and in order, because they may make collective calls. A
+ * callback that blocks outside a call may be waiting for a later one, so a new worker takes over.
  */
 final class Callbacks {
-  /** Completes one future. Doing so again runs those of its callbacks that have not begun. */
+  /** Completes one future. Publishing it again runs those of its callbacks that have not begun. */
   interface Completion {
     void publish();
 
-    /** Whether publishing it has yet to begin, and would run no callback. */
-    default boolean isQuiet() {
+    /** Whether the future is incomplete and has no callbacks, so that any thread may publish it. */
+    default boolean hasNoCallbacks() {
       return false;
     }
   }
 
-  /** A thread's stay in callbacks, or in the join of a derived future. */
+  /** A period that a thread spends in a callback, or in the join of a derived future. */
   static final class Wait {
     private final long since = System.nanoTime();
     private final boolean inCallback;
@@ -39,7 +39,7 @@ final class Callbacks {
 
   private final String threadName;
 
-  /** Each stays here while it runs, so that a new worker goes on with the same future. */
+  /** Completions to publish. Each stays while it runs, so that a new worker resumes its future. */
   private final Set<Completion> due = new LinkedHashSet<>();
 
   private final Set<Wait> waits = new HashSet<>();
@@ -64,7 +64,9 @@ final class Callbacks {
     }
   }
 
-  /** {@code joined} says that a thread is about to publish it, which spares waking the worker. */
+  /**
+   * Queues a completion. If {@code joined}, a caller is about to publish it, so no worker wakes.
+   */
   synchronized void add(Completion completion, boolean joined) {
     expected--;
     due.add(completion);
@@ -83,14 +85,14 @@ final class Callbacks {
     return !due.isEmpty() || waits.stream().anyMatch(wait -> wait.inCallback);
   }
 
-  /** For a thread that has waited for the call itself. */
+  /** Publishes on the calling thread, which has waited for the call itself. */
   void publishHere(Completion completion) {
-    publishQuietOnes();
+    publishThoseWithoutCallbacks();
     run(completion);
   }
 
-  /** So that a thread that has seen a call end finds the futures of earlier calls done. */
-  void publishQuietOnes() {
+  /** Publishes the futures without callbacks, so that earlier calls are seen to be done first. */
+  void publishThoseWithoutCallbacks() {
     if (worker == null) {
       return;
     }
@@ -99,7 +101,7 @@ final class Callbacks {
       if (due.isEmpty()) {
         return;
       }
-      quiet = due.stream().filter(Completion::isQuiet).toList();
+      quiet = due.stream().filter(Completion::hasNoCallbacks).toList();
     }
     quiet.forEach(this::run);
   }
@@ -141,7 +143,7 @@ final class Callbacks {
     waits.remove(wait);
   }
 
-  /** A callback that waits in a call keeps its turn: the call needs no other callback to end. */
+  /** Notes that the worker waits in a call. It is not replaced then: a call needs no callback. */
   void inCall(boolean inside) {
     if (isWorker()) {
       workerInCall = inside;
@@ -152,7 +154,7 @@ final class Callbacks {
     return Thread.currentThread().equals(worker);
   }
 
-  /** Called every few milliseconds. It finds the waits that we cannot see begin, as for allOf. */
+  /** Replaces a worker that is blocked in a wait that we cannot intercept, such as on allOf. */
   synchronized void check() {
     derived.removeIf(CompletableFuture::isDone);
     if (!due.isEmpty()) {
@@ -177,7 +179,7 @@ final class Callbacks {
     return waits.stream().anyMatch(wait -> now - wait.since > nanos);
   }
 
-  /** Leaves the callbacks that are running behind, and releases whoever waits for their results. */
+  /** Abandons the running callbacks, and fails the derived futures to release their waiters. */
   synchronized void giveUp(CollectiveException reason) {
     waits.clear();
     for (DerivedFuture<?> future : derived) {
@@ -187,7 +189,7 @@ final class Callbacks {
     replaceWorker();
   }
 
-  /** Lets the worker end, once all is idle. */
+  /** Ends the worker. Call it only once {@link #isIdle} holds. */
   void stop() {
     Thread last;
     synchronized (this) {
@@ -215,13 +217,13 @@ final class Callbacks {
     }
   }
 
-  /** Null once this thread is no longer the worker. */
+  /** Waits for the next completion; null once this thread is no longer the worker. */
   private synchronized @Nullable Completion take() {
     while (isWorker() && due.isEmpty()) {
       try {
         wait();
       } catch (InterruptedException ignored) {
-        // A callback has left the flag set, which must not cost the others their thread.
+        // A callback has left the interrupt flag set, which must not end the worker.
       }
     }
     return isWorker() ? due.iterator().next() : null;

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.engine;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 
-/** What thenApply and its kin give on the future of a call. Waiting for it has a deadline. */
+/** A future derived from a call's future, as by thenApply. Waiting for it has a deadline. */
 final class DerivedFuture<R> extends CompletableFuture<R> {
   private final Callbacks callbacks;
 

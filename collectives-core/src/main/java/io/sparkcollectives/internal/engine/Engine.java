@@ -21,8 +21,8 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a rank's calls. A thread that waits for a call drives all of them itself; while none waits,
- * one progress thread does, which starts with the first non-blocking call and runs no callbacks.
+ * Runs a rank's calls. A thread that waits for a call drives all of them itself. While no thread
+ * waits, a progress thread does. It starts with the first non-blocking call, and runs no callbacks.
  */
 public final class Engine implements RankActivity.Source {
   private static final long CHECK_NANOS = Duration.ofMillis(10).toNanos();
@@ -48,7 +48,7 @@ public final class Engine implements RankActivity.Source {
   private volatile long launchedAt;
   private volatile boolean joinedAtOnce;
 
-  /** Whether the progress thread will look for calls within {@link #POLL_NANOS}, unwoken. */
+  /** Whether the progress thread will look for calls within {@link #POLL_NANOS} by itself. */
   private volatile boolean polling;
 
   private volatile boolean ownerWaits;
@@ -65,22 +65,23 @@ public final class Engine implements RankActivity.Source {
     this.loop = new ProgressLoop(member, callLog, this::settled);
   }
 
-  /** The calling thread makes the rank's calls from now on, so its waits can show a deadlock. */
+  /** Makes the calling thread the rank's own, whose waits count in the detection of deadlocks. */
   public void adoptThread() {
     owner = Thread.currentThread();
   }
 
-  /** {@code members} are the communicator's ranks, as ranks of the gang. */
+  /** Makes a queue for a communicator. {@code members} holds its ranks' numbers in the gang. */
   public CallQueue newQueue(RankActivity.Sequence sequence, boolean sending, int[] members) {
     CallQueue queue = new CallQueue(this, sequence, sending, members);
     callLog.add(queue);
     return queue;
   }
 
+  /** Runs a request to its end, driving the engine on the calling thread. */
   public <R> R run(Request<R> request) {
     loop.add(begin(request));
     await(request);
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     return request.result();
   }
 
@@ -89,15 +90,15 @@ public final class Engine implements RankActivity.Source {
     requests.forEach(this::begin);
     loop.addAll(requests);
     requests.forEach(this::await);
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     requests.forEach(Request::result);
   }
 
-  /** Returns when a call on this memory could start. For one that runs outside the engine. */
-  public void awaitTurn(CallQueue queue, Footprint footprint) {
+  /** Waits for earlier calls on this queue or memory. For a call that runs outside the engine. */
+  public void awaitTurn(CallQueue queue, MemoryAccess access) {
     if (unsettled.get() > 0) {
-      Work<Boolean> nothing =
-          new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true));
+      CallPlan<Boolean> nothing =
+          new CallPlan.Start<>(Call.of(CallKind.BARRIER), access, () -> new CallPlan.Done<>(true));
       Request<Boolean> turn = new Request<>(this, queue, nothing, false);
       unsettled.incrementAndGet();
       loop.add(turn);
@@ -117,7 +118,7 @@ public final class Engine implements RankActivity.Source {
         : launch(requests, () -> null);
   }
 
-  /** Under the lock of {@link #close}, so that no future is left that nobody completes. */
+  /** Holds the lock of {@link #close}, so that no future is left that nobody completes. */
   private synchronized <R> CompletableFuture<R> launch(
       List<Request<?>> requests, Supplier<@Nullable R> value) {
     CallFuture<R> future = new CallFuture<>(this, requests, value);
@@ -129,8 +130,7 @@ public final class Engine implements RankActivity.Source {
     if (progress == null) {
       progress = Resources.startDaemon("progress-" + member.identity().rank(), this::serve);
     }
-    // Waking a thread takes longer than a small call. If the last was joined at once, so may this
-    // be.
+    // Waking a thread takes longer than a small call, which may be joined at once like the last.
     if (!(joinedAtOnce && polling)) {
       LockSupport.unpark(progress);
     }
@@ -181,7 +181,7 @@ public final class Engine implements RankActivity.Source {
     try {
       loop.wakeIfAsleep(); // The progress thread may be in a long nap.
       while (!done.getAsBoolean()) {
-        if (takeOver()) {
+        if (tryToDrive()) {
           try {
             if (!done.getAsBoolean()) {
               loop.turn(true);
@@ -205,8 +205,8 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  /** Whoever drives does so for all, so a waiter only needs to look up now and then. */
-  private boolean takeOver() {
+  /** Tries to become the driving thread. That one serves all, so others only retry now and then. */
+  private boolean tryToDrive() {
     try {
       return driving.tryLock() || driving.tryLock(1, TimeUnit.MILLISECONDS);
     } catch (InterruptedException e) {
@@ -215,7 +215,7 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  /** Outlives the gang for as long as callbacks do, because it keeps their deadline. */
+  /** The progress thread. It outlives the gang while callbacks run, to enforce their deadline. */
   private void serve() {
     long timeoutNanos = member.timeoutNanos();
     long checkedAt = System.nanoTime();
@@ -259,9 +259,7 @@ public final class Engine implements RankActivity.Source {
     return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
   }
 
-  /**
-   * Waits for the calls that the rank has left running, their callbacks, and the calls of those.
-   */
+  /** Waits for the rank's pending calls, their callbacks, and the calls that those make. */
   void drain() {
     await(() -> unsettled.get() == 0);
     while (!callbacks.isIdle()) {
@@ -282,9 +280,11 @@ public final class Engine implements RankActivity.Source {
       return callLog.activity(null);
     }
     boolean blocked = ownerWaits && !otherThreadsCall && !callbacks.isBusy();
-    var needs = loop.needs().toArray(RankActivity.Need[]::new);
+    var needs = loop.needs().toArray(RankActivity.PeerWait[]::new);
     var written =
-        callLog.queues().stream().flatMap(CallQueue::written).toArray(RankActivity.Written[]::new);
+        callLog.queues().stream()
+            .flatMap(CallQueue::written)
+            .toArray(RankActivity.BytesWritten[]::new);
     return callLog.activity(new RankActivity.Stall(blocked, needs, written));
   }
 
@@ -308,7 +308,7 @@ public final class Engine implements RankActivity.Source {
     } finally {
       driving.unlock();
     }
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     Thread thread = progress;
     if (thread != null) {
       LockSupport.unpark(thread);

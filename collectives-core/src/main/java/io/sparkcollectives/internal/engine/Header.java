@@ -7,21 +7,21 @@ import java.nio.charset.StandardCharsets;
 import java.util.Optional;
 
 /**
- * The start of every message, with the call's number. The receiver knows what it must say, and only
- * compares: no length from the wire is ever acted on. The rest is there to show the other side of a
- * disagreement.
+ * The start of every message, followed by the call's number. The receiver knows what the header
+ * must say, and only compares: no length from the wire is ever acted on. The call's fields are
+ * there to show the peer's side of a mismatch.
  *
  * @param payload the bytes that follow, in this and further segments
  */
 record Header(long group, int sender, long payload, Call call) {
   static final int BYTES = 96;
   private static final int NAME_AT = 56;
-  private static final int LOAN_AT = BYTES - 1;
+  private static final int ZERO_COPY_AT = BYTES - 1;
 
   record Numbered(Header header, long number) {}
 
-  /** A {@code loan} says where the payload lies, in place of carrying it. */
-  void write(ByteBuffer out, int at, long number, boolean loan) {
+  /** {@code zeroCopy} says that a {@link ZeroCopyTable} follows in place of the payload. */
+  void write(ByteBuffer out, int at, long number, boolean zeroCopy) {
     out.putLong(at, group).putLong(at + 8, number).putLong(at + 16, payload);
     out.putLong(at + 24, call.length())
         .putLong(at + 32, call.detail())
@@ -31,17 +31,17 @@ record Header(long group, int sender, long payload, Call call) {
       out.putLong(at + i, 0);
     }
     String name = call.reducer();
-    for (int i = 0; i < Math.min(name.length(), LOAN_AT - NAME_AT); i++) {
+    for (int i = 0; i < Math.min(name.length(), ZERO_COPY_AT - NAME_AT); i++) {
       out.put(at + NAME_AT + i, (byte) (name.charAt(i) < 128 ? name.charAt(i) : '?'));
     }
-    out.put(at + LOAN_AT, (byte) (loan ? 1 : 0));
+    out.put(at + ZERO_COPY_AT, (byte) (zeroCopy ? 1 : 0));
   }
 
-  static boolean isLoan(ByteBuffer in, int at) {
-    return in.get(at + LOAN_AT) != 0;
+  static boolean isZeroCopy(ByteBuffer in, int at) {
+    return in.get(at + ZERO_COPY_AT) != 0;
   }
 
-  /** The reducer's name counts through the detail. */
+  /** Compares the bytes with this header. The reducer's name is covered by the call's hash. */
   boolean matches(ByteBuffer in, int at, long number) {
     return in.getLong(at) == group
         && in.getLong(at + 8) == number
@@ -53,22 +53,22 @@ record Header(long group, int sender, long payload, Call call) {
         && in.getInt(at + 52) == call.root();
   }
 
-  /** Empty if the bytes are no header at all. */
+  /** Parses a header for an error message; empty if the bytes are no header at all. */
   static Optional<Numbered> read(ByteBuffer bytes, int at) {
     ByteBuffer in = bytes.slice(at, BYTES).order(bytes.order());
     int operation = in.get(40) & 0xFF;
     int algorithm = in.get(41) & 0xFF;
     int type = in.get(42) & 0xFF;
-    if (operation >= Operation.values().length
+    if (operation >= CallKind.values().length
         || algorithm >= Algorithm.values().length
         || (type != 0xFF && type >= ElementType.values().length)) {
       return Optional.empty();
     }
-    byte[] name = new byte[LOAN_AT - NAME_AT];
+    byte[] name = new byte[ZERO_COPY_AT - NAME_AT];
     in.get(NAME_AT, name);
     Call call =
         new Call(
-            Operation.values()[operation],
+            CallKind.values()[operation],
             Algorithm.values()[algorithm],
             type == 0xFF ? null : ElementType.values()[type],
             new String(name, StandardCharsets.US_ASCII).replaceAll("\\p{Cntrl}", ""),

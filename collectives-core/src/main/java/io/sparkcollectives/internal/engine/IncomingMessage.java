@@ -5,10 +5,10 @@ import io.sparkcollectives.Storage;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.schedule.Step;
 import io.sparkcollectives.internal.transport.Link;
-import io.sparkcollectives.internal.transport.Loan;
 import io.sparkcollectives.internal.transport.Segment;
 import io.sparkcollectives.internal.transport.SharedLink;
 import io.sparkcollectives.internal.transport.TcpLink;
+import io.sparkcollectives.internal.transport.ZeroCopyTable;
 import java.io.IOException;
 import java.util.Objects;
 import java.util.stream.Stream;
@@ -16,23 +16,32 @@ import org.jspecify.annotations.Nullable;
 
 /** Receives one message, and reduces each segment while the next one is on its way. */
 final class IncomingMessage extends Message {
-  /** Of a loan, at one time. The rank's other calls get a turn in between. */
-  private static final int BORROWED_BYTES = 4 << 20;
+  /** The most of a zero-copy message to read at once, before the rank's other calls get a turn. */
+  private static final int ZERO_COPY_STEP_BYTES = 4 << 20;
 
   private final Step.Merge merge;
   private final Span[] held;
   private final Span[] targets;
 
-  /** Null if the elements are only copied: to their targets, or to be merged as whole blocks. */
+  /** Reduces elements as they arrive; null if they are only copied, or merged as whole blocks. */
   private final @Nullable Arithmetic arithmetic;
 
-  private @Nullable Loan loan;
+  private @Nullable ZeroCopyTable table;
   private int slot;
-  private boolean heldBack;
+  private boolean waitsForSend;
 
   IncomingMessage(
-      Request<?> request, Step.Receive receive, Span[] held, Span[] targets, boolean mayReturn) {
-    super(request, receive.peer(), false, landing(request, receive.merge(), targets), mayReturn);
+      Request<?> request,
+      Step.Receive receive,
+      Span[] held,
+      Span[] targets,
+      boolean mayReplyInPlace) {
+    super(
+        request,
+        receive.peer(),
+        false,
+        receiveBuffers(request, receive.merge(), targets),
+        mayReplyInPlace);
     this.merge = receive.merge();
     this.held = held;
     this.targets = targets;
@@ -42,8 +51,8 @@ final class IncomingMessage extends Message {
             : null;
   }
 
-  /** A user's reducer cannot take just any range of elements, so its blocks are collected first. */
-  private static Span[] landing(Request<?> request, Step.Merge merge, Span[] targets) {
+  /** Where the bytes land. A user's reducer needs whole blocks, so they are collected first. */
+  private static Span[] receiveBuffers(Request<?> request, Step.Merge merge, Span[] targets) {
     return merge == Step.Merge.OVERWRITE || request.combiner() instanceof Arithmetic
         ? targets
         : Stream.of(targets)
@@ -57,27 +66,27 @@ final class IncomingMessage extends Message {
     slot = 0;
   }
 
-  /** Whether it needs bytes from the peer, and not just its own send to move on. */
-  boolean isHungry() {
-    return hasSegments() && !heldBack;
+  /** Whether this message waits for the peer, and not just for its step's send to move on. */
+  boolean needsBytes() {
+    return hasSegments() && !waitsForSend;
   }
 
-  /** Writes no element beyond {@code limit}: a send of the same step has yet to read those. */
+  /** Receives a segment, but nothing beyond {@code limit}: the step's send has yet to read that. */
   void advance(long limit) throws IOException {
     Link in = hasSegments() ? open() : null;
     if (in == null) {
       return;
     }
-    if (way == null) {
+    if (mode == null) {
       boolean direct =
           in instanceof TcpLink && arithmetic == null && limit >= cursor.total && suitsSocket();
-      way = direct ? Way.DIRECT : returns() ? Way.SLOTS : Way.SEGMENTS;
+      mode = direct ? Mode.DIRECT : repliesInPlace() ? Mode.SLOTS : Mode.SEGMENTS;
     }
     long read = in.bytesRead();
     long done = cursor.done;
-    if (way == Way.LOAN) {
-      borrow(in, limit);
-    } else if (way == Way.DIRECT && headerDone) {
+    if (mode == Mode.ZERO_COPY) {
+      readZeroCopy(in, limit);
+    } else if (mode == Mode.DIRECT && headerDone) {
       ((TcpLink) in).read(openWindow());
       closeWindow();
     } else {
@@ -88,60 +97,61 @@ final class IncomingMessage extends Message {
     }
     if (!hasSegments()) {
       request.callLog.received(header.payload());
-      if (returns()) {
+      if (repliesInPlace()) {
         request.callLog.sent(header.payload());
       }
     }
   }
 
   private void receiveSegment(Link in, long limit) throws IOException {
-    int bytes = way == Way.SEGMENTS ? nextBytes() : Header.BYTES;
+    int bytes = mode == Mode.SEGMENTS ? nextBytes() : Header.BYTES;
     Segment segment = in.receive(bytes);
     if (!headerDone && segment.filled() >= Header.BYTES) {
       if (!header.matches(segment.bytes(), segment.start(), request.number)) {
         throw request.disagreement(header, Header.read(segment.bytes(), segment.start()));
       }
-      if (in instanceof SharedLink && Header.isLoan(segment.bytes(), segment.start())) {
-        accept(in, limit);
+      if (in instanceof SharedLink && Header.isZeroCopy(segment.bytes(), segment.start())) {
+        mapZeroCopy(in, limit);
         return;
       }
     }
-    heldBack = segment.filled() == bytes && cursor.done + nextElements() > limit;
-    if (segment.filled() < bytes || heldBack) {
+    waitsForSend = segment.filled() == bytes && cursor.done + nextElements() > limit;
+    if (segment.filled() < bytes || waitsForSend) {
       return;
     }
-    if (way == Way.SEGMENTS) {
+    if (mode == Mode.SEGMENTS) {
       takeAll(segment.elements(type), firstIn(segment));
-    } else if (way == Way.SLOTS) {
+    } else if (mode == Mode.SLOTS) {
       takeAll(((SharedLink) in).peersSlot(slot++ % SharedLink.SLOTS).elements(type), 0);
     }
     headerDone = true;
     in.release();
   }
 
-  /** A loan that cannot be mapped is refused, and the message then starts again as a copy. */
-  private void accept(Link in, long limit) throws IOException {
-    Segment segment = in.receive(Header.BYTES + Loan.bytesFor(targets.length));
-    if (loan == null) {
-      loan = new Loan(request.queue.engine.peerFiles, targets.length);
+  /** Maps a zero-copy message. If that fails, the sender starts the message again as a copy. */
+  private void mapZeroCopy(Link in, long limit) throws IOException {
+    Segment segment = in.receive(Header.BYTES + ZeroCopyTable.bytesFor(targets.length));
+    if (table == null) {
+      table = new ZeroCopyTable(request.queue.engine.peerFiles, targets.length);
     }
-    if (loan.accept(segment.bytes(), segment.start() + Header.BYTES)) {
-      way = Way.LOAN;
+    if (table.accept(segment.bytes(), segment.start() + Header.BYTES)) {
+      mode = Mode.ZERO_COPY;
       headerDone = true;
-      borrow(in, limit);
+      readZeroCopy(in, limit);
     } else {
       in.release();
     }
   }
 
-  private void borrow(Link in, long limit) {
-    Loan lent = Objects.requireNonNull(loan);
-    int most = (int) Math.min(BORROWED_BYTES / type.bytes(), limit - cursor.done);
-    heldBack = most == 0;
+  private void readZeroCopy(Link in, long limit) {
+    ZeroCopyTable mapped = Objects.requireNonNull(table);
+    int most = (int) Math.min(ZERO_COPY_STEP_BYTES / type.bytes(), limit - cursor.done);
+    waitsForSend = most == 0;
     int n = cursor.run(most);
-    take(lent.storage(cursor.block, type), lent.position(cursor.block, type) + cursor.offset, n);
+    take(
+        mapped.storage(cursor.block, type), mapped.position(cursor.block, type) + cursor.offset, n);
     if (cursor.remaining() == 0) {
-      lent.end();
+      mapped.end();
       in.release();
     }
   }
@@ -153,7 +163,7 @@ final class IncomingMessage extends Message {
     }
   }
 
-  /** Within the cursor's current run. */
+  /** Copies or reduces elements into the cursor's current run. */
   private void take(Storage arrived, int at, int count) {
     if (arithmetic == null) {
       arrived.copyTo(at, cursor.storage(), cursor.position(), count);
@@ -161,12 +171,19 @@ final class IncomingMessage extends Message {
       Span own = held[cursor.block];
       int from = own.offset() + cursor.offset;
       arithmetic.combine(
-          own.storage(), from, arrived, at, cursor.storage(), cursor.position(), count, returns());
+          own.storage(),
+          from,
+          arrived,
+          at,
+          cursor.storage(),
+          cursor.position(),
+          count,
+          repliesInPlace());
     }
     cursor.skip(count);
   }
 
-  /** Called once the step's send has finished too. */
+  /** Applies a user's reducer to the collected blocks, once the step's send has finished too. */
   void finish() {
     if (merge != Step.Merge.OVERWRITE && arithmetic == null) {
       for (int block = 0; block < targets.length; block++) {

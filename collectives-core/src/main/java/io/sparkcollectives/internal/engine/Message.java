@@ -11,37 +11,39 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** One message on its way, in either direction. */
+/** One message of a schedule's step, in either direction: its header, its link and its progress. */
 abstract class Message {
   /** How the elements travel. */
-  enum Way {
-    /** They are copied into the link's segments, and out of them. */
+  enum Mode {
+    /** The elements are copied into the link's segments, and out of them. */
     SEGMENTS,
-    /** The socket reads or writes the tensor itself. Its other end need not. */
+    /** The socket reads or writes the tensor itself. The two ends choose this independently. */
     DIRECT,
-    /** They are copied into shared slots, where the receiver replaces them with the result. */
+    /**
+     * The elements are copied into shared slots, where the receiver replaces them by the result.
+     */
     SLOTS,
-    /** They stay in shared memory, and the receiver is told where. */
-    LOAN
+    /** The elements stay in the sender's shared memory, and the receiver is told where. */
+    ZERO_COPY
   }
 
   private static final int SMALL_SEGMENT_BYTES = 256 * 1024;
 
-  /** Copying less than this takes less time than another system call. */
+  /** The least block for DIRECT: copying a smaller one is faster than another system call. */
   private static final int DIRECT_BYTES = 16 * 1024;
 
   final Request<?> request;
   final int peer;
   final Header header;
   final ElementType type;
-  final Cursor cursor;
+  final BlockCursor cursor;
   @Nullable Link link;
 
-  /** Null until the link is open. */
-  @Nullable Way way;
+  /** How the elements travel; null until the link is open. */
+  @Nullable Mode mode;
 
   boolean headerDone;
-  private final boolean mayReturn;
+  private final boolean mayReplyInPlace;
   private int segmentElements;
 
   /** The bytes of the current run that a direct message has yet to move. */
@@ -49,13 +51,13 @@ abstract class Message {
 
   private int windowElements;
 
-  /** {@code mayReturn} says that the next step only brings the reduced blocks back. */
-  Message(Request<?> request, int peer, boolean sending, Span[] blocks, boolean mayReturn) {
+  /** {@code mayReplyInPlace} says that the next step only sends the reduced blocks back. */
+  Message(Request<?> request, int peer, boolean sending, Span[] blocks, boolean mayReplyInPlace) {
     this.request = request;
     this.peer = request.queue.inGang(peer);
     this.type = request.phase().blocks().type();
-    this.cursor = new Cursor(blocks);
-    this.mayReturn = mayReturn;
+    this.cursor = new BlockCursor(blocks);
+    this.mayReplyInPlace = mayReplyInPlace;
     long group = request.queue.sequence.group();
     int sender = sending ? request.queue.self() : this.peer;
     this.header = new Header(group, sender, cursor.total * type.bytes(), request.phase().call());
@@ -64,7 +66,7 @@ abstract class Message {
   void rewind() {
     cursor.rewind();
     headerDone = false;
-    way = null;
+    mode = null;
   }
 
   @Nullable Link open() throws IOException {
@@ -84,7 +86,7 @@ abstract class Message {
   private int segmentIn(SharedLink shared) {
     long wanted =
         Math.min(request.segmentBytes(), Math.max(SMALL_SEGMENT_BYTES, header.payload() / 8));
-    return (int) Math.min(wanted, mayReturn ? shared.slotBytes() : shared.segmentBytes());
+    return (int) Math.min(wanted, mayReplyInPlace ? shared.slotBytes() : shared.segmentBytes());
   }
 
   /** Linux sends pieces of just under 64 KiB, so a power of two would end in a nearly empty one. */
@@ -93,9 +95,11 @@ abstract class Message {
     return header.payload() > most ? most - most / 128 : most;
   }
 
-  /** Whether the result goes back in the memory that it came in, which does the next step too. */
-  boolean returns() {
-    return mayReturn && link instanceof SharedLink;
+  /**
+   * Whether the receiver writes its result over the sender's data, which does the next step too.
+   */
+  boolean repliesInPlace() {
+    return mayReplyInPlace && link instanceof SharedLink;
   }
 
   /** Whether the blocks are outside the heap, and worth a system call each. */
@@ -145,16 +149,16 @@ abstract class Message {
     }
   }
 
-  /** Those that the peer has yet to deliver. */
+  /** The payload bytes that the peer has yet to deliver. */
   long missingBytes() {
     int arrived =
         window != null ? window.position() : link instanceof TcpLink socket ? socket.filled() : 0;
     return cursor.remaining() * type.bytes() - arrived;
   }
 
-  RankActivity.Need need(boolean reading) {
-    // Until the peer has opened the link, there is nothing to do but hear from it.
-    return new RankActivity.Need(
+  RankActivity.PeerWait need(boolean reading) {
+    // Until the peer has opened the link, even a sender waits to hear from it.
+    return new RankActivity.PeerWait(
         request.queue.channel(peer),
         peer,
         reading || link == null,

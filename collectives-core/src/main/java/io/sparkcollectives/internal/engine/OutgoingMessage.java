@@ -3,44 +3,45 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.schedule.Step;
 import io.sparkcollectives.internal.transport.Link;
-import io.sparkcollectives.internal.transport.Loan;
 import io.sparkcollectives.internal.transport.Segment;
 import io.sparkcollectives.internal.transport.SharedLink;
 import io.sparkcollectives.internal.transport.TcpLink;
+import io.sparkcollectives.internal.transport.ZeroCopyTable;
 import java.io.IOException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Sends one message, a segment at a time. */
 final class OutgoingMessage extends Message {
-  /** Copying less than this takes less time than waiting for the receiver. */
-  private static final int LOAN_BYTES = 4096;
+  /** The least zero-copy message: copying a smaller one is faster than waiting for the receiver. */
+  private static final int ZERO_COPY_BYTES = 4096;
 
   private final Step step;
 
   /** Whether the link or the peer still has elements that the cursor has passed. */
   private boolean pending;
 
-  private @Nullable Segment loan;
+  private @Nullable Segment table;
   private final @Nullable Slots slots;
 
-  /** The slots that are with the peer. */
+  /** The state of the shared slots that the peer is reducing into. */
   private static final class Slots {
-    final Cursor results;
+    final BlockCursor results;
     final long[] releasedAt = new long[SharedLink.SLOTS];
     final int[] counts = new int[SharedLink.SLOTS];
     int filled;
     int emptied;
 
     Slots(Span[] blocks) {
-      results = new Cursor(blocks);
+      results = new BlockCursor(blocks);
     }
   }
 
-  OutgoingMessage(Request<?> request, int peer, Step step, Span[] sources, boolean mayReturn) {
-    super(request, peer, true, sources, mayReturn);
+  OutgoingMessage(
+      Request<?> request, int peer, Step step, Span[] sources, boolean mayReplyInPlace) {
+    super(request, peer, true, sources, mayReplyInPlace);
     this.step = step;
-    this.slots = mayReturn ? new Slots(sources) : null;
+    this.slots = mayReplyInPlace ? new Slots(sources) : null;
   }
 
   @Override
@@ -62,45 +63,45 @@ final class OutgoingMessage extends Message {
     if (out == null) {
       return;
     }
-    if (way == null) {
-      way = choose(out);
+    if (mode == null) {
+      mode = choose(out);
     }
     boolean moved =
-        switch (way) {
+        switch (mode) {
           case SEGMENTS -> sendSegment(out);
           case DIRECT -> sendDirectly((TcpLink) out);
-          case SLOTS -> cycle((SharedLink) out, Objects.requireNonNull(slots));
-          case LOAN -> lend((SharedLink) out);
+          case SLOTS -> sendThroughSlots((SharedLink) out, Objects.requireNonNull(slots));
+          case ZERO_COPY -> sendZeroCopy((SharedLink) out);
         };
     if (moved) {
       request.callLog.moved();
     }
     if (isFinished()) {
       request.callLog.sent(header.payload());
-      if (returns()) {
+      if (repliesInPlace()) {
         request.callLog.received(header.payload());
       }
     }
   }
 
-  private Way choose(Link out) {
+  private Mode choose(Link out) {
     if (!(out instanceof SharedLink shared)) {
-      return suitsSocket() ? Way.DIRECT : Way.SEGMENTS;
+      return suitsSocket() ? Mode.DIRECT : Mode.SEGMENTS;
     }
-    // A loan waits for its receiver, so a lone send that the ring can buffer makes none.
+    // A zero-copy send waits for its receiver, so a lone send that fits the ring is copied.
     int least =
         step.receive() != null
-            ? Math.min(LOAN_BYTES, request.segmentBytes())
+            ? Math.min(ZERO_COPY_BYTES, request.segmentBytes())
             : SharedLink.SEGMENTS_IN_RING * Math.min(shared.segmentBytes(), request.segmentBytes());
-    if (header.payload() >= least && !step.overwritesSend() && shared.canLend(cursor.blocks)) {
-      return Way.LOAN;
+    if (header.payload() >= least && !step.overwritesSend() && shared.canZeroCopy(cursor.blocks)) {
+      return Mode.ZERO_COPY;
     }
-    return returns() ? Way.SLOTS : Way.SEGMENTS;
+    return repliesInPlace() ? Mode.SLOTS : Mode.SEGMENTS;
   }
 
-  private void start(Segment segment) {
+  private void writeHeader(Segment segment) {
     if (!headerDone) {
-      header.write(segment.bytes(), segment.start(), request.number, way == Way.LOAN);
+      header.write(segment.bytes(), segment.start(), request.number, mode == Mode.ZERO_COPY);
       headerDone = true;
     }
   }
@@ -113,7 +114,7 @@ final class OutgoingMessage extends Message {
         return false;
       }
       int first = firstIn(segment);
-      start(segment);
+      writeHeader(segment);
       cursor.copyTo(segment.elements(type), first, nextElements());
       before = -1;
     }
@@ -124,7 +125,7 @@ final class OutgoingMessage extends Message {
   private boolean sendDirectly(TcpLink out) throws IOException {
     long before = out.bytesWritten();
     if (!headerDone) {
-      start(out.claim(Header.BYTES));
+      writeHeader(out.claim(Header.BYTES));
     }
     pending = !(cursor.remaining() > 0 ? out.flushWith(openWindow()) : out.flush());
     closeWindow();
@@ -132,7 +133,7 @@ final class OutgoingMessage extends Message {
   }
 
   /** Takes the results out of the oldest slot, and fills the next. */
-  private boolean cycle(SharedLink out, Slots ring) throws IOException {
+  private boolean sendThroughSlots(SharedLink out, Slots ring) throws IOException {
     boolean moved = false;
     int oldest = ring.emptied % SharedLink.SLOTS;
     if (ring.emptied < ring.filled && out.isReleased(ring.releasedAt[oldest])) {
@@ -146,7 +147,7 @@ final class OutgoingMessage extends Message {
         int next = ring.filled++ % SharedLink.SLOTS;
         ring.counts[next] = nextElements();
         cursor.copyTo(out.ownSlot(next).elements(type), 0, ring.counts[next]);
-        start(notice);
+        writeHeader(notice);
         out.flush();
         ring.releasedAt[next] = out.bytesWritten();
         moved = true;
@@ -156,27 +157,27 @@ final class OutgoingMessage extends Message {
     return moved;
   }
 
-  private boolean lend(SharedLink out) throws IOException {
-    if (loan == null) {
-      loan = out.claim(Header.BYTES + Loan.bytesFor(cursor.blocks.length));
-      if (loan == null) {
+  private boolean sendZeroCopy(SharedLink out) throws IOException {
+    if (table == null) {
+      table = out.claim(Header.BYTES + ZeroCopyTable.bytesFor(cursor.blocks.length));
+      if (table == null) {
         return false;
       }
-      start(loan);
-      Loan.write(cursor.blocks, loan.bytes(), loan.start() + Header.BYTES);
+      writeHeader(table);
+      ZeroCopyTable.write(cursor.blocks, table.bytes(), table.start() + Header.BYTES);
       out.flush();
       return true;
     }
     if (!out.isReleased(out.bytesWritten())) {
       return false;
     }
-    if (Loan.isRefused(loan.bytes(), loan.start() + Header.BYTES)) {
-      out.stopLending();
+    if (ZeroCopyTable.isRefused(table.bytes(), table.start() + Header.BYTES)) {
+      out.disableZeroCopy();
       rewind();
     } else {
       cursor.done = cursor.total;
     }
-    loan = null;
+    table = null;
     return true;
   }
 }

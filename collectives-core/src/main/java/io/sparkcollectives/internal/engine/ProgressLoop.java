@@ -16,21 +16,18 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Moves all of a rank's requests forward, one turn at a time. Only one thread at a time takes
- * turns.
- */
+/** Moves all of a rank's requests forward, a little in each turn. One thread at a time runs it. */
 final class ProgressLoop {
   private static final long SLEEP_MILLIS = 50;
 
-  /** While nobody waits, the core has other work, which each look at a slow socket interrupts. */
+  /** The nap while no caller waits. It is longer, because each poll interrupts the computation. */
   private static final long BACKGROUND_NAP_MILLIS = 4;
 
-  /** Only a wait as long as this is described for the driver. */
+  /** A wait must last this long before it is described for the driver. */
   private static final long STALL_NANOS = 20_000_000;
 
   /** What the requests were waiting for when the rank had made this many moves. */
-  private record Waits(long moves, List<RankActivity.Need> needs) {}
+  private record Waits(long moves, List<RankActivity.PeerWait> needs) {}
 
   private final GangMember member;
   private final CallLog callLog;
@@ -57,7 +54,7 @@ final class ProgressLoop {
     this.selector = Unchecked.call(Selector::open);
   }
 
-  /** Any thread may add. */
+  /** Submits a request, from any thread. */
   void add(Request<?> request) {
     synchronized (arrivals) {
       request.order = ++added;
@@ -89,7 +86,7 @@ final class ProgressLoop {
   }
 
   /** What the requests wait for, if none has moved since they went to sleep. Any thread may ask. */
-  List<RankActivity.Need> needs() {
+  List<RankActivity.PeerWait> needs() {
     Waits last = waits;
     return last.moves() == callLog.moves() ? last.needs() : List.of();
   }
@@ -126,7 +123,7 @@ final class ProgressLoop {
         }
       }
     } catch (Throwable e) {
-      // Ours have been reported already, so this is a user's reducer, or memory.
+      // Our own failures have been reported already, so this is a user's reducer, or memory.
       String where =
           current == null ? "A call failed on " + member.identity() : current.failedHere();
       settleAll(member.fail(Failure.thrown(Failure.Kind.FATAL, where, e)));
@@ -150,11 +147,11 @@ final class ProgressLoop {
 
   private boolean advance(Request<?> request, long now) {
     if (request.startedAt == 0) {
-      if (request.heldBy == null || request.heldBy.getAsBoolean()) {
-        request.heldBy = earlierOnSameMemory(request);
+      if (request.blockedBy == null || request.blockedBy.getAsBoolean()) {
+        request.blockedBy = earlierOnSameMemory(request);
       }
-      if (request.heldBy != null) {
-        return false; // The other's deadline serves for both.
+      if (request.blockedBy != null) {
+        return false; // The earlier request's deadline serves for both.
       }
       request.startedAt = now;
     }
@@ -182,7 +179,7 @@ final class ProgressLoop {
         if (other.order >= request.order) {
           break;
         }
-        if (other.footprint.conflictsWith(request.footprint)) {
+        if (other.access.conflictsWith(request.access)) {
           return other;
         }
       }
@@ -190,7 +187,7 @@ final class ProgressLoop {
     return null;
   }
 
-  /** Asks every step, because the sockets measure their rates by it. */
+  /** Asks every step, with no short circuit, because the sockets measure their rates here. */
   private boolean isWorthSpinning(long now) {
     boolean worth = false;
     for (int i = 0; i < busy.size(); i++) {

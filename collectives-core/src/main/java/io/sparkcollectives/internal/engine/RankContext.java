@@ -31,7 +31,7 @@ public final class RankContext implements Rank, AutoCloseable {
   private final Set<Runnable> cleanUps = ConcurrentHashMap.newKeySet();
 
   /**
-   * Must be made on the rank's own thread.
+   * Must be called on the rank's own thread.
    *
    * @param resources the address of this rank's device, for each name such as "gpu"
    */
@@ -132,7 +132,7 @@ public final class RankContext implements Rank, AutoCloseable {
     return engine;
   }
 
-  /** Reports what the rank has thrown, and gives the gang's first failure. */
+  /** Reports what the rank has thrown, and returns the gang's first failure. */
   public Failure fail(Failure.Kind kind, Throwable error) {
     Failure known = member.failure();
     return known != null
@@ -150,7 +150,7 @@ public final class RankContext implements Rank, AutoCloseable {
     return fail(Failure.Kind.LOST, error).toException(error);
   }
 
-  /** The closing handshake. No rank succeeds before it. */
+  /** Waits for pending calls, and for all ranks to return. No rank succeeds before that. */
   public void finish() {
     engine.drain();
     member.finish(callLog.report(true));

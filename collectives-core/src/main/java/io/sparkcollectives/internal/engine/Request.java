@@ -23,8 +23,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One call, as a state machine that steps through its schedules without ever blocking. */
 public final class Request<R> implements BooleanSupplier {
-  /** What the segments of steps that run at once may hold together, each way. */
-  private static final int AT_ONCE_BYTES = 8 << 20;
+  /** The most bytes that the segments of concurrent steps may hold together, each way. */
+  private static final int CONCURRENT_BYTES = 8 << 20;
 
   private static final int SMALLEST_SEGMENT_BYTES = 8 << 10;
 
@@ -33,25 +33,25 @@ public final class Request<R> implements BooleanSupplier {
   final CallLog callLog;
   private final int segmentBytes;
   private final GangMember member;
-  final Footprint footprint;
-  private final Work<R> first;
+  final MemoryAccess access;
+  private final CallPlan<R> first;
 
-  /** By their place in the schedule, for a request of one phase that will run again. */
-  private final @Nullable List<@Nullable ActiveStep> kept;
+  /** A reusable request's steps, cached by their index in the schedule; else null. */
+  private final @Nullable List<@Nullable ActiveStep> cachedSteps;
 
-  /** The steps that an unfinished request stands at. */
+  /** The steps that are running now. */
   final List<ActiveStep> active = new ArrayList<>(1);
 
-  /** Its place in the queue, from 1; 0 for one that the peers know nothing of. */
+  /** The call's number in its queue, from 1; 0 for a local wait that the peers know nothing of. */
   long number;
 
-  /** Its place among all the rank's calls. The requests of one batch share it. */
+  /** The call's position among all the rank's calls. The requests of one batch share it. */
   long order;
 
-  /** An earlier request of another queue that uses the same memory, while this one waits for it. */
-  @Nullable Request<?> heldBy;
+  /** The earlier request, on the same memory but in another queue, that this one waits for. */
+  @Nullable Request<?> blockedBy;
 
-  /** When it last moved a byte, or became the first in its queue. */
+  /** When the request last moved a byte, or became the first in its queue. */
   long activeAt;
 
   long startedAt;
@@ -60,22 +60,22 @@ public final class Request<R> implements BooleanSupplier {
 
   private volatile boolean settled;
   private @Nullable Failure failure;
-  private Work<R> work;
+  private CallPlan<R> work;
   private int stepIndex;
 
-  public Request(Engine engine, CallQueue queue, Work<R> first, boolean repeats) {
+  public Request(Engine engine, CallQueue queue, CallPlan<R> first, boolean reusable) {
     this.member = engine.member;
     this.callLog = engine.callLog;
     this.segmentBytes = engine.segmentBytes;
     this.queue = queue;
-    this.call = ((Work.Unfinished<R>) first).call();
-    this.footprint = first instanceof Work.Start<R> start ? start.footprint() : Footprint.NONE;
+    this.call = ((CallPlan.Unfinished<R>) first).call();
+    this.access = first instanceof CallPlan.Start<R> start ? start.access() : MemoryAccess.NONE;
     this.first = first;
     this.work = first;
-    this.kept = repeats ? new ArrayList<>() : null;
+    this.cachedSteps = reusable ? new ArrayList<>() : null;
   }
 
-  /** Makes it the queue's next call. */
+  /** Resets the request, and logs it as the queue's next call. */
   void begin() {
     number = callLog.log(queue, call);
     work = first;
@@ -84,28 +84,28 @@ public final class Request<R> implements BooleanSupplier {
     settled = false;
   }
 
-  Work.Phase<R> phase() {
-    return (Work.Phase<R>) work;
+  CallPlan.Phase<R> phase() {
+    return (CallPlan.Phase<R>) work;
   }
 
   Combiner combiner() {
     return requireNonNull(phase().combiner());
   }
 
-  /** The same on both ends of a message. */
+  /** The segment size for the current phase, on which both ends of a message agree. */
   int segmentBytes() {
     Schedule schedule = phase().schedule();
-    if (!schedule.atOnce()) {
+    if (!schedule.concurrent()) {
       return segmentBytes;
     }
-    int share = Integer.highestOneBit(AT_ONCE_BYTES / schedule.steps().size());
+    int share = Integer.highestOneBit(CONCURRENT_BYTES / schedule.steps().size());
     return Math.min(segmentBytes, Math.max(SMALLEST_SEGMENT_BYTES, share));
   }
 
   /** Moves up to a segment each way per step; true once the call has its result. */
   boolean advance() {
-    while (work instanceof Work.Unfinished<R> rest) {
-      if (!(rest instanceof Work.Phase<R> phase)
+    while (work instanceof CallPlan.Unfinished<R> rest) {
+      if (!(rest instanceof CallPlan.Phase<R> phase)
           || (active.isEmpty() && stepIndex == phase.schedule().steps().size())) {
         stepIndex = 0;
         work = rest.next().get();
@@ -115,12 +115,12 @@ public final class Request<R> implements BooleanSupplier {
         callLog.moved();
         do {
           active.add(stepAt(stepIndex++, phase));
-        } while (phase.schedule().atOnce() && stepIndex < phase.schedule().steps().size());
+        } while (phase.schedule().concurrent() && stepIndex < phase.schedule().steps().size());
       }
       for (int i = 0; i < active.size(); ) {
         if (!active.get(i).advance()) {
           i++;
-        } else if (active.remove(i).hasReturned()) {
+        } else if (active.remove(i).didNextStep()) {
           stepIndex++;
         }
       }
@@ -131,20 +131,21 @@ public final class Request<R> implements BooleanSupplier {
     return true;
   }
 
-  private ActiveStep stepAt(int index, Work.Phase<R> phase) {
-    ActiveStep known = kept != null && index < kept.size() ? kept.get(index) : null;
+  private ActiveStep stepAt(int index, CallPlan.Phase<R> phase) {
+    ActiveStep known =
+        cachedSteps != null && index < cachedSteps.size() ? cachedSteps.get(index) : null;
     if (known != null) {
       return known.rewound();
     }
-    boolean mayReturn =
+    boolean mayReplyInPlace =
         phase.combiner() instanceof Arithmetic
             && phase.blocks().isInPlace()
-            && phase.schedule().returnsAfter(index);
+            && phase.schedule().swapsBackAfter(index);
     ActiveStep step =
-        new ActiveStep(this, phase.schedule().steps().get(index), phase.blocks(), mayReturn);
-    if (kept != null) {
-      kept.addAll(Collections.nCopies(index - kept.size(), null));
-      kept.add(step);
+        new ActiveStep(this, phase.schedule().steps().get(index), phase.blocks(), mayReplyInPlace);
+    if (cachedSteps != null) {
+      cachedSteps.addAll(Collections.nCopies(index - cachedSteps.size(), null));
+      cachedSteps.add(step);
     }
     return step;
   }
@@ -157,7 +158,7 @@ public final class Request<R> implements BooleanSupplier {
     }
   }
 
-  /** The start of every message about this call. */
+  /** The start of every error message about this call. */
   String failedHere() {
     return queue.name(call, number, true) + " failed on " + member.identity();
   }
@@ -168,10 +169,15 @@ public final class Request<R> implements BooleanSupplier {
     return member.timeOut(failedHere() + ": it", member.peer(late.peer).toString());
   }
 
-  CollectiveException lost(Message flow, IOException reason) {
+  CollectiveException lost(Message message, IOException reason) {
     return member.abort(
         Failure.Kind.LOST,
-        failedHere() + ": " + member.peer(flow.peer) + " was lost: " + reason.getMessage() + ".");
+        failedHere()
+            + ": "
+            + member.peer(message.peer)
+            + " was lost: "
+            + reason.getMessage()
+            + ".");
   }
 
   CollectiveException disagreement(Header expected, Optional<Header.Numbered> found) {
@@ -199,7 +205,7 @@ public final class Request<R> implements BooleanSupplier {
     settled = true;
   }
 
-  /** Whether it has settled. */
+  /** Whether the request has settled: it has its result or has failed. */
   @Override
   public boolean getAsBoolean() {
     return settled;
@@ -210,6 +216,6 @@ public final class Request<R> implements BooleanSupplier {
     if (failure != null) {
       throw failure.toException(null);
     }
-    return ((Work.Done<R>) work).result();
+    return ((CallPlan.Done<R>) work).result();
   }
 }

@@ -8,7 +8,7 @@ import io.sparkcollectives.Storage;
 import io.sparkcollectives.internal.storage.Kernels;
 import io.sparkcollectives.internal.util.Checks;
 
-/** The built-in reducers. AVG is the SUM of its {@link Terms}. */
+/** The built-in reducers. AVG is a SUM between the two steps of a {@link MeanEncoding}. */
 public enum Arithmetic implements Combiner {
   SUM,
   PROD,
@@ -41,9 +41,8 @@ public enum Arithmetic implements Combiner {
   }
 
   /**
-   * As for spans, but with nothing to allocate. Any range of elements can be combined, and the
-   * operands' order does not show in the result. {@code alsoRight} writes that over the right one
-   * too.
+   * Combines any range of elements without allocating. The operands' order does not affect the
+   * result. {@code alsoRight} writes the result over the right operand too.
    */
   public void combine(
       Storage left,
@@ -72,12 +71,12 @@ public enum Arithmetic implements Combiner {
 
   private void combineChunks(Storage a, Storage b, int n, ScratchArrays chunks) {
     switch (a.type()) {
-      case INT8 -> Loops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
-      case INT32 -> Loops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
-      case INT64 -> Loops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
+      case INT8 -> ReductionLoops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
+      case INT32 -> ReductionLoops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
+      case INT64 -> ReductionLoops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
       case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
-      case FLOAT32 -> Loops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
-      case FLOAT64 -> Loops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
+      case FLOAT32 -> ReductionLoops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
+      case FLOAT64 -> ReductionLoops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
     }
   }
 
@@ -87,7 +86,7 @@ public enum Arithmetic implements Combiner {
     boolean float16 = a.type() == ElementType.FLOAT16;
     Kernels.BEST.widen(float16, (short[]) a.array(), left, n);
     Kernels.BEST.widen(float16, (short[]) b.array(), right, n);
-    Loops.apply(this, left, right, n);
+    ReductionLoops.apply(this, left, right, n);
     Kernels.BEST.narrow(float16, left, (short[]) a.array(), n);
   }
 
@@ -101,7 +100,7 @@ public enum Arithmetic implements Combiner {
     };
   }
 
-  /** {@code into} may be the values themselves. Integers round towards zero. */
+  /** Divides the values into {@code into}, which may be the same span. Integers round to zero. */
   public static void divide(Span values, double divisor, Span into) {
     boolean integers = values.type().isInteger();
     Span wide = ScratchArrays.own().wide(integers);

@@ -6,9 +6,9 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.Optional;
 
-/** A reducer bound to the tensors of one call. */
+/** A built-in or user's reducer, bound to the type and shape of one call's tensors. */
 public interface Combiner {
-  /** Sets {@code into} to {@code left ⊕ right}. It may be the same span as either operand. */
+  /** Sets {@code into}, which may be either operand, to {@code left ⊕ right}. */
   void combine(Span left, Span right, Span into);
 
   static Combiner of(ReduceOp op, ElementType type, int[] shape) {

@@ -7,17 +7,17 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
-/** Refuses work that an executor's heap cannot hold, before trying would end the executor. */
+/** Refuses work that an executor's heap cannot hold, before an attempt would kill the executor. */
 public final class HeapBudget {
-  /** What Spark itself and the collector need. */
+  /** The heap that Spark itself and the garbage collector need. */
   private static final long SPARE_BYTES = 96L << 20;
 
   private static final double USABLE = 0.9;
 
-  /** What each task, or each rank that shares one, has said that it needs. */
-  private static final Map<Thread, Long> NEEDS = new ConcurrentHashMap<>();
+  /** The bytes that each thread, a task or a rank, has reserved. */
+  private static final Map<Thread, Long> RESERVED = new ConcurrentHashMap<>();
 
-  /** Running again would not help, even where an input throws it. */
+  /** The heap is too small. A retry would not help, even if reading the input throws this. */
   public static final class TooLarge extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
@@ -28,7 +28,7 @@ public final class HeapBudget {
 
   private HeapBudget() {}
 
-  /** What this JVM can give to large arrays, which live in the largest part of its heap. */
+  /** The bytes that this JVM can give to large arrays, which live in its largest memory pool. */
   public static long capacity() {
     long largest =
         ManagementFactory.getMemoryPoolMXBeans().stream()
@@ -41,22 +41,22 @@ public final class HeapBudget {
   }
 
   /**
-   * Notes that the calling thread needs that much.
+   * Reserves heap for the calling thread, or throws {@link TooLarge}.
    *
-   * @param what starts the message
-   * @param remedy what would help besides more memory, or nothing
-   * @param atEnd is given what to run when the thread's task or rank ends
+   * @param what the work that needs the heap; starts the error message
+   * @param remedy what would help besides more memory; may be empty
+   * @param atEnd registers an action to run when the thread's task or rank ends
    */
   public static void reserve(long bytes, String what, String remedy, Consumer<Runnable> atEnd) {
     Thread thread = Thread.currentThread();
     long capacity = capacity();
     boolean first;
-    synchronized (NEEDS) {
-      long own = NEEDS.getOrDefault(thread, 0L);
+    synchronized (RESERVED) {
+      long own = RESERVED.getOrDefault(thread, 0L);
       if (bytes <= own) {
         return;
       }
-      long others = NEEDS.values().stream().mapToLong(need -> need).sum() - own;
+      long others = RESERVED.values().stream().mapToLong(need -> need).sum() - own;
       if (bytes > capacity - others) {
         String text =
             "%s needs %s of heap in one task, but the executor has room for %s"
@@ -64,14 +64,14 @@ public final class HeapBudget {
         String sharing = others > 0 ? ", of which its other tasks need " + describe(others) : "";
         throw new TooLarge(text + sharing, "spark.executor.memory", remedy);
       }
-      first = NEEDS.put(thread, bytes) == null;
+      first = RESERVED.put(thread, bytes) == null;
     }
     if (first) {
-      atEnd.accept(() -> NEEDS.remove(thread));
+      atEnd.accept(() -> RESERVED.remove(thread));
     }
   }
 
-  /** The same for a result that goes to a driver of that {@link #capacity}. */
+  /** Throws {@link TooLarge} if a result exceeds the driver's {@link #capacity}. */
   public static void checkDriver(long bytes, long capacity, String what, String remedy) {
     if (bytes > capacity) {
       String text =

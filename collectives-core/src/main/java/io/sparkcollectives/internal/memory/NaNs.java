@@ -19,7 +19,7 @@ final class NaNs {
 
   private NaNs() {}
 
-  /** Both arrays are whole chunks. */
+  /** Canonicalizes the first {@code n} values. Both arrays have the full scratch length. */
   static void canonicalize(float[] values, float[] scratch, int n) {
     if (n < EIGHTH / 2 || !isFinite(values, scratch)) {
       for (int i = 0; i < n; i++) {
@@ -28,7 +28,7 @@ final class NaNs {
     }
   }
 
-  /** Both arrays are whole chunks. */
+  /** Canonicalizes the first {@code n} values. Both arrays have the full scratch length. */
   static void canonicalize(double[] values, double[] scratch, int n) {
     if (n < EIGHTH / 2 || !isFinite(values, scratch)) {
       for (int i = 0; i < n; i++) {

@@ -2,10 +2,10 @@ package io.sparkcollectives.internal.memory;
 
 import io.sparkcollectives.Span;
 
-/** Copies of matrices whose elements are not consecutive. */
+/** Copies strided matrices, such as transposes and Breeze's views, into row-major order. */
 public final class Strides {
-  /** The side of the squares that are copied at once, so that both ends stay in the cache. */
-  private static final int SQUARE = 32;
+  /** The side of the tiles that are copied at once, so that source and target stay in the cache. */
+  private static final int TILE = 32;
 
   private Strides() {}
 
@@ -18,11 +18,11 @@ public final class Strides {
     Span copy = Span.allocate(source.type(), Math.multiplyExact(rows, columns));
     Object from = source.compactArray();
     Object to = copy.array();
-    for (long top = 0; top < rows; top += SQUARE) {
-      for (long left = 0; left < columns; left += SQUARE) {
-        for (int row = (int) top; row < Math.min(rows, top + SQUARE); row++) {
+    for (long top = 0; top < rows; top += TILE) {
+      for (long left = 0; left < columns; left += TILE) {
+        for (int row = (int) top; row < Math.min(rows, top + TILE); row++) {
           int at = first + row * rowStride + (int) left * columnStride;
-          int count = (int) Math.min(SQUARE, columns - left);
+          int count = (int) Math.min(TILE, columns - left);
           copyRun(from, at, columnStride, to, row * columns + (int) left, count);
         }
       }

@@ -5,7 +5,7 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.util.Unchecked;
 
-/** Hands spans to a user's reducer as tensors of whole rows. */
+/** Passes spans to a user's reducer as tensors of whole rows. */
 record UserCombiner(ReduceOp.Reducer reducer, int[] shape) implements Combiner {
   @Override
   public void combine(Span left, Span right, Span into) {

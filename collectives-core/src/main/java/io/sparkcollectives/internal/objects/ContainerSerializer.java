@@ -16,8 +16,8 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 
 /**
- * The JDK's hidden collections, such as those of {@code List.of} and views. They arrive as ordinary
- * lists, sets and maps with the same elements in the same order.
+ * Serializes the JDK's non-public collections, such as those of {@code List.of} and views. They
+ * arrive as ordinary lists, sets and maps with the same elements in the same order.
  */
 final class ContainerSerializer extends Serializer<Object> {
   @Override

@@ -16,9 +16,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.objenesis.strategy.StdInstantiatorStrategy;
 
-/**
- * Kryo, taught what the version in Spark predates: records, immutable collections, closed modules.
- */
+/** Kryo, extended by what Spark's version lacks: records, immutable collections and modules. */
 public final class KryoCodec implements ObjectCodec {
   private final Kryo kryo;
 
@@ -31,7 +29,7 @@ public final class KryoCodec implements ObjectCodec {
     kryo.addDefaultSerializer(Map.class, KryoCodec::forContainer);
   }
 
-  /** For ranks that run outside Spark. */
+  /** A codec with no registrations, for ranks that run outside Spark. */
   public static ObjectCodec plain() {
     Kryo kryo = new Kryo();
     kryo.setClassLoader(Thread.currentThread().getContextClassLoader());

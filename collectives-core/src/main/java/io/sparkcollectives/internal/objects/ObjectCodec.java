@@ -4,7 +4,7 @@ import com.google.common.base.Suppliers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Objects to bytes and back. An interface, so that Kryo loads only when objects travel. */
+/** Turns objects into bytes and back. An interface, so that Kryo loads only if objects travel. */
 public interface ObjectCodec {
   /** Throws IllegalArgumentException for a value that cannot be serialized. */
   byte[] encode(@Nullable Object value);
@@ -12,7 +12,7 @@ public interface ObjectCodec {
   @SuppressWarnings("TypeParameterUnusedInFormals")
   <T> T decode(byte[] bytes);
 
-  /** Makes the codec on first use. */
+  /** A thread-safe codec that calls the factory on first use. */
   static ObjectCodec lazy(Supplier<ObjectCodec> factory) {
     Supplier<ObjectCodec> codec = Suppliers.memoize(factory::get)::get;
     return new ObjectCodec() {

@@ -11,7 +11,7 @@ import java.lang.reflect.RecordComponent;
 import java.util.Arrays;
 import java.util.stream.Stream;
 
-/** A record's components, read back through its canonical constructor. */
+/** Writes a record's components, and reads them back through its canonical constructor. */
 final class RecordSerializer extends Serializer<Object> {
   @Override
   public void write(Kryo kryo, Output out, Object value) {

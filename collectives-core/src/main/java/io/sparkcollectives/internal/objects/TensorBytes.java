@@ -15,10 +15,7 @@ import java.util.Iterator;
 import java.util.Objects;
 import java.util.function.LongFunction;
 
-/**
- * A tensor as it travels: a header of ints, and then its elements, little-endian. Kryo stores the
- * same, so neither part may change.
- */
+/** A tensor's wire form: a header of ints, and then its elements, little-endian. */
 public final class TensorBytes {
   /** The length of the longest header. */
   public static final int HEADER_INTS = 2 + Shapes.MAX_DIMENSIONS;
@@ -27,7 +24,7 @@ public final class TensorBytes {
 
   private TensorBytes() {}
 
-  /** The type, the number of dimensions and the shape. */
+  /** The header: the type's ordinal, the number of dimensions, and the shape. */
   public static int[] header(Tensor tensor) {
     int[] shape = tensor.shape();
     return IntBuffer.allocate(2 + shape.length)
@@ -41,32 +38,32 @@ public final class TensorBytes {
     return ElementType.values()[header[0]];
   }
 
-  /** What follows the shape in the array is ignored. */
+  /** The shape in a header, which may be padded. */
   public static int[] shape(int[] header) {
     return Arrays.copyOfRange(
         header, 2, 2 + Objects.checkIndex(header[1], Shapes.MAX_DIMENSIONS + 1));
   }
 
-  /** The elements, so many at a time. */
+  /** The elements as byte arrays of up to {@code chunkLength} elements. */
   public static Iterator<byte[]> elements(Tensor tensor, int chunkLength) {
     return Span.of(tensor).toChunks(chunkLength);
   }
 
-  /** {@code next} is told how many bytes are missing, and gives whole elements of them. */
+  /** Reads the elements. {@code next} is told the missing bytes, and returns whole elements. */
   public static Tensor read(int[] header, LongFunction<byte[]> next) {
     Tensor tensor = Tensor.zeros(type(header), shape(header));
     Span.of(tensor).fillFromChunks(next);
     return tensor;
   }
 
-  /** A tensor of any size as byte arrays, which every Spark serializer takes unregistered. */
+  /** Writes a tensor of any size as byte arrays, which Spark's serializers take unregistered. */
   public static Iterator<byte[]> write(Tensor tensor) {
     return concat(
         singletonIterator(Span.of(Tensor.of(header(tensor))).toBytes()),
         elements(tensor, CHUNK_ELEMENTS));
   }
 
-  /** Takes the chunks of one tensor. */
+  /** Reads one tensor that {@link #write} wrote. */
   public static Tensor read(Iterator<byte[]> chunks) {
     Span header = Span.view(ElementType.INT32, ByteBuffer.wrap(chunks.next()));
     return read((int[]) header.compactArray(), missing -> chunks.next());

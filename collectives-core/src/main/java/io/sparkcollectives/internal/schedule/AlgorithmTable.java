@@ -27,7 +27,7 @@ import java.util.stream.Collectors;
 
 /** Every algorithm of every collective, and when AUTO takes it. */
 public final class AlgorithmTable {
-  /** Stands for the size of a call whose ranks do not all know it. */
+  /** The size to select with when not all ranks know the real one. */
   public static final long UNKNOWN_BYTES = Long.MAX_VALUE;
 
   private static final long KIB = 1024;
@@ -56,22 +56,22 @@ public final class AlgorithmTable {
           row(ALL_TO_ALL, BRUCK, Bruck::allToAll)
               .when((p, bytes, shared) -> p > 4 && bytes / p <= KIB),
           row(ALL_TO_ALL, PAIRWISE, Pairwise::allToAll),
-          rooted(BROADCAST, SCATTER_ALL_GATHER, Tree::scatterThenAllGather).when(MANY_LARGE_BLOCKS),
-          rooted(BROADCAST, TREE, (r, p, root) -> Tree.reduce(r, p, root).reversed()),
+          rooted(BROADCAST, SCATTER_ALL_GATHER, BinomialTree::scatterThenAllGather)
+              .when(MANY_LARGE_BLOCKS),
+          rooted(BROADCAST, TREE, (r, p, root) -> BinomialTree.reduce(r, p, root).reversed()),
           rooted(REDUCE, RECURSIVE_HALVING, RecursiveHalving::reduce).when(MANY_LARGE_BLOCKS),
-          rooted(REDUCE, TREE, Tree::reduce),
-          rooted(GATHER, TREE, Tree::gather).when(SMALL_BLOCKS),
+          rooted(REDUCE, TREE, BinomialTree::reduce),
+          rooted(GATHER, TREE, BinomialTree::gather).when(SMALL_BLOCKS),
           rooted(GATHER, PAIRWISE, Pairwise::gather),
-          rooted(SCATTER, TREE, (r, p, root) -> Tree.gather(r, p, root).reversed())
+          rooted(SCATTER, TREE, (r, p, root) -> BinomialTree.gather(r, p, root).reversed())
               .when(SMALL_BLOCKS),
           rooted(SCATTER, PAIRWISE, (r, p, root) -> Pairwise.gather(r, p, root).reversed()),
           row(SCAN, RECURSIVE_DOUBLING, RecursiveDoubling::scan),
           row(BARRIER, BRUCK, Bruck::allGather));
 
   /**
-   * {@code bytes} is the size of the whole vector, before it is split or after it is joined. {@code
-   * shared} says that all ranks share memory, and must decide only between algorithms that give the
-   * same bits.
+   * When AUTO takes a row. {@code bytes} is the size of the whole vector. {@code shared} says that
+   * all ranks share memory, and must decide only between algorithms that give the same bits.
    */
   public interface Condition {
     boolean holds(int size, long bytes, boolean shared);
@@ -112,7 +112,7 @@ public final class AlgorithmTable {
     return TABLE;
   }
 
-  /** The forced algorithm or AUTO's choice; refuses one that cannot serve the call. */
+  /** The row of the forced algorithm, or AUTO's choice. Refuses one that cannot serve the call. */
   public static Entry select(
       String call,
       Collective collective,

@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
 final class Bruck {
   private Bruck() {}
 
-  /** With empty blocks this is a barrier. */
+  /** An allGather, which with empty blocks is a barrier. */
   static Schedule allGather(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance *= 2) {
@@ -35,7 +35,7 @@ final class Bruck {
     return allGather(rank, size).then(new Schedule(size, List.of(new Step(null, null, fold))));
   }
 
-  /** Block {@code source * size + destination} goes from the one to the other. */
+  /** Block {@code source * size + destination} goes from the source to the destination. */
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int bit = 1; bit < size; bit *= 2) {
@@ -45,7 +45,7 @@ final class Bruck {
     return new Schedule(size * size, steps);
   }
 
-  /** The blocks that have reached {@code holder} by their lower bits and have this one to go. */
+  /** The blocks that {@code holder} forwards in the round for this bit of their distance. */
   private static int[] forwarded(int holder, int bit, int size) {
     return IntStream.range(1, size)
         .filter(distance -> (distance & bit) != 0)

@@ -27,10 +27,7 @@ record Hypercube(int rank, int size) {
     return corner < pairs() ? 2 * corner : corner + pairs();
   }
 
-  /**
-   * The corner's steps, with the pair's odd rank handing its blocks in before and getting some
-   * after.
-   */
+  /** Wraps a corner's steps: a pair's odd rank sends {@code before} and receives {@code after}. */
   List<Step> withPairs(int[] before, Merge merge, IntFunction<List<Step>> atCorner, int[] after) {
     if (rank >= 2 * pairs()) {
       return atCorner.apply(cornerOf(rank));
@@ -46,7 +43,7 @@ record Hypercube(int rank, int size) {
   }
 
   /** The odd rank of this rank's pair. */
-  int passenger() {
+  int oddRank() {
     return rank | 1;
   }
 }

@@ -6,13 +6,13 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * Every block goes straight to its destination: p - 1 rounds, nothing forwarded. Those of allToAll
- * run at once, so that a slow pair holds up no other.
+ * Every block goes straight to its destination: p - 1 rounds, nothing forwarded. The rounds of
+ * allToAll run concurrently, so that a slow pair holds up no other.
  */
 final class Pairwise {
   private Pairwise() {}
 
-  /** Block {@code source * size + destination} goes from the one to the other. */
+  /** Block {@code source * size + destination} goes from the source to the destination. */
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance++) {

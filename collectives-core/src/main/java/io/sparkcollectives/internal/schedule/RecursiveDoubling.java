@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.function.IntFunction;
 
 /**
- * Partners swap all that they hold, so it covers twice as many ranks after each round (Thakur,
+ * Partners swap all their data, which so covers twice as many ranks after each round (Thakur,
  * Rabenseifner and Gropp, 2005). log2 p rounds, and for allReduce and allGather two more when p is
  * no power of two. Keeps rank order.
  */
@@ -34,10 +34,10 @@ final class RecursiveDoubling {
     return new Schedule(
         size,
         cube.withPairs(
-            new int[] {cube.passenger()},
+            new int[] {cube.oddRank()},
             Merge.OVERWRITE,
             corner -> RecursiveHalving.halve(cube, corner, size, cube::cornerOf).reversed().steps(),
-            Schedule.around(cube.passenger() + 1, size - 1, size)));
+            Schedule.around(cube.oddRank() + 1, size - 1, size)));
   }
 
   /** The inclusive scan of Hillis and Steele (1986). */

@@ -23,14 +23,14 @@ final class RecursiveHalving {
             Schedule.around(0, size, size),
             Merge.ON_RIGHT,
             corner -> halve(cube, corner, size, cube::cornerOf).steps(),
-            new int[] {cube.passenger()}));
+            new int[] {cube.oddRank()}));
   }
 
   static Schedule reduce(int rank, int size, int root) {
-    return reduceScatter(rank, size).then(Tree.gather(rank, size, root));
+    return reduceScatter(rank, size).then(BinomialTree.gather(rank, size, root));
   }
 
-  /** Has one block per corner, not per rank, so that the halves are equal. */
+  /** An allReduce with one block per corner, not per rank, so that the halves are equal. */
   static Schedule allReduce(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
     int blocks = cube.corners();

@@ -13,10 +13,9 @@ import java.util.stream.Stream;
 /**
  * One rank's steps in one algorithm, which cuts the data into {@code blocks} blocks.
  *
- * @param atOnce no step needs another, nor sends to or receives from the same peer, so all start
- *     together
+ * @param concurrent whether all steps start together: none needs another or shares its peers
  */
-public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
+public record Schedule(int blocks, List<Step> steps, boolean concurrent) {
   public Schedule(int blocks, List<Step> steps) {
     this(blocks, steps, false);
   }
@@ -25,7 +24,7 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
    * Whether a step swaps blocks with one peer and reduces them, and the next only swaps them back.
    * That holds for both partners or for neither.
    */
-  public boolean returnsAfter(int index) {
+  public boolean swapsBackAfter(int index) {
     if (index + 1 >= steps.size()) {
       return false;
     }
@@ -42,10 +41,7 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
         && next.isReverseOf(step);
   }
 
-  /**
-   * Whether block r is all of rank r's data, and the blocks are combined with each other at the
-   * end.
-   */
+  /** Whether each block is one rank's whole input, and the last step folds them locally. */
   public boolean foldsBlocks() {
     return !steps.isEmpty() && !steps.get(steps.size() - 1).locals().isEmpty();
   }
@@ -55,7 +51,7 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
   }
 
   /**
-   * Run backwards, a reduction is a broadcast, a gather a scatter, a reduceScatter an allGather.
+   * The reverse: a reduce becomes a broadcast, a gather a scatter, a reduceScatter an allGather.
    */
   Schedule reversed() {
     List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * before the step.
  */
 public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> locals) {
-  /** What becomes of a block when another arrives for it. */
+  /** How an arriving block is combined with the block that the rank holds. */
   public enum Merge {
     OVERWRITE,
     /** arrived ⊕ held */
@@ -48,7 +48,7 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
         Math.floorMod(rank + by, size), sent, Math.floorMod(rank - by, size), received, merge);
   }
 
-  /** The same traffic in the other direction, with nothing reduced. */
+  /** This step with its messages in the other direction, and nothing reduced. */
   Step reversed() {
     return new Step(
         receive == null ? null : new Send(receive.peer(), receive.blocks()),
@@ -69,7 +69,9 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
         && locals.isEmpty();
   }
 
-  /** Whether the receive writes what the send reads. It then has exactly the send's blocks. */
+  /**
+   * Whether the receive writes the blocks that the send reads. They overlap wholly or not at all.
+   */
   public boolean overwritesSend() {
     return send != null && receive != null && Arrays.equals(send.blocks(), receive.blocks());
   }

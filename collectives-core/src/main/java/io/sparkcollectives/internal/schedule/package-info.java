@@ -1,2 +1,2 @@
-/** The algorithms, as pure functions from rank and size to steps, and the table of AUTO. */
+/** The algorithms, as pure functions from rank and size to steps, and AUTO's selection table. */
 package io.sparkcollectives.internal.schedule;

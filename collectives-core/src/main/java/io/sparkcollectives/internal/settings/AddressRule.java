@@ -10,11 +10,11 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** A host name, an address, an interface or a subnet. All hosts share it, and each resolves it. */
+/** An address setting: a host name, address, interface or subnet, which each host resolves. */
 public record AddressRule(String text) {
   private static final Pattern SUBNET = Pattern.compile("([0-9a-fA-F.:]+)/(\\d{1,3})");
 
-  /** This host's address that fits; a name or an address as it is. */
+  /** This host's address on the interface or subnet. A name or an address is returned as it is. */
   public String resolve() throws IOException {
     Matcher subnet = SUBNET.matcher(text);
     Stream<InetAddress> candidates;

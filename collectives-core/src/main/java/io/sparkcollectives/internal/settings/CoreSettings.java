@@ -9,7 +9,7 @@ import java.util.Optional;
 
 /** The settings of gangs and their collectives. docs/cluster.md explains them. */
 public final class CoreSettings implements Settings.Module {
-  /** How ranks of one host talk. */
+  /** How ranks of one host communicate: AUTO prefers shared memory. */
   public enum Transport {
     AUTO,
     TCP

@@ -12,7 +12,7 @@ public record Folder(String name) {
     return name.matches("\\p{Alpha}[\\p{Alnum}+.-]+:/.*");
   }
 
-  /** Makes it on the local disk if need be. */
+  /** Creates the folder on the local disk, unless it exists. */
   public Path createLocally() throws IOException {
     try {
       return Files.createDirectories(isUri() ? Path.of(URI.create(name)) : Path.of(name));

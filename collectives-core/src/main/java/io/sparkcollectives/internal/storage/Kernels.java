@@ -3,17 +3,17 @@ package io.sparkcollectives.internal.storage;
 import org.slf4j.LoggerFactory;
 
 /**
- * The conversions that the Vector API does better than the JIT alone. These are their plain twins,
- * which give the same bits and run where the JVM was started without it, as Spark 3.5 starts them.
+ * Converts arrays of 16-bit floats with plain loops. The subclass VectorKernels gives the same bits
+ * faster, on a JVM that was started with the Vector API; Spark 3.5 starts none so.
  *
- * <p>Sums are not among them: until the JIT has compiled it, such a loop is tens of times slower
- * than a plain one, and a job's first seconds would pay for that.
+ * <p>Sums do not use the Vector API: until the JIT has compiled it, such a loop is tens of times
+ * slower than a plain one, and a job's first seconds would pay for that.
  */
 public class Kernels {
   static final Kernels PLAIN = new Kernels();
   public static final Kernels BEST = load();
 
-  /** By reflection, because the class links only on a JVM that has jdk.incubator.vector. */
+  /** Loads VectorKernels by reflection, because it links only with jdk.incubator.vector. */
   static Kernels vector() throws ReflectiveOperationException {
     return Class.forName(Kernels.class.getPackageName() + ".VectorKernels")
         .asSubclass(Kernels.class)
@@ -56,25 +56,25 @@ public class Kernels {
 
   void fromFloat16(short[] in, float[] out, int from, int to) {
     for (int i = from; i < to; i++) {
-      out[i] = Halves.fromFloat16(in[i]);
+      out[i] = HalfFloats.fromFloat16(in[i]);
     }
   }
 
   void fromBfloat16(short[] in, float[] out, int from, int to) {
     for (int i = from; i < to; i++) {
-      out[i] = Halves.fromBfloat16(in[i]);
+      out[i] = HalfFloats.fromBfloat16(in[i]);
     }
   }
 
   void toFloat16(float[] in, short[] out, int from, int to) {
     for (int i = from; i < to; i++) {
-      out[i] = Halves.toFloat16(in[i]);
+      out[i] = HalfFloats.toFloat16(in[i]);
     }
   }
 
   void toBfloat16(float[] in, short[] out, int from, int to) {
     for (int i = from; i < to; i++) {
-      out[i] = Halves.toBfloat16(in[i]);
+      out[i] = HalfFloats.toBfloat16(in[i]);
     }
   }
 }

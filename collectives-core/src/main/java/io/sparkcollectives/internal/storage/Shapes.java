@@ -32,7 +32,7 @@ public final class Shapes {
     return empty ? 0 : (int) product;
   }
 
-  /** The number of elements in one step along axis 0. */
+  /** The number of elements in one row, which is one index of axis 0. */
   public static int rowSize(int[] shape) {
     int size = 1;
     for (int axis = 1; axis < shape.length; axis++) {

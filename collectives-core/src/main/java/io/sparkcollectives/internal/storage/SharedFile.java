@@ -25,8 +25,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Memory that processes of one host share: a file that only its owner can open, and that loses its
- * name as it is made. A peer opens it through the maker's descriptor in /proc, so no crash can
+ * Memory that processes of one host share: a file that only its owner can open, and that is
+ * unlinked as it is made. A peer opens it through the maker's descriptor in /proc, so no crash can
  * leave it behind. Wherever any of that fails, links use TCP and tensors private memory.
  */
 public final class SharedFile implements Closeable {
@@ -34,7 +34,7 @@ public final class SharedFile implements Closeable {
   private static final String PREFIX = "spark-collectives-";
   private static final ByteBuffer ZEROS = ByteBuffer.allocateDirect(1 << 17);
 
-  /** Left to others: a container's /dev/shm has 64 MiB by default. */
+  /** The shared memory to leave free. A container's /dev/shm has only 64 MiB by default. */
   public static final long SPARE_BYTES = 32 << 20;
 
   /** Where a peer on this host finds the file. */
@@ -45,8 +45,8 @@ public final class SharedFile implements Closeable {
       return Path.of("/proc/" + pid + "/fd/" + descriptor);
     }
 
-    /** Opening anything else that the descriptor might be could block, or do harm. */
-    public boolean isThere() {
+    /** Whether the descriptor is still this file. Opening any other file could block or do harm. */
+    public boolean stillExists() {
       try {
         return Files.readSymbolicLink(link())
             .toString()
@@ -56,14 +56,14 @@ public final class SharedFile implements Closeable {
       }
     }
 
-    /** Null if it cannot be had. */
+    /** Maps the peer's file; null if that fails. */
     public @Nullable ByteBuffer map() {
-      if (equals(NONE) || !isThere()) {
+      if (equals(NONE) || !stillExists()) {
         return null;
       }
       try (FileChannel file = FileChannel.open(link(), READ, WRITE)) {
         // The owner may have closed it just before, and given the descriptor to another file.
-        return isThere() ? file.map(FileChannel.MapMode.READ_WRITE, 0, file.size()) : null;
+        return stillExists() ? file.map(FileChannel.MapMode.READ_WRITE, 0, file.size()) : null;
       } catch (IOException e) {
         LOG.debug("Cannot map a peer's shared memory", e);
         return null;
@@ -79,7 +79,7 @@ public final class SharedFile implements Closeable {
     this.offer = offer;
   }
 
-  /** Null if it cannot be had, or would leave the folder less than {@code spare} bytes. */
+  /** Creates a file of zeros; null if that fails, or would leave less than {@code spare} bytes. */
   public static @Nullable SharedFile create(Path folder, int bytes, long spare) {
     if (folder.toFile().getUsableSpace() < spare + bytes) {
       LOG.debug("{} has too little room for {} bytes", folder, bytes);
@@ -94,7 +94,7 @@ public final class SharedFile implements Closeable {
               folder.resolve(PREFIX + name),
               Set.of(CREATE_NEW, READ, WRITE, DELETE_ON_CLOSE),
               PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------")));
-      // Written now, because a page that is first touched on a full file system kills the reader.
+      // Zeros are written now: touching a new page on a full file system would kill the JVM.
       ByteBuffer zeros = ZEROS.duplicate();
       while (file.position() < bytes) {
         file.write(zeros.clear().limit((int) Math.min(zeros.capacity(), bytes - file.position())));
@@ -113,12 +113,12 @@ public final class SharedFile implements Closeable {
         .map(Integer::valueOf)
         .sorted(Comparator.reverseOrder())
         .map(descriptor -> new Offer(pid, descriptor, name))
-        .filter(Offer::isThere)
+        .filter(Offer::stillExists)
         .findFirst()
         .orElseThrow(() -> new IOException("/proc does not show the file"));
   }
 
-  /** Valid until this is closed. Mappings outlive that. */
+  /** How peers find this file until it is closed. Their mappings stay valid after that. */
   public Offer offer() {
     return offer;
   }

@@ -2,9 +2,9 @@ package io.sparkcollectives.internal.storage;
 
 import java.nio.file.Path;
 
-/** Where other processes of this host and user find some memory, until its rank ends. */
+/** A position in a shared file, where other processes of this host and user can map a tensor. */
 public record SharedPlace(SharedFile file, int byteOffset) {
-  /** Can be opened and mapped while the memory is reachable and its rank runs. */
+  /** The file's path, valid while the tensor is reachable and its rank runs. */
   public Path path() {
     return file.offer().link();
   }

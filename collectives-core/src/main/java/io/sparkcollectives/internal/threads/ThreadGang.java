@@ -40,9 +40,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Launches one gang as threads, with a coordinator of its own on loopback. */
 public final class ThreadGang<R> implements Supervisor {
-  /**
-   * A rank that ignores interrupts is left behind after this, so that the caller gets the error.
-   */
+  /** How long the caller waits, after a failure, for a rank that ignores interrupts. */
   private static final Duration STRAGGLER_LIMIT = Duration.ofSeconds(4);
 
   /** What each thread computes. */
@@ -111,7 +109,7 @@ public final class ThreadGang<R> implements Supervisor {
                     TraceFile.write("" + file, () -> Files.newOutputStream(file), peers, reports));
   }
 
-  /** Now, so that a bad folder is found before the gang runs. */
+  /** Creates the trace folder early, so that a bad one is found before the gang runs. */
   private static Path created(Folder folder) {
     try {
       return folder.createLocally();
@@ -148,7 +146,8 @@ public final class ThreadGang<R> implements Supervisor {
       } catch (Throwable e) {
         Failure first = context.fail(Failure.Kind.FATAL, e);
         if (!(e instanceof CollectiveException) && first.text().startsWith(identity + " failed")) {
-          error.set(new CollectiveException(first.text(), e)); // The very exception, not a copy.
+          error.set(
+              new CollectiveException(first.text(), e)); // The original exception, not a copy.
         } else {
           error.compareAndSet(null, first.toException(null));
         }

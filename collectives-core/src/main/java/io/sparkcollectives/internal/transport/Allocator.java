@@ -19,27 +19,28 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One rank's tensors outside the heap. Only the garbage collector unmaps a user's, so no view of
- * one can outlive its memory. Small tensors share a file, because each file takes a descriptor.
+ * Allocates one rank's tensors outside the heap, in shared files that peers can map. Only the
+ * garbage collector unmaps a user's tensor, so no view can outlive its memory. Small tensors share
+ * a file, because each file takes a descriptor.
  */
 public final class Allocator implements AutoCloseable {
   private static final int ALIGNMENT = 64;
 
-  /** A buffer holds under 2 GiB. */
+  /** The largest tensor: a ByteBuffer holds under 2 GiB, alignment included. */
   private static final int MAX_BYTES = Integer.MAX_VALUE - 2 * ALIGNMENT + 1;
 
   private static final int SMALLEST_FILE = 64 << 10;
   private static final int LARGEST_COMMON_FILE = 16 << 20;
 
-  /** More than a link leaves, so that tensors do not push their ranks onto TCP. */
+  /** The shared memory to leave free. Links leave less, so tensors cannot push ranks onto TCP. */
   private static final long SPARE_BYTES = SharedFile.SPARE_BYTES + (16 << 20);
 
   private static final long FIRST_COLLECTION_BYTES = 256 << 20;
 
-  private record Mapping(SharedFile file, WeakReference<ByteBuffer> memory, int bytes) {}
+  private record TrackedFile(SharedFile file, WeakReference<ByteBuffer> memory, int bytes) {}
 
-  /** Those of all ranks, also of ended ones. Guards {@link #collectAt} too. */
-  private static final List<Mapping> MAPPED = new ArrayList<>();
+  /** The mappings of all ranks of this JVM, ended ones too. Its lock also guards collectAt. */
+  private static final List<TrackedFile> MAPPED = new ArrayList<>();
 
   private static long collectAt = FIRST_COLLECTION_BYTES;
 
@@ -49,7 +50,7 @@ public final class Allocator implements AutoCloseable {
   private long allocated;
   private boolean closed;
 
-  /** Memory whose remaining bytes have not been handed out. */
+  /** A mapped file, of which the buffer's remaining bytes have not been handed out. */
   private record Region(SharedFile file, ByteBuffer memory) {
     Storage take(ElementType type, int bytes) {
       int at = memory.position();
@@ -58,7 +59,7 @@ public final class Allocator implements AutoCloseable {
     }
   }
 
-  private record Owned(Region region, Span span) implements SharedMemory {
+  private record OwnedMemory(Region region, Span span) implements SharedMemory {
     @Override
     public void close() {
       Resources.closeQuietly(region.file());
@@ -70,13 +71,13 @@ public final class Allocator implements AutoCloseable {
     this.folder = folder;
   }
 
-  /** Zeros that start on a cache line. They are private if shared memory is short. */
+  /** Allocates zeros that start on a cache line, in private memory if shared memory is short. */
   public Storage allocate(ElementType type, int count) {
     return allocateShared(type, count)
         .orElseGet(() -> Storage.view(type, direct(count * type.bytes())));
   }
 
-  /** Zeros in shared memory; empty if that is short. */
+  /** Allocates zeros in shared memory; empty if there is no room. */
   public synchronized Optional<Storage> allocateShared(ElementType type, int count) {
     long wanted = (long) count * type.bytes();
     if (wanted > MAX_BYTES) {
@@ -97,15 +98,13 @@ public final class Allocator implements AutoCloseable {
     return Optional.ofNullable(common).map(region -> region.take(type, bytes));
   }
 
-  /**
-   * Zeros in a file of their own, which closing frees at once. Empty if they are too few for one.
-   */
+  /** Allocates zeros in a file of their own, which closing frees. Empty if small, or no room. */
   public Optional<SharedMemory> share(ElementType type, int count) {
     long bytes = (long) count * type.bytes();
     Region region =
         bytes < SMALLEST_FILE / 4 || bytes > MAX_BYTES ? null : shared(aligned((int) bytes));
     return Optional.ofNullable(region)
-        .map(own -> new Owned(own, own.take(type, (int) bytes).whole()));
+        .map(own -> new OwnedMemory(own, own.take(type, (int) bytes).whole()));
   }
 
   private static int aligned(int bytes) {
@@ -133,7 +132,7 @@ public final class Allocator implements AutoCloseable {
     Region shared = shared(bytes);
     if (shared != null) {
       synchronized (MAPPED) {
-        MAPPED.add(new Mapping(shared.file(), new WeakReference<>(shared.memory()), bytes));
+        MAPPED.add(new TrackedFile(shared.file(), new WeakReference<>(shared.memory()), bytes));
       }
     }
     return shared;
@@ -152,7 +151,7 @@ public final class Allocator implements AutoCloseable {
     }
   }
 
-  /** The collector does not feel this memory, so it is called whenever the amount has doubled. */
+  /** Mapped memory never triggers a collection, so this does whenever the amount has doubled. */
   private static void collectIfDue(int more) {
     synchronized (MAPPED) {
       long held = sweep();
@@ -164,16 +163,17 @@ public final class Allocator implements AutoCloseable {
     }
   }
 
-  /** Closes the files that nothing refers to, and gives the bytes of the others. */
+  /** Closes the files that no tensor refers to, and returns the bytes of the others. */
   private static long sweep() {
-    for (Mapping unused : MAPPED.stream().filter(each -> each.memory().refersTo(null)).toList()) {
+    for (TrackedFile unused :
+        MAPPED.stream().filter(each -> each.memory().refersTo(null)).toList()) {
       unused.file().close();
       MAPPED.remove(unused);
     }
-    return MAPPED.stream().mapToLong(Mapping::bytes).sum();
+    return MAPPED.stream().mapToLong(TrackedFile::bytes).sum();
   }
 
-  /** The tensors stay valid, but other processes no longer find them. */
+  /** Closes the files. The tensors stay valid, but other processes can no longer map them. */
   @Override
   public synchronized void close() {
     closed = true;

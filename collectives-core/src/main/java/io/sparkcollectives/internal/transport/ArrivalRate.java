@@ -1,20 +1,20 @@
 package io.sparkcollectives.internal.transport;
 
 /**
- * Notices that a socket's bytes arrive far more slowly than a core can take them, as at 1 Gbit/s.
- * Its reader should then come back after a nap, and not for every packet.
+ * Detects a socket whose bytes arrive far more slowly than a core can take them, as at 1 Gbit/s.
+ * Its reader should then poll after a short sleep, a nap, and not wake for every packet.
  */
 final class ArrivalRate {
   private static final long WINDOW_NANOS = 1_000_000;
 
-  // In bytes per millisecond. Below the first, packets are too few to cost much.
+  // Rates are bytes per millisecond. Below SLOWEST, packets are too few to cost much.
   private static final long SLOWEST = 16_000;
   private static final long FASTEST = 400_000;
 
-  /** A window's rate is too low if a message began in it, so a nap reckons with this at least. */
+  /** The least rate that a nap assumes, because a window in which a message began reads too low. */
   private static final long GIGABIT = 125_000;
 
-  /** One slow window may be a sender that lost its core. */
+  /** How many slow windows make a slow link. A single one may be a sender that lost its core. */
   private static final int SLOW_WINDOWS = 3;
 
   /** Naps could be what keeps the rate low, so one window in this many has none. */
@@ -26,7 +26,7 @@ final class ArrivalRate {
   private long slowWindows;
   private long napMillis;
 
-  /** The reader has found nothing, having read {@code read} bytes in all. */
+  /** Records that the reader found nothing new, having read {@code read} bytes in all. */
   void starved(long now, long read) {
     if (readBefore >= 0 && now - since < WINDOW_NANOS) {
       return;
@@ -41,12 +41,12 @@ final class ArrivalRate {
     napMillis = 0;
   }
 
-  /** Whether these bytes will take longer than going to sleep and being woken. */
+  /** Whether the missing bytes will take longer than going to sleep and being woken. */
   boolean isWorthSleeping(long missing) {
     return slowWindows >= SLOW_WINDOWS && missing >= SLOWEST;
   }
 
-  /** The milliseconds for which they will go on arriving, up to {@code most}; 0 for no nap. */
+  /** The milliseconds to nap while the missing bytes arrive, up to {@code most}; 0 for no nap. */
   long nap(long missing, long most) {
     boolean trickles =
         slowWindows >= SLOW_WINDOWS

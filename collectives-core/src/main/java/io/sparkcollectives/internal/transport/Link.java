@@ -7,16 +7,17 @@ import java.nio.channels.SocketChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Segments between two ranks, in order. Both ends cut a message alike, so the receiver knows each
- * segment's size. Nothing here blocks or allocates, and only one thread at a time may call it.
+ * A connection that carries segments, the pieces of messages, between two ranks. Both ends cut a
+ * message alike, so the receiver knows each segment's size. Nothing here blocks or allocates, and
+ * only one thread at a time may call it.
  */
 public interface Link extends Closeable {
-  /** What a segment may hold beyond its elements, for a header. */
+  /** The bytes that a segment may hold beyond its elements, for a header. */
   int HEADROOM = 128;
 
   /**
-   * Memory for the next segment, to fill and then {@link #flush}; null if there is no room yet. The
-   * last one must have left.
+   * Claims memory for the next segment, to fill and then {@link #flush}; null if there is no room
+   * yet. The previous segment must have left.
    */
   @Nullable Segment claim(int bytes) throws IOException;
 
@@ -29,16 +30,13 @@ public interface Link extends Closeable {
   /** Ends the use of a segment that has arrived whole. */
   void release();
 
-  /**
-   * Makes the selector wake when reading, or else writing, can go on; true if that is so already.
-   * Call it twice for both.
-   */
+  /** Makes the selector wake when reading, or else writing, can go on; true if it can already. */
   boolean watch(Selector selector, boolean reading) throws IOException;
 
   /** Undoes {@link #watch}. */
   void unwatch(Selector selector) throws IOException;
 
-  /** Any thread may ask. */
+  /** The bytes sent so far. Any thread may call this. */
   long bytesWritten();
 
   long bytesRead();

@@ -8,14 +8,14 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files of the peers' allocated tensors, as one rank has mapped them. No view of them leaves
- * the engine, so they can be unmapped at once. Only one thread at a time may call this.
+ * One rank's cache of the peers' shared files that it has mapped for zero-copy messages. No view of
+ * them leaves the engine, so they can be unmapped at once. Not thread-safe.
  */
 public final class PeerFiles implements AutoCloseable {
   static final class Mapping {
     final SharedFile.Offer offer;
     final Segment memory;
-    int loans;
+    int users;
 
     private Mapping(SharedFile.Offer offer, ByteBuffer memory) {
       this.offer = offer;
@@ -27,8 +27,8 @@ public final class PeerFiles implements AutoCloseable {
   private long bytes;
   private long sweepAt;
 
-  /** Null if it cannot be mapped. Stays mapped until its {@code loans} have been counted down. */
-  @Nullable Mapping borrow(int pid, int descriptor, long name) {
+  /** Maps a file, which stays mapped until its {@code users} is 0 again; null if that fails. */
+  @Nullable Mapping acquire(int pid, int descriptor, long name) {
     Mapping mapping = find(name);
     if (mapping == null) {
       SharedFile.Offer offer = new SharedFile.Offer(pid, descriptor, name);
@@ -39,13 +39,13 @@ public final class PeerFiles implements AutoCloseable {
       bytes += memory.capacity();
       if (bytes > sweepAt) {
         // A mapping holds on to memory that its owner may have dropped.
-        unmap(each -> each.loans == 0 && !each.offer.isThere());
+        unmap(each -> each.users == 0 && !each.offer.stillExists());
         sweepAt = bytes + bytes / 4;
       }
       mapping = new Mapping(offer, memory);
       mappings.add(mapping);
     }
-    mapping.loans++;
+    mapping.users++;
     return mapping;
   }
 

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 
-/** A socket as it is. */
+/** An unencrypted socket. */
 public record PlainSocketStream(SocketChannel channel) implements SocketStream {
   @Override
   public int read(ByteBuffer into) throws IOException {

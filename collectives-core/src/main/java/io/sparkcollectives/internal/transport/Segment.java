@@ -5,7 +5,7 @@ import io.sparkcollectives.Storage;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
-/** Native memory for the piece of a message that moves at once, with room for a header. */
+/** Native memory for one piece of a message, with room for a header. */
 public final class Segment {
   private final ByteBuffer bytes;
   private final Storage[] views = new Storage[ElementType.values().length];
@@ -22,17 +22,17 @@ public final class Segment {
     return this;
   }
 
-  /** The memory that it lies in, from {@link #start} on. */
+  /** The buffer that holds the segment, from {@link #start} on. */
   public ByteBuffer bytes() {
     return bytes;
   }
 
-  /** A multiple of every element's size. */
+  /** The segment's offset in {@link #bytes}, a multiple of every element's size. */
   public int start() {
     return start;
   }
 
-  /** How many of its bytes have arrived. */
+  /** How many of the segment's bytes have arrived. */
   public int filled() {
     return filled;
   }

@@ -15,7 +15,7 @@ final class SegmentPool {
   private static final int SMALLEST_LOG = 13;
   private static final int KEPT_PER_SIZE = 64;
 
-  /** By the logarithm of their size, which does not count the room for a header. */
+  /** Spare segments, indexed by the logarithm of their size without the header's room. */
   private static final List<BlockingQueue<Segment>> SPARE =
       Stream.<BlockingQueue<Segment>>generate(() -> new ArrayBlockingQueue<>(KEPT_PER_SIZE))
           .limit(Integer.SIZE)

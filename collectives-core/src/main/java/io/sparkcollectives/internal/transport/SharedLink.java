@@ -17,57 +17,57 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A link through memory that both ranks have mapped, with one ring for each direction. The socket
- * carries no data: a byte on it wakes a sleeping peer, and its end shows that the peer is gone.
+ * A link through memory that both ranks have mapped, with one ring buffer for each direction. The
+ * socket carries no data: a byte on it wakes a sleeping peer, and its end shows a lost peer.
  *
- * <p>Positions count on without wrapping. A segment that starts in the ring may run over its end,
- * into spare room, and the next then starts a new lap. So a segment is never split, and where it
- * starts does not depend on its size, on which the ranks might disagree.
+ * <p>Positions grow without wrapping. A segment that starts in the ring may run over its end, into
+ * spare room, and the next then starts a new lap. So a segment is never split, and its start does
+ * not depend on its size, on which the ranks might disagree.
  *
- * <p>Each direction also has a few slots. Their receiver writes its results into them, so that
- * every trip of a cache line carries data.
+ * <p>Each direction also has a few slots, for replies in place: their receiver writes its results
+ * into them, so that every trip of a cache line carries data.
  */
 public final class SharedLink implements Link {
   private static final VarHandle LONGS =
       MethodHandles.byteBufferViewVarHandle(long[].class, ByteOrder.nativeOrder());
-  private static final int LINE = 64;
+  private static final int CACHE_LINE = 64;
   public static final int SEGMENTS_IN_RING = 4;
   public static final int SLOTS = 4;
 
   // Each half starts with three words that its sender writes, on cache lines of their own.
   private static final int PUBLISHED = 0;
-  private static final int RELEASED = 2 * LINE;
-  private static final int ASLEEP = 4 * LINE;
-  private static final int RING = 6 * LINE;
+  private static final int RELEASED = 2 * CACHE_LINE;
+  private static final int ASLEEP = 4 * CACHE_LINE;
+  private static final int RING = 6 * CACHE_LINE;
 
   private final SocketChannel socket;
   private final ByteBuffer memory;
   private final int segmentBytes;
   private final int ringBytes;
   private final int slotBytes;
-  private final int own;
-  private final int peers;
+  private final int ownHalf;
+  private final int peersHalf;
   private final Segment outgoing;
   private final Segment incoming;
   private final Segment[] ownSlots;
   private final Segment[] peersSlots;
-  private final ByteBuffer bell = ByteBuffer.allocate(16);
+  private final ByteBuffer doorbell = ByteBuffer.allocate(16);
   private final AtomicLong written = new AtomicLong();
   private long claimedEnd;
   private long releasedByPeer;
   private long awaited;
   private long read;
   private long receivedEnd;
-  private boolean lends = true;
+  private boolean zeroCopyWorks = true;
   private boolean peerGone;
   private boolean closed;
 
   /**
-   * The bytes of a link.
+   * The bytes of shared memory that a link needs.
    *
    * @param segmentBytes a power of two
    * @param crowded whether ranks take turns on the cores. Each slot is then a whole segment, so
-   *     that a turn gets more done. Otherwise all slots together are one, and stay in the cache.
+   *     that a turn gets more done. Otherwise the slots share one segment, and stay in the cache.
    */
   public static int memoryFor(int segmentBytes, boolean crowded) {
     return 2 * (RING + segmentsInHalf(crowded) * segmentBytes + HEADROOM);
@@ -77,7 +77,7 @@ public final class SharedLink implements Link {
     return SEGMENTS_IN_RING + 1 + (crowded ? SLOTS : 1);
   }
 
-  /** Takes over both. The memory has a size from {@link #memoryFor}, and starts as zeros. */
+  /** Takes over the socket and the memory, which is {@link #memoryFor} bytes of zeros. */
   public SharedLink(SocketChannel socket, ByteBuffer memory, boolean dialed) {
     int half = memory.capacity() / 2;
     this.socket = socket;
@@ -88,12 +88,12 @@ public final class SharedLink implements Link {
     this.segmentBytes = room / segmentsInHalf(crowded);
     this.slotBytes = crowded ? segmentBytes : segmentBytes / SLOTS;
     this.ringBytes = SEGMENTS_IN_RING * segmentBytes;
-    this.own = dialed ? 0 : half;
-    this.peers = half - own;
-    this.outgoing = new Segment(memory.slice(own + RING, half - RING));
-    this.incoming = new Segment(memory.slice(peers + RING, half - RING));
-    this.ownSlots = slotsFrom(own + half - SLOTS * slotBytes);
-    this.peersSlots = slotsFrom(peers + half - SLOTS * slotBytes);
+    this.ownHalf = dialed ? 0 : half;
+    this.peersHalf = half - ownHalf;
+    this.outgoing = new Segment(memory.slice(ownHalf + RING, half - RING));
+    this.incoming = new Segment(memory.slice(peersHalf + RING, half - RING));
+    this.ownSlots = slotsFrom(ownHalf + half - SLOTS * slotBytes);
+    this.peersSlots = slotsFrom(peersHalf + half - SLOTS * slotBytes);
   }
 
   private Segment[] slotsFrom(int start) {
@@ -106,7 +106,7 @@ public final class SharedLink implements Link {
     return slotBytes;
   }
 
-  /** The peer's from the flush of a segment that announces it, until that segment's release. */
+  /** One of this end's slots. The peer owns it from the flush of its notice until the release. */
   public Segment ownSlot(int index) {
     return ownSlots[index];
   }
@@ -115,23 +115,23 @@ public final class SharedLink implements Link {
     return peersSlots[index];
   }
 
-  /** Whether a {@link Loan} can stand for these blocks. */
-  public boolean canLend(Span[] blocks) {
+  /** Whether the peer can read these blocks in place, through a {@link ZeroCopyTable}. */
+  public boolean canZeroCopy(Span[] blocks) {
     for (Span block : blocks) {
       SharedFile file = block.storage().sharedFile();
       if (file == null || !file.isOpen()) {
         return false;
       }
     }
-    return lends && Loan.bytesFor(blocks.length) <= segmentBytes;
+    return zeroCopyWorks && ZeroCopyTable.bytesFor(blocks.length) <= segmentBytes;
   }
 
-  /** For a peer that cannot map this process's files. */
-  public void stopLending() {
-    lends = false;
+  /** Makes all later messages copies, for a peer that cannot map this process's files. */
+  public void disableZeroCopy() {
+    zeroCopyWorks = false;
   }
 
-  /** The most that one segment should hold. Both ends give the same. */
+  /** The most bytes that one segment should hold. Both ends agree on it. */
   public int segmentBytes() {
     return segmentBytes;
   }
@@ -141,7 +141,8 @@ public final class SharedLink implements Link {
   }
 
   private long after(long position, int bytes) {
-    return position + Math.min((bytes + LINE - 1) & -LINE, ringBytes - offset(position));
+    return position
+        + Math.min((bytes + CACHE_LINE - 1) & -CACHE_LINE, ringBytes - offset(position));
   }
 
   @Override
@@ -153,7 +154,7 @@ public final class SharedLink implements Link {
   /** Whether the peer is done with all that had been sent when {@link #bytesWritten} was this. */
   public boolean isReleased(long position) throws EOFException {
     if (position > releasedByPeer) {
-      releasedByPeer = (long) LONGS.getVolatile(memory, peers + RELEASED);
+      releasedByPeer = (long) LONGS.getVolatile(memory, peersHalf + RELEASED);
     }
     if (position <= releasedByPeer) {
       return true;
@@ -181,7 +182,7 @@ public final class SharedLink implements Link {
   }
 
   private boolean hasArrived() {
-    return (long) LONGS.getVolatile(memory, peers + PUBLISHED) > read;
+    return (long) LONGS.getVolatile(memory, peersHalf + PUBLISHED) > read;
   }
 
   @Override
@@ -190,13 +191,13 @@ public final class SharedLink implements Link {
     announce(RELEASED, read);
   }
 
-  /** The peer marks itself asleep before its last look, so one of us always sees the other. */
+  /** Publishes a position and wakes the peer, which sets its ASLEEP word before its last check. */
   private void announce(int word, long position) {
-    LONGS.setVolatile(memory, own + word, position);
-    if ((long) LONGS.getVolatile(memory, peers + ASLEEP) != 0
-        && LONGS.compareAndSet(memory, peers + ASLEEP, 1L, 0L)) {
+    LONGS.setVolatile(memory, ownHalf + word, position);
+    if ((long) LONGS.getVolatile(memory, peersHalf + ASLEEP) != 0
+        && LONGS.compareAndSet(memory, peersHalf + ASLEEP, 1L, 0L)) {
       try {
-        socket.write(bell.clear().limit(1));
+        socket.write(doorbell.clear().limit(1));
       } catch (IOException e) {
         peerGone = true;
       }
@@ -212,16 +213,18 @@ public final class SharedLink implements Link {
   @Override
   public boolean watch(Selector selector, boolean reading) throws IOException {
     socket.register(selector, SelectionKey.OP_READ);
-    LONGS.setVolatile(memory, own + ASLEEP, 1L);
-    return reading ? hasArrived() : (long) LONGS.getVolatile(memory, peers + RELEASED) >= awaited;
+    LONGS.setVolatile(memory, ownHalf + ASLEEP, 1L);
+    return reading
+        ? hasArrived()
+        : (long) LONGS.getVolatile(memory, peersHalf + RELEASED) >= awaited;
   }
 
   @Override
   public void unwatch(Selector selector) throws IOException {
-    LONGS.setVolatile(memory, own + ASLEEP, 0L);
+    LONGS.setVolatile(memory, ownHalf + ASLEEP, 0L);
     socket.register(selector, 0);
     try {
-      peerGone |= socket.read(bell.clear()) < 0;
+      peerGone |= socket.read(doorbell.clear()) < 0;
     } catch (IOException e) {
       peerGone = true;
     }

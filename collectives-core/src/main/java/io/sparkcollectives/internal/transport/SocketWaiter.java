@@ -9,7 +9,7 @@ import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 
-/** Blocking steps on a non-blocking socket, with a deadline and a chance to give up. */
+/** Blocking reads and writes on a non-blocking socket, with a deadline and cancellation. */
 public final class SocketWaiter implements Closeable {
   private static final long POLL_MILLIS = 50;
 

@@ -36,9 +36,7 @@ public final class TcpLink implements Link {
     return flushWith(null);
   }
 
-  /**
-   * Sends what it can of the claimed segment, if any, and then of {@code more}; true if all left.
-   */
+  /** Sends what it can of any claimed segment, and then of {@code more}; true if all has left. */
   public boolean flushWith(@Nullable ByteBuffer more) throws IOException {
     ByteBuffer first = outgoing == null ? NOTHING : outgoing.bytes();
     ByteBuffer second = more == null ? NOTHING : more;
@@ -60,18 +58,18 @@ public final class TcpLink implements Link {
     read += stream.read(into);
   }
 
-  /** The bytes of the segment that is arriving. */
+  /** How many bytes of the current segment have arrived. */
   public int filled() {
     return incoming == null ? 0 : incoming.bytes().position();
   }
 
-  /** For a reader that has found nothing: whether to spin for the missing bytes. */
+  /** Whether a reader that has found nothing should spin for the missing bytes. */
   public boolean answersSoon(long now, long missing) {
     arrivals.starved(now, read);
     return !arrivals.isWorthSleeping(missing);
   }
 
-  /** The milliseconds until the missing bytes are worth a look, or 0 to wake for each packet. */
+  /** The milliseconds to sleep while the missing bytes arrive, or 0 to wake for each packet. */
   public long nap(long missing, long most) {
     return arrivals.nap(missing, most);
   }

@@ -16,7 +16,7 @@ public final class TlsSocketStream implements SocketStream {
   private final SSLEngine engine;
   private final ByteBuffer nothing = ByteBuffer.allocate(0);
 
-  // Each of these is kept ready for reading.
+  // These three buffers are kept flipped, ready for reading.
   private final ByteBuffer arrived;
   private final ByteBuffer decrypted;
   private final ByteBuffer leaving;

@@ -4,7 +4,7 @@ import com.google.errorprone.annotations.FormatMethod;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
-/** Argument checks. */
+/** Argument checks, which throw IllegalArgumentException. */
 public final class Checks {
   private Checks() {}
 

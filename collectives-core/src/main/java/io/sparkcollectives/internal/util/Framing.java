@@ -18,7 +18,7 @@ public final class Framing {
     return PREFIX_BYTES + ((length + 7) & -8);
   }
 
-  /** Appends a record, and gives its place for the caller to fill. */
+  /** Appends a record, and returns its bytes for the caller to fill. */
   public static ByteBuffer add(ByteBuffer run, int length) {
     return take(run.putLong(1L + length), length);
   }

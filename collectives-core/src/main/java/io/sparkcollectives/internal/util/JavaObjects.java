@@ -9,7 +9,7 @@ import java.io.ObjectStreamClass;
 import java.io.UncheckedIOException;
 import org.jspecify.annotations.Nullable;
 
-/** Java serialization of values that Spark, or an authenticated rank, carries as bytes. */
+/** Java serialization, for values that Spark or an authenticated rank carries as bytes. */
 public final class JavaObjects {
   private JavaObjects() {}
 

@@ -9,22 +9,20 @@ import java.util.Optional;
 import java.util.Properties;
 
 /**
- * Where the jar's native libraries are unpacked. JavaCPP and JNA take the home folder if they may
- * write there, and a class that has failed to load from it gets no second try.
+ * Chooses where the jar's native libraries are unpacked. JavaCPP and JNA take the home folder if
+ * they may write there, and a class that has failed to load from it gets no second try.
  */
 public final class NativeFolder {
   private static final String JAVACPP = "org.bytedeco.javacpp.cachedir";
   private static final String JNA = "jna.tmpdir";
   private static final long MEGABYTES_NEEDED = 150;
 
-  /** Why no folder will do, or nothing. */
+  /** Why no folder can take the libraries; empty if one can. */
   private static volatile String problems = "";
 
   private NativeFolder() {}
 
-  /**
-   * Turns to the temporary folder if the home will not do. A folder that the user has set stays.
-   */
+  /** Falls back to the temporary folder if the home is unusable. A user's own choice stays. */
   public static void choose(Properties system) {
     String given = system.getProperty(JAVACPP, system.getProperty("org.bytedeco.javacpp.cacheDir"));
     Path home = Path.of(system.getProperty("user.home"), ".javacpp", "cache");

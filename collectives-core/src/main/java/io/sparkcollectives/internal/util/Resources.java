@@ -6,7 +6,7 @@ import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Threads and clean-up that never hide a failure or keep the JVM alive. */
+/** Helpers for threads and clean-up, which never hide a failure or keep the JVM alive. */
 public final class Resources {
   private Resources() {}
 
@@ -18,7 +18,7 @@ public final class Resources {
     return thread;
   }
 
-  /** Waits for a thread that has been told to end; keeps the caller's interrupt flag. */
+  /** Waits briefly for a thread that has been told to end. Keeps the caller's interrupt flag. */
   public static void awaitEnd(Thread thread) {
     if (!thread.equals(Thread.currentThread())) {
       Uninterruptibles.joinUninterruptibly(thread, 2, TimeUnit.SECONDS);

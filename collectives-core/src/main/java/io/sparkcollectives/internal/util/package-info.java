@@ -1,2 +1,2 @@
-/** Hashes, threads and serialization that know nothing of the rest. */
+/** Small helpers that know nothing of tensors: checks, hashes, framing, threads, serialization. */
 package io.sparkcollectives.internal.util;

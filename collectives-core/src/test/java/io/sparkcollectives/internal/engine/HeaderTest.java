@@ -15,7 +15,7 @@ class HeaderTest {
           7,
           3,
           4000,
-          Call.of(Operation.REDUCE)
+          Call.of(CallKind.REDUCE)
               .values(ElementType.FLOAT32, 1000)
               .reducing(ReduceOp.MAX)
               .rootedAt(2));

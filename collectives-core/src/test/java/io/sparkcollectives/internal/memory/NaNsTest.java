@@ -14,8 +14,8 @@ class NaNsTest {
       double[] doubles = new double[n];
       floats[at] = Float.intBitsToFloat(-1);
       doubles[at] = Double.longBitsToDouble(-1);
-      Loops.apply(Arithmetic.SUM, floats, new float[n], n);
-      Loops.apply(Arithmetic.SUM, doubles, new double[n], n);
+      ReductionLoops.apply(Arithmetic.SUM, floats, new float[n], n);
+      ReductionLoops.apply(Arithmetic.SUM, doubles, new double[n], n);
       assertThat(Float.floatToRawIntBits(floats[at])).isEqualTo(0x7FC0 << 16);
       assertThat(Double.doubleToRawLongBits(doubles[at])).isEqualTo(0x7FF8L << 48);
     }

@@ -53,7 +53,7 @@ class ScheduleProofTest {
     assertThat(row[5]).isEqualTo(entry.keepsOrder() ? "yes" : "no");
     for (int p : SIZES) {
       List<Schedule> schedules = build(entry, p, 0);
-      Simulation run = Proof.of(entry.collective(), schedules, 0, entry.keepsOrder());
+      Simulation run = ScheduleChecker.of(entry.collective(), schedules, 0, entry.keepsOrder());
       assertThat((double) run.rounds()).as("rounds at p = %d", p).isEqualTo(evaluate(row[3], p));
       assertThat(run.blocksSent() * blockSize(entry, schedules.get(0), p))
           .as("bytes at p = %d", p)
@@ -71,7 +71,7 @@ class ScheduleProofTest {
       double rounds = evaluate(documented(entry)[3], p);
       for (int root = rooted ? 0 : p - 1; root < p; root++) {
         Simulation run =
-            Proof.of(entry.collective(), build(entry, p, root), root, entry.keepsOrder());
+            ScheduleChecker.of(entry.collective(), build(entry, p, root), root, entry.keepsOrder());
         assertThat((double) run.rounds())
             .as("p = %d, root %d", p, root)
             .isLessThanOrEqualTo(rounds);
@@ -86,7 +86,7 @@ class ScheduleProofTest {
     for (int p = 3; p <= 64; p++) {
       for (long bytes : new long[] {8, 1 << 17, 1 << 30}) {
         long[] machines = random.longs(p, 0, 2 + random.nextInt(p - 2)).toArray();
-        Hosts hosts = new Hosts(machines);
+        HostSchedules hosts = new HostSchedules(machines);
         int root =
             collective == Collective.BROADCAST || collective == Collective.REDUCE
                 ? random.nextInt(p)
@@ -94,7 +94,7 @@ class ScheduleProofTest {
         AlgorithmTable.Entry entry = hosts.select(collective, bytes);
         List<Schedule> schedules =
             IntStream.range(0, p).mapToObj(rank -> hosts.build(entry, rank, root)).toList();
-        Proof.of(collective, schedules, root, false);
+        ScheduleChecker.of(collective, schedules, root, false);
         long crossing =
             IntStream.range(0, p)
                 .mapToLong(
@@ -139,16 +139,16 @@ class ScheduleProofTest {
 
   /** For each message to or from the peer. */
   private static List<Boolean> returning(Schedule schedule, int peer, boolean sending) {
-    List<Boolean> returns = new ArrayList<>();
+    List<Boolean> repliesInPlace = new ArrayList<>();
     for (int i = 0; i < schedule.steps().size(); i++) {
       Step step = schedule.steps().get(i);
       if (sending
           ? step.send() != null && step.send().peer() == peer
           : step.receive() != null && step.receive().peer() == peer) {
-        returns.add(schedule.returnsAfter(i));
+        repliesInPlace.add(schedule.swapsBackAfter(i));
       }
     }
-    return returns;
+    return repliesInPlace;
   }
 
   @Test
@@ -164,12 +164,15 @@ class ScheduleProofTest {
                 Topology.kAry(p, root, 3))) {
           List<Schedule> up =
               IntStream.range(0, p)
-                  .mapToObj(rank -> Topologies.reduce(topology, rank, true))
+                  .mapToObj(rank -> TopologySchedules.reduce(topology, rank, true))
                   .toList();
           List<Schedule> down =
-              IntStream.range(0, p).mapToObj(rank -> Topologies.broadcast(topology, rank)).toList();
-          assertThat(Proof.of(Collective.REDUCE, up, root, false).blocksSent()).isEqualTo(p - 1);
-          assertThat(Proof.of(Collective.BROADCAST, down, root, true).blocksSent())
+              IntStream.range(0, p)
+                  .mapToObj(rank -> TopologySchedules.broadcast(topology, rank))
+                  .toList();
+          assertThat(ScheduleChecker.of(Collective.REDUCE, up, root, false).blocksSent())
+              .isEqualTo(p - 1);
+          assertThat(ScheduleChecker.of(Collective.BROADCAST, down, root, true).blocksSent())
               .isEqualTo(p - 1);
         }
       }
@@ -190,7 +193,7 @@ class ScheduleProofTest {
       }
       schedules.set(rank, new Schedule(schedules.get(rank).blocks(), steps));
     }
-    assertThatThrownBy(() -> Proof.of(Collective.ALL_REDUCE, schedules, 0, false))
+    assertThatThrownBy(() -> ScheduleChecker.of(Collective.ALL_REDUCE, schedules, 0, false))
         .isInstanceOf(AssertionError.class)
         .hasMessage(reason);
   }

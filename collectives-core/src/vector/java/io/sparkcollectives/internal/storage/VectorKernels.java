@@ -16,7 +16,7 @@ final class VectorKernels extends Kernels {
       VectorSpecies.of(short.class, VectorShape.forBitSize(INTS.vectorBitSize() / 2));
   private static final int LANES = INTS.length();
 
-  /** Where the JIT has no instructions for it, the API is far slower than a plain loop. */
+  /** Whether the CPU has wide vectors. Without them the API is far slower than a plain loop. */
   @Override
   boolean suitsThisCpu() {
     return FLOATS.length() == LANES && LANES >= 8;

@@ -14,7 +14,7 @@ public final class Addresses {
 
   private Addresses() {}
 
-  /** What peers are told to dial. */
+  /** The address that peers are told to dial. */
   public static String advertised(Settings settings, String sparkHost) throws IOException {
     Optional<AddressRule> given = settings.get(CoreSettings.ADVERTISED_HOST);
     if (given.isPresent()) {
@@ -26,7 +26,7 @@ public final class Addresses {
         : bind.get().resolve();
   }
 
-  /** Where to listen. An advertised address that is not this host's means NAT: listen on all. */
+  /** The address to listen on: all, if the advertised one is not this host's, as behind NAT. */
   public static InetAddress bound(Settings settings, String advertised) throws IOException {
     Optional<AddressRule> given = settings.get(CoreSettings.BIND_ADDRESS);
     if (given.isPresent()) {

@@ -5,21 +5,21 @@ import io.sparkcollectives.internal.transport.SocketStream;
 import java.util.Optional;
 import javax.net.ssl.SSLContext;
 
-/** Someone in this JVM who takes connections from a listener: a rank, or a driver's coordinator. */
+/** Takes authenticated connections from a {@link Listener}: a rank, or the driver's coordinator. */
 public interface ConnectionHandler {
-  /** The secret that the handshake must prove, if it is meant for this handler. */
+  /** The secret to verify the handshake with; empty if the handshake is for another handler. */
   Optional<byte[]> secretFor(Handshake handshake);
 
-  /** Asked only for a proven handshake that wants encryption. */
+  /** The TLS context. Called only after a verified handshake that asks for encryption. */
   SSLContext tls();
 
   /** Takes over the stream. Must not block. */
   void accept(Handshake handshake, SocketStream stream);
 
-  /** The process has run out of file descriptors. Must not block. */
+  /** Reports that the process has run out of file descriptors. Must not block. */
   default void cannotAccept(String remedy) {}
 
-  /** Likewise a link, which only a rank has a use for. */
+  /** Takes over a shared-memory link, which only a rank has a use for. Must not block. */
   default void accept(Handshake handshake, Link link) {
     link.close();
   }

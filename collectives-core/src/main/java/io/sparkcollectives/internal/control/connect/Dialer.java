@@ -26,9 +26,9 @@ import java.util.stream.Collectors;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
-/** Opens a rank's connections, and proves both ends. */
+/** Opens a rank's outgoing connections, and authenticates both ends with a {@link Handshake}. */
 public final class Dialer {
-  /** Time for the driver to report a dead or frozen peer, which explains more than we could. */
+  /** How long to retry, so that the driver can first report a dead or frozen peer by name. */
   private static final Duration GRACE = Duration.ofSeconds(2);
 
   private final Attempt attempt;
@@ -45,11 +45,11 @@ public final class Dialer {
     this.connectLimit = Duration.ofMillis(Math.min(spec.startMillis(), answerLimit.toMillis()));
   }
 
-  /** {@code sharing} says that the peer has mapped the memory that it was offered. */
-  public record Answered(SocketStream stream, boolean sharing) {}
+  /** A new connection. {@code sharing} says that the peer has mapped the offered memory. */
+  public record Connection(SocketStream stream, boolean sharing) {}
 
   /** Tries each address of the host; the exception lists them, each with its reason. */
-  public Answered dial(
+  public Connection dial(
       String host, int port, ChannelId channel, SharedFile.Offer offer, Runnable checkAbandoned)
       throws IOException {
     Map<String, String> tried = new LinkedHashMap<>();
@@ -76,8 +76,8 @@ public final class Dialer {
             .collect(Collectors.joining(", ", "tried ", "")));
   }
 
-  private Answered connect(InetSocketAddress address, Handshake handshake, Runnable checkAbandoned)
-      throws IOException {
+  private Connection connect(
+      InetSocketAddress address, Handshake handshake, Runnable checkAbandoned) throws IOException {
     SocketChannel channel = SocketChannel.open();
     try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
       channel.connect(address);
@@ -96,7 +96,7 @@ public final class Dialer {
           && !MessageDigest.isEqual(answer, Handshake.answer(secret, challenge, signed, false))) {
         throw new IOException("what answers there is not of this gang");
       }
-      return new Answered(
+      return new Connection(
           tls == null || sharing ? plain : TlsSocketStream.handshake(channel, tls, true, waiter),
           sharing);
     } catch (IOException | RuntimeException e) {

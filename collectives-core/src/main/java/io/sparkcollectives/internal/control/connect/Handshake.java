@@ -25,7 +25,7 @@ public record Handshake(
   static final int BYTES = BODY_BYTES + PROOF_BYTES;
 
   /** "SPKCOLL" and the protocol's version. */
-  private static final long MAGIC = 0x53504B434F4C4C01L;
+  private static final long MAGIC = 0x53504B434F4C4C02L;
 
   private static final SecureRandom RANDOM = new SecureRandom();
 
@@ -45,7 +45,7 @@ public record Handshake(
     return out.put(proof(secret, 'D', challenge, out.array())).array();
   }
 
-  /** What the bytes claim, which is only good for finding the secret to verify them with. */
+  /** Parses a hello without verifying it. The result serves only to find the secret. */
   static Optional<Handshake> parse(byte[] bytes) {
     ByteBuffer in = ByteBuffer.wrap(bytes);
     if (bytes.length != BYTES || in.getLong() != MAGIC) {
@@ -68,7 +68,7 @@ public record Handshake(
         proof(secret, 'D', challenge, signed), Arrays.copyOfRange(signed, BODY_BYTES, BYTES));
   }
 
-  /** It also tells whether the listener has taken the offer of shared memory. */
+  /** The listener's HMAC, which also tells whether it has mapped the offered shared memory. */
   static byte[] answer(byte[] secret, byte[] challenge, byte[] signed, boolean sharing) {
     return proof(secret, sharing ? 'M' : 'L', challenge, signed);
   }

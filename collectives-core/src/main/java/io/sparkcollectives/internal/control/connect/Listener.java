@@ -29,35 +29,35 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A port that all ranks in a JVM share, open while any of them needs it. One thread takes every
- * connection through the handshake without blocking, so a stranger costs a fixed few bytes, for a
+ * A server port that all ranks in a JVM share, open while any of them needs it. One thread runs
+ * every handshake without blocking, so an unauthenticated client costs a fixed few bytes, for a
  * bounded time, and delays nobody.
  */
 public final class Listener {
   private static final Logger LOG = LoggerFactory.getLogger(Listener.class);
-  private static final int MAX_UNPROVEN = 1024;
+  private static final int MAX_PENDING = 1024;
   private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(30);
 
-  /** About two seconds of failing to accept. */
-  private static final int REFUSALS_TO_REPORT = 200;
+  /** The failed accepts in a row, about two seconds' worth, after which the handlers are told. */
+  private static final int FAILED_ACCEPTS_TO_REPORT = 200;
 
-  private static final Map<Key, Listener> OPEN = new HashMap<>();
+  private static final Map<Endpoint, Listener> OPEN = new HashMap<>();
 
-  private record Key(InetAddress address, PortRange ports) {}
+  private record Endpoint(InetAddress address, PortRange ports) {}
 
-  private record Unproven(
+  private record Pending(
       SocketChannel channel, byte[] challenge, ByteBuffer handshake, long since) {}
 
-  private final Key key;
+  private final Endpoint key;
   private final ServerSocketChannel server;
   private final Selector selector;
   private final List<ConnectionHandler> handlers = new CopyOnWriteArrayList<>();
-  private final Map<SocketChannel, Unproven> unproven = new LinkedHashMap<>();
+  private final Map<SocketChannel, Pending> pending = new LinkedHashMap<>();
   private final Thread thread;
   private volatile boolean closed;
-  private int refusals;
+  private int failedAccepts;
 
-  private Listener(Key key) throws IOException {
+  private Listener(Endpoint key) throws IOException {
     OpenFiles.prepare();
     this.key = key;
     this.server = bind(key);
@@ -68,7 +68,7 @@ public final class Listener {
 
   public static synchronized Listener open(
       InetAddress address, PortRange ports, ConnectionHandler handler) throws IOException {
-    Key key = new Key(address, ports);
+    Endpoint key = new Endpoint(address, ports);
     Listener listener = OPEN.get(key);
     if (listener == null) {
       listener = new Listener(key);
@@ -91,7 +91,7 @@ public final class Listener {
     return server.socket().getLocalPort();
   }
 
-  private static ServerSocketChannel bind(Key key) throws IOException {
+  private static ServerSocketChannel bind(Endpoint key) throws IOException {
     String reason = "";
     for (int port = key.ports().first(); port <= key.ports().last(); port++) {
       ServerSocketChannel server = ServerSocketChannel.open();
@@ -116,28 +116,28 @@ public final class Listener {
       while (!closed) {
         selector.select(1000);
         for (SelectionKey ready : selector.selectedKeys()) {
-          if (ready.attachment() instanceof Unproven connection && ready.isValid()) {
-            hear(ready, connection);
+          if (ready.attachment() instanceof Pending connection && ready.isValid()) {
+            readHello(ready, connection);
           }
         }
         selector.selectedKeys().clear();
-        greet();
+        acceptSome();
         dropOldest();
       }
     } catch (IOException e) {
       LOG.warn("The listener on {} has stopped", key.address(), e);
     } finally {
-      unproven.keySet().forEach(Resources::closeQuietly);
+      pending.keySet().forEach(Resources::closeQuietly);
     }
   }
 
-  /** Takes a few at a time, so that a flood cannot push out a peer before its handshake is read. */
-  private void greet() {
+  /** Accepts a few at a time, so that a flood cannot evict a peer before its hello is read. */
+  private void acceptSome() {
     for (int i = 0; i < 16; i++) {
       SocketChannel channel = null;
       try {
         channel = server.accept();
-        refusals = 0;
+        failedAccepts = 0;
         if (channel == null) {
           return;
         }
@@ -145,23 +145,23 @@ public final class Listener {
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
         byte[] challenge = Handshake.random(Handshake.NONCE_BYTES);
         ByteBuffer reply = ByteBuffer.allocate(Handshake.BYTES);
-        Unproven connection = new Unproven(channel, challenge, reply, System.nanoTime());
+        Pending connection = new Pending(channel, challenge, reply, System.nanoTime());
         channel.write(ByteBuffer.wrap(challenge));
         channel.register(selector, SelectionKey.OP_READ, connection);
-        unproven.put(channel, connection);
+        pending.put(channel, connection);
       } catch (IOException e) {
         Resources.closeQuietly(channel);
         if (channel == null) {
-          refused(e);
+          acceptFailed(e);
           return;
         }
       }
     }
   }
 
-  private void refused(IOException reason) {
-    // Strangers may hold the descriptors, and they are dropped in time.
-    if (unproven.isEmpty() && ++refusals == REFUSALS_TO_REPORT) {
+  private void acceptFailed(IOException reason) {
+    // Unauthenticated clients may hold the descriptors, and they are dropped in time.
+    if (pending.isEmpty() && ++failedAccepts == FAILED_ACCEPTS_TO_REPORT) {
       OpenFiles.remedy(reason)
           .ifPresent(text -> handlers.forEach(handler -> handler.cannotAccept(text)));
     }
@@ -169,9 +169,9 @@ public final class Listener {
   }
 
   private void dropOldest() {
-    for (Iterator<Unproven> oldest = unproven.values().iterator(); oldest.hasNext(); ) {
-      Unproven connection = oldest.next();
-      if (unproven.size() <= MAX_UNPROVEN
+    for (Iterator<Pending> oldest = pending.values().iterator(); oldest.hasNext(); ) {
+      Pending connection = oldest.next();
+      if (pending.size() <= MAX_PENDING
           && System.nanoTime() - connection.since() < HANDSHAKE_LIMIT.toNanos()) {
         return;
       }
@@ -180,7 +180,7 @@ public final class Listener {
     }
   }
 
-  private void hear(SelectionKey ready, Unproven connection) {
+  private void readHello(SelectionKey ready, Pending connection) {
     boolean admitted = false;
     try {
       new PlainSocketStream(connection.channel()).read(connection.handshake());
@@ -194,13 +194,13 @@ public final class Listener {
     } catch (RuntimeException | Error e) {
       LOG.warn("A handshake failed, and the listener goes on", e);
     }
-    unproven.remove(connection.channel());
+    pending.remove(connection.channel());
     if (!admitted) {
       Resources.closeQuietly(connection.channel());
     }
   }
 
-  private boolean admit(Unproven connection) throws IOException {
+  private boolean admit(Pending connection) throws IOException {
     byte[] signed = connection.handshake().array();
     Optional<Handshake> handshake = Handshake.parse(signed);
     for (ConnectionHandler handler : handlers) {

@@ -9,12 +9,12 @@ import java.util.regex.Pattern;
 
 /** Explains an error that comes from the system's limit on open files. */
 public final class OpenFiles {
-  /** Read early, because reading it takes a file descriptor too. */
+  /** The limit, as text. It is read early, because reading it takes a file descriptor too. */
   private static final String LIMIT = readLimit();
 
   private OpenFiles() {}
 
-  /** Makes sure that this class is ready before it is needed. */
+  /** Loads this class while file descriptors are still free. */
   static void prepare() {}
 
   public static Optional<String> remedy(IOException error) {

@@ -1,2 +1,2 @@
-/** Opens connections and proves both their ends. Ranks and the driver both run it. */
+/** Opens connections and authenticates both ends, for ranks and for the driver. */
 package io.sparkcollectives.internal.control.connect;

@@ -1,9 +1,9 @@
 package io.sparkcollectives.internal.control.diagnosis;
 
 import io.sparkcollectives.internal.control.protocol.Failure;
+import io.sparkcollectives.internal.control.protocol.RankActivity.CallCount;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Entry;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
-import io.sparkcollectives.internal.control.protocol.RankActivity.Tally;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -15,7 +15,8 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * Compares the ranks' calls, for the mismatches in which no message reaches a rank to refuse it.
+ * Compares the ranks' calls on the driver. It finds the mismatches that no rank can see in a
+ * message's header, such as a rank that returns early or two ranks that both wait to receive.
  */
 public final class MismatchDetector {
   public static final String RULE = " Every rank must make the same calls in the same order.";
@@ -23,13 +24,13 @@ public final class MismatchDetector {
 
   private record Position(Sequence sequence, long number) {}
 
-  private record Made(String rank, Entry entry) {}
+  private record RankCall(String rank, Entry entry) {}
 
-  private record Count(RankStatus rank, Tally tally) {}
+  private record RankCount(RankStatus rank, CallCount callCount) {}
 
   private MismatchDetector() {}
 
-  /** {@code ranks} is the whole gang, in rank order. */
+  /** Finds the first mismatch. {@code ranks} is the whole gang, in rank order. */
   public static Optional<Failure> find(List<RankStatus> ranks) {
     return differentCalls(ranks)
         .or(() -> differentCounts(ranks))
@@ -37,11 +38,11 @@ public final class MismatchDetector {
   }
 
   private static Optional<String> differentCalls(List<RankStatus> ranks) {
-    Map<Position, Made> first = new HashMap<>();
+    Map<Position, RankCall> first = new HashMap<>();
     for (RankStatus rank : ranks) {
       for (Entry entry : rank.activity().recent()) {
-        Made own = new Made(rank.peer().toString(), entry);
-        Made other = first.putIfAbsent(new Position(entry.sequence(), entry.number()), own);
+        RankCall own = new RankCall(rank.peer().toString(), entry);
+        RankCall other = first.putIfAbsent(new Position(entry.sequence(), entry.number()), own);
         if (other != null && other.entry().fingerprint() != entry.fingerprint()) {
           return Optional.of(
               disagreement(other.rank(), other.entry().text(), own.rank(), entry.text()));
@@ -55,7 +56,7 @@ public final class MismatchDetector {
     return "The ranks disagree: " + bothSides(one, itsCall, other, otherCall);
   }
 
-  /** The one wording of a mismatch, whoever finds it. */
+  /** Words a mismatch, for the driver and the ranks alike. */
   public static String bothSides(String one, String itsCall, String other, String otherCall) {
     String hint =
         itsCall.equals(otherCall) ? " Their shapes, counts, topologies or reducers differ." : "";
@@ -65,12 +66,12 @@ public final class MismatchDetector {
   }
 
   private static Optional<String> differentCounts(List<RankStatus> ranks) {
-    Map<Sequence, List<Count>> sequences = new LinkedHashMap<>();
+    Map<Sequence, List<RankCount>> sequences = new LinkedHashMap<>();
     for (RankStatus rank : ranks) {
-      for (Tally tally : rank.activity().tallies()) {
+      for (CallCount callCount : rank.activity().callCounts()) {
         sequences
-            .computeIfAbsent(tally.sequence(), unused -> new ArrayList<>())
-            .add(new Count(rank, tally));
+            .computeIfAbsent(callCount.sequence(), unused -> new ArrayList<>())
+            .add(new RankCount(rank, callCount));
       }
     }
     return sequences.values().stream()
@@ -78,69 +79,72 @@ public final class MismatchDetector {
         .findFirst();
   }
 
-  private static Optional<String> compare(List<RankStatus> ranks, List<Count> counts) {
-    Sequence sequence = counts.get(0).tally().sequence();
+  private static Optional<String> compare(List<RankStatus> ranks, List<RankCount> counts) {
+    Sequence sequence = counts.get(0).callCount().sequence();
     return sequence.isCollective() ? collectives(counts) : transfers(ranks, sequence, counts);
   }
 
-  private static Optional<String> collectives(List<Count> counts) {
-    Count most = Collections.max(counts, Comparator.comparingLong(count -> count.tally().count()));
-    for (Count count : counts) {
+  private static Optional<String> collectives(List<RankCount> counts) {
+    RankCount most =
+        Collections.max(counts, Comparator.comparingLong(count -> count.callCount().count()));
+    for (RankCount count : counts) {
       if (!count.rank().hasReturned()) {
         continue;
       }
-      if (count.tally().count() < most.tally().count()) {
+      if (count.callCount().count() < most.callCount().count()) {
         return Optional.of(returnedEarly(count, "collective calls", most));
       }
-      if (count.tally().digest() != most.tally().digest()) {
+      if (count.callCount().digest() != most.callCount().digest()) {
         return Optional.of(differedEarlier(count, most));
       }
     }
     return Optional.empty();
   }
 
-  /** A rank that has made no transfer of a pair has no tally for it. */
+  /** Compares a pair's sends with its receives. A rank that has made none reports no count. */
   private static Optional<String> transfers(
-      List<RankStatus> ranks, Sequence pair, List<Count> counts) {
-    Count sends = end(counts, ranks.get(pair.from()), pair, true);
-    Count receives = end(counts, ranks.get(pair.to()), pair, false);
-    long ahead = sends.tally().count() - receives.tally().count();
+      List<RankStatus> ranks, Sequence pair, List<RankCount> counts) {
+    RankCount sends = countOf(counts, ranks.get(pair.from()), pair, true);
+    RankCount receives = countOf(counts, ranks.get(pair.to()), pair, false);
+    long ahead = sends.callCount().count() - receives.callCount().count();
     if (ahead < 0 && sends.rank().hasReturned()) {
       return Optional.of(returnedEarly(sends, "sends to rank " + pair.to(), receives));
     }
     if (ahead > 0 && receives.rank().hasReturned()) {
       return Optional.of(returnedEarly(receives, "receives from rank " + pair.from(), sends));
     }
-    boolean differ = ahead == 0 && sends.tally().digest() != receives.tally().digest();
+    boolean differ = ahead == 0 && sends.callCount().digest() != receives.callCount().digest();
     return differ ? Optional.of(differedEarlier(sends, receives)) : Optional.empty();
   }
 
-  private static Count end(List<Count> counts, RankStatus rank, Sequence pair, boolean sending) {
+  private static RankCount countOf(
+      List<RankCount> counts, RankStatus rank, Sequence pair, boolean sending) {
     return counts.stream()
-        .filter(count -> count.tally().sending() == sending)
+        .filter(count -> count.callCount().sending() == sending)
         .findAny()
-        .orElse(new Count(rank, new Tally(pair, sending, 0, 0)));
+        .orElse(new RankCount(rank, new CallCount(pair, sending, 0, 0)));
   }
 
-  private static String returnedEarly(Count early, String calls, Count ahead) {
+  private static String returnedEarly(RankCount early, String calls, RankCount ahead) {
     String call =
         Stream.of(ahead.rank().activity().recent())
-            .filter(entry -> entry.sequence().equals(ahead.tally().sequence()))
+            .filter(entry -> entry.sequence().equals(ahead.callCount().sequence()))
             .reduce((earlier, later) -> later)
             .map(entry -> "called " + entry.text())
-            .orElse("made " + ahead.tally().count());
+            .orElse("made " + ahead.callCount().count());
     return "%s returned after %s %s, but %s %s."
-            .formatted(early.rank().peer(), early.tally().count(), calls, ahead.rank().peer(), call)
+            .formatted(
+                early.rank().peer(), early.callCount().count(), calls, ahead.rank().peer(), call)
         + ruleAndLastCalls(early, ahead);
   }
 
-  private static String differedEarlier(Count one, Count other) {
+  private static String differedEarlier(RankCount one, RankCount other) {
     return "%s and %s disagree in one of their %s calls."
-            .formatted(one.rank().peer(), other.rank().peer(), one.tally().count())
+            .formatted(one.rank().peer(), other.rank().peer(), one.callCount().count())
         + ruleAndLastCalls(one, other);
   }
 
-  private static String ruleAndLastCalls(Count one, Count other) {
+  private static String ruleAndLastCalls(RankCount one, RankCount other) {
     return RULE + lastCalls(List.of(one.rank(), other.rank()));
   }
 

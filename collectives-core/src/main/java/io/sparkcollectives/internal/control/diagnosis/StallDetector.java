@@ -4,7 +4,7 @@ import io.sparkcollectives.internal.control.protocol.ChannelId;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
-import io.sparkcollectives.internal.control.protocol.RankActivity.Need;
+import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -18,16 +18,16 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Looks at what stalled ranks wait for. Bytes that one rank wrote and another has long waited to
- * read mean a cut link. Ranks that wait only for each other, with no bytes on the way, are
- * deadlocked. Anything else is a slow peer, which {@code timeout} deals with.
+ * Finds cut links and deadlocks in what stalled ranks wait for. Bytes that one rank wrote and
+ * another has long waited to read mean a cut link. Ranks that wait only for each other, with no
+ * bytes on the way, are deadlocked. Anything else is a slow peer, left to {@code timeout}.
  */
 public final class StallDetector {
   private static final long DEADLOCK_MILLIS = 1500;
 
   private final GangSpec spec;
   private List<RankStatus> ranks = List.of();
-  private Map<Need, Long> undeliveredSince = new HashMap<>();
+  private Map<PeerWait, Long> undeliveredSince = new HashMap<>();
 
   public StallDetector(GangSpec spec) {
     this.spec = spec;
@@ -39,16 +39,16 @@ public final class StallDetector {
   }
 
   private Optional<Failure> cutLink(long now) {
-    Map<Need, Long> still = new HashMap<>();
-    // Reports take a few beats to arrive, and the whole must fit in the timeout.
+    Map<PeerWait, Long> undelivered = new HashMap<>();
+    // Reports take a few heartbeats to arrive, and detection must fit in the timeout.
     long limit =
         Math.max(spec.heartbeatMillis() / 2, spec.heartbeatMillis() - 6 * spec.beatMillis());
     for (RankStatus rank : ranks) {
-      for (Need need : needs(rank)) {
+      for (PeerWait need : needs(rank)) {
         RankStatus peer = ranks.get(need.peer());
         if (need.reading() && written(peer, need.channel()) > need.bytesRead()) {
           long since = undeliveredSince.getOrDefault(need, now);
-          still.put(need, since);
+          undelivered.put(need, since);
           if (now - since > limit && isFresh(rank, now) && isFresh(peer, now)) {
             String text =
                 "%s has been silent towards %s for %s ms (heartbeatTimeout): what it sent has"
@@ -61,7 +61,7 @@ public final class StallDetector {
         }
       }
     }
-    undeliveredSince = still;
+    undeliveredSince = undelivered;
     return Optional.empty();
   }
 
@@ -78,7 +78,8 @@ public final class StallDetector {
         stuck.add(rank);
       }
     }
-    Predicate<Need> canEnd = need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need);
+    Predicate<PeerWait> canEnd =
+        need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need);
     for (boolean shrunk = true; shrunk; ) {
       shrunk = stuck.removeIf(rank -> needs(rank).stream().anyMatch(canEnd));
     }
@@ -97,13 +98,13 @@ public final class StallDetector {
     return Optional.of(Failure.of(Failure.Kind.FATAL, text));
   }
 
-  private String describe(RankStatus rank, Need need) {
+  private String describe(RankStatus rank, PeerWait need) {
     return rank.peer()
         + (need.reading() ? " waits to hear from " : " waits to send to ")
         + ranks.get(need.peer()).peer();
   }
 
-  private boolean isOnItsWay(Need need) {
+  private boolean isOnItsWay(PeerWait need) {
     RankStatus peer = ranks.get(need.peer());
     return need.reading()
         ? written(peer, need.channel()) > need.bytesRead()
@@ -112,10 +113,10 @@ public final class StallDetector {
   }
 
   private boolean isFresh(RankStatus rank, long now) {
-    return now - rank.heard() <= 2 * spec.beatMillis();
+    return now - rank.heardAt() <= 2 * spec.beatMillis();
   }
 
-  private static List<Need> needs(RankStatus rank) {
+  private static List<PeerWait> needs(RankStatus rank) {
     Stall stall = rank.activity().stall();
     return stall == null ? List.of() : Arrays.asList(stall.needs());
   }
@@ -126,7 +127,7 @@ public final class StallDetector {
         ? 0
         : Stream.of(stall.written())
             .filter(each -> each.channel().equals(channel))
-            .mapToLong(RankActivity.Written::bytes)
+            .mapToLong(RankActivity.BytesWritten::bytes)
             .sum();
   }
 }

@@ -13,11 +13,9 @@ import java.util.Map;
 import java.util.concurrent.Callable;
 import org.slf4j.LoggerFactory;
 
-/**
- * Writes a gang's timeline in Chrome's trace format: one process per rank, one thread per track.
- */
+/** Writes a gang's timeline in Chrome's trace format, with a process for each rank. */
 public final class TraceFile {
-  /** The components are the format's own field names. */
+  /** One timed event. The components have the names of the format's fields. */
   public record Bar(String ph, String name, String cat, int pid, int tid, long ts, long dur) {}
 
   private TraceFile() {}

@@ -37,14 +37,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The driver's rendezvous. It introduces the ranks of each gang, watches them, and gives them all
- * one verdict. No data passes through it. One thread does all of that; other threads post to it.
+ * The driver's rendezvous server. It introduces the ranks of each gang, watches them, and gives
+ * them all one verdict: success, or the first failure. No tensor passes through it. One thread does
+ * all of that, and other threads post tasks to it.
  */
 public final class Coordinator implements Closeable, ConnectionHandler {
   private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
   private static final long TICK_MILLIS = 50;
 
-  /** A rank closes first, because closing on unread heartbeats could destroy its verdict. */
+  /** How long to wait for a rank to close. Closing on unread heartbeats could drop its verdict. */
   private static final long LINGER_MILLIS = 30_000;
 
   private static final byte[] BEAT = ControlChannel.encode(new ControlMessage.Beat(null));
@@ -74,7 +75,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     this.thread = Resources.startDaemon("coordinator", this::serve);
   }
 
-  /** Admits the ranks of any attempt of an operation. Nothing is kept, so it never expires. */
+  /** A token that admits the ranks of any attempt of an operation. It never expires. */
   public synchronized JoinToken token(long operation, PortRange ports) {
     Listener listener = listeners.get(ports);
     if (listener == null) {
@@ -88,7 +89,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     return new JoinToken(host, listener.port(), operation, secret(operation), identity);
   }
 
-  /** Starts the clock on a gang that is about to be launched. */
+  /** Starts the {@code startTimeout} of a gang that is about to be launched. */
   public void expect(Attempt attempt, GangSpec spec) {
     post(() -> gangs.expect(attempt, spec, now()));
   }
@@ -107,7 +108,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     selector.wakeup();
   }
 
-  /** Milliseconds, always above 0. */
+  /** The coordinator's clock in milliseconds. It starts at 1, so that 0 can mean "never". */
   private long now() {
     return 1 + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
   }
@@ -116,7 +117,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     long ticked = 0;
     while (!closed) {
       try {
-        // Taken before reading, so that a pause of the driver does not pass for a rank's silence.
+        // Read before the sockets, so that a driver's pause is not taken for a rank's silence.
         long before = now();
         selector.select(connections.isEmpty() && gangs.isEmpty() ? 0 : TICK_MILLIS);
         for (Runnable task = posted.poll(); task != null; task = posted.poll()) {
@@ -128,7 +129,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
         selector.selectedKeys().clear();
         if (before - ticked >= TICK_MILLIS) {
           ticked = before;
-          List.copyOf(connections).forEach(connection -> tend(connection, before));
+          List.copyOf(connections).forEach(connection -> checkTimers(connection, before));
           gangs.tick(before);
         }
       } catch (Throwable e) {
@@ -149,8 +150,8 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     try {
       ControlChannel channel = connection.channel;
       for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
-        connection.heard = now();
-        gangs.hear(connection, message, connection.heard);
+        connection.heardAt = now();
+        gangs.hear(connection, message, connection.heardAt);
       }
       channel.flush();
       channel.watch(selector, connection);
@@ -161,13 +162,13 @@ public final class Coordinator implements Closeable, ConnectionHandler {
     }
   }
 
-  private void tend(RankConnection connection, long now) {
-    if (connection.toldAt == 0 && now - connection.greeted >= connection.beatMillis) {
-      connection.greeted = now;
+  private void checkTimers(RankConnection connection, long now) {
+    if (connection.verdictSentAt == 0 && now - connection.beatSentAt >= connection.beatMillis) {
+      connection.beatSentAt = now;
       connection.send(BEAT);
     }
     gangs.dismissIfDue(connection, now);
-    long idleSince = connection.peer == null ? connection.heard : connection.toldAt;
+    long idleSince = connection.peer == null ? connection.heardAt : connection.verdictSentAt;
     if (idleSince != 0 && now - idleSince > LINGER_MILLIS) {
       drop(connection, new IOException("it said nothing"));
     } else {

@@ -15,17 +15,15 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 
-/** All gangs of one driver: routes each message to its gang, and makes gangs take turns. */
+/** All gangs of one driver. Routes each message to its gang, and breaks deadlocks over slots. */
 final class GangRegistry {
   private static final int ENDED_KEPT = 1024;
 
   /** Time for Spark to kill a speculative copy, before that copy asks for a new attempt. */
-  private static final long SPARE_MILLIS = 3000;
+  private static final long DUPLICATE_MILLIS = 3000;
 
-  /**
-   * Gangs that have each held some slots for this long, with no rank arriving, block each other.
-   */
-  private static final long STANDOFF_MILLIS = 2000;
+  /** Gangs that have held some slots this long, with no rank arriving, block each other. */
+  private static final long SLOT_DEADLOCK_MILLIS = 2000;
 
   private static final byte[] START_AGAIN =
       ControlChannel.encode(
@@ -61,7 +59,7 @@ final class GangRegistry {
   }
 
   void dismiss(Attempt attempt, String reason, long now) {
-    with(attempt, now, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
+    withGang(attempt, now, gang -> gang.fail(Failure.of(Failure.Kind.RESTART, reason), now));
   }
 
   void hear(RankConnection connection, ControlMessage message, long now) {
@@ -71,7 +69,7 @@ final class GangRegistry {
       return;
     }
     if (!(message instanceof ControlMessage.Join join)) {
-      with(connection.attempt, now, gang -> gang.hear(connection, message, now));
+      withGang(connection.attempt, now, gang -> gang.hear(connection, message, now));
       return;
     }
     connection.peer = join.peer();
@@ -79,57 +77,58 @@ final class GangRegistry {
     if (!ended.containsKey(connection.attempt)) {
       gang(connection.attempt, join.spec(), now);
     }
-    // It stays due for dismissal unless its gang has a place for it.
-    connection.dismissAt = now + SPARE_MILLIS;
-    with(connection.attempt, now, gang -> gang.join(connection, now));
+    // The connection is dismissed unless its gang accepts it as a rank.
+    connection.dismissAt = now + DUPLICATE_MILLIS;
+    withGang(connection.attempt, now, gang -> gang.join(connection, now));
     dismissIfDue(connection, now);
   }
 
-  /** Deals with a rank that came twice, or after its gang had ended. */
+  /** Sends away a rank that joined twice, or after its gang had ended. */
   void dismissIfDue(RankConnection connection, long now) {
-    if (connection.dismissAt == 0 || connection.toldAt != 0) {
+    if (connection.dismissAt == 0 || connection.verdictSentAt != 0) {
       return;
     }
     Verdict verdict = ended.get(connection.attempt);
     if (live.containsKey(connection.attempt)) {
-      connection.dismissAt = now + SPARE_MILLIS;
+      connection.dismissAt = now + DUPLICATE_MILLIS;
     } else if (verdict != null && verdict.failure() != null) {
-      connection.tell(ControlChannel.encode(verdict), now);
+      connection.sendVerdict(ControlChannel.encode(verdict), now);
     } else if (now >= connection.dismissAt) {
-      connection.tell(START_AGAIN, now);
+      connection.sendVerdict(START_AGAIN, now);
     }
   }
 
   void lose(RankConnection connection, IOException reason, long now) {
-    with(connection.attempt, now, gang -> gang.lose(connection, reason, now));
+    withGang(connection.attempt, now, gang -> gang.lose(connection, reason, now));
   }
 
   void tick(long now) {
-    boolean anyRunning = live.values().stream().anyMatch(GangState::hasMet);
+    boolean anyRunning = live.values().stream().anyMatch(GangState::hasStarted);
     for (Attempt attempt : List.copyOf(live.keySet())) {
-      with(attempt, now, gang -> gang.tick(now, anyRunning));
+      withGang(attempt, now, gang -> gang.tick(now, anyRunning));
     }
     if (!anyRunning) {
       Failure yielded =
           Failure.of(Failure.Kind.YIELDED, "The gang gave its slots to an earlier one.");
       live.entrySet().stream()
-          .filter(each -> each.getValue().hasHeldSlotsSince(now - STANDOFF_MILLIS))
+          .filter(each -> each.getValue().hasHeldSlotsSince(now - SLOT_DEADLOCK_MILLIS))
           .map(Map.Entry::getKey)
           .sorted(Comparator.comparingInt(Attempt::stage))
           .skip(1)
           .toList()
-          .forEach(attempt -> with(attempt, now, gang -> gang.fail(yielded, now)));
+          .forEach(attempt -> withGang(attempt, now, gang -> gang.fail(yielded, now)));
     }
   }
 
   private GangState gang(Attempt attempt, GangSpec spec, long now) {
     Runnable conclude =
-        () -> later.accept(then -> with(attempt, then, gang -> gang.conclude(then)));
+        () -> later.accept(then -> withGang(attempt, then, gang -> gang.conclude(then)));
     return live.computeIfAbsent(
         attempt, unused -> new GangState(attempt, spec, supervisor, conclude, now));
   }
 
-  private void with(Attempt attempt, long now, Consumer<GangState> action) {
+  /** Runs an action on a live gang, and retires the gang if it then has a verdict. */
+  private void withGang(Attempt attempt, long now, Consumer<GangState> action) {
     GangState gang = live.get(attempt);
     if (gang == null) {
       return;

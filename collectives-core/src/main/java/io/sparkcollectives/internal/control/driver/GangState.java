@@ -22,11 +22,11 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One gang on the driver, from its first rank to its verdict. Times are milliseconds. */
+/** The driver's state of one gang, from its first rank to its verdict. Times are milliseconds. */
 final class GangState {
   private static final Logger LOG = LoggerFactory.getLogger(GangState.class);
 
-  /** The gang's result is worth more than whatever the supervisor is still writing. */
+  /** How long a successful gang waits for the supervisor's last work, such as a trace file. */
   private static final long CLOSING_MILLIS = 20_000;
 
   private final Attempt attempt;
@@ -40,7 +40,7 @@ final class GangState {
   private int returned;
   private long waitingSince;
   private long lastJoin;
-  private long examined;
+  private long checkedAt;
   private @Nullable StallDetector stalls;
   private ControlMessage.@Nullable Verdict verdict;
 
@@ -58,12 +58,12 @@ final class GangState {
     return verdict;
   }
 
-  boolean hasMet() {
+  boolean hasStarted() {
     return stalls != null;
   }
 
   boolean hasHeldSlotsSince(long time) {
-    return spec.ordinaryTasks() && !hasMet() && !ranks.isEmpty() && lastJoin <= time;
+    return spec.ordinaryTasks() && !hasStarted() && !ranks.isEmpty() && lastJoin <= time;
   }
 
   void join(RankConnection connection, long now) {
@@ -73,7 +73,7 @@ final class GangState {
     }
     connection.dismissAt = 0;
     lastJoin = now;
-    // A rank with no port is about to say why.
+    // A rank with port 0 could not listen, and is about to report why.
     if (ranks.size() == spec.size()
         && ranks.values().stream().allMatch(each -> each.peer().port() > 0)) {
       stalls = new StallDetector(spec);
@@ -95,7 +95,7 @@ final class GangState {
     } else if (message instanceof ControlMessage.Fail fail) {
       connection.update(fail.activity(), now);
       if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
-        fail(explained(fail.failure()), now);
+        fail(withLastCalls(fail.failure()), now);
       } else if (unreachable == null) {
         unreachable = fail.failure();
         unreachableSince = now;
@@ -104,15 +104,16 @@ final class GangState {
       connection.update(done.activity(), now);
       connection.report = done.report();
       if (++returned == spec.size()) {
-        MismatchDetector.find(all())
+        MismatchDetector.find(statuses())
             .ifPresentOrElse(failure -> fail(failure, now), () -> succeed(now));
       }
     }
   }
 
-  private Failure explained(Failure failure) {
+  private Failure withLastCalls(Failure failure) {
     return failure.kind() == Failure.Kind.TIMEOUT
-        ? failure.reworded(Failure.Kind.FATAL, failure.text() + MismatchDetector.lastCalls(all()))
+        ? failure.reworded(
+            Failure.Kind.FATAL, failure.text() + MismatchDetector.lastCalls(statuses()))
         : failure;
   }
 
@@ -125,8 +126,8 @@ final class GangState {
 
   void tick(long now, boolean anyGangRuns) {
     for (RankConnection connection : ranks.values()) {
-      // One beat early, so that the verdict has arrived when the timeout is up.
-      if (now - connection.heard > spec.heartbeatMillis() - spec.beatMillis()) {
+      // One heartbeat early, so that the verdict has arrived when the timeout is up.
+      if (now - connection.heardAt > spec.heartbeatMillis() - spec.beatMillis()) {
         String text =
             "%s was lost: it has been silent for %s ms (heartbeatTimeout)."
                 .formatted(connection.peer(), spec.heartbeatMillis());
@@ -134,9 +135,9 @@ final class GangState {
         return;
       }
     }
-    // A peer that still talks to the driver is hidden from the rank, and would be so again.
+    // The peer is alive but unreachable for the rank, so a retry would fail too.
     if (unreachable != null
-        && requireNonNull(ranks.get(unreachable.silent())).heard
+        && requireNonNull(ranks.get(unreachable.silent())).heardAt
             > unreachableSince + spec.beatMillis()) {
       fail(Failure.of(Failure.Kind.FATAL, unreachable.text()), now);
       return;
@@ -144,35 +145,35 @@ final class GangState {
     if (closingSince != 0 && now - closingSince > CLOSING_MILLIS) {
       conclude(now);
     }
-    if (closingSince != 0 || now - examined < spec.beatMillis()) {
+    if (closingSince != 0 || now - checkedAt < spec.beatMillis()) {
       return;
     }
-    examined = now;
+    checkedAt = now;
     StallDetector running = stalls;
     if (running != null) {
-      List<RankStatus> all = all();
-      MismatchDetector.find(all)
-          .or(() -> running.find(all, now))
+      List<RankStatus> statuses = statuses();
+      MismatchDetector.find(statuses)
+          .or(() -> running.find(statuses, now))
           .ifPresent(failure -> fail(failure, now));
     } else {
-      tickMeeting(now, anyGangRuns);
+      checkStartup(now, anyGangRuns);
     }
   }
 
-  private void tickMeeting(long now, boolean anyGangRuns) {
+  private void checkStartup(long now, boolean anyGangRuns) {
     int slots = supervisor.slots(attempt);
     if (slots >= spec.tasks() && (anyGangRuns || supervisor.waitsForOwnQuery(attempt))) {
-      waitingSince = now; // Its turn will come.
+      waitingSince = now; // The gang only waits for busy slots, so its timeout restarts.
     }
-    Optional<Failure> futile = supervisor.meeting(attempt, ranks.size());
-    if (futile.isPresent()) {
-      fail(futile.get(), now);
+    Optional<Failure> reasonToEnd = supervisor.meeting(attempt, ranks.size());
+    if (reasonToEnd.isPresent()) {
+      fail(reasonToEnd.get(), now);
     } else if (now - waitingSince > spec.startMillis()) {
-      fail(Failure.of(Failure.Kind.FATAL, notMet(slots)), now);
+      fail(Failure.of(Failure.Kind.FATAL, startTimeoutText(slots)), now);
     }
   }
 
-  private String notMet(int slots) {
+  private String startTimeoutText(int slots) {
     List<Integer> missing =
         IntStream.range(0, spec.size())
             .filter(rank -> !ranks.containsKey(rank))
@@ -227,14 +228,14 @@ final class GangState {
   private void end(@Nullable Failure failure, long now) {
     verdict = new ControlMessage.Verdict(failure);
     byte[] encoded = ControlChannel.encode(verdict);
-    ranks.values().forEach(connection -> connection.tell(encoded, now));
+    ranks.values().forEach(connection -> connection.sendVerdict(encoded, now));
   }
 
   private boolean isRank(RankConnection connection) {
     return connection.peer != null && connection.equals(ranks.get(connection.peer.rank()));
   }
 
-  private List<RankStatus> all() {
+  private List<RankStatus> statuses() {
     return ranks.values().stream().map(RankConnection::status).toList();
   }
 

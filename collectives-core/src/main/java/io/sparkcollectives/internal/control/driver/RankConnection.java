@@ -12,7 +12,7 @@ import io.sparkcollectives.internal.transport.SocketStream;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** The driver's end of one rank's control connection, and the last that it has heard there. */
+/** The driver's end of one rank's control connection, and the rank's latest reports. */
 final class RankConnection {
   final Attempt attempt;
   final ControlChannel channel;
@@ -21,27 +21,27 @@ final class RankConnection {
   @Nullable RankReport report;
   @Nullable IOException broken;
 
-  /** Times in milliseconds, on the coordinator's clock. */
-  long heard;
+  /** Times are milliseconds on the coordinator's clock. */
+  long heardAt;
 
   long activitySince;
-  long greeted;
+  long beatSentAt;
   long beatMillis = 250;
 
-  /** When to tell a rank that came too late, or twice, to start again; else 0. */
+  /** When to send away a rank that joined too late or twice; 0 for an accepted rank. */
   long dismissAt;
 
-  /** When it was given its verdict; else 0. */
-  long toldAt;
+  /** When the rank was sent its verdict; 0 before that. */
+  long verdictSentAt;
 
   RankConnection(Attempt attempt, SocketStream stream, long now) {
     this.attempt = attempt;
     this.channel = new ControlChannel(stream);
-    this.heard = now;
+    this.heardAt = now;
   }
 
   RankStatus status() {
-    return new RankStatus(peer(), activity, heard, activitySince, hasReturned());
+    return new RankStatus(peer(), activity, heardAt, activitySince, hasReturned());
   }
 
   Peer peer() {
@@ -65,8 +65,8 @@ final class RankConnection {
     }
   }
 
-  void tell(byte[] verdict, long now) {
-    toldAt = now;
+  void sendVerdict(byte[] verdict, long now) {
+    verdictSentAt = now;
     send(verdict);
   }
 }

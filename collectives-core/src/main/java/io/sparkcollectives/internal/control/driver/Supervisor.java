@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Whoever launches gangs, as the coordinator sees them. Called on the coordinator's thread. */
+/** The coordinator's callbacks to the launcher of gangs. They run on the coordinator's thread. */
 public interface Supervisor {
   /** How many of the gang's tasks could run at once if nothing else did. */
   default int slots(Attempt attempt) {
@@ -20,21 +20,21 @@ public interface Supervisor {
     return false;
   }
 
-  /** Called now and then while a gang is meeting. Gives a reason to end it, if there is one. */
+  /** Polled while a gang's ranks are joining. Returns a reason to end the gang, if any. */
   default Optional<Failure> meeting(Attempt attempt, int joined) {
     return Optional.empty();
   }
 
-  /** A rank has some lines to show. */
+  /** Shows a rank's log lines, each of which ends in a newline. May follow the verdict. */
   default void logged(Attempt attempt, int rank, String text) {}
 
   /** Called before any rank hears of a gang's first failure. */
   default void failed(Attempt attempt, Failure failure, @Nullable Peer silent) {}
 
   /**
-   * Called before any rank hears of the gang's success, which an exception here prevents.
+   * Called before any rank hears of the gang's success. An exception here fails the gang.
    *
-   * @return what may block, and should also be done before the ranks hear
+   * @return blocking work that should also be done before the ranks hear
    */
   Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports);
 }

@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.control.protocol;
 
 import java.io.Serializable;
 
-/** Names one connection of a gang. Ranks are those of the whole gang. */
+/** Identifies one connection of a gang. Ranks are numbered as in the whole gang. */
 public record ChannelId(Kind kind, long group, int dialer, int acceptor) implements Serializable {
   public enum Kind {
     /** Between a rank and the driver. */

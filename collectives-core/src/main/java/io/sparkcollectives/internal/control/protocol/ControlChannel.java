@@ -18,7 +18,7 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
-/** Messages on an authenticated stream, each a length and a serialized record. Never blocks. */
+/** Carries control messages on an authenticated stream, framed by {@link Framing}. Never blocks. */
 public final class ControlChannel implements Closeable {
   public static final int MAX_FRAME = 32 << 20;
 
@@ -82,7 +82,7 @@ public final class ControlChannel implements Closeable {
     return outbox.isEmpty();
   }
 
-  /** The next message, if all of it has arrived. */
+  /** The next message; null until all of it has arrived. */
   public @Nullable ControlMessage poll() throws IOException {
     if (frame == null) {
       if (!fill(length)) {

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.control.protocol;
 import java.io.Serializable;
 import org.jspecify.annotations.Nullable;
 
-/** What travels on a control connection. */
+/** A message between a rank and the driver. */
 public sealed interface ControlMessage extends Serializable {
   /** A rank's first message. */
   record Join(Peer peer, GangSpec spec) implements ControlMessage {}
@@ -11,10 +11,10 @@ public sealed interface ControlMessage extends Serializable {
   /** The driver's answer, once all ranks have joined. */
   record Roster(Peer[] peers) implements ControlMessage {}
 
-  /** A heartbeat, either way. No activity means that nothing has changed. */
+  /** A heartbeat, in either direction. A null activity means that nothing has changed. */
   record Beat(@Nullable RankActivity activity) implements ControlMessage {}
 
-  /** Lines for the driver to show. */
+  /** Log lines for the driver to print, each ending in a newline. */
   record Log(String text) implements ControlMessage {}
 
   record Fail(Failure failure, RankActivity activity) implements ControlMessage {}

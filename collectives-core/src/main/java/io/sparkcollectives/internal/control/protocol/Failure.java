@@ -18,7 +18,7 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
   private static final int MAX_TEXT = 64 * 1024;
   private static final int MAX_THROWN = 1024 * 1024;
 
-  /** These frames are the same for every task. */
+  /** Matches the stack frames below the user's function, which are the same for every task. */
   private static final String BELOW_THE_FUNCTION =
       "org\\.apache\\.spark\\.(scheduler|executor|util|rdd)\\.|java\\.base/java\\.(util\\.concurrent\\.ThreadPoolExecutor|lang\\.Thread\\.run)";
 
@@ -30,17 +30,17 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
   public enum Kind {
     /** Running again would not help. */
     FATAL,
-    /** Fatal, and the driver adds each rank's last calls. */
+    /** Fatal too. The driver adds each rank's last calls to the text. */
     TIMEOUT,
-    /** A rank cannot dial another. The driver finds out whether that one is lost or hidden. */
+    /** A rank cannot dial a peer. The driver finds out whether the peer is lost or firewalled. */
     UNREACHABLE,
     /** A rank, a connection or its input is gone; the gang may run again. */
     LOST,
     /** Spark has ended this attempt, or cannot complete it. */
     RESTART,
-    /** The gang has given its slots to another. */
+    /** The gang has given its slots to another gang. */
     YIELDED,
-    /** The cluster has become too small for it. */
+    /** The cluster has become too small for the gang. */
     SHRUNK
   }
 
@@ -60,7 +60,7 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
     return new Failure(kind, where + ": " + trace.stripTrailing(), -1, serialize(error));
   }
 
-  /** Whether a check of ours has thrown it. Its message then says all that our frames could. */
+  /** Whether one of our argument checks threw the error, so that our frames add nothing. */
   public static boolean isRefusal(Throwable error) {
     return error instanceof IllegalArgumentException
         && error.getCause() == null
@@ -86,7 +86,7 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
     return new Failure(newKind, newText, silent, thrown);
   }
 
-  /** The exception for users, with the thrown one as its cause where that can be rebuilt here. */
+  /** The exception for users. Its cause is the thrown one, if this JVM can deserialize that. */
   public CollectiveException toException(@Nullable Throwable otherCause) {
     try {
       return new CollectiveException(

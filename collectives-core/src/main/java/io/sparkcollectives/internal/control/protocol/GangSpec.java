@@ -10,8 +10,8 @@ import java.io.Serializable;
 /**
  * What the driver needs to know to watch a gang.
  *
- * @param tasks fewer than the ranks if they share slots
- * @param ordinaryTasks whether ranks take their slots one by one, as ordinary tasks do
+ * @param tasks the number of Spark tasks, which is below {@code size} if ranks share slots
+ * @param ordinaryTasks whether ranks take their slots one by one, unlike barrier tasks
  */
 public record GangSpec(
     int size, int tasks, long startMillis, long heartbeatMillis, boolean ordinaryTasks)

@@ -4,9 +4,7 @@ import io.sparkcollectives.internal.transport.TlsIdentity;
 import java.io.Serializable;
 import org.jspecify.annotations.Nullable;
 
-/**
- * What a rank needs to join a gang. It travels inside the task, and never into a setting or log.
- */
+/** What a rank needs to join a gang. It travels inside the task, never in a setting or a log. */
 public record JoinToken(
     String host, int port, long operation, byte[] secret, @Nullable TlsIdentity tls)
     implements Serializable {

@@ -6,13 +6,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a rank tells the driver of itself, so that the driver can see what no single rank can.
+ * A rank's calls and waits, which it reports so that the driver can find mismatches and stalls.
  *
  * @param stall present once the rank has moved no bytes for a whole heartbeat
  */
-public record RankActivity(Tally[] tallies, Entry[] recent, @Nullable Stall stall)
+public record RankActivity(CallCount[] callCounts, Entry[] recent, @Nullable Stall stall)
     implements Serializable {
-  public static final RankActivity NONE = new RankActivity(new Tally[0], new Entry[0], null);
+  public static final RankActivity NONE = new RankActivity(new CallCount[0], new Entry[0], null);
 
   /** A sequence of calls that several ranks must agree on; from and to are -1 for collectives. */
   public record Sequence(long group, int from, int to) implements Serializable {
@@ -22,29 +22,33 @@ public record RankActivity(Tally[] tallies, Entry[] recent, @Nullable Stall stal
   }
 
   /** How many calls a rank has made in a sequence, and a hash of them all. */
-  public record Tally(Sequence sequence, boolean sending, long count, long digest)
+  public record CallCount(Sequence sequence, boolean sending, long count, long digest)
       implements Serializable {}
 
+  /** One of a rank's latest calls, with its number in its sequence. */
   public record Entry(Sequence sequence, long number, long fingerprint, String text)
       implements Serializable {}
 
-  /** {@code blocked} says that the rank's own thread waits, so it will make no further call. */
-  public record Stall(boolean blocked, Need[] needs, Written[] written) implements Serializable {}
-
-  /** A rank waits to read beyond {@code bytesRead}, or for room to write. */
-  public record Need(ChannelId channel, int peer, boolean reading, long bytesRead)
+  /**
+   * A stalled rank's waits. {@code blocked} says that its own thread waits and can make no call.
+   */
+  public record Stall(boolean blocked, PeerWait[] needs, BytesWritten[] written)
       implements Serializable {}
 
-  public record Written(ChannelId channel, long bytes) implements Serializable {}
+  /** A rank waits to read beyond {@code bytesRead}, or for room to write. */
+  public record PeerWait(ChannelId channel, int peer, boolean reading, long bytesRead)
+      implements Serializable {}
 
-  /** A rank's engine, as the heartbeat sees it. */
+  public record BytesWritten(ChannelId channel, long bytes) implements Serializable {}
+
+  /** The source of a rank's activity: its engine, as the heartbeat sees it. */
   public interface Source {
-    /** Changes whenever the snapshot might. */
+    /** A number that changes whenever the snapshot might. */
     long version();
 
     RankActivity snapshot(boolean stalled);
 
-    /** The gang has ended. */
+    /** Wakes the engine, because a link has arrived or the gang has ended. */
     void wake();
   }
 

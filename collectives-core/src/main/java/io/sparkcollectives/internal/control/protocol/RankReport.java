@@ -4,7 +4,7 @@ import io.sparkcollectives.Metrics;
 import java.io.Serializable;
 import java.time.Duration;
 
-/** A rank's totals, and its timeline if one was asked for. */
+/** A rank's metrics, and its timeline if tracing is on. */
 public record RankReport(
     long calls,
     long bytesSent,

@@ -30,7 +30,7 @@ import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
-/** One rank's part in a gang: it finds its peers, connects to them, and learns the verdict. */
+/** One rank's membership of a gang: it joins, connects to its peers, and learns the verdict. */
 public final class GangMember implements Closeable {
   /** Part of the error of a rank that cannot tell the driver itself. */
   public static final String NO_DRIVER = " cannot reach the driver: ";
@@ -44,10 +44,10 @@ public final class GangMember implements Closeable {
   private Peer[] peers = new Peer[0];
   private @Nullable Path sharedFolder;
   private int sharedSegmentBytes;
-  private long onThisHost;
+  private long ranksOnHost;
   private boolean coreForEachRank;
 
-  /** The calling thread is the rank's own. */
+  /** Must be called on the rank's own thread, which a failure of the gang interrupts. */
   public GangMember(RankIdentity identity, Settings settings) {
     this.identity = identity;
     this.settings = settings;
@@ -63,7 +63,7 @@ public final class GangMember implements Closeable {
     SocketStream control = dialDriver();
     String address = "";
     int port = 0;
-    IOException deaf = null;
+    IOException listenError = null;
     try {
       address = Addresses.advertised(settings, identity.host());
       listener =
@@ -71,26 +71,26 @@ public final class GangMember implements Closeable {
               Addresses.bound(settings, address), settings.get(CoreSettings.PORTS), incoming);
       port = listener.port();
     } catch (IOException e) {
-      deaf = e;
+      listenError = e;
     }
     long host = HostId.of(identity, settings);
     Peer self =
         new Peer(identity.rank(), identity.host(), host, identity.executor(), address, port);
     heartbeat.start(control, new ControlMessage.Join(self, identity.spec()), source);
-    if (deaf != null) {
+    if (listenError != null) {
       throw abort(
           Failure.Kind.FATAL,
-          identity + " has no address to listen on: " + deaf.getMessage() + ".");
+          identity + " has no address to listen on: " + listenError.getMessage() + ".");
     }
     peers = heartbeat.awaitRoster();
     sharedFolder =
         settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO
             ? settings.get(CoreSettings.SHARED_FOLDER)
             : null;
-    onThisHost = Stream.of(peers).filter(this::isNeighbour).count();
-    coreForEachRank = onThisHost <= Runtime.getRuntime().availableProcessors();
+    ranksOnHost = Stream.of(peers).filter(this::isOnThisHost).count();
+    coreForEachRank = ranksOnHost <= Runtime.getRuntime().availableProcessors();
     // Large segments are fastest, but every pair on a host may need a link.
-    sharedSegmentBytes = 1024 * (onThisHost <= 8 ? 256 : onThisHost <= 16 ? 64 : 16);
+    sharedSegmentBytes = 1024 * (ranksOnHost <= 8 ? 256 : ranksOnHost <= 16 ? 64 : 16);
   }
 
   private SocketStream dialDriver() {
@@ -111,14 +111,14 @@ public final class GangMember implements Closeable {
 
   /** Whether some peer is on this host, and the settings let the two share memory. */
   public boolean sharesMemory() {
-    return sharedFolder != null && onThisHost > 1;
+    return sharedFolder != null && ranksOnHost > 1;
   }
 
   public boolean hasCoreForEachRank() {
     return coreForEachRank;
   }
 
-  private boolean isNeighbour(Peer peer) {
+  private boolean isOnThisHost(Peer peer) {
     return peer.machine() == peers[identity.rank()].machine();
   }
 
@@ -130,7 +130,7 @@ public final class GangMember implements Closeable {
     return peers[rank];
   }
 
-  /** Dials if that is this end's part. Otherwise gives the peer's connection, once it is there. */
+  /** Dials the peer if {@code dialing}. Otherwise returns the peer's connection, or null so far. */
   public @Nullable Link connect(ChannelId channel, boolean dialing) {
     if (!dialing) {
       return incoming.take(channel);
@@ -138,11 +138,11 @@ public final class GangMember implements Closeable {
     Peer peer = peers[channel.acceptor()];
     int bytes = SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank);
     try (SharedFile shared =
-        sharedFolder != null && isNeighbour(peer)
+        sharedFolder != null && isOnThisHost(peer)
             ? SharedFile.create(sharedFolder, bytes, SharedFile.SPARE_BYTES)
             : null) {
       Offer offer = shared == null ? Offer.NONE : shared.offer();
-      Dialer.Answered answered =
+      Dialer.Connection answered =
           dialer.dial(peer.address(), peer.port(), channel, offer, this::checkAlive);
       return answered.sharing()
           ? new SharedLink(answered.stream().channel(), requireNonNull(shared).map(), true)
@@ -161,7 +161,7 @@ public final class GangMember implements Closeable {
     }
   }
 
-  /** Has the driver show a line. */
+  /** Sends a log line to the driver. */
   public void log(String line) {
     heartbeat.log(line);
   }
@@ -182,7 +182,7 @@ public final class GangMember implements Closeable {
     }
   }
 
-  /** Reports a failure and gives the gang's first one, which may be another rank's. */
+  /** Reports a failure, and returns the gang's first failure, which may be another rank's. */
   public Failure fail(Failure failure) {
     // Spark's kill may interrupt anything, and what breaks then is no reason to end the job.
     return heartbeat.report(

@@ -26,8 +26,8 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A rank's control connection and the thread that serves it. It goes on while the rank computes,
- * which is how the driver tells a busy rank from a frozen one.
+ * A rank's control connection and the thread that serves it. Heartbeats go on while the rank
+ * computes, which is how the driver tells a busy rank from a frozen one.
  */
 final class Heartbeat {
   private static final long POLL_MILLIS = 50;
@@ -36,18 +36,18 @@ final class Heartbeat {
   /** How long a rank may go on computing for a gang that has failed. */
   private static final Duration STOP_GRACE = Duration.ofSeconds(1);
 
-  /** Spark's kill may overtake the verdict that says why the job has ended. */
+  /** How long a killed rank waits for the verdict, which says why the job has ended. */
   private static final Duration REASON_GRACE = Duration.ofMillis(500);
 
-  /** So many wait for the next poll, and even the longest fit in one message. */
-  private static final int WAITING_LINES = 1000;
+  /** The most log lines that wait to be sent. Even at the longest, they fit in one message. */
+  private static final int MAX_QUEUED_LINES = 1000;
 
   private static final int LONGEST_LINE = 10_000;
 
   private final RankIdentity identity;
   private final Thread owner = Thread.currentThread();
   private final Queue<ControlMessage> outbox = new ConcurrentLinkedQueue<>();
-  private final BlockingQueue<String> lines = new LinkedBlockingQueue<>(WAITING_LINES);
+  private final BlockingQueue<String> lines = new LinkedBlockingQueue<>(MAX_QUEUED_LINES);
   private volatile RankActivity.@Nullable Source source;
   private volatile ControlMessage.@Nullable Verdict verdict;
   private volatile boolean closed;
@@ -57,7 +57,7 @@ final class Heartbeat {
   private boolean returned;
   private boolean interruptedOwner;
 
-  // Used by the connection's thread alone.
+  // Only the heartbeat thread uses these fields.
   private long reportedVersion = -1;
   private boolean reportedStall;
 
@@ -82,7 +82,7 @@ final class Heartbeat {
     return Failure.of(Failure.Kind.RESTART, identity + " was cancelled.");
   }
 
-  /** The driver keeps the deadline for meeting, and its own silence has one too. */
+  /** Waits for all ranks to join. The driver enforces {@code startTimeout}. */
   Peer[] awaitRoster() {
     await(() -> roster != null, Duration.ofDays(36500));
     throwIfFailed();
@@ -96,25 +96,26 @@ final class Heartbeat {
     }
   }
 
+  /** Reports a failure, waits for the verdict, and returns the gang's first failure. */
   Failure report(Failure failure) {
     if (thread != null && verdict == null) {
       post(new ControlMessage.Fail(failure, snapshot(false)));
-      // The driver may need all its patience to tell a lost peer from a hidden one.
+      // The driver may need a whole heartbeatTimeout to tell a lost peer from a firewalled one.
       boolean slow = failure.kind() == Failure.Kind.UNREACHABLE;
       await(() -> false, VERDICT_LIMIT.plusMillis(slow ? identity.spec().heartbeatMillis() : 0));
     }
-    decide(failure);
+    setVerdict(failure);
     return Objects.requireNonNullElse(failure(), failure);
   }
 
-  /** Does not wait for the verdict. */
+  /** Reports a failure without waiting for the verdict. */
   void reportSoon(Failure failure) {
     if (source != null && verdict == null) {
       post(new ControlMessage.Fail(failure, snapshot(false)));
     }
   }
 
-  /** False if no verdict came in time. */
+  /** Reports that the rank has returned, and waits for the verdict; false if none came in time. */
   boolean finish(RankReport report, Duration limit) {
     synchronized (this) {
       returned = true;
@@ -124,7 +125,7 @@ final class Heartbeat {
     return verdict != null;
   }
 
-  /** Waits while the rank logs faster than its lines are sent. */
+  /** Queues a log line, waiting while the queue is full. */
   void log(String line) {
     String cut = line.length() <= LONGEST_LINE ? line : line.substring(0, LONGEST_LINE) + " ...";
     while (!lines.offer(cut + "\n") && verdict == null && !closed) {
@@ -163,7 +164,7 @@ final class Heartbeat {
     }
   }
 
-  /** Waits through interrupts: cancellation reaches it as a verdict. */
+  /** Waits for the condition or the verdict. Ignores interrupts: cancellation is a verdict too. */
   private synchronized void await(BooleanSupplier condition, Duration limit) {
     long started = System.nanoTime();
     boolean interrupted = false;
@@ -181,7 +182,7 @@ final class Heartbeat {
     }
   }
 
-  private void decide(@Nullable Failure failure) {
+  private void setVerdict(@Nullable Failure failure) {
     synchronized (this) {
       if (verdict == null) {
         verdict = new ControlMessage.Verdict(failure);
@@ -196,13 +197,13 @@ final class Heartbeat {
     try (channel;
         Selector own = Selector.open()) {
       selector = own;
-      converse(channel, own);
+      exchangeMessages(channel, own);
       stopped = true;
       stopOwnerIfFailed();
       sendLastLines(channel);
     } catch (IOException | RuntimeException | Error e) {
       String text = identity + " lost its connection to the driver: " + e.getMessage() + ".";
-      decide(Failure.of(Failure.Kind.LOST, text));
+      setVerdict(Failure.of(Failure.Kind.LOST, text));
       if (!stopped) {
         stopOwnerIfFailed();
       }
@@ -218,24 +219,24 @@ final class Heartbeat {
     }
   }
 
-  private void converse(ControlChannel channel, Selector own) throws IOException {
-    long heard = System.nanoTime();
-    long beat = heard;
+  private void exchangeMessages(ControlChannel channel, Selector own) throws IOException {
+    long heardAt = System.nanoTime();
+    long beat = heardAt;
     Long cancelledAt = null;
     while (verdict == null && !closed) {
       long now = System.nanoTime();
       for (ControlMessage message = outbox.poll(); message != null; message = outbox.poll()) {
-        sendLines(channel); // The driver hears nothing after a rank's last message.
+        sendLines(channel); // Lines go first, so that they are printed before the verdict.
         channel.send(message);
       }
       sendLines(channel);
       for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
-        heard = now;
+        heardAt = now;
         if (message instanceof ControlMessage.Verdict last) {
-          decide(last.failure());
+          setVerdict(last.failure());
           return;
         } else if (message instanceof ControlMessage.Roster all) {
-          meet(all.peers());
+          setRoster(all.peers());
         }
       }
       if (cancelledAt == null && identity.cancelled().getAsBoolean()) {
@@ -243,16 +244,16 @@ final class Heartbeat {
         channel.send(new ControlMessage.Fail(cancellation(), snapshot(false)));
       }
       if (cancelledAt != null && now - cancelledAt > REASON_GRACE.toNanos()) {
-        decide(cancellation());
+        setVerdict(cancellation());
         return;
       }
       long silenceLimit = identity.spec().heartbeatMillis();
-      if (now - heard > TimeUnit.MILLISECONDS.toNanos(silenceLimit)) {
+      if (now - heardAt > TimeUnit.MILLISECONDS.toNanos(silenceLimit)) {
         throw new IOException("it has been silent for " + silenceLimit + " ms (heartbeatTimeout)");
       }
       if (now - beat >= TimeUnit.MILLISECONDS.toNanos(identity.spec().beatMillis())) {
         beat = now;
-        channel.send(new ControlMessage.Beat(news()));
+        channel.send(new ControlMessage.Beat(activityToReport()));
       }
       channel.flush();
       channel.watch(own, null);
@@ -261,13 +262,13 @@ final class Heartbeat {
     }
   }
 
-  private synchronized void meet(Peer[] peers) {
+  private synchronized void setRoster(Peer[] peers) {
     roster = peers;
     notifyAll();
   }
 
-  /** A busy rank reports its calls; a stalled one, once, also what it waits for. */
-  private @Nullable RankActivity news() {
+  /** What the next heartbeat carries. A stalled rank reports its waits once, and then null. */
+  private @Nullable RankActivity activityToReport() {
     long version = requireNonNull(source).version();
     boolean stalled = version == reportedVersion;
     boolean known = stalled && reportedStall;
@@ -276,7 +277,7 @@ final class Heartbeat {
     return known ? null : snapshot(stalled);
   }
 
-  /** A rank that sleeps or blocks in its own code would otherwise keep its slot. */
+  /** Interrupts a failed gang's rank that blocks in its own code, and so keeps its slot. */
   private synchronized void stopOwnerIfFailed() {
     if (failure() == null) {
       return;

@@ -8,7 +8,7 @@ import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 
-/** Names the host by its kernel and network namespace, which host names do not do reliably. */
+/** Identifies a host by its kernel and network namespace, because host names are unreliable. */
 final class HostId {
   private static final Optional<String> KERNEL =
       read(() -> Files.readString(Path.of("/proc/sys/kernel/random/boot_id")));
@@ -29,9 +29,9 @@ final class HostId {
   }
 
   private static long fingerprint(Optional<String> name, RankIdentity identity, Settings settings) {
-    int pretended = settings.get(CoreSettings.HOSTS);
-    return pretended > 0
-        ? identity.rank() % pretended
+    int simulatedHosts = settings.get(CoreSettings.HOSTS);
+    return simulatedHosts > 0
+        ? identity.rank() % simulatedHosts
         : Fingerprint.of(name.orElse(identity.host()));
   }
 

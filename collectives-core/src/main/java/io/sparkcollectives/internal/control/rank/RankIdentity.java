@@ -8,8 +8,8 @@ import java.util.function.BooleanSupplier;
 /**
  * Who a rank is, before it joins.
  *
- * @param host as Spark knows it
- * @param cancelled polled from another thread
+ * @param host the host's name as Spark knows it
+ * @param cancelled whether the rank's task was killed; polled from another thread
  */
 public record RankIdentity(
     JoinToken token,

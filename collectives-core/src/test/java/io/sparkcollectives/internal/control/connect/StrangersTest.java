@@ -13,6 +13,7 @@ import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.storage.SharedFile;
 import io.sparkcollectives.internal.transport.PlainSocketStream;
+import io.sparkcollectives.internal.util.Framing;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.local.LocalGroup;
@@ -119,7 +120,7 @@ class StrangersTest {
   void damagedControlMessagesAreRefusedOrStillMessages() throws IOException {
     RankActivity activity =
         new RankActivity(
-            new RankActivity.Tally[0],
+            new RankActivity.CallCount[0],
             new RankActivity.Entry[] {
               new RankActivity.Entry(new RankActivity.Sequence(0, -1, -1), 1, 2, "barrier")
             },
@@ -150,7 +151,7 @@ class StrangersTest {
                 .bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
         SocketChannel near = SocketChannel.open(server.getLocalAddress());
         ControlChannel far = new ControlChannel(new PlainSocketStream(server.accept()))) {
-      near.write(ByteBuffer.allocate(4).putInt(0, claimed));
+      near.write(ByteBuffer.allocate(Framing.PREFIX_BYTES).putLong(0, claimed + 1L));
       assertThatThrownBy(far::poll)
           .isInstanceOf(IOException.class)
           .hasMessageContaining("claims " + claimed + " bytes");

@@ -6,22 +6,22 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.CallQueue;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.engine.Request;
-import io.sparkcollectives.internal.engine.Work;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Sends and receives, each a request in the queue of its peer and direction. */
-final class Batch {
-  private Batch() {}
+/** Plans a batchSendRecv: each transfer is a request in the queue of its peer and direction. */
+final class TransferBatch {
+  private TransferBatch() {}
 
-  /** Gives the spans that receive. */
+  /** Checks the arguments, and returns the spans that the batch receives into. */
   static List<Span> check(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = new ArrayList<>();
     for (Transfer transfer : Checks.present(transfers, "transfers")) {
@@ -55,26 +55,26 @@ final class Batch {
     return requests;
   }
 
-  private static Work<Tensor> plan(
+  private static CallPlan<Tensor> plan(
       CallPlanner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
     Tensor tensor = transfer.tensor();
     Span span = Span.of(tensor);
-    Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
+    Call call = Call.of(CallKind.TRANSFER).values(span.type(), span.count());
     if (transfer.isSend()) {
       Snapshot snapshot = snapshots.get(span);
       return planner
           .transfer(call, transfer.peer(), true, snapshot == null ? span : snapshot.copy, tensor)
-          .on(Footprint.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
+          .on(MemoryAccess.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
     }
     List<Snapshot> overwritten =
         snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
     List<Span> read = overwritten.stream().map(each -> each.source).toList();
     return planner
         .transfer(call, transfer.peer(), false, span, tensor)
-        .on(new Footprint(read, List.of(span)), () -> overwritten.forEach(Snapshot::take));
+        .on(new MemoryAccess(read, List.of(span)), () -> overwritten.forEach(Snapshot::take));
   }
 
-  /** Taken by whichever starts first: the send, or a receive into its memory. */
+  /** A copy of a tensor to send, taken when its send or a receive into it starts. */
   private static final class Snapshot {
     final Span source;
     final Span copy;

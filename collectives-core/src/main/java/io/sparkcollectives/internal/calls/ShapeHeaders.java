@@ -7,13 +7,11 @@ import io.sparkcollectives.internal.objects.TensorBytes;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/**
- * Tensors' headers side by side and of one length, for the calls in which peers must learn them.
- */
-final class Descriptors {
+/** Types and shapes of tensors as fixed-length headers, for calls whose peers must learn them. */
+final class ShapeHeaders {
   static final int LENGTH = TensorBytes.HEADER_INTS;
 
-  private Descriptors() {}
+  private ShapeHeaders() {}
 
   static Span of(List<Tensor> tensors) {
     int[] all = new int[tensors.size() * LENGTH];
@@ -40,7 +38,7 @@ final class Descriptors {
     return TensorBytes.shape(entry(all, index).asTensor().toIntArray());
   }
 
-  /** Zeros as each entry describes them. */
+  /** Allocates a tensor of zeros for each header. */
   static List<Tensor> allocate(Span all) {
     return IntStream.range(0, all.count() / LENGTH)
         .mapToObj(i -> Tensor.zeros(type(all, i), shape(all, i)))

@@ -14,8 +14,8 @@ import java.util.stream.IntStream;
  * Reduction over any logical topology, after Xiong Yuqing: a rank combines what its predecessors
  * send, step by step and in rank order within a step, and then sends the result to its successor.
  */
-public final class Topologies {
-  private Topologies() {}
+public final class TopologySchedules {
+  private TopologySchedules() {}
 
   public static Schedule broadcast(Topology topology, int rank) {
     return reduce(topology, rank, true).reversed();

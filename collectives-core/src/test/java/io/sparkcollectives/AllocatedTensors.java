@@ -6,8 +6,8 @@ import java.nio.file.Path;
 import java.util.stream.LongStream;
 
 /** Allocated tensors, and the shared memory behind them. */
-final class Allocated {
-  private Allocated() {}
+final class AllocatedTensors {
+  private AllocatedTensors() {}
 
   static Tensor copyOf(Communicator comm, Tensor values) {
     Tensor copy = comm.allocate(values.elementType(), values.shape());

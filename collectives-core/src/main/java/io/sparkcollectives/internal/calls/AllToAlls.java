@@ -7,11 +7,11 @@ import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.BlockMemory;
 import io.sparkcollectives.internal.engine.Call;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
@@ -26,9 +26,9 @@ import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
-/** Plans the calls in which each rank has other values for each peer. */
-record Exchanges(CallPlanner planner) {
-  /** Gives the rows. */
+/** Plans allToAll and allToAllV, in which each rank sends different values to each peer. */
+record AllToAlls(CallPlanner planner) {
+  /** Checks that the rows divide evenly among the ranks, and returns their number. */
   int checkEqualBlocks(Tensor data) {
     int rows = Tensors.rows(data);
     require(
@@ -39,16 +39,16 @@ record Exchanges(CallPlanner planner) {
     return rows;
   }
 
-  Work<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
-    Call call = planner.call(Operation.ALL_TO_ALL, data);
+  CallPlan<Tensor> allToAll(Tensor data, @Nullable Tensor out) {
+    Call call = planner.call(CallKind.ALL_TO_ALL, data);
     Tensor result = CallPlanner.output(out, data, checkEqualBlocks(data));
     CallPlanner.checkApart(Span.of(data), Span.of(result), null);
     return equalBlocks(planner, call, Span.of(data), Span.of(result))
         .map(unused -> result)
-        .on(Footprint.of(data, result));
+        .on(MemoryAccess.of(data, result));
   }
 
-  Work<List<Tensor>> allToAllV(List<Tensor> given) {
+  CallPlan<List<Tensor>> allToAllV(List<Tensor> given) {
     require(
         Checks.present(given, "parts").size() == planner.size(),
         "parts has %d tensors; expected %d, one for each rank.",
@@ -61,18 +61,18 @@ record Exchanges(CallPlanner planner) {
       ElementType other = part.elementType();
       require(other == type, "parts mixes %s and %s; expected one type.", type, other);
     }
-    Call call = planner.call(Operation.ALL_TO_ALL_V).values(type, -1);
+    Call call = planner.call(CallKind.ALL_TO_ALL_V).values(type, -1);
     planner.select(call, Collective.ALL_TO_ALL, 0, true);
-    Function<List<Tensor>, Work<List<Tensor>>> sendParts =
+    Function<List<Tensor>, CallPlan<List<Tensor>>> sendParts =
         arriving -> unevenBlocks(call, type, spans(parts), spans(arriving), arriving);
-    Span shapes = Descriptors.blank(planner.size());
-    return equalBlocks(planner.unforced(), call, Descriptors.of(parts), shapes)
-        .map(Descriptors::allocate)
+    Span shapes = ShapeHeaders.blank(planner.size());
+    return equalBlocks(planner.unforced(), call, ShapeHeaders.of(parts), shapes)
+        .map(ShapeHeaders::allocate)
         .then(sendParts)
-        .on(Footprint.reading(parts));
+        .on(MemoryAccess.reading(parts));
   }
 
-  Work<Tensor> allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
+  CallPlan<Tensor> allToAllV(Tensor data, int[] sendCounts, Tensor out, int[] receiveCounts) {
     BlockLayout sent = planner.checkCounts(sendCounts, "sendCounts", data);
     BlockLayout received = planner.checkCounts(receiveCounts, "receiveCounts", out);
     CallPlanner.output(out, data, received.total());
@@ -86,29 +86,33 @@ record Exchanges(CallPlanner planner) {
     int rowSize = Tensors.rowSize(data);
     Call call =
         planner
-            .call(Operation.ALL_TO_ALL_V)
+            .call(CallKind.ALL_TO_ALL_V)
             .values(data.elementType(), -1)
             .agreeingOn(Fingerprint.of(Shapes.withRows(data.shape(), 0)));
-    Blocks.Locator leaving = CallPlanner.cut(Span.of(data), sent, rowSize);
-    Blocks.Locator arriving = CallPlanner.cut(Span.of(out), received, rowSize);
+    BlockMemory.Locator leaving = CallPlanner.cut(Span.of(data), sent, rowSize);
+    BlockMemory.Locator arriving = CallPlanner.cut(Span.of(out), received, rowSize);
     return unevenBlocks(call, data.elementType(), leaving, arriving, out)
-        .on(Footprint.of(data, out));
+        .on(MemoryAccess.of(data, out));
   }
 
-  private static Blocks.Locator spans(List<Tensor> tensors) {
+  private static BlockMemory.Locator spans(List<Tensor> tensors) {
     return block -> Span.of(tensors.get(block));
   }
 
-  private Work<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
+  private CallPlan<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
-    Blocks.Locator leaving = to -> data.slice(to * count, count);
-    Blocks.Locator arriving = from -> out.slice(from * count, count);
+    BlockMemory.Locator leaving = to -> data.slice(to * count, count);
+    BlockMemory.Locator arriving = from -> out.slice(from * count, count);
     return exchange(call, schedule, data.type(), block -> count, leaving, arriving, out);
   }
 
-  private <R> Work<R> unevenBlocks(
-      Call call, ElementType type, Blocks.Locator leaving, Blocks.Locator arriving, R result) {
+  private <R> CallPlan<R> unevenBlocks(
+      Call call,
+      ElementType type,
+      BlockMemory.Locator leaving,
+      BlockMemory.Locator arriving,
+      R result) {
     AlgorithmTable.Entry entry =
         planner.select(call, Collective.ALL_TO_ALL, AlgorithmTable.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1, false);
@@ -126,7 +130,7 @@ record Exchanges(CallPlanner planner) {
                 exchange(call, schedule, type, block -> counts[block], leaving, arriving, result));
   }
 
-  private int[] checkArrivals(int[] counts, Blocks.Locator arriving) {
+  private int[] checkArrivals(int[] counts, BlockMemory.Locator arriving) {
     for (int from = 0; from < planner.size(); from++) {
       int sent = counts[from * planner.size() + planner.rank()];
       int expected = requireNonNull(arriving.find(from)).count();
@@ -141,19 +145,19 @@ record Exchanges(CallPlanner planner) {
     return counts;
   }
 
-  /** Blocks are numbered {@code source * size + destination}. The rank's own is copied last. */
-  private <R> Work<R> exchange(
+  /** Blocks are numbered {@code source * size + destination}. The local block is copied last. */
+  private <R> CallPlan<R> exchange(
       Call call,
       Schedule schedule,
       ElementType type,
       IntUnaryOperator counts,
-      Blocks.Locator leaving,
-      Blocks.Locator arriving,
+      BlockMemory.Locator leaving,
+      BlockMemory.Locator arriving,
       R result) {
     int self = planner.rank();
     int size = planner.size();
-    Blocks blocks =
-        Blocks.of(
+    BlockMemory blocks =
+        BlockMemory.of(
             type,
             counts,
             block -> block / size == self ? leaving.find(block % size) : null,

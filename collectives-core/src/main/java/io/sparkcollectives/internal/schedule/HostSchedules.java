@@ -9,11 +9,11 @@ import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /**
- * Schedules that cross the network once per host: a host's ranks bring their data to one leader,
- * the leaders run an ordinary schedule, and each hands out the result at home. Reduces out of rank
- * order.
+ * Hierarchical schedules, which cross the network once per host. A host's ranks send their data to
+ * a leader, the leaders run an ordinary schedule, and each leader passes the result to its host's
+ * ranks. Reduces out of rank order.
  */
-public final class Hosts {
+public final class HostSchedules {
   private static final Set<Collective> SERVED =
       EnumSet.of(
           Collective.ALL_REDUCE,
@@ -27,7 +27,7 @@ public final class Hosts {
   private final int[][] ranksOn;
 
   /** Ranks with equal {@code machines} share a host. */
-  public Hosts(long[] machines) {
+  public HostSchedules(long[] machines) {
     List<Long> distinct = Arrays.stream(machines).boxed().distinct().toList();
     size = machines.length;
     hostOf = Arrays.stream(machines).mapToInt(distinct::indexOf).toArray();
@@ -40,29 +40,30 @@ public final class Hosts {
     return ranksOn.length;
   }
 
-  /** Only where there are several hosts, and some have several ranks. */
-  public boolean helpWith(Collective collective) {
+  /** Whether a hierarchy helps: there are several hosts, and some have several ranks. */
+  public boolean helpsWith(Collective collective) {
     return 1 < count() && count() < size && SERVED.contains(collective);
   }
 
-  /** {@code amongLeaders} is chosen for {@link #count} ranks. The root, if any, leads its host. */
+  /** Builds a rank's schedule around the leaders' algorithm. The root, if any, leads its host. */
   public Schedule build(AlgorithmTable.Entry amongLeaders, int rank, int root) {
     Collective collective = amongLeaders.collective();
-    int[] home = ranksOn[hostOf[rank]];
-    int local = Arrays.binarySearch(home, rank);
-    int leader = Arrays.binarySearch(home, leaderOf(hostOf[rank], root));
+    int[] neighbours = ranksOn[hostOf[rank]];
+    int local = Arrays.binarySearch(neighbours, rank);
+    int leader = Arrays.binarySearch(neighbours, leaderOf(hostOf[rank], root));
     Schedule inner =
         amongLeaders.builder().build(hostOf[rank], count(), root < 0 ? -1 : hostOf[root]);
     boolean byRank = collective == Collective.REDUCE_SCATTER || collective == Collective.ALL_GATHER;
     int blocks = byRank ? size : inner.blocks();
     int[] all = Schedule.around(0, blocks, blocks);
-    IntUnaryOperator neighbour = peer -> home[peer];
+    IntUnaryOperator onHost = peer -> neighbours[peer];
     IntUnaryOperator leaders = host -> leaderOf(host, root);
     Schedule reduce =
-        Tree.reduce(local, home.length, leader).renumbered(blocks, neighbour, block -> all);
+        BinomialTree.reduce(local, neighbours.length, leader)
+            .renumbered(blocks, onHost, block -> all);
     Schedule gather =
-        Tree.gather(local, home.length, leader)
-            .renumbered(blocks, neighbour, block -> new int[] {home[block]});
+        BinomialTree.gather(local, neighbours.length, leader)
+            .renumbered(blocks, onHost, block -> new int[] {neighbours[block]});
     Schedule across =
         local == leader
             ? inner.renumbered(
@@ -81,10 +82,7 @@ public final class Hosts {
     return root >= 0 && hostOf[root] == host ? root : ranksOn[host][0];
   }
 
-  /**
-   * The leaders' row of the table. Gathering all inputs numbers its blocks otherwise, so is left
-   * out.
-   */
+  /** Selects the leaders' algorithm, but never ALL_GATHER, whose blocks are numbered otherwise. */
   public AlgorithmTable.Entry select(Collective collective, long bytes) {
     AlgorithmTable.Entry entry =
         AlgorithmTable.select("", collective, Algorithm.AUTO, count(), bytes, false, true);

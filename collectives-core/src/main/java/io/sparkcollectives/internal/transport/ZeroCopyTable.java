@@ -8,10 +8,10 @@ import java.nio.ByteBuffer;
 import java.util.Objects;
 
 /**
- * A table of where a message's blocks lie in its sender's shared memory, and the receiver's view of
- * them. It holds no lengths, because the receiver knows those.
+ * The body of a zero-copy message: a table of where its blocks lie in the sender's shared memory.
+ * An instance is the receiver's mapping of them. The receiver knows the lengths already.
  */
-public final class Loan {
+public final class ZeroCopyTable {
   // The table starts with a word that the receiver sets if it refuses.
   private static final int ROWS = 8;
   private static final int ROW = 24;
@@ -23,10 +23,9 @@ public final class Loan {
   private final PeerFiles files;
   private final PeerFiles.Mapping[] mappings;
   private final int[] byteOffsets;
-  private int borrowed;
+  private int mapped;
 
-  /** Can take one table after the other. */
-  public Loan(PeerFiles files, int blocks) {
+  public ZeroCopyTable(PeerFiles files, int blocks) {
     this.files = files;
     this.mappings = new PeerFiles.Mapping[blocks];
     this.byteOffsets = new int[blocks];
@@ -54,18 +53,18 @@ public final class Loan {
 
   /** Maps the blocks, or else marks the table as refused. */
   public boolean accept(ByteBuffer table, int at) {
-    while (borrowed < mappings.length) {
-      int row = at + bytesFor(borrowed);
+    while (mapped < mappings.length) {
+      int row = at + bytesFor(mapped);
       PeerFiles.Mapping mapping =
-          files.borrow(
+          files.acquire(
               table.getInt(row + PID), table.getInt(row + DESCRIPTOR), table.getLong(row + NAME));
       if (mapping == null) {
         table.putLong(at, 1);
         end();
         return false;
       }
-      byteOffsets[borrowed] = table.getInt(row + OFFSET);
-      mappings[borrowed++] = mapping;
+      byteOffsets[mapped] = table.getInt(row + OFFSET);
+      mappings[mapped++] = mapping;
     }
     return true;
   }
@@ -74,15 +73,15 @@ public final class Loan {
     return mappings[block].memory.elements(type);
   }
 
-  /** Of the block's first element in its {@link #storage}. */
+  /** The position of the block's first element in its {@link #storage}. */
   public int position(int block, ElementType type) {
     return byteOffsets[block] / type.bytes();
   }
 
-  /** The storages must not be touched after this. */
+  /** Releases the mappings. The storages must not be touched after this. */
   public void end() {
-    while (borrowed > 0) {
-      mappings[--borrowed].loans--;
+    while (mapped > 0) {
+      mappings[--mapped].users--;
     }
   }
 }

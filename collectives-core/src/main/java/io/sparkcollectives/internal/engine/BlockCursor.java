@@ -3,15 +3,15 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Storage;
 
-/** The place reached in blocks that lie end to end. Everything counts elements. */
-final class Cursor {
+/** A position in a message's blocks, which are treated as one sequence. Counts are elements. */
+final class BlockCursor {
   final Span[] blocks;
   final long total;
   long done;
   int block;
   int offset;
 
-  Cursor(Span[] blocks) {
+  BlockCursor(Span[] blocks) {
     this.blocks = blocks;
     long elements = 0;
     for (Span span : blocks) {
@@ -30,7 +30,7 @@ final class Cursor {
     return total - done;
   }
 
-  /** How many of the next {@code most} elements are in one block. Some must remain. */
+  /** The length of the next run: up to {@code most} elements in one block. Some must remain. */
   int run(int most) {
     while (offset == blocks[block].count()) {
       block++;
@@ -39,7 +39,7 @@ final class Cursor {
     return Math.min(most, blocks[block].count() - offset);
   }
 
-  /** Of the current run. */
+  /** The storage of the current run. */
   Storage storage() {
     return blocks[block].storage();
   }
@@ -49,7 +49,7 @@ final class Cursor {
     return blocks[block].offset() + offset;
   }
 
-  /** Within the current run. */
+  /** Advances within the current run. */
   void skip(int count) {
     offset += count;
     done += count;

@@ -1,11 +1,11 @@
 package io.sparkcollectives.internal.memory;
 
 /**
- * {@code a[i] = a[i] ⊕ b[i]}, which may spoil {@code b}. Each reducer has a loop of its own, which
- * the JIT vectorises.
+ * The loops {@code a[i] = a[i] ⊕ b[i]} of the built-in reducers, which may overwrite {@code b}.
+ * Each type and reducer has a loop of its own, so that the JIT vectorises it.
  */
-final class Loops {
-  private Loops() {}
+final class ReductionLoops {
+  private ReductionLoops() {}
 
   static void apply(Arithmetic op, float[] a, float[] b, int n) {
     switch (op) {

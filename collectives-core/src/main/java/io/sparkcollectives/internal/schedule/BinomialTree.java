@@ -5,19 +5,19 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * A binomial tree that keeps rank order for any root: neighbouring runs of 1, 2, 4 ... ranks join,
- * and a run's data is with the root if that is in it, else with its first rank. ceil(log2 p) rounds
- * at most.
+ * A binomial tree that keeps rank order for any root. Neighbouring runs of 1, 2, 4 ... ranks merge.
+ * A run's data is at the root if the run has it, else at its first rank. At most ceil(log2 p)
+ * rounds.
  */
-final class Tree {
-  private Tree() {}
+final class BinomialTree {
+  private BinomialTree() {}
 
   static Schedule reduce(int rank, int size, int root) {
-    return new Schedule(1, climb(rank, size, root, true));
+    return new Schedule(1, towardsRoot(rank, size, root, true));
   }
 
   static Schedule gather(int rank, int size, int root) {
-    return new Schedule(size, climb(rank, size, root, false));
+    return new Schedule(size, towardsRoot(rank, size, root, false));
   }
 
   /** Van de Geijn's broadcast for large data. The root has every block, so none is sent to it. */
@@ -30,7 +30,7 @@ final class Tree {
     return gather(rank, size, root).reversed().then(new Schedule(size, ring));
   }
 
-  private static List<Step> climb(int rank, int size, int root, boolean reducing) {
+  private static List<Step> towardsRoot(int rank, int size, int root, boolean reducing) {
     List<Step> steps = new ArrayList<>();
     for (int run = 1; run < size; run *= 2) {
       int mine = rank - rank % run;

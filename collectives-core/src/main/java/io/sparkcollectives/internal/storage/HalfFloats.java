@@ -1,8 +1,8 @@
 package io.sparkcollectives.internal.storage;
 
-/** FLOAT16 and BFLOAT16 bit patterns; Java 17 has no conversions for either. */
-public final class Halves {
-  private Halves() {}
+/** Converts FLOAT16 and BFLOAT16 bit patterns to and from floats, which Java 17 cannot. */
+public final class HalfFloats {
+  private HalfFloats() {}
 
   public static float fromFloat16(short bits) {
     int sign = (bits & 0x8000) << 16;
@@ -57,7 +57,9 @@ public final class Halves {
     return oddNeighbour(nearest, side);
   }
 
-  /** {@code side} is positive if the exact value is further from zero than the float. */
+  /**
+   * Rounds to odd. {@code side} is positive if the exact value is further from zero than the float.
+   */
   private static float oddNeighbour(float nearest, int side) {
     int bits = Float.floatToRawIntBits(nearest);
     return Float.intBitsToFloat((bits & 1) == 1 ? bits : bits + Integer.signum(side));

@@ -2,8 +2,8 @@ package io.sparkcollectives.internal.engine;
 
 import com.google.common.base.CaseFormat;
 
-/** The calls, as headers number them and as messages name them. */
-public enum Operation {
+/** The kinds of call. Headers carry the ordinal, and error messages the label. */
+public enum CallKind {
   ALL_REDUCE,
   ALL_REDUCE_SPARSE,
   ALL_REDUCE_OBJECT,

@@ -8,7 +8,7 @@ import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
-import io.sparkcollectives.internal.schedule.Hosts;
+import io.sparkcollectives.internal.schedule.HostSchedules;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.util.Arrays;
@@ -18,28 +18,29 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** The ranks of one communicator, and the queues that their calls run in. Its views share it. */
-final class Group {
+/** The ranks of one communicator, and the queues that their calls run in. All views share it. */
+final class RankGroup {
   final RankContext context;
   final ObjectCodec codec;
   final int rank;
   final CallQueue collectives;
   final AllReduceCache allReduces = new AllReduceCache();
-  final Hosts hosts;
+  final HostSchedules hosts;
 
-  /** As far as hosts and settings tell, so all members agree on it. */
+  /** Whether all members share memory. Hosts and settings decide it, so all members agree. */
   final boolean sharesMemory;
 
   private final long id;
   private final int[] members;
   private final Map<Integer, CallQueue> transfers = new HashMap<>();
-  private final Map<Key, Schedule> schedules = new HashMap<>();
+  private final Map<ScheduleKey, Schedule> schedules = new HashMap<>();
   private int children;
 
-  private record Key(Collective collective, Algorithm algorithm, int root, boolean byHost) {}
+  private record ScheduleKey(
+      Collective collective, Algorithm algorithm, int root, boolean byHost) {}
 
-  /** {@code members} are ranks of the gang. */
-  Group(RankContext context, ObjectCodec codec, long id, int[] members, int rank) {
+  /** {@code members} holds each member's rank in the whole gang. */
+  RankGroup(RankContext context, ObjectCodec codec, long id, int[] members, int rank) {
     this.context = context;
     this.codec = codec;
     this.id = id;
@@ -47,7 +48,8 @@ final class Group {
     this.rank = rank;
     GangMember member = context.member();
     this.hosts =
-        new Hosts(Arrays.stream(members).mapToLong(r -> member.peer(r).machine()).toArray());
+        new HostSchedules(
+            Arrays.stream(members).mapToLong(r -> member.peer(r).machine()).toArray());
     this.sharesMemory = hosts.count() == 1 && member.sharesMemory();
     this.collectives = context.engine().newQueue(new Sequence(id, -1, -1), false, members);
   }
@@ -56,8 +58,8 @@ final class Group {
     return members.length;
   }
 
-  /** Every member derives the same id without a word, because all split in the same order. */
-  synchronized Group child(int color, int[] colorsAndKeys) {
+  /** One part of a split. Its id needs no message, because all members split in the same order. */
+  synchronized RankGroup child(int color, int[] colorsAndKeys) {
     long childId = Fingerprint.mix(Fingerprint.mix(id, ++children), color);
     List<Integer> ranks =
         IntStream.range(0, size())
@@ -66,7 +68,7 @@ final class Group {
             .sorted(Comparator.comparingInt(r -> colorsAndKeys[2 * r + 1]))
             .toList();
     int[] inGang = ranks.stream().mapToInt(r -> members[r]).toArray();
-    return new Group(context, codec, childId, inGang, ranks.indexOf(rank));
+    return new RankGroup(context, codec, childId, inGang, ranks.indexOf(rank));
   }
 
   synchronized CallQueue transferQueue(int peer, boolean sending) {
@@ -76,14 +78,16 @@ final class Group {
         sending ? peer : ~peer, unused -> context.engine().newQueue(pair, sending, members));
   }
 
-  /** If {@code byHost}, the entry is for the hosts' leaders. */
+  /**
+   * Builds and caches a schedule. If {@code byHost}, the entry is the hosts' leaders' algorithm.
+   */
   synchronized Schedule schedule(AlgorithmTable.Entry entry, int root, boolean byHost) {
     // Schedules grow with the rank count, and there is one for every root.
     if (schedules.size() > 256) {
       schedules.clear();
     }
     return schedules.computeIfAbsent(
-        new Key(entry.collective(), entry.algorithm(), root, byHost),
+        new ScheduleKey(entry.collective(), entry.algorithm(), root, byHost),
         unused ->
             byHost ? hosts.build(entry, rank, root) : entry.builder().build(rank, size(), root));
   }

@@ -7,8 +7,8 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.storage.Shapes;
 
 /**
- * The form in which a reduction's values are combined. For AVG it is one whose sum cannot overflow,
- * so that every mean that fits its type is right. Other reducers combine the values themselves.
+ * Encodes the values of an AVG so that their sum cannot overflow, and decodes the sum into the
+ * mean. For other reducers the encoding is the identity.
  *
  * <ul>
  *   <li>INT8, INT32 and FLOAT16 are widened.
@@ -16,11 +16,11 @@ import io.sparkcollectives.internal.storage.Shapes;
  *   <li>The other floats are divided by a power of two, which rounds only subnormal numbers.
  * </ul>
  */
-public record Terms(ElementType valueType, boolean mean, int ranks) {
+public record MeanEncoding(ElementType valueType, boolean mean, int ranks) {
   private static final long LOW_HALF = 0xFFFF_FFFFL;
 
-  public static Terms of(ReduceOp op, ElementType type, int ranks) {
-    return new Terms(type, op.equals(ReduceOp.AVG) && ranks > 1, ranks);
+  public static MeanEncoding of(ReduceOp op, ElementType type, int ranks) {
+    return new MeanEncoding(type, op.equals(ReduceOp.AVG) && ranks > 1, ranks);
   }
 
   public ElementType type() {
@@ -36,18 +36,18 @@ public record Terms(ElementType valueType, boolean mean, int ranks) {
     return mean && valueType == ElementType.INT64;
   }
 
-  /** Whether the terms take more memory than the values. */
+  /** Whether the encoded values take more memory than the plain ones. */
   public boolean isWide() {
     return isSplit() || type() != valueType;
   }
 
-  /** Room for the terms of a tensor that may be overwritten: itself, unless they are wide. */
-  public Tensor over(Tensor values) {
-    return isWide() ? beside(values) : values;
+  /** Memory for encoding a tensor that may be overwritten: the tensor itself, unless too small. */
+  public Tensor inPlace(Tensor values) {
+    return isWide() ? outOfPlace(values) : values;
   }
 
-  /** Room for the terms of a tensor that must stay as it is: itself, if they are its values. */
-  public Tensor beside(Tensor values) {
+  /** Memory for encoding a tensor that must stay unchanged: the tensor itself, unless for AVG. */
+  public Tensor outOfPlace(Tensor values) {
     if (!mean) {
       return values;
     }
@@ -56,29 +56,29 @@ public record Terms(ElementType valueType, boolean mean, int ranks) {
         type(), shape[0], Math.multiplyExact(Shapes.rowSize(shape), isSplit() ? 2 : 1));
   }
 
-  /** The least power of two that is not below the ranks, for the types that are scaled. */
+  /** The divisor of the scaled types: the number of ranks, rounded up to a power of two. */
   private double scale() {
     return isWide() ? 1 : Integer.highestOneBit(2 * ranks - 1);
   }
 
-  public void write(Span values, Span terms) {
+  public void encode(Span values, Span encoded) {
     if (isSplit()) {
-      long[] halves = (long[]) terms.array();
-      values.copyTo(terms);
+      long[] halves = (long[]) encoded.array();
+      values.copyTo(encoded);
       for (int i = values.count() - 1; i >= 0; i--) {
         long value = halves[i];
         halves[2 * i] = value >> Integer.SIZE;
         halves[2 * i + 1] = value & LOW_HALF;
       }
     } else if (mean && !isWide()) {
-      Arithmetic.divide(values, scale(), terms);
+      Arithmetic.divide(values, scale(), encoded);
     } else {
-      values.copyTo(terms);
+      values.copyTo(encoded);
     }
   }
 
-  /** Turns the combined terms of so many ranks into the result. It may overwrite them. */
-  public void finish(Span sums, int inputs, Span result) {
+  /** Turns the encoded sums of {@code inputs} ranks into the result, and may overwrite them. */
+  public void decode(Span sums, int inputs, Span result) {
     if (isSplit()) {
       long[] halves = (long[]) sums.array();
       for (int i = 0; i < result.count(); i++) {

@@ -11,29 +11,29 @@ import java.util.function.IntUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory behind a schedule's block numbers. A block is read from its source until it is first
- * written; writes go to its home, or to scratch space if it has none. So a schedule that works in
- * place can also leave its input unchanged.
+ * Maps a schedule's block numbers to memory. A block is read from its source until it is first
+ * written. Writes go to its destination, or to scratch space if it has none. So a schedule that
+ * works in place can also leave its input unchanged.
  */
-public record Blocks(
+public record BlockMemory(
     ElementType type,
     IntUnaryOperator counts,
     Locator sources,
-    Locator homes,
+    Locator destinations,
     @Nullable Map<Integer, Span> written) {
-  /** Where a block is, if anywhere. */
+  /** Finds a block's memory; null if it has none here. */
   public interface Locator {
     @Nullable Span find(int block);
   }
 
-  /** {@code counts} is asked only for the blocks that have no home. */
-  public static Blocks of(
-      ElementType type, IntUnaryOperator counts, Locator sources, Locator homes) {
-    return new Blocks(type, counts, sources, homes, new HashMap<>());
+  /** {@code counts} gives the lengths of the blocks that have no destination. */
+  public static BlockMemory of(
+      ElementType type, IntUnaryOperator counts, Locator sources, Locator destinations) {
+    return new BlockMemory(type, counts, sources, destinations, new HashMap<>());
   }
 
-  public static Blocks inPlace(ElementType type, Locator all) {
-    return new Blocks(type, block -> 0, all, all, null);
+  public static BlockMemory inPlace(ElementType type, Locator all) {
+    return new BlockMemory(type, block -> 0, all, all, null);
   }
 
   boolean isInPlace() {
@@ -55,6 +55,6 @@ public record Blocks(
         block,
         unused ->
             Objects.requireNonNullElseGet(
-                homes.find(block), () -> Span.allocate(type, counts.applyAsInt(block))));
+                destinations.find(block), () -> Span.allocate(type, counts.applyAsInt(block))));
   }
 }

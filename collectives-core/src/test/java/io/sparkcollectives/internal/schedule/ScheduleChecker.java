@@ -5,9 +5,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** What each collective must leave on each rank, checked on a simulation. */
-final class Proof {
-  private Proof() {}
+/** Checks, on a simulation, that schedules leave on each rank what their collective promises. */
+final class ScheduleChecker {
+  private ScheduleChecker() {}
 
   static Simulation of(
       Collective collective, List<Schedule> schedules, int root, boolean keepsOrder) {
