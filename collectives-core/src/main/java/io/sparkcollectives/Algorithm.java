@@ -2,9 +2,7 @@ package io.sparkcollectives;
 
 /** How a collective moves its data. {@link Communicator#using(Algorithm)} forces one. */
 public enum Algorithm {
-  /**
-   * The default. Chooses by the call, the number of ranks, the size of the data and the reducer.
-   */
+  /** The default. Chooses by the call, the number of ranks, the data's size and the reducer. */
   AUTO,
   /** For allReduce, reduceScatter and allGather. Needs a commutative reducer. */
   RING,

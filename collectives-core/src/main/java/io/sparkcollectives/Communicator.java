@@ -77,9 +77,7 @@ public interface Communicator {
   /** Gives rank r {@code counts[r]} rows of the reduction. Leaves {@code data} unchanged. */
   Tensor reduceScatter(Tensor data, ReduceOp op, int[] counts);
 
-  /**
-   * Reduces and scatters into {@code out}, which may overlap {@code data} only as its own block.
-   */
+  /** Writes this rank's block to {@code out}, which may be that very block of {@code data}. */
   void reduceScatterInto(Tensor data, ReduceOp op, Tensor out);
 
   /** Writes this rank's {@code counts[rank()]} rows of the reduction to {@code out}. */
@@ -88,7 +86,7 @@ public interface Communicator {
   /** Gives every rank all ranks' tensors, which have one shape, joined in rank order. */
   Tensor allGather(Tensor mine);
 
-  /** Gathers into {@code out}. {@code mine} may overlap it only as this rank's own block. */
+  /** Gathers into {@code out}. {@code mine} may be its own block there, but no other part. */
   void allGatherInto(Tensor mine, Tensor out);
 
   /** Gives every rank a list of all ranks' tensors, which have one type and any shapes. */

@@ -8,22 +8,22 @@ final class Conversions {
   private Conversions() {}
 
   static void convert(Storage source, int from, Storage target, int to, int count) {
-    ScratchArrays chunks = ScratchArrays.own();
-    Storage in = chunks.left(source.type());
-    Storage out = chunks.right(target.type());
+    ScratchArrays scratch = ScratchArrays.own();
+    Storage in = scratch.left(source.type());
+    Storage out = scratch.right(target.type());
     for (int done = 0, n; done < count; done += n) {
       n = Math.min(ScratchArrays.LENGTH, count - done);
       source.copyTo(from + done, in, 0, n);
-      convertChunk(in, out, n, chunks);
+      convertChunk(in, out, n, scratch);
       out.copyTo(0, target, to + done, n);
     }
   }
 
   /** Widens without loss to long, float or double, and rounds from there. */
-  private static void convertChunk(Storage in, Storage out, int n, ScratchArrays chunks) {
+  private static void convertChunk(Storage in, Storage out, int n, ScratchArrays scratch) {
     switch (in.type()) {
       case INT8, INT32 -> {
-        long[] wide = (long[]) chunks.left(ElementType.INT64).array();
+        long[] wide = (long[]) scratch.left(ElementType.INT64).array();
         Object narrow = in.array();
         for (int i = 0; i < n; i++) {
           wide[i] = narrow instanceof int[] ints ? ints[i] : ((byte[]) narrow)[i];
@@ -32,22 +32,22 @@ final class Conversions {
       }
       case INT64 -> fromLongs((long[]) in.array(), out, n);
       case FLOAT16, BFLOAT16 -> {
-        float[] wide = (float[]) chunks.left(ElementType.FLOAT32).array();
+        float[] wide = (float[]) scratch.left(ElementType.FLOAT32).array();
         Kernels.BEST.widen(in.type() == ElementType.FLOAT16, (short[]) in.array(), wide, n);
-        fromFloats(wide, out, n, chunks);
+        fromFloats(wide, out, n, scratch);
       }
-      case FLOAT32 -> fromFloats((float[]) in.array(), out, n, chunks);
+      case FLOAT32 -> fromFloats((float[]) in.array(), out, n, scratch);
       case FLOAT64 -> fromDoubles((double[]) in.array(), out, n);
     }
   }
 
-  private static void fromFloats(float[] in, Storage out, int n, ScratchArrays chunks) {
+  private static void fromFloats(float[] in, Storage out, int n, ScratchArrays scratch) {
     switch (out.type()) {
       case FLOAT16, BFLOAT16 ->
           Kernels.BEST.narrow(out.type() == ElementType.FLOAT16, in, (short[]) out.array(), n);
       case FLOAT32 -> System.arraycopy(in, 0, out.array(), 0, n);
       default -> {
-        double[] wide = (double[]) chunks.left(ElementType.FLOAT64).array();
+        double[] wide = (double[]) scratch.left(ElementType.FLOAT64).array();
         for (int i = 0; i < n; i++) {
           wide[i] = in[i];
         }

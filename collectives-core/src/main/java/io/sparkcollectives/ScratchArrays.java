@@ -11,7 +11,7 @@ public final class ScratchArrays {
   private static final ThreadLocal<ScratchArrays> PER_THREAD =
       ThreadLocal.withInitial(ScratchArrays::new);
 
-  private final Storage[] chunks = new Storage[2 * ElementType.values().length];
+  private final Storage[] arrays = new Storage[2 * ElementType.values().length];
 
   private final Span longs = Span.allocate(ElementType.INT64, LENGTH);
   private final Span doubles = Span.allocate(ElementType.FLOAT64, LENGTH);
@@ -26,17 +26,17 @@ public final class ScratchArrays {
   }
 
   public Storage left(ElementType type) {
-    return chunk(type, 2 * type.ordinal());
+    return array(type, 2 * type.ordinal());
   }
 
   public Storage right(ElementType type) {
-    return chunk(type, 2 * type.ordinal() + 1);
+    return array(type, 2 * type.ordinal() + 1);
   }
 
-  private Storage chunk(ElementType type, int index) {
-    if (chunks[index] == null) {
-      chunks[index] = Storage.allocate(type, LENGTH);
+  private Storage array(ElementType type, int index) {
+    if (arrays[index] == null) {
+      arrays[index] = Storage.allocate(type, LENGTH);
     }
-    return chunks[index];
+    return arrays[index];
   }
 }

@@ -1,8 +1,10 @@
 package io.sparkcollectives;
 
+import io.sparkcollectives.internal.storage.SharedFile;
 import io.sparkcollectives.internal.storage.SharedPlace;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.Objects;
 import java.util.function.LongFunction;
@@ -25,12 +27,12 @@ public record Span(Storage storage, int offset, int count) {
   }
 
   public static Span of(Tensor tensor) {
-    return tensor.span();
+    return tensor.span;
   }
 
   /** Compares a tensor's shape without copying it. */
   public static boolean hasShape(Tensor tensor, int[] shape) {
-    return tensor.hasShape(shape);
+    return Arrays.equals(tensor.shape, shape);
   }
 
   /** A tensor that views these elements; no shape means one dimension. */
@@ -52,9 +54,7 @@ public record Span(Storage storage, int offset, int count) {
         .iterator();
   }
 
-  /**
-   * Fills this span. {@code next} is told how many bytes are missing, and returns whole elements.
-   */
+  /** Fills this span. {@code next} is told the missing bytes, and returns whole elements. */
   public void fillFromChunks(LongFunction<byte[]> next) {
     for (int done = 0; done < count; ) {
       Span chunk =
@@ -79,7 +79,10 @@ public record Span(Storage storage, int offset, int count) {
 
   /** Where other processes can map the first element; null unless a running rank shares it. */
   public @Nullable SharedPlace sharedPlace() {
-    return storage.placeOf(offset);
+    SharedFile file = storage.sharedFile();
+    return file != null && file.isOpen()
+        ? new SharedPlace(file, storage.offsetInFile(offset))
+        : null;
   }
 
   /** A typed buffer of just these elements. */
@@ -98,7 +101,11 @@ public record Span(Storage storage, int offset, int count) {
   public void copyTo(int from, Span target, int to, int length) {
     Objects.checkFromIndexSize(from, length, count);
     Objects.checkFromIndexSize(to, length, target.count);
-    storage.convertTo(offset + from, target.storage, target.offset + to, length);
+    if (type() == target.type()) {
+      storage.copyTo(offset + from, target.storage, target.offset + to, length);
+    } else {
+      Conversions.convert(storage, offset + from, target.storage, target.offset + to, length);
+    }
   }
 
   public Span copyAs(ElementType type) {

@@ -104,13 +104,6 @@ public final class Storage {
     return requireNonNull(place).byteOffset() + index(position) * type.bytes();
   }
 
-  /** Where other processes can map an element; null unless its shared file is still open. */
-  public @Nullable SharedPlace placeOf(int position) {
-    return place == null || !place.file().isOpen()
-        ? null
-        : new SharedPlace(place.file(), offsetInFile(position));
-  }
-
   /** The bytes of some elements, as an independent buffer. The storage must be a view of bytes. */
   public ByteBuffer window(int position, int count) {
     return bytes().slice(index(position) * type.bytes(), count * type.bytes());
@@ -151,15 +144,6 @@ public final class Storage {
   @SuppressWarnings("ReferenceEquality")
   public boolean isSameMemory(Storage other) {
     return this == other || (bytes == other.bytes && (!isArray() || array() == other.array()));
-  }
-
-  /** Copies elements, converting them to the target's type. */
-  public void convertTo(int position, Storage target, int targetPosition, int count) {
-    if (type == target.type) {
-      copyTo(position, target, targetPosition, count);
-    } else {
-      Conversions.convert(this, position, target, targetPosition, count);
-    }
   }
 
   public void copyTo(int position, Storage target, int targetPosition, int count) {

@@ -25,21 +25,12 @@ public final class Tensor implements Serializable {
   private static final long serialVersionUID = 1;
   private static final int PRINTED_ELEMENTS = 16;
 
-  private final transient Span span;
-  private final transient int[] shape;
+  final transient Span span;
+  final transient int[] shape;
 
   Tensor(Span span, int[] shape) {
     this.span = span;
     this.shape = shape;
-  }
-
-  Span span() {
-    return span;
-  }
-
-  /** Compares the shape without the copy that {@link #shape} makes. */
-  boolean hasShape(int[] other) {
-    return Arrays.equals(shape, other);
   }
 
   /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
@@ -115,12 +106,11 @@ public final class Tensor implements Serializable {
 
   /** A view of the rows from {@code from} up to but not including {@code to}, along axis 0. */
   public Tensor slice(int from, int to) {
-    require(
-        0 <= from && from <= to && to <= shape[0],
-        "Cannot slice rows %d to %d of a tensor with %d rows.",
-        from,
-        to,
-        shape[0]);
+    int rows = shape[0];
+    if (from < 0 || from > to || to > rows) {
+      throw Checks.badArgument(
+          "Cannot slice rows %d to %d of a tensor with %d rows.", from, to, rows);
+    }
     int row = Shapes.rowSize(shape);
     return new Tensor(span.slice(from * row, (to - from) * row), Shapes.withRows(shape, to - from));
   }
@@ -226,10 +216,8 @@ public final class Tensor implements Serializable {
           case FLOAT16, BFLOAT16, FLOAT32 -> Arrays.toString(head.toFloatArray());
           case FLOAT64 -> Arrays.toString(head.toDoubleArray());
         };
-    return elementType()
-        + Arrays.toString(shape)
-        + " "
-        + (shown < span.count() ? values.replace("]", ", ...]") : values);
+    String list = shown < span.count() ? values.replace("]", ", ...]") : values;
+    return elementType() + Arrays.toString(shape) + " " + list;
   }
 
   private Object writeReplace() {

@@ -19,14 +19,14 @@ public final class TensorSerializer extends Serializer<Tensor> {
     out.writeByte(tensor.elementType().ordinal());
     out.writeByte(shape.length);
     out.writeInts(shape);
-    tensor.span().toChunks(CHUNK_ELEMENTS).forEachRemaining(out::writeBytes);
+    tensor.span.toChunks(CHUNK_ELEMENTS).forEachRemaining(out::writeBytes);
   }
 
   @Override
   public Tensor read(Kryo kryo, Input in, Class<Tensor> type) {
     Tensor tensor = Tensor.zeros(ElementType.values()[in.readByte()], in.readInts(in.readByte()));
     int chunkBytes = CHUNK_ELEMENTS * Long.BYTES;
-    tensor.span().fillFromChunks(missing -> in.readBytes((int) Math.min(missing, chunkBytes)));
+    tensor.span.fillFromChunks(missing -> in.readBytes((int) Math.min(missing, chunkBytes)));
     return tensor;
   }
 }

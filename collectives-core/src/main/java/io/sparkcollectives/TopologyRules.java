@@ -2,6 +2,7 @@ package io.sparkcollectives;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
+import io.sparkcollectives.internal.util.Checks;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -20,12 +21,11 @@ final class TopologyRules {
         size,
         step.length);
     for (int rank = 0; rank < size; rank++) {
-      require(
-          -1 <= successor[rank] && successor[rank] < size,
-          "The successor of rank %d is %d, which is out of range; expected 0 to %d, or -1 for the root.",
-          rank,
-          successor[rank],
-          size - 1);
+      if (successor[rank] < -1 || successor[rank] >= size) {
+        throw Checks.badArgument(
+            "The successor of rank %d is %d, which is out of range; expected 0 to %d, or -1 for the root.",
+            rank, successor[rank], size - 1);
+      }
     }
     List<Integer> roots = IntStream.range(0, size).filter(r -> successor[r] == -1).boxed().toList();
     require(roots.size() <= 1, "The topology has several roots, ranks %s; expected one.", roots);
@@ -37,14 +37,10 @@ final class TopologyRules {
     require(cycle.isEmpty(), "Ranks %s form a cycle and never reach the root.", cycle);
     for (int rank = 0; rank < size; rank++) {
       int next = successor[rank];
-      if (next != -1 && successor[next] != -1) {
-        require(
-            step[rank] < step[next],
+      if (next != -1 && successor[next] != -1 && step[rank] >= step[next]) {
+        throw Checks.badArgument(
             "Steps must increase towards the root, but rank %d sends at step %d to rank %d, which sends at step %d.",
-            rank,
-            step[rank],
-            next,
-            step[next]);
+            rank, step[rank], next, step[next]);
       }
     }
     return roots.get(0);

@@ -8,9 +8,7 @@ import io.sparkcollectives.Transfer;
 import java.util.List;
 import java.util.function.Function;
 
-/**
- * Collectives that another library, such as HCCL, runs for one communicator. No tensor is empty.
- */
+/** Collectives that another library, such as HCCL, runs for one group. No tensor is empty. */
 public interface Offload {
   /**
    * Makes a view whose calls of this interface go to the library. This is a collective call.

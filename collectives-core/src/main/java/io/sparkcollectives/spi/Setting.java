@@ -4,7 +4,6 @@ import io.sparkcollectives.internal.util.Checks;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.TimeUnit;
@@ -20,30 +19,13 @@ import java.util.regex.Pattern;
  */
 public record Setting<T>(
     String name, String fallback, String expected, Function<String, Optional<T>> parser) {
-  private static final Pattern DURATION = Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(\\w*)");
-  private static final Map<String, TimeUnit> TIME_UNITS =
-      Map.of(
-          "us",
-          TimeUnit.MICROSECONDS,
-          "ms",
-          TimeUnit.MILLISECONDS,
-          "",
-          TimeUnit.SECONDS,
-          "s",
-          TimeUnit.SECONDS,
-          "m",
-          TimeUnit.MINUTES,
-          "min",
-          TimeUnit.MINUTES,
-          "h",
-          TimeUnit.HOURS,
-          "d",
-          TimeUnit.DAYS);
+  private static final Pattern DURATION =
+      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(|us|ms|s|m|min|h|d)");
 
   private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
 
   /** The longest duration. Nanosecond arithmetic on a longer one would overflow. */
-  private static final Duration LONGEST = Duration.ofDays(36500);
+  private static final long LONGEST_MILLIS = TimeUnit.DAYS.toMillis(36500);
 
   /** Parses a value, or throws an IllegalArgumentException that says what is expected. */
   public T parse(String text) {
@@ -54,11 +36,8 @@ public record Setting<T>(
   }
 
   public static Setting<Duration> duration(String name, String fallback) {
-    return new Setting<>(
-        name,
-        fallback,
-        "a positive time such as 500ms, 30s, 5min, 2h or 1d",
-        Setting::parseDuration);
+    String expected = "a positive time such as 500ms, 30s, 5min, 2h or 1d";
+    return new Setting<>(name, fallback, expected, Setting::parseDuration);
   }
 
   /** Bytes, in Spark's notation. The empty text stands for "not set". */
@@ -90,11 +69,9 @@ public record Setting<T>(
   public static <T> Setting<T> oneOf(String name, List<T> values) {
     List<String> words =
         values.stream().map(value -> value.toString().toLowerCase(Locale.ROOT)).toList();
-    return new Setting<>(
-        name,
-        words.get(0),
-        "one of " + String.join(", ", words),
-        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny());
+    Function<String, Optional<T>> parser =
+        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny();
+    return new Setting<>(name, words.get(0), "one of " + String.join(", ", words), parser);
   }
 
   /** A setting with no default, for which the empty text means "not set". */
@@ -109,24 +86,30 @@ public record Setting<T>(
   public static Setting<Integer> integer(String name, int fallback, int least) {
     Function<String, Optional<Integer>> parser =
         text ->
-            Optional.of(text)
-                .filter(t -> t.matches("\\d{1,9}"))
-                .map(Integer::valueOf)
-                .filter(n -> n >= least);
-    return new Setting<>(name, "" + fallback, "a whole number of at least " + least, parser);
+            text.matches("\\d{1,9}") && Integer.parseInt(text) >= least
+                ? Optional.of(Integer.valueOf(text))
+                : Optional.empty();
+    return new Setting<>(
+        name, String.valueOf(fallback), "a whole number of at least " + least, parser);
   }
 
   /** Spark's notation, in which a bare number means seconds. Rounds up to whole milliseconds. */
   private static Optional<Duration> parseDuration(String text) {
     Matcher match = DURATION.matcher(text.toLowerCase(Locale.ROOT));
-    TimeUnit unit = match.matches() ? TIME_UNITS.get(match.group(2)) : null;
-    if (unit == null) {
+    if (!match.matches()) {
       return Optional.empty();
     }
+    TimeUnit unit =
+        switch (match.group(2)) {
+          case "us" -> TimeUnit.MICROSECONDS;
+          case "ms" -> TimeUnit.MILLISECONDS;
+          case "m", "min" -> TimeUnit.MINUTES;
+          case "h" -> TimeUnit.HOURS;
+          case "d" -> TimeUnit.DAYS;
+          default -> TimeUnit.SECONDS;
+        };
     long millis =
         (long) Math.ceil(Double.parseDouble(match.group(1)) * unit.toMicros(1) / 1000 - 1e-9);
-    return millis > 0
-        ? Optional.of(Duration.ofMillis(Math.min(millis, LONGEST.toMillis())))
-        : Optional.empty();
+    return Optional.of(Duration.ofMillis(Math.min(millis, LONGEST_MILLIS))).filter(d -> millis > 0);
   }
 }

@@ -2,10 +2,11 @@ package io.sparkcollectives.spi;
 
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.ServiceLoader;
+import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** An immutable set of settings, each checked as it is given. */
@@ -16,7 +17,7 @@ public final class Settings implements Serializable {
   public static final Settings DEFAULTS = new Settings(new HashMap<>());
 
   private static final Setting<Boolean> REPRODUCIBLE = Setting.flag("reproducible", true);
-  private static final List<Setting<?>> ALL = known();
+  private static final Map<String, Setting<?>> BY_NAME = known();
 
   /** The settings of a module or a feature. {@link ServiceLoader} finds it. */
   public interface Module {
@@ -31,22 +32,27 @@ public final class Settings implements Serializable {
   }
 
   /** The settings of all modules on the class path, the core included. */
-  private static List<Setting<?>> known() {
-    List<Setting<?>> all = new ArrayList<>(List.of(REPRODUCIBLE));
-    ServiceLoader.load(Settings.Module.class, Settings.class.getClassLoader())
-        .forEach(module -> all.addAll(module.settings()));
-    return List.copyOf(all);
+  private static Map<String, Setting<?>> known() {
+    Map<String, Setting<?>> all = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    all.put(REPRODUCIBLE.name(), REPRODUCIBLE);
+    for (var module : ServiceLoader.load(Settings.Module.class, Settings.class.getClassLoader())) {
+      module.settings().forEach(setting -> all.put(setting.name(), setting));
+    }
+    return all;
   }
 
   /** A copy with one value checked and set. The name may start with {@link #PREFIX}. */
   public Settings with(String name, String value) {
     String bare =
         Checks.present(name, "name").startsWith(PREFIX) ? name.substring(PREFIX.length()) : name;
-    Setting<?> setting =
-        ALL.stream()
-            .filter(s -> s.name().equalsIgnoreCase(bare))
-            .findAny()
-            .orElseThrow(() -> unknown(name));
+    Setting<?> setting = BY_NAME.get(bare);
+    if (setting == null) {
+      String names =
+          BY_NAME.keySet().stream()
+              .filter(n -> !n.startsWith("internal."))
+              .collect(Collectors.joining(", "));
+      throw Checks.badArgument("Unknown setting '%s'. The settings are: %s.", name, names);
+    }
     setting.parse(Checks.present(value, "The value of '" + name + "'"));
     HashMap<String, String> copy = new HashMap<>(given);
     copy.put(setting.name(), value);
@@ -72,16 +78,5 @@ public final class Settings implements Serializable {
   /** A setting and its value for an error message, such as "timeout = 30min". */
   public String describe(Setting<?> setting) {
     return setting.name() + " = " + given.getOrDefault(setting.name(), setting.fallback());
-  }
-
-  private static IllegalArgumentException unknown(String name) {
-    return Checks.badArgument(
-        "Unknown setting '%s'. The settings are: %s.",
-        name,
-        ALL.stream()
-            .map(Setting::name)
-            .filter(n -> !n.startsWith("internal."))
-            .sorted()
-            .collect(Collectors.joining(", ")));
   }
 }

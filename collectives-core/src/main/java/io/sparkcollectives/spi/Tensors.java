@@ -39,13 +39,11 @@ public final class Tensors {
   /** Checks that an argument has this many dimensions, and returns its shape. */
   public static int[] shapeWith(int dimensions, Tensor tensor, String name) {
     int[] shape = Checks.present(tensor, name).shape();
-    require(
-        shape.length == dimensions,
-        "%s has shape %s; expected %d %s.",
-        name,
-        Arrays.toString(shape),
-        dimensions,
-        dimensions == 1 ? "dimension" : "dimensions");
+    if (shape.length != dimensions) {
+      throw Checks.badArgument(
+          "%s has shape %s; expected %d dimension%s.",
+          name, Arrays.toString(shape), dimensions, dimensions == 1 ? "" : "s");
+    }
     return shape;
   }
 

@@ -8,6 +8,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.BlockMemory;
+import io.sparkcollectives.internal.engine.BlockMemory.Locator;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.CallKind;
 import io.sparkcollectives.internal.engine.CallPlan;
@@ -64,7 +65,7 @@ record AllToAlls(CallPlanner planner) {
     Call call = planner.call(CallKind.ALL_TO_ALL_V).values(type, -1);
     planner.select(call, Collective.ALL_TO_ALL, 0, true);
     Function<List<Tensor>, CallPlan<List<Tensor>>> sendParts =
-        arriving -> unevenBlocks(call, type, spans(parts), spans(arriving), arriving);
+        arriving -> unevenBlocks(call, spans(parts), spans(arriving), arriving);
     Span shapes = ShapeHeaders.blank(planner.size());
     return equalBlocks(planner.unforced(), call, ShapeHeaders.of(parts), shapes)
         .map(ShapeHeaders::allocate)
@@ -77,42 +78,32 @@ record AllToAlls(CallPlanner planner) {
     BlockLayout received = planner.checkCounts(receiveCounts, "receiveCounts", out);
     CallPlanner.output(out, data, received.total());
     CallPlanner.checkApart(Span.of(data), Span.of(out), null);
-    int self = planner.rank();
-    require(
-        sendCounts[self] == receiveCounts[self],
-        "This rank sends itself %d rows but expects %d.",
-        sendCounts[self],
-        receiveCounts[self]);
+    int own = sendCounts[planner.rank()];
+    int expected = receiveCounts[planner.rank()];
+    require(own == expected, "This rank sends itself %d rows but expects %d.", own, expected);
     int rowSize = Tensors.rowSize(data);
+    long rowShape = Fingerprint.of(Shapes.withRows(data.shape(), 0));
     Call call =
-        planner
-            .call(CallKind.ALL_TO_ALL_V)
-            .values(data.elementType(), -1)
-            .agreeingOn(Fingerprint.of(Shapes.withRows(data.shape(), 0)));
-    BlockMemory.Locator leaving = CallPlanner.cut(Span.of(data), sent, rowSize);
-    BlockMemory.Locator arriving = CallPlanner.cut(Span.of(out), received, rowSize);
-    return unevenBlocks(call, data.elementType(), leaving, arriving, out)
-        .on(MemoryAccess.of(data, out));
+        planner.call(CallKind.ALL_TO_ALL_V).values(data.elementType(), -1).agreeingOn(rowShape);
+    Locator leaving = CallPlanner.cut(Span.of(data), sent, rowSize);
+    Locator arriving = CallPlanner.cut(Span.of(out), received, rowSize);
+    return unevenBlocks(call, leaving, arriving, out).on(MemoryAccess.of(data, out));
   }
 
-  private static BlockMemory.Locator spans(List<Tensor> tensors) {
+  private static Locator spans(List<Tensor> tensors) {
     return block -> Span.of(tensors.get(block));
   }
 
   private CallPlan<Span> equalBlocks(CallPlanner chooser, Call call, Span data, Span out) {
     int count = data.count() / planner.size();
     Schedule schedule = chooser.schedule(call, Collective.ALL_TO_ALL, data.bytes());
-    BlockMemory.Locator leaving = to -> data.slice(to * count, count);
-    BlockMemory.Locator arriving = from -> out.slice(from * count, count);
+    Locator leaving = to -> data.slice(to * count, count);
+    Locator arriving = from -> out.slice(from * count, count);
     return exchange(call, schedule, data.type(), block -> count, leaving, arriving, out);
   }
 
-  private <R> CallPlan<R> unevenBlocks(
-      Call call,
-      ElementType type,
-      BlockMemory.Locator leaving,
-      BlockMemory.Locator arriving,
-      R result) {
+  private <R> CallPlan<R> unevenBlocks(Call call, Locator leaving, Locator arriving, R result) {
+    ElementType type = requireNonNull(call.type());
     AlgorithmTable.Entry entry =
         planner.select(call, Collective.ALL_TO_ALL, AlgorithmTable.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1, false);
@@ -130,17 +121,15 @@ record AllToAlls(CallPlanner planner) {
                 exchange(call, schedule, type, block -> counts[block], leaving, arriving, result));
   }
 
-  private int[] checkArrivals(int[] counts, BlockMemory.Locator arriving) {
+  private int[] checkArrivals(int[] counts, Locator arriving) {
     for (int from = 0; from < planner.size(); from++) {
       int sent = counts[from * planner.size() + planner.rank()];
       int expected = requireNonNull(arriving.find(from)).count();
 
-      require(
-          sent == expected,
-          "Rank %d sends %d values here, but receiveCounts expects %d.",
-          from,
-          sent,
-          expected);
+      if (sent != expected) {
+        throw Checks.badArgument(
+            "Rank %d sends %d values here, but receiveCounts expects %d.", from, sent, expected);
+      }
     }
     return counts;
   }
@@ -151,19 +140,15 @@ record AllToAlls(CallPlanner planner) {
       Schedule schedule,
       ElementType type,
       IntUnaryOperator counts,
-      BlockMemory.Locator leaving,
-      BlockMemory.Locator arriving,
+      Locator leaving,
+      Locator arriving,
       R result) {
     int self = planner.rank();
     int size = planner.size();
-    BlockMemory blocks =
-        BlockMemory.of(
-            type,
-            counts,
-            block -> block / size == self ? leaving.find(block % size) : null,
-            block -> block % size == self ? arriving.find(block / size) : null);
+    Locator sources = block -> block / size == self ? leaving.find(block % size) : null;
+    Locator destinations = block -> block % size == self ? arriving.find(block / size) : null;
     return planner
-        .move(call, schedule, blocks, result)
+        .move(call, schedule, BlockMemory.of(type, counts, sources, destinations), result)
         .thenRun(
             () -> requireNonNull(leaving.find(self)).copyTo(requireNonNull(arriving.find(self))));
   }

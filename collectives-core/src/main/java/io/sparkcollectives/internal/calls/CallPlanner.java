@@ -92,12 +92,8 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
   }
 
   Schedule schedule(Call call, Collective collective, long bytes, ReduceOp op) {
-    boolean builtIn = op.reducer().isEmpty();
-    boolean exact =
-        builtIn
-            && (requireNonNull(call.type()).isInteger()
-                || op.equals(ReduceOp.MIN)
-                || op.equals(ReduceOp.MAX));
+    boolean selects = op.equals(ReduceOp.MIN) || op.equals(ReduceOp.MAX);
+    boolean exact = selects || (op.reducer().isEmpty() && requireNonNull(call.type()).isInteger());
     return schedule(call, collective, bytes, op.isCommutative(), exact);
   }
 
@@ -144,11 +140,8 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
   /** Plans one message to or from a peer. */
   <R> CallPlan<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
     Step step = sending ? Step.send(peer, 0) : Step.receive(peer, Step.Merge.OVERWRITE, 0);
-    return move(
-        call,
-        new Schedule(1, List.of(step)),
-        BlockMemory.inPlace(span.type(), block -> span),
-        result);
+    BlockMemory blocks = BlockMemory.inPlace(span.type(), block -> span);
+    return move(call, new Schedule(1, List.of(step)), blocks, result);
   }
 
   int checkRank(int value, String name) {
@@ -180,11 +173,12 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
 
   /** Checks that there is a count of rows for each rank, and that they add up to the tensor's. */
   BlockLayout checkCounts(int[] counts, String name, Tensor tensor) {
+    int entries = Checks.present(counts, name).length;
     require(
-        Checks.present(counts, name).length == size(),
+        entries == size(),
         "%s has %d entries; expected %d, one for each rank.",
         name,
-        counts.length,
+        entries,
         size());
     int rows = Tensors.rows(Checks.present(tensor, "The tensor for " + name));
     if (Arrays.stream(counts).anyMatch(count -> count < 0)

@@ -6,6 +6,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.engine.BlockMemory;
+import io.sparkcollectives.internal.engine.BlockMemory.Locator;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.CallKind;
 import io.sparkcollectives.internal.engine.CallPlan;
@@ -51,7 +52,7 @@ record Gathers(CallPlanner planner) {
 
   /** Puts {@code mine} into its block of the result, and receives the other blocks. */
   private CallPlan<Tensor> collect(
-      Call call, Schedule schedule, Tensor mine, Tensor result, BlockMemory.Locator blocks) {
+      Call call, Schedule schedule, Tensor mine, Tensor result, Locator blocks) {
     Span given = Span.of(mine);
     Span own = requireNonNull(blocks.find(planner.rank()));
     CallPlanner.checkApart(given, Span.of(result), own);
@@ -111,8 +112,7 @@ record Gathers(CallPlanner planner) {
           .on(MemoryAccess.reading(mine));
     }
     Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
-    BlockMemory.Locator blocks =
-        block -> Span.of(result).slice(block * input.count(), input.count());
+    Locator blocks = block -> Span.of(result).slice(block * input.count(), input.count());
     return collect(call, schedule, mine, result, blocks);
   }
 

@@ -1,9 +1,8 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
@@ -182,15 +181,10 @@ final class OffloadedCommunicator extends GroupCommunicator {
     for (Transfer each : transfers) {
       Tensor tensor = each.tensor();
       CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
-      planner
-          .engine()
-          .awaitTurn(
-              queue, each.isSend() ? MemoryAccess.reading(tensor) : MemoryAccess.writing(tensor));
+      planner.engine().awaitTurn(queue, MemoryAccess.transferring(tensor, each.isSend()));
       Tensor header = ShapeHeaders.of(List.of(tensor)).asTensor();
-      headers.add(
-          each.isSend()
-              ? Transfer.send(header, each.peer())
-              : Transfer.receive(header, each.peer()));
+      int peer = each.peer();
+      headers.add(each.isSend() ? Transfer.send(header, peer) : Transfer.receive(header, peer));
     }
     plain.batchSendRecv(headers);
     context().orFailGang(Executors.callable(() -> checkAndTransfer(headers, transfers)));
@@ -208,13 +202,11 @@ final class OffloadedCommunicator extends GroupCommunicator {
 
   private static void checkAlike(int[] header, Transfer expected) {
     int sent = Shapes.size(TensorBytes.shape(header));
-    require(
-        TensorBytes.type(header) == expected.tensor().elementType()
-            && sent == expected.tensor().size(),
-        "Rank %d sends %d %s values, but the receive expects %s.",
-        expected.peer(),
-        sent,
-        TensorBytes.type(header),
-        Tensors.describe(expected.tensor()));
+    ElementType type = TensorBytes.type(header);
+    if (type != expected.tensor().elementType() || sent != expected.tensor().size()) {
+      throw Checks.badArgument(
+          "Rank %d sends %d %s values, but the receive expects %s.",
+          expected.peer(), sent, type, Tensors.describe(expected.tensor()));
+    }
   }
 }

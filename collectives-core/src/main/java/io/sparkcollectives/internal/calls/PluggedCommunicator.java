@@ -1,7 +1,5 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.AsyncCommunicator;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
@@ -110,12 +108,11 @@ final class PluggedCommunicator extends GroupCommunicator {
 
   private static Tensor copyResult(String name, Tensor given, Tensor result) {
     Checks.present(given, "The result of the plugged-in " + name);
-    require(
-        given.elementType() == result.elementType() && given.size() == result.size(),
-        "The plugged-in %s gave %s; expected %s.",
-        name,
-        Tensors.describe(given),
-        Tensors.describe(result));
+    if (given.elementType() != result.elementType() || given.size() != result.size()) {
+      throw Checks.badArgument(
+          "The plugged-in %s gave %s; expected %s.",
+          name, Tensors.describe(given), Tensors.describe(result));
+    }
     Span.of(given).copyTo(Span.of(result));
     return result;
   }

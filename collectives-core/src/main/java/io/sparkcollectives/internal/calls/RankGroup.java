@@ -78,9 +78,7 @@ final class RankGroup {
         sending ? peer : ~peer, unused -> context.engine().newQueue(pair, sending, members));
   }
 
-  /**
-   * Builds and caches a schedule. If {@code byHost}, the entry is the hosts' leaders' algorithm.
-   */
+  /** Builds and caches a schedule. If {@code byHost}, the entry is for the hosts' leaders. */
   synchronized Schedule schedule(AlgorithmTable.Entry entry, int root, boolean byHost) {
     // Schedules grow with the rank count, and there is one for every root.
     if (schedules.size() > 256) {

@@ -7,6 +7,7 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.BlockMemory;
+import io.sparkcollectives.internal.engine.BlockMemory.Locator;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.CallKind;
 import io.sparkcollectives.internal.engine.CallPlan;
@@ -37,7 +38,7 @@ record Reductions(CallPlanner planner) {
     Schedule schedule = planner.schedule(call, Collective.ALL_REDUCE, span.bytes(), op);
     BlockMemory blocks;
     if (schedule.foldsBlocks()) {
-      BlockMemory.Locator own = block -> block == planner.rank() ? span : null;
+      Locator own = block -> block == planner.rank() ? span : null;
       blocks = BlockMemory.of(span.type(), block -> span.count(), own, own);
     } else {
       blocks = BlockMemory.inPlace(span.type(), cutEvenly(data, span, combiner, schedule));
@@ -61,10 +62,10 @@ record Reductions(CallPlanner planner) {
     Tensor summed = encoding.outOfPlace(data);
     Span input = Span.of(summed);
     int rowSize = Tensors.rowSize(summed);
-    BlockMemory.Locator sources = CallPlanner.cut(input, rows, rowSize);
+    Locator sources = CallPlanner.cut(input, rows, rowSize);
     Span own = Span.of(encoding.inPlace(result));
     Schedule schedule = planner.schedule(call, Collective.REDUCE_SCATTER, input.bytes(), op);
-    BlockMemory.Locator destinations = block -> block == planner.rank() ? own : null;
+    Locator destinations = block -> block == planner.rank() ? own : null;
     BlockMemory blocks =
         BlockMemory.of(input.type(), block -> rows.count(block) * rowSize, sources, destinations);
     Span encoded = planner.size() == 1 ? own : input;
@@ -91,7 +92,7 @@ record Reductions(CallPlanner planner) {
     MeanEncoding encoding = encoding(data, op);
     Span given = Span.of(data);
     Span span = Span.of(atRoot ? encoding.inPlace(data) : encoding.outOfPlace(data));
-    BlockMemory.Locator parts = cutEvenly(data, span, combiner, schedule);
+    Locator parts = cutEvenly(data, span, combiner, schedule);
     if (atRoot) {
       BlockMemory blocks = BlockMemory.inPlace(span.type(), parts);
       Runnable finish = () -> encoding.decode(span, planner.size(), given);
@@ -129,8 +130,7 @@ record Reductions(CallPlanner planner) {
   }
 
   /** Cuts the data into the schedule's blocks. A user's reducer gets whole rows. */
-  private static BlockMemory.Locator cutEvenly(
-      Tensor data, Span span, Combiner combiner, Schedule schedule) {
+  private static Locator cutEvenly(Tensor data, Span span, Combiner combiner, Schedule schedule) {
     int unit = combiner instanceof Arithmetic ? 1 : Math.max(1, Tensors.rowSize(data));
     return CallPlanner.cut(span, BlockLayout.even(span.count() / unit, schedule.blocks()), unit);
   }

@@ -7,10 +7,12 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.engine.BlockMemory;
+import io.sparkcollectives.internal.engine.BlockMemory.Locator;
 import io.sparkcollectives.internal.engine.Call;
 import io.sparkcollectives.internal.engine.CallKind;
 import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.MemoryAccess;
+import io.sparkcollectives.internal.objects.TensorBytes;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.TopologySchedules;
@@ -37,24 +39,18 @@ record Scatters(CallPlanner planner) {
 
   private CallPlan<Tensor> fill(Call call, Schedule schedule, Tensor data) {
     Span span = Span.of(data);
-    BlockMemory.Locator parts =
-        CallPlanner.cut(span, BlockLayout.even(span.count(), schedule.blocks()), 1);
-    return planner
-        .move(call, schedule, BlockMemory.inPlace(span.type(), parts), data)
-        .on(
-            planner.rank() == call.root()
-                ? MemoryAccess.reading(data)
-                : MemoryAccess.writing(data));
+    Locator parts = CallPlanner.cut(span, BlockLayout.even(span.count(), schedule.blocks()), 1);
+    MemoryAccess access = MemoryAccess.transferring(data, planner.rank() == call.root());
+    return planner.move(call, schedule, BlockMemory.inPlace(span.type(), parts), data).on(access);
   }
 
   /** A broadcast whose receivers do not know the type or shape. */
   CallPlan<Tensor> broadcastAny(@Nullable Tensor data, int root) {
     Call call = planner.call(CallKind.BROADCAST).rootedAt(planner.checkRank(root, "root"));
     planner.select(call, Collective.BROADCAST, 0, true);
+    boolean atRoot = planner.rank() == root;
     return broadcastShape(call, data)
-        .map(
-            shape ->
-                planner.rank() == root ? requireNonNull(data) : ShapeHeaders.allocate(shape).get(0))
+        .map(shape -> atRoot ? requireNonNull(data) : ShapeHeaders.allocate(shape).get(0))
         .then(tensor -> broadcast(tensor, root));
   }
 
@@ -76,19 +72,20 @@ record Scatters(CallPlanner planner) {
 
   private CallPlan<Tensor> scatterBlocks(
       Call call, Span shapeHeader, @Nullable Tensor data, @Nullable Tensor out) {
-    ElementType type = ShapeHeaders.type(shapeHeader, 0);
-    int[] shape = ShapeHeaders.shape(shapeHeader, 0);
+    int[] header = ShapeHeaders.header(shapeHeader, 0);
+    ElementType type = TensorBytes.type(header);
+    int[] shape = TensorBytes.shape(header);
     BlockLayout rows = BlockLayout.even(shape[0], planner.size());
     int rowSize = Shapes.rowSize(shape);
     Tensor model = Tensor.zeros(type, Shapes.withRows(shape, 0));
     Tensor result = CallPlanner.output(out, model, rows.count(planner.rank()));
     Span own = Span.of(result);
-    BlockMemory.Locator sources = block -> null;
+    Locator sources = block -> null;
     if (planner.rank() == call.root()) {
       sources = CallPlanner.cut(Span.of(requireNonNull(data)), rows, rowSize);
       requireNonNull(sources.find(planner.rank())).copyTo(own);
     }
-    BlockMemory.Locator destinations = block -> block == planner.rank() ? own : null;
+    Locator destinations = block -> block == planner.rank() ? own : null;
     BlockMemory blocks =
         BlockMemory.of(type, block -> rows.count(block) * rowSize, sources, destinations);
     long bytes = (long) Shapes.size(shape) * type.bytes();

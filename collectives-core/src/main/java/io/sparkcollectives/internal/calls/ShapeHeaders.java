@@ -9,7 +9,7 @@ import java.util.stream.IntStream;
 
 /** Types and shapes of tensors as fixed-length headers, for calls whose peers must learn them. */
 final class ShapeHeaders {
-  static final int LENGTH = TensorBytes.HEADER_INTS;
+  private static final int LENGTH = TensorBytes.HEADER_INTS;
 
   private ShapeHeaders() {}
 
@@ -26,22 +26,15 @@ final class ShapeHeaders {
     return Span.allocate(ElementType.INT32, count * LENGTH);
   }
 
-  static Span entry(Span all, int index) {
-    return all.slice(index * LENGTH, LENGTH);
-  }
-
-  static ElementType type(Span all, int index) {
-    return TensorBytes.type(entry(all, index).asTensor().toIntArray());
-  }
-
-  static int[] shape(Span all, int index) {
-    return TensorBytes.shape(entry(all, index).asTensor().toIntArray());
+  static int[] header(Span all, int index) {
+    return all.slice(index * LENGTH, LENGTH).asTensor().toIntArray();
   }
 
   /** Allocates a tensor of zeros for each header. */
   static List<Tensor> allocate(Span all) {
     return IntStream.range(0, all.count() / LENGTH)
-        .mapToObj(i -> Tensor.zeros(type(all, i), shape(all, i)))
+        .mapToObj(i -> header(all, i))
+        .map(header -> Tensor.zeros(TensorBytes.type(header), TensorBytes.shape(header)))
         .toList();
   }
 }

@@ -29,7 +29,7 @@ final class ActiveStep {
    * Looks up the blocks to read before those to write, because writing may move a block. {@code
    * mayReplyInPlace} says that the next step only sends the reduced blocks back.
    */
-  ActiveStep(Request<?> request, Step step, BlockMemory blocks, boolean mayReplyInPlace) {
+  ActiveStep(Request<?> request, Step step, BlockMemory blocks, boolean mayReply) {
     Step.Send send = step.send();
     Step.Receive receive = step.receive();
     this.request = request;
@@ -38,7 +38,7 @@ final class ActiveStep {
         send == null
             ? null
             : new OutgoingMessage(
-                request, send.peer(), step, spans(send.blocks(), blocks::read), mayReplyInPlace);
+                request, send.peer(), step, spans(send.blocks(), blocks::read), mayReply);
     if (receive == null) {
       this.in = null;
     } else {
@@ -48,7 +48,7 @@ final class ActiveStep {
               : spans(receive.blocks(), blocks::read);
       this.in =
           new IncomingMessage(
-              request, receive, held, spans(receive.blocks(), blocks::write), mayReplyInPlace);
+              request, receive, held, spans(receive.blocks(), blocks::write), mayReply);
     }
     this.locals = new LocalMerge[step.locals().size()];
     for (int i = 0; i < locals.length; i++) {

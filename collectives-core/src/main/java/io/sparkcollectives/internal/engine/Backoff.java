@@ -55,9 +55,7 @@ final class Backoff {
     return true;
   }
 
-  /**
-   * Both ranks see the switches, so chance decides which moves; else each would follow the other.
-   */
+  /** Both ranks see the switches, so chance picks the one to move. Else both would. */
   private boolean isTimeToMove(long now) {
     return switches == SWITCHES_BEFORE_MOVE
         && now - movedAt > NANOS_BETWEEN_MOVES

@@ -6,7 +6,6 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.IntUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -51,10 +50,11 @@ public record BlockMemory(
     if (written == null) {
       return read(block);
     }
-    return written.computeIfAbsent(
-        block,
-        unused ->
-            Objects.requireNonNullElseGet(
-                destinations.find(block), () -> Span.allocate(type, counts.applyAsInt(block))));
+    return written.computeIfAbsent(block, this::destination);
+  }
+
+  private Span destination(int block) {
+    Span given = destinations.find(block);
+    return given != null ? given : Span.allocate(type, counts.applyAsInt(block));
   }
 }

@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.internal.control.protocol.ChannelId;
 import io.sparkcollectives.internal.control.protocol.ChannelId.Kind;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.BytesWritten;
 import io.sparkcollectives.internal.transport.Link;
 import java.io.IOException;
 import java.net.StandardSocketOptions;
@@ -77,12 +78,9 @@ public final class CallQueue {
     return new RankActivity.CallCount(sequence, sending, count, digest);
   }
 
-  Stream<RankActivity.BytesWritten> written() {
+  Stream<BytesWritten> written() {
     return links.entrySet().stream()
-        .map(
-            each ->
-                new RankActivity.BytesWritten(
-                    channel(each.getKey()), each.getValue().bytesWritten()));
+        .map(each -> new BytesWritten(channel(each.getKey()), each.getValue().bytesWritten()));
   }
 
   /** Names a call, such as "allReduce #12", as this rank ({@code here}) or its peer would. */

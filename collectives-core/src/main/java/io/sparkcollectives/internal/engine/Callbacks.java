@@ -64,9 +64,7 @@ final class Callbacks {
     }
   }
 
-  /**
-   * Queues a completion. If {@code joined}, a caller is about to publish it, so no worker wakes.
-   */
+  /** Queues a completion. Wakes no worker if {@code joined}: the caller will publish it. */
   synchronized void add(Completion completion, boolean joined) {
     expected--;
     due.add(completion);

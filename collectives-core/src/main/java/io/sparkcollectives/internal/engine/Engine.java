@@ -3,6 +3,9 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.BytesWritten;
+import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
+import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.transport.PeerFiles;
@@ -18,6 +21,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -55,11 +59,11 @@ public final class Engine implements RankActivity.Source {
   private volatile boolean otherThreadsCall;
   private volatile boolean closed;
 
-  Engine(GangMember member, CallLog callLog, Settings settings) {
+  Engine(GangMember member, Settings settings) {
     this.member = member;
 
     this.callbacks = new Callbacks("callbacks-" + member.identity().rank());
-    this.callLog = callLog;
+    this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
     this.segmentBytes = settings.get(CoreSettings.SEGMENT_BYTES);
     this.socketBufferBytes = settings.get(CoreSettings.SOCKET_BUFFER_BYTES);
     this.loop = new ProgressLoop(member, callLog, this::settled);
@@ -251,11 +255,10 @@ public final class Engine implements RankActivity.Source {
   }
 
   private CollectiveException callbackTimedOut() {
-    String text =
-        member.timeoutText(
-                member.identity().toString(), "a future's callback, with no call under way")
-            + " Check that no callback waits for its own result, or for a future that nothing"
-            + " completes.";
+    String what =
+        "a future's callback, with no call under way. Check that no callback waits for its own"
+            + " result, or for a future that nothing completes";
+    String text = member.timeoutText(member.identity().toString(), what);
     return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
   }
 
@@ -280,12 +283,9 @@ public final class Engine implements RankActivity.Source {
       return callLog.activity(null);
     }
     boolean blocked = ownerWaits && !otherThreadsCall && !callbacks.isBusy();
-    var needs = loop.needs().toArray(RankActivity.PeerWait[]::new);
-    var written =
-        callLog.queues().stream()
-            .flatMap(CallQueue::written)
-            .toArray(RankActivity.BytesWritten[]::new);
-    return callLog.activity(new RankActivity.Stall(blocked, needs, written));
+    Stream<BytesWritten> written = callLog.queues().stream().flatMap(CallQueue::written);
+    PeerWait[] waits = loop.needs().toArray(PeerWait[]::new);
+    return callLog.activity(new Stall(blocked, waits, written.toArray(BytesWritten[]::new)));
   }
 
   @Override

@@ -31,17 +31,13 @@ final class IncomingMessage extends Message {
   private boolean waitsForSend;
 
   IncomingMessage(
-      Request<?> request,
-      Step.Receive receive,
-      Span[] held,
-      Span[] targets,
-      boolean mayReplyInPlace) {
+      Request<?> request, Step.Receive receive, Span[] held, Span[] targets, boolean mayReply) {
     super(
         request,
         receive.peer(),
         false,
         receiveBuffers(request, receive.merge(), targets),
-        mayReplyInPlace);
+        mayReply);
     this.merge = receive.merge();
     this.held = held;
     this.targets = targets;

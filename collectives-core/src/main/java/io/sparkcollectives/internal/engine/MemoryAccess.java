@@ -25,6 +25,10 @@ public record MemoryAccess(List<Span> read, List<Span> written) {
     return new MemoryAccess(List.of(), List.of(Span.of(output)));
   }
 
+  public static MemoryAccess transferring(Tensor tensor, boolean sending) {
+    return sending ? reading(tensor) : writing(tensor);
+  }
+
   /** Whether one of the two calls writes memory that the other uses. */
   boolean conflictsWith(MemoryAccess other) {
     return overlap(written, other.written)

@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
-import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.Segment;
 import io.sparkcollectives.internal.transport.SharedLink;
@@ -19,9 +19,7 @@ abstract class Message {
     SEGMENTS,
     /** The socket reads or writes the tensor itself. The two ends choose this independently. */
     DIRECT,
-    /**
-     * The elements are copied into shared slots, where the receiver replaces them by the result.
-     */
+    /** The elements are copied into shared slots, where the receiver puts the result. */
     SLOTS,
     /** The elements stay in the sender's shared memory, and the receiver is told where. */
     ZERO_COPY
@@ -43,7 +41,7 @@ abstract class Message {
   @Nullable Mode mode;
 
   boolean headerDone;
-  private final boolean mayReplyInPlace;
+  private final boolean mayReply;
   private int segmentElements;
 
   /** The bytes of the current run that a direct message has yet to move. */
@@ -51,13 +49,13 @@ abstract class Message {
 
   private int windowElements;
 
-  /** {@code mayReplyInPlace} says that the next step only sends the reduced blocks back. */
-  Message(Request<?> request, int peer, boolean sending, Span[] blocks, boolean mayReplyInPlace) {
+  /** {@code mayReply} says that the next step only sends the reduced blocks back. */
+  Message(Request<?> request, int peer, boolean sending, Span[] blocks, boolean mayReply) {
     this.request = request;
     this.peer = request.queue.inGang(peer);
     this.type = request.phase().blocks().type();
     this.cursor = new BlockCursor(blocks);
-    this.mayReplyInPlace = mayReplyInPlace;
+    this.mayReply = mayReply;
     long group = request.queue.sequence.group();
     int sender = sending ? request.queue.self() : this.peer;
     this.header = new Header(group, sender, cursor.total * type.bytes(), request.phase().call());
@@ -86,7 +84,7 @@ abstract class Message {
   private int segmentIn(SharedLink shared) {
     long wanted =
         Math.min(request.segmentBytes(), Math.max(SMALL_SEGMENT_BYTES, header.payload() / 8));
-    return (int) Math.min(wanted, mayReplyInPlace ? shared.slotBytes() : shared.segmentBytes());
+    return (int) Math.min(wanted, mayReply ? shared.slotBytes() : shared.segmentBytes());
   }
 
   /** Linux sends pieces of just under 64 KiB, so a power of two would end in a nearly empty one. */
@@ -95,11 +93,9 @@ abstract class Message {
     return header.payload() > most ? most - most / 128 : most;
   }
 
-  /**
-   * Whether the receiver writes its result over the sender's data, which does the next step too.
-   */
+  /** Whether the receiver returns its result in the sender's memory, saving the next step. */
   boolean repliesInPlace() {
-    return mayReplyInPlace && link instanceof SharedLink;
+    return mayReply && link instanceof SharedLink;
   }
 
   /** Whether the blocks are outside the heap, and worth a system call each. */
@@ -156,12 +152,9 @@ abstract class Message {
     return cursor.remaining() * type.bytes() - arrived;
   }
 
-  RankActivity.PeerWait need(boolean reading) {
+  PeerWait need(boolean reading) {
     // Until the peer has opened the link, even a sender waits to hear from it.
-    return new RankActivity.PeerWait(
-        request.queue.channel(peer),
-        peer,
-        reading || link == null,
-        link == null ? 0 : link.bytesRead());
+    long read = link == null ? 0 : link.bytesRead();
+    return new PeerWait(request.queue.channel(peer), peer, reading || link == null, read);
   }
 }

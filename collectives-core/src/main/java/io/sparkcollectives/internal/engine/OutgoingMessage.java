@@ -37,11 +37,10 @@ final class OutgoingMessage extends Message {
     }
   }
 
-  OutgoingMessage(
-      Request<?> request, int peer, Step step, Span[] sources, boolean mayReplyInPlace) {
-    super(request, peer, true, sources, mayReplyInPlace);
+  OutgoingMessage(Request<?> request, int peer, Step step, Span[] sources, boolean mayReply) {
+    super(request, peer, true, sources, mayReply);
     this.step = step;
-    this.slots = mayReplyInPlace ? new Slots(sources) : null;
+    this.slots = mayReply ? new Slots(sources) : null;
   }
 
   @Override

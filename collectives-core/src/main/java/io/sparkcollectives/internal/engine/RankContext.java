@@ -23,7 +23,6 @@ public final class RankContext implements Rank, AutoCloseable {
   private final Settings settings;
   private final int cores;
   private final GangMember member;
-  private final CallLog callLog;
   private final Engine engine;
   private final Allocator allocator;
 
@@ -41,15 +40,14 @@ public final class RankContext implements Rank, AutoCloseable {
     this.settings = settings;
     this.cores = cores;
     this.member = new GangMember(identity, settings);
-    this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
-    this.engine = new Engine(member, callLog, settings);
+    this.engine = new Engine(member, settings);
     this.allocator = new Allocator(settings.get(CoreSettings.SHARED_FOLDER));
   }
 
   /** Returns when all ranks have joined. */
   public void join() {
     member.join(engine);
-    callLog.start();
+    engine.callLog.start();
   }
 
   @Override
@@ -97,7 +95,7 @@ public final class RankContext implements Rank, AutoCloseable {
 
   @Override
   public void trace(String track, String name, long since) {
-    callLog.trace(track, name, since);
+    engine.callLog.trace(track, name, since);
   }
 
   @Override
@@ -116,7 +114,7 @@ public final class RankContext implements Rank, AutoCloseable {
   }
 
   public CallLog callLog() {
-    return callLog;
+    return engine.callLog;
   }
 
   @Override
@@ -153,7 +151,7 @@ public final class RankContext implements Rank, AutoCloseable {
   /** Waits for pending calls, and for all ranks to return. No rank succeeds before that. */
   public void finish() {
     engine.drain();
-    member.finish(callLog.report(true));
+    member.finish(engine.callLog.report(true));
   }
 
   @Override

@@ -137,12 +137,12 @@ public final class Request<R> implements BooleanSupplier {
     if (known != null) {
       return known.rewound();
     }
-    boolean mayReplyInPlace =
+    boolean mayReply =
         phase.combiner() instanceof Arithmetic
             && phase.blocks().isInPlace()
             && phase.schedule().swapsBackAfter(index);
     ActiveStep step =
-        new ActiveStep(this, phase.schedule().steps().get(index), phase.blocks(), mayReplyInPlace);
+        new ActiveStep(this, phase.schedule().steps().get(index), phase.blocks(), mayReply);
     if (cachedSteps != null) {
       cachedSteps.addAll(Collections.nCopies(index - cachedSteps.size(), null));
       cachedSteps.add(step);
@@ -170,14 +170,8 @@ public final class Request<R> implements BooleanSupplier {
   }
 
   CollectiveException lost(Message message, IOException reason) {
-    return member.abort(
-        Failure.Kind.LOST,
-        failedHere()
-            + ": "
-            + member.peer(message.peer)
-            + " was lost: "
-            + reason.getMessage()
-            + ".");
+    String text = member.peer(message.peer) + " was lost: " + reason.getMessage() + ".";
+    return member.abort(Failure.Kind.LOST, failedHere() + ": " + text);
   }
 
   CollectiveException disagreement(Header expected, Optional<Header.Numbered> found) {

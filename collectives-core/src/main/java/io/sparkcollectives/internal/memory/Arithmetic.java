@@ -53,15 +53,15 @@ public enum Arithmetic implements Combiner {
       int atInto,
       int count,
       boolean alsoRight) {
-    ScratchArrays chunks = ScratchArrays.own();
+    ScratchArrays scratch = ScratchArrays.own();
     ElementType type = into.type();
-    Storage a = chunks.left(type);
-    Storage b = chunks.right(type);
+    Storage a = scratch.left(type);
+    Storage b = scratch.right(type);
     for (int done = 0, n; done < count; done += n) {
       n = Math.min(ScratchArrays.LENGTH, count - done);
       left.copyTo(atLeft + done, a, 0, n);
       right.copyTo(atRight + done, b, 0, n);
-      combineChunks(a, b, n, chunks);
+      combineChunks(a, b, n, scratch);
       if (alsoRight) {
         a.copyTo(0, right, atRight + done, n);
       }
@@ -69,20 +69,20 @@ public enum Arithmetic implements Combiner {
     }
   }
 
-  private void combineChunks(Storage a, Storage b, int n, ScratchArrays chunks) {
+  private void combineChunks(Storage a, Storage b, int n, ScratchArrays scratch) {
     switch (a.type()) {
       case INT8 -> ReductionLoops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
       case INT32 -> ReductionLoops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
       case INT64 -> ReductionLoops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
-      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
+      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, scratch);
       case FLOAT32 -> ReductionLoops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
       case FLOAT64 -> ReductionLoops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
     }
   }
 
-  private void combineHalves(Storage a, Storage b, int n, ScratchArrays chunks) {
-    float[] left = (float[]) chunks.left(ElementType.FLOAT32).array();
-    float[] right = (float[]) chunks.right(ElementType.FLOAT32).array();
+  private void combineHalves(Storage a, Storage b, int n, ScratchArrays scratch) {
+    float[] left = (float[]) scratch.left(ElementType.FLOAT32).array();
+    float[] right = (float[]) scratch.right(ElementType.FLOAT32).array();
     boolean float16 = a.type() == ElementType.FLOAT16;
     Kernels.BEST.widen(float16, (short[]) a.array(), left, n);
     Kernels.BEST.widen(float16, (short[]) b.array(), right, n);

@@ -23,7 +23,6 @@ import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.List;
 import java.util.function.BiFunction;
-import java.util.stream.Collectors;
 
 /** Every algorithm of every collective, and when AUTO takes it. */
 public final class AlgorithmTable {
@@ -131,15 +130,16 @@ public final class AlgorithmTable {
     }
     boolean exists =
         TABLE.stream().anyMatch(e -> e.collective() == collective && e.algorithm() == forced);
-    throw Checks.badArgument(
-        "%s cannot use %s, which %s. These serve: AUTO, %s.",
-        call,
-        forced,
-        exists ? "would reorder a reducer that is not commutative" : "is not one of its algorithms",
+    String why =
+        exists ? "would reorder a reducer that is not commutative" : "is not one of its algorithms";
+    List<String> names =
         TABLE.stream()
             .filter(entry -> serves(entry, collective, commutative))
             .map(entry -> entry.algorithm().name())
-            .collect(Collectors.joining(", ")));
+            .toList();
+    throw Checks.badArgument(
+        "%s cannot use %s, which %s. These serve: AUTO, %s.",
+        call, forced, why, String.join(", ", names));
   }
 
   private static boolean serves(Entry entry, Collective collective, boolean commutative) {

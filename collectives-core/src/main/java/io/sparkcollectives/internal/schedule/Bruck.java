@@ -47,13 +47,11 @@ final class Bruck {
 
   /** The blocks that {@code holder} forwards in the round for this bit of their distance. */
   private static int[] forwarded(int holder, int bit, int size) {
-    return IntStream.range(1, size)
-        .filter(distance -> (distance & bit) != 0)
-        .map(
-            distance -> {
-              int source = Math.floorMod(holder - distance % bit, size);
-              return source * size + (source + distance) % size;
-            })
-        .toArray();
+    IntStream.Builder blocks = IntStream.builder();
+    for (int distance = bit; distance < size; distance = (distance + 1) | bit) {
+      int source = Math.floorMod(holder - distance % bit, size);
+      blocks.add(source * size + (source + distance) % size);
+    }
+    return blocks.build().toArray();
   }
 }

@@ -24,13 +24,11 @@ final class Pairwise {
   }
 
   static Schedule gather(int rank, int size, int root) {
+    if (rank != root) {
+      return new Schedule(size, List.of(Step.send(root, rank)));
+    }
+    IntStream peers = IntStream.range(0, size).filter(peer -> peer != root);
     return new Schedule(
-        size,
-        rank != root
-            ? List.of(Step.send(root, rank))
-            : IntStream.range(0, size)
-                .filter(peer -> peer != root)
-                .mapToObj(peer -> Step.receive(peer, Merge.OVERWRITE, peer))
-                .toList());
+        size, peers.mapToObj(peer -> Step.receive(peer, Merge.OVERWRITE, peer)).toList());
   }
 }

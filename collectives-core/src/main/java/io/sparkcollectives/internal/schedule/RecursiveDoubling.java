@@ -31,13 +31,11 @@ final class RecursiveDoubling {
 
   static Schedule allGather(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
+    IntFunction<List<Step>> atCorner =
+        corner -> RecursiveHalving.halve(cube, corner, size, cube::cornerOf).reversed().steps();
+    int[] others = Schedule.around(cube.oddRank() + 1, size - 1, size);
     return new Schedule(
-        size,
-        cube.withPairs(
-            new int[] {cube.oddRank()},
-            Merge.OVERWRITE,
-            corner -> RecursiveHalving.halve(cube, corner, size, cube::cornerOf).reversed().steps(),
-            Schedule.around(cube.oddRank() + 1, size - 1, size)));
+        size, cube.withPairs(new int[] {cube.oddRank()}, Merge.OVERWRITE, atCorner, others));
   }
 
   /** The inclusive scan of Hillis and Steele (1986). */

@@ -17,13 +17,10 @@ final class RecursiveHalving {
 
   static Schedule reduceScatter(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
+    int[] all = Schedule.around(0, size, size);
+    IntFunction<List<Step>> atCorner = corner -> halve(cube, corner, size, cube::cornerOf).steps();
     return new Schedule(
-        size,
-        cube.withPairs(
-            Schedule.around(0, size, size),
-            Merge.ON_RIGHT,
-            corner -> halve(cube, corner, size, cube::cornerOf).steps(),
-            new int[] {cube.oddRank()}));
+        size, cube.withPairs(all, Merge.ON_RIGHT, atCorner, new int[] {cube.oddRank()}));
   }
 
   static Schedule reduce(int rank, int size, int root) {

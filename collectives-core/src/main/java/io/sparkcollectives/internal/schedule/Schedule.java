@@ -50,18 +50,14 @@ public record Schedule(int blocks, List<Step> steps, boolean concurrent) {
     return new Schedule(blocks, Stream.concat(steps.stream(), next.steps.stream()).toList());
   }
 
-  /**
-   * The reverse: a reduce becomes a broadcast, a gather a scatter, a reduceScatter an allGather.
-   */
+  /** Runs the steps backwards: a reduce becomes a broadcast, and a gather a scatter. */
   Schedule reversed() {
     List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());
     Collections.reverse(backwards);
     return new Schedule(blocks, backwards);
   }
 
-  /**
-   * Embeds this schedule in a larger group: maps each peer, and replaces each block by its parts.
-   */
+  /** Embeds this schedule in a larger group: maps each peer, and each block to its parts. */
   Schedule renumbered(int newBlocks, IntUnaryOperator peers, IntFunction<int[]> parts) {
     UnaryOperator<int[]> expand =
         numbers ->

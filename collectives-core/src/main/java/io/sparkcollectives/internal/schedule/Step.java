@@ -69,9 +69,7 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
         && locals.isEmpty();
   }
 
-  /**
-   * Whether the receive writes the blocks that the send reads. They overlap wholly or not at all.
-   */
+  /** Whether the receive writes the send's blocks. The two overlap wholly or not at all. */
   public boolean overwritesSend() {
     return send != null && receive != null && Arrays.equals(send.blocks(), receive.blocks());
   }

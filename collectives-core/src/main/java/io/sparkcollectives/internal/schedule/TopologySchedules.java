@@ -1,9 +1,8 @@
 package io.sparkcollectives.internal.schedule;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.Topology;
 import io.sparkcollectives.internal.schedule.Step.Merge;
+import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -41,13 +40,13 @@ public final class TopologySchedules {
 
   /** To keep rank order a partial result must grow outwards, so the nearest sender goes first. */
   private static List<Integer> senders(Topology topology, boolean commutative) {
+    Comparator<Integer> order =
+        Comparator.<Integer>comparingInt(topology::step)
+            .thenComparingInt(r -> commutative ? r : Math.abs(r - topology.successor(r)));
     return IntStream.range(0, topology.size())
-        .filter(rank -> rank != topology.root())
+        .filter(r -> r != topology.root())
         .boxed()
-        .sorted(
-            Comparator.<Integer>comparingInt(topology::step)
-                .thenComparingInt(
-                    rank -> commutative ? rank : Math.abs(rank - topology.successor(rank))))
+        .sorted(order)
         .toList();
   }
 
@@ -56,17 +55,13 @@ public final class TopologySchedules {
     int[] last = first.clone();
     for (int from : senders) {
       int to = topology.successor(from);
-      require(
-          last[from] + 1 == first[to] || last[to] + 1 == first[from],
-          "This topology would reorder a reducer that is not commutative: rank %d sends ranks %d to"
-              + " %d to rank %d, which holds ranks %d to %d. Those that serve join only neighbouring"
-              + " runs of ranks: a star, a chain or k-nomial tree with root 0, and reduce(data, op, root).",
-          from,
-          first[from],
-          last[from],
-          to,
-          first[to],
-          last[to]);
+      if (last[from] + 1 != first[to] && last[to] + 1 != first[from]) {
+        throw Checks.badArgument(
+            "This topology would reorder a reducer that is not commutative: rank %d sends ranks %d"
+                + " to %d to rank %d, which holds ranks %d to %d. Those that serve join only neighbouring"
+                + " runs of ranks: a star, a chain or k-nomial tree with root 0, and reduce(data, op, root).",
+            from, first[from], last[from], to, first[to], last[to]);
+      }
       first[to] = Math.min(first[to], first[from]);
       last[to] = Math.max(last[to], last[from]);
     }

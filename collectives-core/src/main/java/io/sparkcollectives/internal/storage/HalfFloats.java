@@ -57,9 +57,7 @@ public final class HalfFloats {
     return oddNeighbour(nearest, side);
   }
 
-  /**
-   * Rounds to odd. {@code side} is positive if the exact value is further from zero than the float.
-   */
+  /** {@code side} is positive if the exact value is further from zero than {@code nearest}. */
   private static float oddNeighbour(float nearest, int side) {
     int bits = Float.floatToRawIntBits(nearest);
     return Float.intBitsToFloat((bits & 1) == 1 ? bits : bits + Integer.signum(side));

@@ -106,7 +106,8 @@ public final class ThreadGang<R> implements Supervisor {
         .map(
             file ->
                 () ->
-                    TraceFile.write("" + file, () -> Files.newOutputStream(file), peers, reports));
+                    TraceFile.write(
+                        file.toString(), () -> Files.newOutputStream(file), peers, reports));
   }
 
   /** Creates the trace folder early, so that a bad one is found before the gang runs. */

@@ -61,7 +61,8 @@ public final class Dialer {
           try {
             return connect(new InetSocketAddress(address, port), handshake, checkAbandoned);
           } catch (IOException e) {
-            tried.put(Addresses.describe(address.getHostAddress(), port), "" + e.getMessage());
+            tried.put(
+                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
           }
         }
       } catch (UnknownHostException e) {

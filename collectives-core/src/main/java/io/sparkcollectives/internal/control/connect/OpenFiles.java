@@ -9,8 +9,12 @@ import java.util.regex.Pattern;
 
 /** Explains an error that comes from the system's limit on open files. */
 public final class OpenFiles {
-  /** The limit, as text. It is read early, because reading it takes a file descriptor too. */
-  private static final String LIMIT = readLimit();
+  /** Built early, because reading the limit takes a file descriptor too. */
+  private static final String REMEDY =
+      "Its process has reached the limit on open files"
+          + readLimit()
+          + ". Each communicator keeps a connection for each pair of ranks that talk, until"
+          + " the gang ends: call split once and reuse its result, or raise ulimit -n.";
 
   private OpenFiles() {}
 
@@ -18,13 +22,8 @@ public final class OpenFiles {
   static void prepare() {}
 
   public static Optional<String> remedy(IOException error) {
-    return String.valueOf(error.getMessage()).contains("Too many open files")
-        ? Optional.of(
-            "Its process has reached the limit on open files"
-                + LIMIT
-                + ". Each communicator keeps a connection for each pair of ranks that talk, until"
-                + " the gang ends: call split once and reuse its result, or raise ulimit -n.")
-        : Optional.empty();
+    boolean atLimit = String.valueOf(error.getMessage()).contains("Too many open files");
+    return atLimit ? Optional.of(REMEDY) : Optional.empty();
   }
 
   private static String readLimit() {

@@ -3,7 +3,6 @@ package io.sparkcollectives.internal.control.diagnosis;
 import io.sparkcollectives.internal.control.protocol.ChannelId;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
-import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import java.util.Arrays;
@@ -122,12 +121,9 @@ public final class StallDetector {
   }
 
   private static long written(RankStatus rank, ChannelId channel) {
-    Stall stall = rank.activity().stall();
-    return stall == null
-        ? 0
-        : Stream.of(stall.written())
-            .filter(each -> each.channel().equals(channel))
-            .mapToLong(RankActivity.BytesWritten::bytes)
-            .sum();
+    return Stream.ofNullable(rank.activity().stall())
+        .flatMap(stall -> Stream.of(stall.written()))
+        .mapToLong(each -> each.channel().equals(channel) ? each.bytes() : 0)
+        .sum();
   }
 }

@@ -25,12 +25,10 @@ final class GangRegistry {
   /** Gangs that have held some slots this long, with no rank arriving, block each other. */
   private static final long SLOT_DEADLOCK_MILLIS = 2000;
 
-  private static final byte[] START_AGAIN =
-      ControlChannel.encode(
-          new Verdict(
-              Failure.of(
-                  Failure.Kind.RESTART,
-                  "A rank was launched again on its own; the whole gang must run again.")));
+  private static final Failure START_AGAIN =
+      Failure.of(
+          Failure.Kind.RESTART,
+          "A rank was launched again on its own; the whole gang must run again.");
 
   private final Supervisor supervisor;
   private final Consumer<LongConsumer> later;
@@ -94,7 +92,7 @@ final class GangRegistry {
     } else if (verdict != null && verdict.failure() != null) {
       connection.sendVerdict(ControlChannel.encode(verdict), now);
     } else if (now >= connection.dismissAt) {
-      connection.sendVerdict(START_AGAIN, now);
+      connection.sendVerdict(ControlChannel.encode(new Verdict(START_AGAIN)), now);
     }
   }
 

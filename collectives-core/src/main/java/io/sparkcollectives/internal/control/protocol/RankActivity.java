@@ -29,9 +29,7 @@ public record RankActivity(CallCount[] callCounts, Entry[] recent, @Nullable Sta
   public record Entry(Sequence sequence, long number, long fingerprint, String text)
       implements Serializable {}
 
-  /**
-   * A stalled rank's waits. {@code blocked} says that its own thread waits and can make no call.
-   */
+  /** A stalled rank's waits. If {@code blocked}, its own thread waits and can make no call. */
   public record Stall(boolean blocked, PeerWait[] needs, BytesWritten[] written)
       implements Serializable {}
 

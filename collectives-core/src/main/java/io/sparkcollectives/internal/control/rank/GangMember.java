@@ -24,6 +24,7 @@ import io.sparkcollectives.internal.transport.TcpLink;
 import io.sparkcollectives.spi.Settings;
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -66,9 +67,8 @@ public final class GangMember implements Closeable {
     IOException listenError = null;
     try {
       address = Addresses.advertised(settings, identity.host());
-      listener =
-          Listener.open(
-              Addresses.bound(settings, address), settings.get(CoreSettings.PORTS), incoming);
+      InetAddress bound = Addresses.bound(settings, address);
+      listener = Listener.open(bound, settings.get(CoreSettings.PORTS), incoming);
       port = listener.port();
     } catch (IOException e) {
       listenError = e;
@@ -78,15 +78,11 @@ public final class GangMember implements Closeable {
         new Peer(identity.rank(), identity.host(), host, identity.executor(), address, port);
     heartbeat.start(control, new ControlMessage.Join(self, identity.spec()), source);
     if (listenError != null) {
-      throw abort(
-          Failure.Kind.FATAL,
-          identity + " has no address to listen on: " + listenError.getMessage() + ".");
+      throw fatal(" has no address to listen on: " + listenError.getMessage() + ".");
     }
     peers = heartbeat.awaitRoster();
-    sharedFolder =
-        settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO
-            ? settings.get(CoreSettings.SHARED_FOLDER)
-            : null;
+    boolean mayShare = settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO;
+    sharedFolder = mayShare ? settings.get(CoreSettings.SHARED_FOLDER) : null;
     ranksOnHost = Stream.of(peers).filter(this::isOnThisHost).count();
     coreForEachRank = ranksOnHost <= Runtime.getRuntime().availableProcessors();
     // Large segments are fastest, but every pair on a host may need a link.
@@ -100,7 +96,7 @@ public final class GangMember implements Closeable {
       return dialer.dial(token.host(), token.port(), id, Offer.NONE, this::checkAlive).stream();
     } catch (IOException e) {
       String remedy = OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'.");
-      throw abort(Failure.Kind.FATAL, identity + NO_DRIVER + e.getMessage() + ". " + remedy);
+      throw fatal(NO_DRIVER + e.getMessage() + ". " + remedy);
     }
   }
 
@@ -142,16 +138,15 @@ public final class GangMember implements Closeable {
             ? SharedFile.create(sharedFolder, bytes, SharedFile.SPARE_BYTES)
             : null) {
       Offer offer = shared == null ? Offer.NONE : shared.offer();
-      Dialer.Connection answered =
+      Dialer.Connection connection =
           dialer.dial(peer.address(), peer.port(), channel, offer, this::checkAlive);
-      return answered.sharing()
-          ? new SharedLink(answered.stream().channel(), requireNonNull(shared).map(), true)
-          : new TcpLink(answered.stream());
+      return connection.sharing()
+          ? new SharedLink(connection.stream().channel(), requireNonNull(shared).map(), true)
+          : new TcpLink(connection.stream());
     } catch (IOException e) {
       Optional<String> limit = OpenFiles.remedy(e);
       if (limit.isPresent()) {
-        throw abort(
-            Failure.Kind.FATAL, identity + " cannot connect to " + peer + ". " + limit.get());
+        throw fatal(" cannot connect to " + peer + ". " + limit.get());
       }
       String text =
           "%s cannot reach %s: %s.".formatted(identity, peer, e.getMessage())
@@ -178,7 +173,7 @@ public final class GangMember implements Closeable {
       throw fail(heartbeat.cancellation()).toException(null);
     }
     if (Thread.currentThread().isInterrupted()) {
-      throw abort(Failure.Kind.FATAL, identity + " was interrupted.");
+      throw fatal(" was interrupted.");
     }
   }
 
@@ -191,6 +186,10 @@ public final class GangMember implements Closeable {
 
   public CollectiveException abort(Failure.Kind kind, String text) {
     return fail(Failure.of(kind, text)).toException(null);
+  }
+
+  private CollectiveException fatal(String whatHappened) {
+    return abort(Failure.Kind.FATAL, identity + whatHappened);
   }
 
   /** The closing handshake: returns when every rank has returned, having made the same calls. */

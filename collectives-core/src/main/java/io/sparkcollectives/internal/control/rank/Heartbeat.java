@@ -99,7 +99,7 @@ final class Heartbeat {
   /** Reports a failure, waits for the verdict, and returns the gang's first failure. */
   Failure report(Failure failure) {
     if (thread != null && verdict == null) {
-      post(new ControlMessage.Fail(failure, snapshot(false)));
+      reportSoon(failure);
       // The driver may need a whole heartbeatTimeout to tell a lost peer from a firewalled one.
       boolean slow = failure.kind() == Failure.Kind.UNREACHABLE;
       await(() -> false, VERDICT_LIMIT.plusMillis(slow ? identity.spec().heartbeatMillis() : 0));
@@ -193,20 +193,21 @@ final class Heartbeat {
   }
 
   private void serve(ControlChannel channel) {
-    boolean stopped = false;
-    try (channel;
-        Selector own = Selector.open()) {
-      selector = own;
-      exchangeMessages(channel, own);
-      stopped = true;
-      stopOwnerIfFailed();
-      sendLastLines(channel);
-    } catch (IOException | RuntimeException | Error e) {
-      String text = identity + " lost its connection to the driver: " + e.getMessage() + ".";
-      setVerdict(Failure.of(Failure.Kind.LOST, text));
-      if (!stopped) {
-        stopOwnerIfFailed();
+    try (channel) {
+      try (Selector own = Selector.open()) {
+        selector = own;
+        exchangeMessages(channel, own);
+      } catch (IOException | RuntimeException | Error e) {
+        channel.close();
+        String text = identity + " lost its connection to the driver: " + e.getMessage() + ".";
+        setVerdict(Failure.of(Failure.Kind.LOST, text));
       }
+      if (failure() != null) {
+        stopOwner();
+      }
+      sendLastLines(channel);
+    } catch (IOException ignored) {
+      // The connection is gone, and the rank has its verdict.
     }
   }
 
@@ -278,10 +279,7 @@ final class Heartbeat {
   }
 
   /** Interrupts a failed gang's rank that blocks in its own code, and so keeps its slot. */
-  private synchronized void stopOwnerIfFailed() {
-    if (failure() == null) {
-      return;
-    }
+  private synchronized void stopOwner() {
     long started = System.nanoTime();
     try {
       while (!closed && System.nanoTime() - started < STOP_GRACE.toNanos()) {
