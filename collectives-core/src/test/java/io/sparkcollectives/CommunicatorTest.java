@@ -290,7 +290,7 @@ class CommunicatorTest {
   void badSettingsListTheValidOnes() {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> LocalGroup.of(1).option("timout", "1s"))
-        .withMessageContainingAll("'timout'", "timeout, startTimeout");
+        .withMessageContainingAll("'timout'", "startTimeout, timeout");
     assertThatIllegalArgumentException()
         .isThrownBy(() -> LocalGroup.of(1).option("transport", "udp"))
         .withMessageContainingAll("'udp'", "auto, tcp");

@@ -54,7 +54,7 @@ public record Setting<T>(
         });
   }
 
-  /** A size beyond the largest long counts as that. */
+  /** A size beyond the largest long counts as Long.MAX_VALUE. */
   private static long bytes(Matcher size) {
     int shift = size.group(2) == null ? 0 : 10 * (1 + "kmgtp".indexOf(size.group(2)));
     long number = Long.parseLong(size.group(1));
@@ -110,6 +110,7 @@ public record Setting<T>(
         };
     long millis =
         (long) Math.ceil(Double.parseDouble(match.group(1)) * unit.toMicros(1) / 1000 - 1e-9);
-    return Optional.of(Duration.ofMillis(Math.min(millis, LONGEST_MILLIS))).filter(d -> millis > 0);
+    Duration time = Duration.ofMillis(Math.min(millis, LONGEST_MILLIS));
+    return millis > 0 ? Optional.of(time) : Optional.empty();
   }
 }

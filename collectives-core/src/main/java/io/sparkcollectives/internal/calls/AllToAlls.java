@@ -125,7 +125,6 @@ record AllToAlls(CallPlanner planner) {
     for (int from = 0; from < planner.size(); from++) {
       int sent = counts[from * planner.size() + planner.rank()];
       int expected = requireNonNull(arriving.find(from)).count();
-
       if (sent != expected) {
         throw Checks.badArgument(
             "Rank %d sends %d values here, but receiveCounts expects %d.", from, sent, expected);

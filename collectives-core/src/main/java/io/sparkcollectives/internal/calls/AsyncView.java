@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
  */
 record AsyncView(GroupCommunicator blocking, CallPlanner planner, boolean plugged)
     implements AsyncCommunicator {
-  private <R> CompletableFuture<R> start(CallPlan<R> work) {
-    return planner.engine().start(planner.request(work));
+  private <R> CompletableFuture<R> start(CallPlan<R> plan) {
+    return planner.engine().start(planner.request(plan));
   }
 
   private CallPlanner builtIn() {

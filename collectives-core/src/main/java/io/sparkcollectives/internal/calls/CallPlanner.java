@@ -53,13 +53,13 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
   }
 
   /** A request that runs once, in the group's queue of collectives. */
-  <R> Request<R> request(CallPlan<R> work) {
-    return new Request<>(engine(), group.collectives, work, false);
+  <R> Request<R> request(CallPlan<R> plan) {
+    return new Request<>(engine(), group.collectives, plan, false);
   }
 
   /** A request that can run any number of times. The plan must have one phase. */
-  <R> Request<R> reusableRequest(CallPlan<R> work) {
-    return new Request<>(engine(), group.collectives, work, true);
+  <R> Request<R> reusableRequest(CallPlan<R> plan) {
+    return new Request<>(engine(), group.collectives, plan, true);
   }
 
   CallPlanner labelled(CallKind outer) {
@@ -70,19 +70,19 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
     return new CallPlanner(group, Algorithm.AUTO, label);
   }
 
-  Call call(CallKind operation) {
-    return Call.of(label == null ? operation : label).using(algorithm);
+  Call call(CallKind kind) {
+    return Call.of(label == null ? kind : label).using(algorithm);
   }
 
   /** Describes a call in which all ranks have a tensor of this type and shape. */
-  Call call(CallKind operation, Tensor data) {
-    return call(operation)
+  Call call(CallKind kind, Tensor data) {
+    return call(kind)
         .values(Checks.present(data, "data").elementType(), data.size())
         .agreeingOn(Fingerprint.of(data.shape()));
   }
 
   AlgorithmTable.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
-    String name = call.operation().label();
+    String name = call.kind().label();
     return AlgorithmTable.select(
         name, collective, algorithm, size(), bytes, group.sharesMemory, commutative);
   }

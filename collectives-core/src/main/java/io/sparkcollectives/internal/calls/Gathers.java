@@ -26,8 +26,8 @@ record Gathers(CallPlanner planner) {
   CallPlan<Tensor> allGather(Tensor mine, @Nullable Tensor out) {
     Call call = planner.call(CallKind.ALL_GATHER, mine);
     Tensor result = CallPlanner.output(out, mine, (long) Tensors.rows(mine) * planner.size());
-    return join(
-        call, mine, result, BlockLayout.even(planner.size(), planner.size()), (int) mine.size());
+    BlockLayout oneEach = BlockLayout.even(planner.size(), planner.size());
+    return join(call, mine, result, oneEach, (int) mine.size());
   }
 
   CallPlan<Tensor> allGatherV(Tensor mine, int[] counts, Tensor out) {

@@ -85,8 +85,8 @@ public class GroupCommunicator implements Rank.Backend {
     return new GroupCommunicator(other);
   }
 
-  private <R> R run(CallPlan<R> work) {
-    return planner.engine().run(planner.request(work));
+  private <R> R run(CallPlan<R> plan) {
+    return planner.engine().run(planner.request(plan));
   }
 
   @Override

@@ -58,12 +58,12 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
     Schedule tree =
         planner.group().schedule(planner.select(call, Collective.REDUCE, 0, false), 0, false);
     // Merging a copy leaves the caller's value alone, and finds a value that Kryo refuses.
-    CallPlan<T> work =
+    CallPlan<T> plan =
         encoded(value, bytes -> labelled.unforced().agree(call).map(agreed -> decode(bytes)));
     for (Step step : tree.steps()) {
-      work = work.then(held -> mergeStep(call, step, held, merger));
+      plan = plan.then(held -> mergeStep(call, step, held, merger));
     }
-    return work.then(
+    return plan.then(
             merged ->
                 new Scatters(labelled).broadcastAny(planner.rank() == 0 ? encode(merged) : null, 0))
         .map(this::decode);
@@ -90,16 +90,16 @@ record ObjectCalls(CallPlanner planner, boolean blocking) {
     return planner.transfer(call, peer, sending, Span.of(tensor), tensor);
   }
 
-  private <R> CallPlan<R> encoded(@Nullable Object value, Function<Tensor, CallPlan<R>> plan) {
+  private <R> CallPlan<R> encoded(@Nullable Object value, Function<Tensor, CallPlan<R>> planning) {
     // Planning for no bytes checks the other arguments before any wait, and describes the call.
-    Call call = ((CallPlan.Unfinished<R>) plan.apply(Tensor.of(new byte[0]))).call();
+    Call call = ((CallPlan.Unfinished<R>) planning.apply(Tensor.of(new byte[0]))).call();
     MemoryAccess access =
         value instanceof Tensor tensor ? MemoryAccess.reading(tensor) : MemoryAccess.NONE;
     if (!blocking) {
-      return new CallPlan.Start<>(call, access, () -> plan.apply(encode(value)));
+      return new CallPlan.Start<>(call, access, () -> planning.apply(encode(value)));
     }
     planner.awaitTurn(access);
-    return plan.apply(encode(value));
+    return planning.apply(encode(value));
   }
 
   private Tensor encode(@Nullable Object value) {

@@ -24,8 +24,8 @@ public final class PlannedCalls {
     return repeatable(new AllToAlls(planner).allToAllV(data, sendCounts, out, receiveCounts));
   }
 
-  private Runnable repeatable(CallPlan<Tensor> work) {
-    Request<Tensor> request = planner.reusableRequest(work);
+  private Runnable repeatable(CallPlan<Tensor> plan) {
+    Request<Tensor> request = planner.reusableRequest(plan);
     return () -> planner.engine().run(request);
   }
 }

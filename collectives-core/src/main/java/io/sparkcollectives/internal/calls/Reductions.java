@@ -121,8 +121,8 @@ record Reductions(CallPlanner planner) {
     return MeanEncoding.of(op, data.elementType(), planner.size());
   }
 
-  private Call call(CallKind operation, Tensor data, ReduceOp op) {
-    return planner.call(operation, data).reducing(Checks.present(op, "op"));
+  private Call call(CallKind kind, Tensor data, ReduceOp op) {
+    return planner.call(kind, data).reducing(Checks.present(op, "op"));
   }
 
   private static Combiner combiner(Tensor data, ReduceOp op) {

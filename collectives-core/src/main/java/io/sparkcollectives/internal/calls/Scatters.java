@@ -64,10 +64,10 @@ record Scatters(CallPlanner planner) {
       CallPlanner.checkApart(
           Span.of(out), Span.of(whole), Span.of(whole.slice(rows.start(root), rows.end(root))));
     }
-    CallPlan<Tensor> work =
+    CallPlan<Tensor> plan =
         broadcastShape(call, data).then(shapeHeader -> scatterBlocks(call, shapeHeader, data, out));
     List<Span> read = planner.rank() == root ? List.of(Span.of(requireNonNull(data))) : List.of();
-    return work.on(new MemoryAccess(read, out == null ? List.of() : List.of(Span.of(out))));
+    return plan.on(new MemoryAccess(read, out == null ? List.of() : List.of(Span.of(out))));
   }
 
   private CallPlan<Tensor> scatterBlocks(

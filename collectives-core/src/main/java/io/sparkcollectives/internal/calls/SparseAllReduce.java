@@ -126,7 +126,6 @@ final class SparseAllReduce {
   private Entries reduce(List<Entries> parts) {
     int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
     MeanEncoding encoding = MeanEncoding.of(op, type, parts.size());
-
     Span result = spread(parts.get(0), union);
     Span total = encoded(encoding, result);
     for (Entries part : parts.subList(1, parts.size())) {

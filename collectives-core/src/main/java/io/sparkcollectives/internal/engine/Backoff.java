@@ -63,7 +63,6 @@ final class Backoff {
   }
 
   private static void move() {
-
     if (MOVES_TO_SKIP.getAndUpdate(left -> Math.max(0, left - 1)) == 0 && Affinity.LINUX != null) {
       Affinity.LINUX.leaveCore();
     }

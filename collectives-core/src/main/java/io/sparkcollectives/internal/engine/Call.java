@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param detail a hash of whatever else must agree: shapes, counts, a topology
  */
 public record Call(
-    CallKind operation,
+    CallKind kind,
     Algorithm algorithm,
     @Nullable ElementType type,
     String reducer,
@@ -21,16 +21,16 @@ public record Call(
     long length,
     long detail) {
 
-  public static Call of(CallKind operation) {
-    return new Call(operation, Algorithm.AUTO, null, "", -1, -1, 0);
+  public static Call of(CallKind kind) {
+    return new Call(kind, Algorithm.AUTO, null, "", -1, -1, 0);
   }
 
   public Call using(Algorithm forced) {
-    return new Call(operation, forced, type, reducer, root, length, detail);
+    return new Call(kind, forced, type, reducer, root, length, detail);
   }
 
   public Call values(ElementType elementType, long count) {
-    return new Call(operation, algorithm, elementType, reducer, root, count, detail);
+    return new Call(kind, algorithm, elementType, reducer, root, count, detail);
   }
 
   public Call reducing(ReduceOp op) {
@@ -38,24 +38,20 @@ public record Call(
         Fingerprint.mix(
             Fingerprint.of(op.name()),
             (op.isCommutative() ? 1 : 0) + (op.reducer().isPresent() ? 2 : 0));
-    return new Call(
-        operation, algorithm, type, op.name(), root, length, Fingerprint.mix(detail, hash));
+    return new Call(kind, algorithm, type, op.name(), root, length, Fingerprint.mix(detail, hash));
   }
 
   public Call rootedAt(int rank) {
-    return new Call(operation, algorithm, type, reducer, rank, length, detail);
+    return new Call(kind, algorithm, type, reducer, rank, length, detail);
   }
 
   public Call agreeingOn(long hash) {
-    return new Call(
-        operation, algorithm, type, reducer, root, length, Fingerprint.mix(detail, hash));
+    return new Call(kind, algorithm, type, reducer, root, length, Fingerprint.mix(detail, hash));
   }
 
   /** The ordinals of the kind, the algorithm and the element type, packed into one word. */
   long codes() {
-    return operation.ordinal()
-        | algorithm.ordinal() << 8
-        | (type == null ? 0xFF : type.ordinal()) << 16;
+    return kind.ordinal() | algorithm.ordinal() << 8 | (type == null ? 0xFF : type.ordinal()) << 16;
   }
 
   long fingerprint() {

@@ -21,7 +21,6 @@ final class CallFuture<R> extends CompletableFuture<R> implements Callbacks.Comp
   /** {@code value} supplies the result, once all requests have succeeded. */
   CallFuture(Engine engine, List<Request<?>> requests, Supplier<@Nullable R> value) {
     this.engine = engine;
-
     this.requests = requests;
     this.value = value;
     this.unsettled = requests.size();

@@ -28,9 +28,8 @@ public final class CallQueue {
   /** The unfinished requests. Only the thread that drives the engine touches them. */
   final Queue<Request<?>> requests = new ArrayDeque<>();
 
-  /** The number of calls so far; {@code digest} is their hash. The call log guards both. */
+  // The number of calls so far, and their hash. The call log guards both.
   long count;
-
   long digest;
 
   CallQueue(Engine engine, RankActivity.Sequence sequence, boolean sending, int[] members) {
@@ -85,7 +84,7 @@ public final class CallQueue {
 
   /** Names a call, such as "allReduce #12", as this rank ({@code here}) or its peer would. */
   String name(Call call, long number, boolean here) {
-    String name = call.operation().label() + " #" + number;
+    String name = call.kind().label() + " #" + number;
     if (!sequence.isCollective()) {
       return sending == here
           ? "send #" + number + " to rank " + sequence.to()

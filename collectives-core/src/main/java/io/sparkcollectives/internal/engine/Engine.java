@@ -61,7 +61,6 @@ public final class Engine implements RankActivity.Source {
 
   Engine(GangMember member, Settings settings) {
     this.member = member;
-
     this.callbacks = new Callbacks("callbacks-" + member.identity().rank());
     this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
     this.segmentBytes = settings.get(CoreSettings.SEGMENT_BYTES);

@@ -56,10 +56,10 @@ record Header(long group, int sender, long payload, Call call) {
   /** Parses a header for an error message; empty if the bytes are no header at all. */
   static Optional<Numbered> read(ByteBuffer bytes, int at) {
     ByteBuffer in = bytes.slice(at, BYTES).order(bytes.order());
-    int operation = in.get(40) & 0xFF;
+    int kind = in.get(40) & 0xFF;
     int algorithm = in.get(41) & 0xFF;
     int type = in.get(42) & 0xFF;
-    if (operation >= CallKind.values().length
+    if (kind >= CallKind.values().length
         || algorithm >= Algorithm.values().length
         || (type != 0xFF && type >= ElementType.values().length)) {
       return Optional.empty();
@@ -68,7 +68,7 @@ record Header(long group, int sender, long payload, Call call) {
     in.get(NAME_AT, name);
     Call call =
         new Call(
-            CallKind.values()[operation],
+            CallKind.values()[kind],
             Algorithm.values()[algorithm],
             type == 0xFF ? null : ElementType.values()[type],
             new String(name, StandardCharsets.US_ASCII).replaceAll("\\p{Cntrl}", ""),

@@ -48,7 +48,6 @@ final class ProgressLoop {
   ProgressLoop(GangMember member, CallLog callLog, Consumer<Request<?>> onSettled) {
     this.member = member;
     this.callLog = callLog;
-
     this.timeoutNanos = member.timeoutNanos();
     this.onSettled = onSettled;
     this.selector = Unchecked.call(Selector::open);

@@ -60,7 +60,7 @@ public final class Request<R> implements BooleanSupplier {
 
   private volatile boolean settled;
   private @Nullable Failure failure;
-  private CallPlan<R> work;
+  private CallPlan<R> plan;
   private int stepIndex;
 
   public Request(Engine engine, CallQueue queue, CallPlan<R> first, boolean reusable) {
@@ -71,21 +71,21 @@ public final class Request<R> implements BooleanSupplier {
     this.call = ((CallPlan.Unfinished<R>) first).call();
     this.access = first instanceof CallPlan.Start<R> start ? start.access() : MemoryAccess.NONE;
     this.first = first;
-    this.work = first;
+    this.plan = first;
     this.cachedSteps = reusable ? new ArrayList<>() : null;
   }
 
   /** Resets the request, and logs it as the queue's next call. */
   void begin() {
     number = callLog.log(queue, call);
-    work = first;
+    plan = first;
     activeAt = 0;
     startedAt = 0;
     settled = false;
   }
 
   CallPlan.Phase<R> phase() {
-    return (CallPlan.Phase<R>) work;
+    return (CallPlan.Phase<R>) plan;
   }
 
   Combiner combiner() {
@@ -104,11 +104,11 @@ public final class Request<R> implements BooleanSupplier {
 
   /** Moves up to a segment each way per step; true once the call has its result. */
   boolean advance() {
-    while (work instanceof CallPlan.Unfinished<R> rest) {
+    while (plan instanceof CallPlan.Unfinished<R> rest) {
       if (!(rest instanceof CallPlan.Phase<R> phase)
           || (active.isEmpty() && stepIndex == phase.schedule().steps().size())) {
         stepIndex = 0;
-        work = rest.next().get();
+        plan = rest.next().get();
         continue;
       }
       if (active.isEmpty()) {
@@ -210,6 +210,6 @@ public final class Request<R> implements BooleanSupplier {
     if (failure != null) {
       throw failure.toException(null);
     }
-    return ((CallPlan.Done<R>) work).result();
+    return ((CallPlan.Done<R>) plan).result();
   }
 }

@@ -16,7 +16,6 @@ public interface ObjectCodec {
   static ObjectCodec lazy(Supplier<ObjectCodec> factory) {
     Supplier<ObjectCodec> codec = Suppliers.memoize(factory::get)::get;
     return new ObjectCodec() {
-
       @Override
       public synchronized byte[] encode(@Nullable Object value) {
         return codec.get().encode(value);

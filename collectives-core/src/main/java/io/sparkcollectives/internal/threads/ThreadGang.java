@@ -71,7 +71,6 @@ public final class ThreadGang<R> implements Supervisor {
 
   public List<R> run() {
     Attempt attempt = new Attempt(new Random().nextLong(), 0, 0);
-
     InetAddress loopback = InetAddress.getLoopbackAddress();
     String host = loopback.getHostAddress();
     try (Coordinator coordinator =

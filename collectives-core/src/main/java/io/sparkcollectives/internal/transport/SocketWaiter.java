@@ -26,7 +26,7 @@ public final class SocketWaiter implements Closeable {
     this.limit = limit;
     this.checkAbandoned = checkAbandoned;
     try {
-      this.key = channel.register(selector, 0);
+      this.key = channel.configureBlocking(false).register(selector, 0);
     } catch (IOException e) {
       selector.close();
       throw e;

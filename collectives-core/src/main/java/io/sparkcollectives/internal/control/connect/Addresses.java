@@ -11,7 +11,6 @@ import java.util.Optional;
 
 /** Turns the address settings, which all hosts share, into this host's addresses. */
 public final class Addresses {
-
   private Addresses() {}
 
   /** The address that peers are told to dial. */

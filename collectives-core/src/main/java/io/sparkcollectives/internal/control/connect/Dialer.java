@@ -22,7 +22,6 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Collectors;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
@@ -61,26 +60,24 @@ public final class Dialer {
           try {
             return connect(new InetSocketAddress(address, port), handshake, checkAbandoned);
           } catch (IOException e) {
-            tried.put(
-                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
+            String name = Addresses.describe(address.getHostAddress(), port);
+            tried.put(name, name + " (" + e.getMessage() + ")");
           }
         }
       } catch (UnknownHostException e) {
-        tried.put(Addresses.describe(host, port), "unknown host");
+        tried.put(host, Addresses.describe(host, port) + " (unknown host)");
       }
       LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
       checkAbandoned.run();
     } while (System.nanoTime() - started < GRACE.toNanos());
-    throw new IOException(
-        tried.entrySet().stream()
-            .map(entry -> entry.getKey() + " (" + entry.getValue() + ")")
-            .collect(Collectors.joining(", ", "tried ", "")));
+    throw new IOException("tried " + String.join(", ", tried.values()));
   }
 
   private Connection connect(
       InetSocketAddress address, Handshake handshake, Runnable checkAbandoned) throws IOException {
     SocketChannel channel = SocketChannel.open();
-    try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
+    try (SocketWaiter waiter = new SocketWaiter(channel, connectLimit, checkAbandoned)) {
+      channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
       channel.connect(address);
       while (!channel.finishConnect()) {
         waiter.await(SelectionKey.OP_CONNECT);
@@ -104,11 +101,5 @@ public final class Dialer {
       Resources.closeQuietly(channel);
       throw e;
     }
-  }
-
-  private SocketWaiter waiter(SocketChannel channel, Runnable checkAbandoned) throws IOException {
-    channel.configureBlocking(false);
-    channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
-    return new SocketWaiter(channel, connectLimit, checkAbandoned);
   }
 }

@@ -91,7 +91,6 @@ final class GangState {
         && beat.activity() != null
         && !connection.hasReturned()) {
       connection.update(beat.activity(), now);
-
     } else if (message instanceof ControlMessage.Fail fail) {
       connection.update(fail.activity(), now);
       if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
