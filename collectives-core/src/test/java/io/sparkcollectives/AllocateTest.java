@@ -71,7 +71,7 @@ class AllocateTest {
         });
   }
 
-  /** The lengths need a part of a slot, all slots several times, and a loan in several turns. */
+  /** The lengths need part of a slot, all slots several times, and several zero-copy turns. */
   @ParameterizedTest
   @CsvSource({"2,1025", "2,300001", "2,2200003", "3,300001", "4,300001", "6,20001"})
   void theBitsDependOnNeitherMemoryNorTransport(int ranks, int length) {
@@ -134,7 +134,7 @@ class AllocateTest {
             });
   }
 
-  /** The file is closed while its loan waits, as if the peer were not allowed to open it. */
+  /** The file closes while its zero-copy message waits, as if the peer could not open it. */
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aLoanThatThePeerCannotMapIsCopied(boolean reducing) {
@@ -179,7 +179,7 @@ class AllocateTest {
     assertThat(kept).containsOnly(counting(length, 2));
   }
 
-  /** Mapped by owner and peer, all that the ranks allocate would be 4 GiB. */
+  /** If never freed, the tensors' mappings in owner and peer would take 4 GiB. */
   @Test
   void droppedTensorsAreFreedWhileTheGangRuns() throws IOException {
     long before = AllocatedTensors.mappedBytes().sum();

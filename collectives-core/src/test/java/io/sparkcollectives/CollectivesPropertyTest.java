@@ -59,7 +59,7 @@ class CollectivesPropertyTest {
           .toArray();
     }
 
-    /** Within a rank it may be allocated: on no rank, on all, on every other, or by chance. */
+    /** Allocates the tensor off the heap on no rank, on all, on every other, or at random. */
     Tensor placed(Tensor values) {
       Communicator comm = COMM.get();
       boolean allocated =

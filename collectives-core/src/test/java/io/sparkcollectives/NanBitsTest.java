@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Whichever NaNs meet in a reduction, the result has the bits of Java's own. */
 class NanBitsTest {
-  /** Longer than a chunk, and with a tail that no vector fills. */
+  /** A length beyond one scratch array, with a tail that no vector fills. */
   private static final int LENGTH = 2100 + 3;
 
   @ParameterizedTest

@@ -28,7 +28,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ObjectCallsTest {
   record Point(String name, List<Integer> path, Optional<Instant> seen) {}
 
-  /** Neither serializable nor with a constructor that Kryo could call. */
+  /** A class that is not serializable, and has no constructor that Kryo could call. */
   static final class Counts {
     final Map<String, Integer> byWord = new TreeMap<>(Comparator.reverseOrder());
 

@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class OverflowTest {
   private static final int LENGTH = 23;
 
-  /** Near both ends of the type's range. The floats have few digits, so that no sum is rounded. */
+  /** Values near both ends of the type's range, with so few digits that no sum is rounded. */
   private static Tensor values(ElementType type, int rank) {
     Random random = new Random(rank);
     if (type.isInteger()) {

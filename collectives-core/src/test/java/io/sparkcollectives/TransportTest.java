@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class TransportTest {
-  /** By their size, because other tests leave allocated tensors to the collector. */
+  /** Counts the links' mappings by size, because other tests leave allocated tensors mapped. */
   private static long sharedMappings() throws IOException {
     int link = SharedLink.memoryFor(256 << 10, Runtime.getRuntime().availableProcessors() < 2);
     return AllocatedTensors.mappedBytes()
@@ -78,7 +78,7 @@ class TransportTest {
         });
   }
 
-  /** The least of all calls, because the JDK's selector allocates when a rank goes to sleep. */
+  /** Measures the least of all calls, because the JDK's selector allocates when a rank sleeps. */
   @ParameterizedTest
   @CsvSource({"auto,2,2", "auto,5,2", "auto,3,1000000", "tcp,2,2", "tcp,2,1000000"})
   void aWarmAllReduceAllocatesNothing(String transport, int ranks, int length) {

@@ -120,7 +120,7 @@ class ScheduleProofTest {
     }
   }
 
-  /** The engine then runs two steps as one, which both ends must do. */
+  /** The engine runs such a pair of steps as one, so both partners must agree on it. */
   @ParameterizedTest
   @MethodSource("entries")
   void partnersAgreeOnWhichResultsReturnInPlace(AlgorithmTable.Entry entry) {
@@ -137,7 +137,7 @@ class ScheduleProofTest {
     }
   }
 
-  /** For each message to or from the peer. */
+  /** For each message to or from the peer, whether its result is swapped back in place. */
   private static List<Boolean> returning(Schedule schedule, int peer, boolean sending) {
     List<Boolean> repliesInPlace = new ArrayList<>();
     for (int i = 0; i < schedule.steps().size(); i++) {
@@ -249,7 +249,7 @@ class ScheduleProofTest {
         "the ranks build different expressions");
   }
 
-  /** As a fraction of n. */
+  /** The size of one block, as a fraction of the whole vector. */
   private static double blockSize(AlgorithmTable.Entry entry, Schedule schedule, int p) {
     return switch (entry.collective()) {
       case BARRIER -> 0;

@@ -101,7 +101,7 @@ class StrangersTest {
                         port,
                         challenge -> JavaObjects.write(new HashMap<>(Map.of("a".repeat(200), 1)))))
                 .isTrue();
-            // More than the listener keeps, and before the ranks have connected to each other.
+            // More sockets than the listener keeps, before the ranks have connected to each other.
             while (silent.size() < 1200) {
               silent.add(connect(port));
             }
