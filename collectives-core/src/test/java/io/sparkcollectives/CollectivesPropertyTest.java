@@ -59,7 +59,7 @@ class CollectivesPropertyTest {
           .toArray();
     }
 
-    /** Allocates the tensor off the heap on no rank, on all, on every other, or at random. */
+    /** Inside a gang, copies off the heap: on no rank, on all, on every other, or at random. */
     Tensor placed(Tensor values) {
       Communicator comm = COMM.get();
       boolean allocated =

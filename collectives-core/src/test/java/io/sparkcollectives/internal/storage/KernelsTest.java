@@ -34,7 +34,7 @@ class KernelsTest {
     assertThat(Kernels.BEST).hasSameClassAs(bits >= 256 ? vector : Kernels.PLAIN);
   }
 
-  /** Often enough for the JIT to compile the loops, which may then swap the operands. */
+  /** Repeats until the JIT has compiled the loops, which may then swap the operands. */
   @ParameterizedTest
   @ValueSource(ints = {67, 1001})
   void everyNanOfASumIsJavasOwn(int n) {
