@@ -6,6 +6,7 @@ package io.sparkcollectives;
  *
  * @hidden Public only for the library's other packages.
  */
+@SuppressWarnings("InvalidBlockTag") // Error Prone does not know the tag @hidden.
 public final class ScratchArrays {
   public static final int LENGTH = 2048;
   private static final ThreadLocal<ScratchArrays> PER_THREAD =

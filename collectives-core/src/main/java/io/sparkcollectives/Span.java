@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @hidden Public only for the library's other packages and modules.
  */
-@SuppressWarnings("InvalidBlockTag") // Error Prone does not know that a record may be hidden.
+@SuppressWarnings("InvalidBlockTag") // Error Prone does not know the tag @hidden.
 public record Span(Storage storage, int offset, int count) {
   public static Span allocate(ElementType type, int count) {
     return Storage.allocate(type, count).whole();

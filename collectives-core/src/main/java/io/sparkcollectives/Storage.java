@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @hidden Public only for the library's other packages and modules.
  */
+@SuppressWarnings("InvalidBlockTag") // Error Prone does not know the tag @hidden.
 public final class Storage {
   private final ElementType type;
   private final Buffer unbound;

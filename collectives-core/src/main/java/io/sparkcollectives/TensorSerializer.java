@@ -10,6 +10,7 @@ import com.esotericsoftware.kryo.io.Output;
  *
  * @hidden Public only because Kryo instantiates it.
  */
+@SuppressWarnings("InvalidBlockTag") // Error Prone does not know the tag @hidden.
 public final class TensorSerializer extends Serializer<Tensor> {
   private static final int CHUNK_ELEMENTS = 8192;
 
