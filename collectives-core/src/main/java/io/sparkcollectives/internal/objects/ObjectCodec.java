@@ -14,7 +14,7 @@ public interface ObjectCodec {
 
   /** A thread-safe codec that calls the factory on first use. */
   static ObjectCodec lazy(Supplier<ObjectCodec> factory) {
-    Supplier<ObjectCodec> codec = Suppliers.memoize(factory::get)::get;
+    var codec = Suppliers.<ObjectCodec>memoize(factory::get);
     return new ObjectCodec() {
       @Override
       public synchronized byte[] encode(@Nullable Object value) {
