@@ -1,22 +1,22 @@
 package io.sparkcollectives;
 
-import io.sparkcollectives.internal.memory.Terms;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The calls of a {@link Communicator}, returning at once while a background thread moves the data.
- * Until a call's future completes, its tensors and objects may be given to further calls, but must
- * otherwise be left alone. In-place and {@code ...Into} calls complete with the tensor that they
- * wrote. A failed future's cause is a {@link CollectiveException}, and a call cannot be cancelled.
+ * The calls of a {@link Communicator}, with the same arguments and results, but returning at once
+ * while a background thread moves the data. Until a call's future completes, its tensors and
+ * objects may be given to further calls, but must otherwise be left alone. In-place and {@code
+ * ...Into} calls complete with the tensor that they wrote. A failed future's cause is a {@link
+ * CollectiveException}, and a call cannot be cancelled.
  *
  * <p>Calls act in the order in which they were made, blocking or not. The collectives of one
  * communicator run one after the other. Any other two calls wait for each other only if one writes
  * elements that the other uses.
  *
- * <p>A callback may make calls and wait for other futures. One that takes longer than the setting
- * {@code timeout} with no call under way fails the gang.
+ * <p>A callback may make calls and wait for other futures. A callback that takes longer than the
+ * setting {@code timeout}, with no call under way, fails the gang.
  *
  * <p>Users do not implement this interface; later releases may add to it.
  */
@@ -70,58 +70,35 @@ public interface AsyncCommunicator {
 
   CompletableFuture<Void> batchSendRecv(List<Transfer> transfers);
 
-  default CompletableFuture<Communicator> split(int color, int key) {
-    throw lacking("split");
-  }
+  CompletableFuture<Communicator> split(int color, int key);
 
-  default CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out) {
-    throw lacking("allReduceInto");
-  }
+  CompletableFuture<Tensor> allReduceInto(Tensor data, ReduceOp op, Tensor out);
 
-  default CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op) {
-    throw lacking("allReduceSparse");
-  }
+  CompletableFuture<SparseTensor> allReduceSparse(SparseTensor data, ReduceOp op);
 
-  default CompletableFuture<Tensor> reduceScatterInto(
-      Tensor data, ReduceOp op, int[] counts, Tensor out) {
-    throw lacking("reduceScatterInto");
-  }
+  CompletableFuture<Tensor> reduceScatterInto(Tensor data, ReduceOp op, int[] counts, Tensor out);
 
-  default CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out) {
-    throw lacking("allGatherVInto");
-  }
+  CompletableFuture<Tensor> allGatherVInto(Tensor mine, int[] counts, Tensor out);
 
   /** Completes with {@code out} at the root, and with a tensor of no rows on the other ranks. */
-  default CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out) {
-    throw lacking("gatherInto");
-  }
+  CompletableFuture<Tensor> gatherInto(Tensor mine, int root, @Nullable Tensor out);
 
-  default CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out) {
-    throw lacking("scatterInto");
-  }
+  CompletableFuture<Tensor> scatterInto(@Nullable Tensor data, int root, Tensor out);
 
-  default <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root) {
-    throw lacking("broadcastObject");
-  }
+  <T> CompletableFuture<T> broadcastObject(@Nullable T value, int root);
 
-  default <T> CompletableFuture<List<T>> allGatherObjects(T value) {
-    throw lacking("allGatherObjects");
-  }
+  <T> CompletableFuture<List<T>> allGatherObjects(T value);
 
-  default <T> CompletableFuture<List<T>> gatherObjects(T value, int root) {
-    throw lacking("gatherObjects");
-  }
+  <T> CompletableFuture<List<T>> gatherObjects(T value, int root);
 
-  default <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger) {
-    throw lacking("allReduceObject");
-  }
+  <T> CompletableFuture<T> allReduceObject(T value, Communicator.Merger<T> merger);
 
   default CompletableFuture<Double> sum(double value) {
     return scalar(value, ReduceOp.SUM);
   }
 
   default CompletableFuture<Long> sum(long value) {
-    return allReduce(Terms.halves(value), ReduceOp.SUM).thenApply(Terms::exactSum);
+    return allReduce(ExactSum.split(value), ReduceOp.SUM).thenApply(ExactSum::join);
   }
 
   default CompletableFuture<Double> min(double value) {
@@ -150,11 +127,5 @@ public interface AsyncCommunicator {
 
   private CompletableFuture<Long> scalar(long value, ReduceOp op) {
     return allReduce(Tensor.of(new long[] {value}), op).thenApply(all -> all.toLongArray()[0]);
-  }
-
-  /** The library's view has every call. The defaults let a wrapper of the older ones compile. */
-  private UnsupportedOperationException lacking(String call) {
-    return new UnsupportedOperationException(
-        getClass().getName() + " does not implement " + call + ".");
   }
 }

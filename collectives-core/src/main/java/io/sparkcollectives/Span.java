@@ -1,12 +1,22 @@
 package io.sparkcollectives;
 
+import io.sparkcollectives.internal.storage.SharedFile;
 import io.sparkcollectives.internal.storage.SharedPlace;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Iterator;
 import java.util.Objects;
+import java.util.function.LongFunction;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** Consecutive elements of a tensor's memory. Only the core looks at the storage itself. */
+/**
+ * A range of consecutive elements in a {@link Storage}: the memory of a tensor, or a part of it.
+ *
+ * @hidden Public only for the library's other packages and modules.
+ */
+@SuppressWarnings("InvalidBlockTag") // Error Prone does not know the tag @hidden.
 public record Span(Storage storage, int offset, int count) {
   public static Span allocate(ElementType type, int count) {
     return Storage.allocate(type, count).whole();
@@ -17,14 +27,13 @@ public record Span(Storage storage, int offset, int count) {
     return Storage.view(type, bytes).whole();
   }
 
-  /** The memory of a tensor. */
   public static Span of(Tensor tensor) {
-    return tensor.span();
+    return tensor.span;
   }
 
   /** Compares a tensor's shape without copying it. */
   public static boolean hasShape(Tensor tensor, int[] shape) {
-    return tensor.hasShape(shape);
+    return Arrays.equals(tensor.shape, shape);
   }
 
   /** A tensor that views these elements; no shape means one dimension. */
@@ -37,6 +46,23 @@ public record Span(Storage storage, int offset, int count) {
     byte[] bytes = new byte[Math.toIntExact(bytes())];
     copyTo(view(type(), ByteBuffer.wrap(bytes)));
     return bytes;
+  }
+
+  /** The elements as {@link #toBytes} gives them, in arrays of up to {@code length} elements. */
+  public Iterator<byte[]> toChunks(int length) {
+    return LongStream.iterate(0, at -> at < count, at -> at + length)
+        .mapToObj(at -> slice((int) at, (int) Math.min(length, count - at)).toBytes())
+        .iterator();
+  }
+
+  /** Fills this span. {@code next} is told the missing bytes, and returns whole elements. */
+  public void fillFromChunks(LongFunction<byte[]> next) {
+    for (int done = 0; done < count; ) {
+      Span chunk =
+          view(type(), ByteBuffer.wrap(next.apply((long) (count - done) * type().bytes())));
+      chunk.copyTo(0, this, done, chunk.count);
+      done += chunk.count;
+    }
   }
 
   public ElementType type() {
@@ -52,9 +78,12 @@ public record Span(Storage storage, int offset, int count) {
     return new Span(storage, offset + from, length);
   }
 
-  /** Where other processes find the first element; null unless a running rank has shared it. */
+  /** Where other processes can map the first element; null unless a running rank shares it. */
   public @Nullable SharedPlace sharedPlace() {
-    return storage.placeOf(offset);
+    SharedFile file = storage.sharedFile();
+    return file != null && file.isOpen()
+        ? new SharedPlace(file, storage.offsetInFile(offset))
+        : null;
   }
 
   /** A typed buffer of just these elements. */
@@ -62,18 +91,22 @@ public record Span(Storage storage, int offset, int count) {
     return storage.buffer().slice(offset, count);
   }
 
-  /** Copies to the start of the target, converting if its type is another. */
+  /** Copies all elements to the start of the target, converting them to its type. */
   public void copyTo(Span target) {
     if (!isSame(target)) {
       copyTo(0, target, 0, count);
     }
   }
 
-  /** Copies some elements, converting if the target's type is another. */
+  /** Copies {@code length} elements, converting them to the target's type. */
   public void copyTo(int from, Span target, int to, int length) {
     Objects.checkFromIndexSize(from, length, count);
     Objects.checkFromIndexSize(to, length, target.count);
-    storage.convertTo(offset + from, target.storage, target.offset + to, length);
+    if (type() == target.type()) {
+      storage.copyTo(offset + from, target.storage, target.offset + to, length);
+    } else {
+      Conversions.convert(storage, offset + from, target.storage, target.offset + to, length);
+    }
   }
 
   public Span copyAs(ElementType type) {
@@ -82,12 +115,12 @@ public record Span(Storage storage, int offset, int count) {
     return copy;
   }
 
-  /** The Java array that it is a part of, if it is no view. */
+  /** The whole Java array behind this span, which must not be a view of bytes. */
   public Object array() {
     return storage.array();
   }
 
-  /** A Java array of exactly these elements; the storage's own where that is one. */
+  /** A Java array of exactly these elements. Copies only if the storage is not such an array. */
   public Object compactArray() {
     boolean whole = storage.isArray() && count == storage.buffer().capacity();
     return (whole ? storage : copyAs(type()).storage).array();

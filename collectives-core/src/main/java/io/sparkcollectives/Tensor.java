@@ -25,44 +25,35 @@ public final class Tensor implements Serializable {
   private static final long serialVersionUID = 1;
   private static final int PRINTED_ELEMENTS = 16;
 
-  private final transient Span span;
-  private final transient int[] shape;
+  final transient Span span;
+  final transient int[] shape;
 
   Tensor(Span span, int[] shape) {
     this.span = span;
     this.shape = shape;
   }
 
-  Span span() {
-    return span;
-  }
-
-  /** Whether the shape is that one. Unlike {@link #shape}, it allocates nothing. */
-  boolean hasShape(int[] other) {
-    return Arrays.equals(shape, other);
-  }
-
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(float[] values, int... shape) {
     return wrap(ElementType.FLOAT32, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(double[] values, int... shape) {
     return wrap(ElementType.FLOAT64, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(int[] values, int... shape) {
     return wrap(ElementType.INT32, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(long[] values, int... shape) {
     return wrap(ElementType.INT64, values, shape);
   }
 
-  /** Wraps the values; no shape means one dimension. */
+  /** Wraps the array without copying it. With no shape, the tensor has one dimension. */
   public static Tensor of(byte[] values, int... shape) {
     return wrap(ElementType.INT8, values, shape);
   }
@@ -76,6 +67,7 @@ public final class Tensor implements Serializable {
     return wrap(type, bits, shape);
   }
 
+  /** A new tensor of zeros on the heap. */
   public static Tensor zeros(ElementType type, int... shape) {
     int[] own = Checks.present(shape, "shape").clone();
     return new Tensor(Span.allocate(Checks.present(type, "type"), Shapes.size(own)), own);
@@ -91,6 +83,7 @@ public final class Tensor implements Serializable {
     return span.type();
   }
 
+  /** A copy of the dimensions, outermost first. */
   public int[] shape() {
     return shape.clone();
   }
@@ -113,12 +106,11 @@ public final class Tensor implements Serializable {
 
   /** A view of the rows from {@code from} up to but not including {@code to}, along axis 0. */
   public Tensor slice(int from, int to) {
-    require(
-        0 <= from && from <= to && to <= shape[0],
-        "Cannot slice rows %d to %d of a tensor with %d rows.",
-        from,
-        to,
-        shape[0]);
+    int rows = shape[0];
+    if (from < 0 || from > to || to > rows) {
+      throw Checks.badArgument(
+          "Cannot slice rows %d to %d of a tensor with %d rows.", from, to, rows);
+    }
     int row = Shapes.rowSize(shape);
     return new Tensor(span.slice(from * row, (to - from) * row), Shapes.withRows(shape, to - from));
   }
@@ -131,29 +123,29 @@ public final class Tensor implements Serializable {
     return new Tensor(span.copyAs(Checks.present(type, "type")), shape);
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public float[] toFloatArray() {
-    return (float[]) span.copyAs(ElementType.FLOAT32).storage().array();
+    return (float[]) span.copyAs(ElementType.FLOAT32).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public double[] toDoubleArray() {
-    return (double[]) span.copyAs(ElementType.FLOAT64).storage().array();
+    return (double[]) span.copyAs(ElementType.FLOAT64).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public int[] toIntArray() {
-    return (int[]) span.copyAs(ElementType.INT32).storage().array();
+    return (int[]) span.copyAs(ElementType.INT32).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public long[] toLongArray() {
-    return (long[]) span.copyAs(ElementType.INT64).storage().array();
+    return (long[]) span.copyAs(ElementType.INT64).array();
   }
 
-  /** A copy, converted as by {@link #to}. */
+  /** A copy of the elements in row-major order, converted as by {@link #to}. */
   public byte[] toByteArray() {
-    return (byte[]) span.copyAs(ElementType.INT8).storage().array();
+    return (byte[]) span.copyAs(ElementType.INT8).array();
   }
 
   /** A writable view of a FLOAT32 tensor. */
@@ -224,17 +216,15 @@ public final class Tensor implements Serializable {
           case FLOAT16, BFLOAT16, FLOAT32 -> Arrays.toString(head.toFloatArray());
           case FLOAT64 -> Arrays.toString(head.toDoubleArray());
         };
-    return elementType()
-        + Arrays.toString(shape)
-        + " "
-        + (shown < span.count() ? values.replace("]", ", ...]") : values);
+    String list = shown < span.count() ? values.replace("]", ", ...]") : values;
+    return elementType() + Arrays.toString(shape) + " " + list;
   }
 
   private Object writeReplace() {
     return new Serialized(elementType(), span.compactArray(), shape);
   }
 
-  /** Holds only a view's own elements. Stored bytes name this class and its components. */
+  /** A tensor's Java-serialized form. Stored bytes name this record and its components. */
   private record Serialized(ElementType type, Object array, int[] shape) implements Serializable {
     private Object readResolve() {
       return wrap(type, array, shape);

@@ -2,7 +2,6 @@ package io.sparkcollectives;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.internal.schedule.TopologyRules;
 import io.sparkcollectives.internal.util.Checks;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -26,7 +25,7 @@ public final class Topology implements Serializable {
     this.root = TopologyRules.check(successor, step);
   }
 
-  /** A user's own tree. The root's successor is -1, and its step is ignored. */
+  /** Your own tree, from each rank's successor and step. The root's successor is -1. */
   public static Topology of(int[] successor, int[] step) {
     return new Topology(
         Checks.present(successor, "successor").clone(), Checks.present(step, "step").clone());
@@ -37,34 +36,32 @@ public final class Topology implements Serializable {
     return rooted(size, root, v -> 0, v -> 0);
   }
 
-  /** Every rank sends to the one before it, counting on from the root. */
+  /** A chain from the root through the following ranks, each of which sends to the one before. */
   public static Topology chain(int size, int root) {
     return rooted(size, root, v -> v - 1, v -> size - 1 - v);
   }
 
+  /** A binomial tree: {@link #kNomial} with k = 2. */
   public static Topology binomial(int size, int root) {
     return kNomial(size, root, 2);
   }
 
-  /** At each step, the first of every {@code k} remaining ranks hears from the others. */
+  /** A tree in which, at each step, the first of every {@code k} remaining ranks gets the rest. */
   public static Topology kNomial(int size, int root, int k) {
     require(k >= 2, "k is %d; a k-nomial tree needs 2 or more.", k);
-    IntUnaryOperator lowestPlace =
-        v -> {
-          int place = 1;
-          while (v / place % k == 0) {
-            place *= k;
-          }
-          return place;
-        };
     return rooted(
         size,
         root,
-        v -> v - v / lowestPlace.applyAsInt(v) % k * lowestPlace.applyAsInt(v),
-        v -> depth(lowestPlace.applyAsInt(v) - 1, place -> place / k));
+        v -> v - v / lowestPlace(v, k) % k * lowestPlace(v, k),
+        v -> depth(lowestPlace(v, k) - 1, place -> place / k));
   }
 
-  /** Every rank has up to {@code k} predecessors, filled level by level from the root. */
+  /** The place value of the lowest digit of {@code v} in base {@code k} that is not zero. */
+  private static int lowestPlace(int v, int k) {
+    return v % k == 0 ? k * lowestPlace(v / k, k) : 1;
+  }
+
+  /** A tree in which every rank has up to {@code k} children, filled level by level. */
   public static Topology kAry(int size, int root, int k) {
     require(k >= 1, "k is %d; a k-ary tree needs 1 or more.", k);
     IntUnaryOperator parent = v -> (v - 1) / k;
@@ -80,7 +77,7 @@ public final class Topology implements Serializable {
     return depth;
   }
 
-  /** Turns a tree rooted at 0 round until its root is {@code root}. */
+  /** Rotates the ranks of a tree that is rooted at 0, so that its root is {@code root}. */
   private static Topology rooted(
       int size, int root, IntUnaryOperator parent, IntUnaryOperator time) {
     require(size >= 1, "size is %d; expected 1 or more.", size);
@@ -108,16 +105,14 @@ public final class Topology implements Serializable {
     return successor[rank];
   }
 
+  /** The time step at which a rank sends to its successor. The root's step is ignored. */
   public int step(int rank) {
     return step[rank];
   }
 
   @Override
   public String toString() {
-    return "Topology(successor "
-        + Arrays.toString(successor)
-        + ", step "
-        + Arrays.toString(step)
-        + ")";
+    return "Topology(successor %s, step %s)"
+        .formatted(Arrays.toString(successor), Arrays.toString(step));
   }
 }

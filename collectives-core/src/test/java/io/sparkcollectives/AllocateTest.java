@@ -3,8 +3,8 @@ package io.sparkcollectives;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.internal.memory.Allocator;
 import io.sparkcollectives.internal.storage.SharedPlace;
+import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.local.LocalGroup;
 import java.io.IOException;
@@ -71,7 +71,7 @@ class AllocateTest {
         });
   }
 
-  /** The lengths need a part of a slot, all slots several times, and a loan in several turns. */
+  /** The lengths need part of a slot, all slots several times, and several zero-copy turns. */
   @ParameterizedTest
   @CsvSource({"2,1025", "2,300001", "2,2200003", "3,300001", "4,300001", "6,20001"})
   void theBitsDependOnNeitherMemoryNorTransport(int ranks, int length) {
@@ -89,7 +89,7 @@ class AllocateTest {
                               who -> {
                                 Tensor data = inputs.get(comm.rank()).to(ElementType.FLOAT32);
                                 if ((who >> comm.rank() & 1) == 1) {
-                                  data = Allocated.copyOf(comm, data);
+                                  data = AllocatedTensors.copyOf(comm, data);
                                 }
                                 comm.allReduce(data, ReduceOp.SUM);
                                 return data;
@@ -124,9 +124,9 @@ class AllocateTest {
         .option(setting, value)
         .forEach(
             comm -> {
-              Tensor data = Allocated.copyOf(comm, counting(length, 1));
+              Tensor data = AllocatedTensors.copyOf(comm, counting(length, 1));
               comm.allReduce(data, ReduceOp.SUM);
-              assertThat(Allocated.mappedBytes().filter(bytes -> bytes == 4L * length))
+              assertThat(AllocatedTensors.mappedBytes().filter(bytes -> bytes == 4L * length))
                   .hasSize(mappings);
               comm.barrier();
               assertThat(data).isEqualTo(counting(length, 2));
@@ -134,7 +134,7 @@ class AllocateTest {
             });
   }
 
-  /** The file is closed while its loan waits, as if the peer were not allowed to open it. */
+  /** The file closes while its zero-copy message waits, as if the peer could not open it. */
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aLoanThatThePeerCannotMapIsCopied(boolean reducing) {
@@ -165,7 +165,8 @@ class AllocateTest {
   @Test
   void aTensorOutlivesItsGangAndAViewItsTensor() throws InterruptedException {
     int length = 1 << 18;
-    List<Tensor> kept = LocalGroup.run(2, comm -> Allocated.copyOf(comm, counting(length, 1)));
+    List<Tensor> kept =
+        LocalGroup.run(2, comm -> AllocatedTensors.copyOf(comm, counting(length, 1)));
     FloatBuffer view =
         LocalGroup.run(1, comm -> comm.allocate(ElementType.FLOAT32, length).asFloatBuffer())
             .get(0);
@@ -178,17 +179,17 @@ class AllocateTest {
     assertThat(kept).containsOnly(counting(length, 2));
   }
 
-  /** Mapped by owner and peer, all that the ranks allocate would be 4 GiB. */
+  /** If never freed, the tensors' mappings in owner and peer would take 4 GiB. */
   @Test
   void droppedTensorsAreFreedWhileTheGangRuns() throws IOException {
-    long before = Allocated.mappedBytes().sum();
+    long before = AllocatedTensors.mappedBytes().sum();
     LocalGroup.forEach(
         2,
         comm -> {
           for (int i = 0; i < 64; i++) {
             comm.allReduce(
                 comm.allocate(ElementType.INT8, 16 << 20).slice(0, 1 << 16), ReduceOp.SUM);
-            assertThat(Allocated.mappedBytes().sum() - before).isLessThan(3L << 29);
+            assertThat(AllocatedTensors.mappedBytes().sum() - before).isLessThan(3L << 29);
           }
         });
   }

@@ -59,7 +59,7 @@ class CollectivesPropertyTest {
           .toArray();
     }
 
-    /** Within a rank it may be allocated: on no rank, on all, on every other, or by chance. */
+    /** Inside a gang, copies off the heap: on no rank, on all, on every other, or at random. */
     Tensor placed(Tensor values) {
       Communicator comm = COMM.get();
       boolean allocated =
@@ -70,7 +70,7 @@ class CollectivesPropertyTest {
                 case 2 -> comm.rank() % 2 == 0;
                 default -> new Random(values.hashCode()).nextInt(3) > 0;
               };
-      return allocated ? Allocated.copyOf(comm, values) : values;
+      return allocated ? AllocatedTensors.copyOf(comm, values) : values;
     }
 
     Tensor zeros(int... shape) {

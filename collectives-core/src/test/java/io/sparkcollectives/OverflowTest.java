@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class OverflowTest {
   private static final int LENGTH = 23;
 
-  /** Near both ends of the type's range. The floats have few digits, so that no sum is rounded. */
+  /** Values near both ends of the type's range, with so few digits that no sum is rounded. */
   private static Tensor values(ElementType type, int rank) {
     Random random = new Random(rank);
     if (type.isInteger()) {
@@ -87,7 +87,7 @@ class OverflowTest {
                 comm.scan(scanned, ReduceOp.AVG);
                 assertThat(scanned).isEqualTo(mean(type, comm.rank() + 1));
                 for (int repeat = 0; repeat < 2; repeat++) {
-                  Tensor allocated = Allocated.copyOf(comm, values(type, comm.rank()));
+                  Tensor allocated = AllocatedTensors.copyOf(comm, values(type, comm.rank()));
                   comm.allReduce(allocated, ReduceOp.AVG);
                   assertThat(allocated).isEqualTo(expected);
                 }

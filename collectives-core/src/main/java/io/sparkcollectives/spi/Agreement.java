@@ -3,18 +3,14 @@ package io.sparkcollectives.spi;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.calls.GroupCommunicator;
-import io.sparkcollectives.internal.control.diagnosis.MismatchDetector;
-import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /**
- * Compares what the ranks are about to do. The engine does so for each call by itself; this is for
- * work of several calls, whose tiles could match though the wholes differ. All are collective
- * calls.
+ * Compares what the ranks are about to do. The engine compares each single call; this is for work
+ * of several calls, whose tiles could match though the wholes differ. Methods that take a
+ * communicator are collective calls.
  */
 public final class Agreement {
   private Agreement() {}
@@ -36,17 +32,12 @@ public final class Agreement {
     }
     List<String> calls = texts(comm, call);
     List<String> callers = texts(comm, Rank.of(comm).toString());
-    int other =
-        IntStream.range(1, comm.size())
-            .filter(rank -> !calls.get(rank).equals(calls.get(0)))
-            .findFirst()
-            .orElseThrow();
-    throw GroupCommunicator.contextOf(comm)
-        .member()
-        .abort(
-            Failure.Kind.FATAL,
-            MismatchDetector.disagreement(
-                callers.get(0), calls.get(0), callers.get(other), calls.get(other)));
+    int other = 1;
+    while (calls.get(other).equals(calls.get(0))) {
+      other++;
+    }
+    throw Rank.Backend.of(comm)
+        .mismatch(callers.get(0), calls.get(0), callers.get(other), calls.get(other));
   }
 
   /** Every rank's text, in rank order. */
@@ -56,7 +47,7 @@ public final class Agreement {
         .toList();
   }
 
-  /** A short text that stands for many numbers. */
+  /** A short hash of many numbers, for the description of a call. */
   public static String abridged(int[] numbers) {
     return Long.toHexString(Fingerprint.of(numbers));
   }

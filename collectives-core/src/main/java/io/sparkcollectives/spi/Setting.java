@@ -4,25 +4,30 @@ import io.sparkcollectives.internal.util.Checks;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** One named setting, with its default and its parser. */
+/**
+ * One named setting.
+ *
+ * @param fallback the default, as text
+ * @param expected describes the valid values, for error messages
+ */
 public record Setting<T>(
     String name, String fallback, String expected, Function<String, Optional<T>> parser) {
   private static final Pattern DURATION =
-      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(us|ms|s|m|min|h|d)?");
+      Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(|us|ms|s|m|min|h|d)");
 
   private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
 
-  /** Nanosecond arithmetic on anything longer would overflow. */
-  private static final Duration LONGEST = Duration.ofDays(36500);
+  /** The longest duration. Nanosecond arithmetic on a longer one would overflow. */
+  private static final long LONGEST_MILLIS = TimeUnit.DAYS.toMillis(36500);
 
-  /** Throws IllegalArgumentException that says what is expected. */
+  /** Parses a value, or throws an IllegalArgumentException that says what is expected. */
   public T parse(String text) {
     return parser
         .apply(text.trim())
@@ -31,11 +36,8 @@ public record Setting<T>(
   }
 
   public static Setting<Duration> duration(String name, String fallback) {
-    return new Setting<>(
-        name,
-        fallback,
-        "a positive time such as 500ms, 30s, 5min, 2h or 1d",
-        Setting::parseDuration);
+    String expected = "a positive time such as 500ms, 30s, 5min, 2h or 1d";
+    return new Setting<>(name, fallback, expected, Setting::parseDuration);
   }
 
   /** Bytes, in Spark's notation. The empty text stands for "not set". */
@@ -52,7 +54,7 @@ public record Setting<T>(
         });
   }
 
-  /** A size beyond the largest long counts as that. */
+  /** A size beyond the largest long counts as Long.MAX_VALUE. */
   private static long bytes(Matcher size) {
     int shift = size.group(2) == null ? 0 : 10 * (1 + "kmgtp".indexOf(size.group(2)));
     long number = Long.parseLong(size.group(1));
@@ -63,18 +65,16 @@ public record Setting<T>(
     return oneOf(name, List.of(fallback, !fallback));
   }
 
-  /** The first value is the default. Each is written as its {@code toString}, in any case. */
+  /** A choice of values, each written as its {@code toString}. The first is the default. */
   public static <T> Setting<T> oneOf(String name, List<T> values) {
     List<String> words =
         values.stream().map(value -> value.toString().toLowerCase(Locale.ROOT)).toList();
-    return new Setting<>(
-        name,
-        words.get(0),
-        "one of " + String.join(", ", words),
-        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny());
+    Function<String, Optional<T>> parser =
+        text -> values.stream().filter(value -> value.toString().equalsIgnoreCase(text)).findAny();
+    return new Setting<>(name, words.get(0), "one of " + String.join(", ", words), parser);
   }
 
-  /** The empty text stands for "not set". */
+  /** A setting with no default, for which the empty text means "not set". */
   public static <T> Setting<Optional<T>> optional(String name, Function<String, T> read) {
     return new Setting<>(
         name,
@@ -84,35 +84,33 @@ public record Setting<T>(
   }
 
   public static Setting<Integer> integer(String name, int fallback, int least) {
-    return new Setting<>(
-        name,
-        String.valueOf(fallback),
-        "a whole number of at least " + least,
+    Function<String, Optional<Integer>> parser =
         text ->
-            Optional.of(text)
-                .filter(t -> t.matches("\\d{1,9}"))
-                .map(Integer::valueOf)
-                .filter(n -> n >= least));
+            text.matches("\\d{1,9}") && Integer.parseInt(text) >= least
+                ? Optional.of(Integer.valueOf(text))
+                : Optional.empty();
+    return new Setting<>(
+        name, String.valueOf(fallback), "a whole number of at least " + least, parser);
   }
 
+  /** Spark's notation, in which a bare number means seconds. Rounds up to whole milliseconds. */
   private static Optional<Duration> parseDuration(String text) {
     Matcher match = DURATION.matcher(text.toLowerCase(Locale.ROOT));
     if (!match.matches()) {
       return Optional.empty();
     }
-    // A bare number means seconds, as in Spark's own timeouts.
-    double unit =
-        switch (Objects.requireNonNullElse(match.group(2), "s")) {
-          case "us" -> 0.001;
-          case "ms" -> 1;
-          case "s" -> 1000;
-          case "h" -> 3_600_000;
-          case "d" -> 86_400_000;
-          default -> 60_000;
+    TimeUnit unit =
+        switch (match.group(2)) {
+          case "us" -> TimeUnit.MICROSECONDS;
+          case "ms" -> TimeUnit.MILLISECONDS;
+          case "m", "min" -> TimeUnit.MINUTES;
+          case "h" -> TimeUnit.HOURS;
+          case "d" -> TimeUnit.DAYS;
+          default -> TimeUnit.SECONDS;
         };
     long millis =
-        Math.min(
-            (long) Math.ceil(Double.parseDouble(match.group(1)) * unit - 1e-9), LONGEST.toMillis());
-    return millis > 0 ? Optional.of(Duration.ofMillis(millis)) : Optional.empty();
+        (long) Math.ceil(Double.parseDouble(match.group(1)) * unit.toMicros(1) / 1000 - 1e-9);
+    Duration time = Duration.ofMillis(Math.min(millis, LONGEST_MILLIS));
+    return millis > 0 ? Optional.of(time) : Optional.empty();
   }
 }

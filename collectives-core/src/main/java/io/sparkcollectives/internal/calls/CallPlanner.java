@@ -9,16 +9,18 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Topology;
-import io.sparkcollectives.internal.engine.Blocks;
+import io.sparkcollectives.internal.engine.BlockMemory;
 import io.sparkcollectives.internal.engine.Call;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
+import io.sparkcollectives.internal.engine.Engine;
+import io.sparkcollectives.internal.engine.MemoryAccess;
+import io.sparkcollectives.internal.engine.RankContext;
+import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.schedule.AlgorithmTable;
 import io.sparkcollectives.internal.schedule.Collective;
 import io.sparkcollectives.internal.schedule.Schedule;
 import io.sparkcollectives.internal.schedule.Step;
-import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.BlockLayout;
@@ -28,12 +30,12 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What every call needs to turn its arguments into work: the group, the forced algorithm, and the
- * checks that several calls share.
+ * What every call needs to turn its arguments into a {@link CallPlan}: the group, the forced
+ * algorithm, and the argument checks that several calls share.
  *
- * @param label the call that the user made, where this one is only a part of it
+ * @param label the call that the user made, if the planned call is only a part of it
  */
-record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) {
+record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind label) {
   int rank() {
     return group.rank;
   }
@@ -42,7 +44,25 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return group.size();
   }
 
-  CallPlanner labelled(Operation outer) {
+  RankContext context() {
+    return group.context;
+  }
+
+  Engine engine() {
+    return group.context.engine();
+  }
+
+  /** A request that runs once, in the group's queue of collectives. */
+  <R> Request<R> request(CallPlan<R> plan) {
+    return new Request<>(engine(), group.collectives, plan, false);
+  }
+
+  /** A request that can run any number of times. The plan must have one phase. */
+  <R> Request<R> reusableRequest(CallPlan<R> plan) {
+    return new Request<>(engine(), group.collectives, plan, true);
+  }
+
+  CallPlanner labelled(CallKind outer) {
     return new CallPlanner(group, algorithm, label == null ? outer : label);
   }
 
@@ -50,26 +70,21 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return new CallPlanner(group, Algorithm.AUTO, label);
   }
 
-  Call call(Operation operation) {
-    return Call.of(label == null ? operation : label).using(algorithm);
+  Call call(CallKind kind) {
+    return Call.of(label == null ? kind : label).using(algorithm);
   }
 
-  /** A call in which all ranks have a tensor of this type and shape. */
-  Call call(Operation operation, Tensor data) {
-    return call(operation)
+  /** Describes a call in which all ranks have a tensor of this type and shape. */
+  Call call(CallKind kind, Tensor data) {
+    return call(kind)
         .values(Checks.present(data, "data").elementType(), data.size())
         .agreeingOn(Fingerprint.of(data.shape()));
   }
 
   AlgorithmTable.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
+    String name = call.kind().label();
     return AlgorithmTable.select(
-        call.operation().label(),
-        collective,
-        algorithm,
-        size(),
-        bytes,
-        group.sharesMemory,
-        commutative);
+        name, collective, algorithm, size(), bytes, group.sharesMemory, commutative);
   }
 
   Schedule schedule(Call call, Collective collective, long bytes) {
@@ -77,23 +92,19 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
   }
 
   Schedule schedule(Call call, Collective collective, long bytes, ReduceOp op) {
-    boolean builtIn = op.reducer().isEmpty();
-    boolean exact =
-        builtIn
-            && (requireNonNull(call.type()).isInteger()
-                || op.equals(ReduceOp.MIN)
-                || op.equals(ReduceOp.MAX));
+    boolean selects = op.equals(ReduceOp.MIN) || op.equals(ReduceOp.MAX);
+    boolean exact = selects || (op.reducer().isEmpty() && requireNonNull(call.type()).isInteger());
     return schedule(call, collective, bytes, op.isCommutative(), exact);
   }
 
-  /** The hosts decide the order of a reduction only if that cannot show, or the user allows it. */
+  /** Reduces host by host only if the order cannot change the result, or the user allows it. */
   private Schedule schedule(
       Call call, Collective collective, long bytes, boolean commutative, boolean exact) {
     boolean byHost =
         algorithm == Algorithm.AUTO
             && commutative
-            && group.hosts.helpWith(collective)
-            && (exact || !group.context.settings().get(CoreSettings.REPRODUCIBLE));
+            && group.hosts.helpsWith(collective)
+            && (exact || !group.context.settings().isReproducible());
     AlgorithmTable.Entry entry =
         byHost
             ? group.hosts.select(collective, bytes)
@@ -102,31 +113,35 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return group.schedule(entry, rooted ? call.root() : -1, byHost);
   }
 
-  /** One schedule that reduces nothing. */
-  <R> Work<R> move(Call call, Schedule schedule, Blocks blocks, R result) {
-    return new Work.Phase<>(call, schedule, blocks, null, () -> new Work.Done<>(result));
+  /** Plans one schedule that moves data and reduces nothing. */
+  <R> CallPlan<R> move(Call call, Schedule schedule, BlockMemory blocks, R result) {
+    return new CallPlan.Phase<>(call, schedule, blocks, null, () -> new CallPlan.Done<>(result));
   }
 
-  /** Empty messages that carry only the call's header, so that all ranks compare it. */
-  Work<Boolean> agree(Call call) {
+  /** Like {@link #move}, with a tensor for each block. The result is the list of them. */
+  CallPlan<List<Tensor>> moveInto(Call call, Schedule schedule, List<Tensor> blocks) {
+    BlockMemory memory =
+        BlockMemory.inPlace(blocks.get(0).elementType(), block -> Span.of(blocks.get(block)));
+    return move(call, schedule, memory, blocks);
+  }
+
+  /** Plans a barrier. Its messages carry only the call's header, which all ranks compare. */
+  CallPlan<Boolean> agree(Call call) {
     Span nothing = Span.allocate(ElementType.INT8, 0);
-    return move(
-        call,
-        schedule(call, Collective.BARRIER, 0),
-        Blocks.inPlace(ElementType.INT8, block -> nothing),
-        true);
+    BlockMemory blocks = BlockMemory.inPlace(ElementType.INT8, block -> nothing);
+    return move(call, schedule(call, Collective.BARRIER, 0), blocks, true);
   }
 
-  /** For a call that touches its tensors on the caller's thread, and not as work. */
-  void awaitTurn(Footprint footprint) {
-    group.context.engine().awaitTurn(group.collectives, footprint);
+  /** Waits for earlier calls on this memory. For a call that runs outside the engine. */
+  void awaitTurn(MemoryAccess access) {
+    engine().awaitTurn(group.collectives, access);
   }
 
-  /** One message to or from a peer. */
-  <R> Work<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
+  /** Plans one message to or from a peer. */
+  <R> CallPlan<R> transfer(Call call, int peer, boolean sending, Span span, R result) {
     Step step = sending ? Step.send(peer, 0) : Step.receive(peer, Step.Merge.OVERWRITE, 0);
-    return move(
-        call, new Schedule(1, List.of(step)), Blocks.inPlace(span.type(), block -> span), result);
+    BlockMemory blocks = BlockMemory.inPlace(span.type(), block -> span);
+    return move(call, new Schedule(1, List.of(step)), blocks, result);
   }
 
   int checkRank(int value, String name) {
@@ -149,13 +164,21 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return topology;
   }
 
-  /** Rows per rank, which must add up to the tensor's. */
+  /** The rows that each rank gets of a reduceScatter; an even split if there are no counts. */
+  BlockLayout scatteredRows(Tensor data, int @Nullable [] counts) {
+    return counts == null
+        ? BlockLayout.even(Tensors.rows(data), size())
+        : checkCounts(counts, "counts", data);
+  }
+
+  /** Checks that there is a count of rows for each rank, and that they add up to the tensor's. */
   BlockLayout checkCounts(int[] counts, String name, Tensor tensor) {
+    int entries = Checks.present(counts, name).length;
     require(
-        Checks.present(counts, name).length == size(),
+        entries == size(),
         "%s has %d entries; expected %d, one for each rank.",
         name,
-        counts.length,
+        entries,
         size());
     int rows = Tensors.rows(Checks.present(tensor, "The tensor for " + name));
     if (Arrays.stream(counts).anyMatch(count -> count < 0)
@@ -167,7 +190,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return BlockLayout.of(counts);
   }
 
-  /** The caller's tensor if it can hold {@code rows} rows like the model's, or else a new one. */
+  /** Checks that {@code out} holds {@code rows} rows like the model's; allocates it if null. */
   static Tensor output(@Nullable Tensor out, Tensor model, long rows) {
     if (out == null) {
       return Tensors.zerosLike(model, rows);
@@ -181,7 +204,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
     return out;
   }
 
-  /** A tensor may be its own block of the other, as in MPI's in-place calls, but no other part. */
+  /** Refuses overlapping tensors, unless one is this rank's block of the other, as MPI allows. */
   static void checkApart(Span part, Span whole, @Nullable Span ownBlock) {
     require(
         !part.overlaps(whole) || (ownBlock != null && part.isSame(ownBlock)),
@@ -189,7 +212,7 @@ record CallPlanner(Group group, Algorithm algorithm, @Nullable Operation label) 
         ownBlock == null ? "" : ", or exactly this rank's own block");
   }
 
-  static Blocks.Locator cut(Span data, BlockLayout rows, int rowSize) {
+  static BlockMemory.Locator cut(Span data, BlockLayout rows, int rowSize) {
     return block -> data.slice(rows.start(block) * rowSize, rows.count(block) * rowSize);
   }
 }

@@ -1,15 +1,15 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.memory.Terms;
+import io.sparkcollectives.internal.engine.CallQueue;
+import io.sparkcollectives.internal.engine.MemoryAccess;
+import io.sparkcollectives.internal.memory.MeanEncoding;
 import io.sparkcollectives.internal.objects.TensorBytes;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.util.Checks;
@@ -18,6 +18,7 @@ import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.EqualBlocks;
 import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Tensors;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executors;
@@ -28,8 +29,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A view that hands five calls to another library. Such libraries hang when ranks disagree, so the
- * ranks first compare their calls over our own transports.
+ * A view that hands five calls to another library, such as HCCL. Such libraries hang when ranks
+ * disagree, so the ranks first compare their calls over our own transports.
  */
 final class OffloadedCommunicator extends GroupCommunicator {
   private static final Logger LOG = LoggerFactory.getLogger(OffloadedCommunicator.class);
@@ -37,7 +38,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
   private final Function<Communicator, Offload> connect;
   private final Communicator plain;
 
-  /** That of the group which this was split from, until this has its own. */
+  /** This group's connection to the library. Until {@code connected}, it is the parent group's. */
   private Offload offload;
 
   private boolean connected;
@@ -50,10 +51,10 @@ final class OffloadedCommunicator extends GroupCommunicator {
     this.plain = new GroupCommunicator(planner);
   }
 
-  /** A collective call. */
+  /** Connects the group to the library, in a collective call. */
   static GroupCommunicator connected(CallPlanner planner, Function<Communicator, Offload> connect) {
     Offload offload =
-        planner.group().context.orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
+        planner.context().orFailGang(() -> connect.apply(new GroupCommunicator(planner)));
     OffloadedCommunicator view = new OffloadedCommunicator(planner, connect, offload);
     view.connected = true;
     return view;
@@ -73,7 +74,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
         : new OffloadedCommunicator(other, connect, offload);
   }
 
-  /** A collective call, which blocks. So a split leaves it to its caller's thread. */
+  /** Connecting is a blocking collective, so it runs on the caller's thread, after the split. */
   @Override
   public Communicator split(int color, int key) {
     OffloadedCommunicator part = (OffloadedCommunicator) super.split(color, key);
@@ -81,78 +82,68 @@ final class OffloadedCommunicator extends GroupCommunicator {
     return part;
   }
 
-  /** After a non-blocking split, the first collective does it. */
+  /** Connects once. After a non-blocking split, the group's first collective does so. */
   private void connect() {
     if (!connected) {
-      offload = planner.group().context.orFailGang(() -> connect.apply(plain));
+      offload = planner.context().orFailGang(() -> connect.apply(plain));
       connected = true;
     }
   }
 
   private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
-    planner.awaitTurn(Footprint.of(data, out));
+    planner.awaitTurn(MemoryAccess.of(data, out));
     Agreement.check(plain, call + " with " + Tensors.describe(data));
     connect();
     if (data.size() > 0) {
-      planner.group().context.orFailGang(Executors.callable(work));
+      context().orFailGang(Executors.callable(work));
     }
   }
 
-  /** AVG is the sum of its terms. */
+  /** Checks and returns the reducer that the library runs: SUM for AVG. */
   private ReduceOp reducer(ReduceOp op, Tensor data) {
     ReduceOp plainOp = Checks.present(op, "op").equals(ReduceOp.AVG) ? ReduceOp.SUM : op;
     offload.checkReducer(
-        plainOp, Terms.of(op, Checks.present(data, "data").elementType(), size()).type());
+        plainOp, MeanEncoding.of(op, Checks.present(data, "data").elementType(), size()).type());
     return plainOp;
   }
 
-  /** Has the library combine the terms of the data into those of the result. */
+  /** Runs the library's reduction between the encoding and the decoding of a mean. */
   private void combine(Tensor data, ReduceOp op, Tensor result, BiConsumer<Tensor, Tensor> call) {
-    Terms terms = Terms.of(op, data.elementType(), size());
-    Tensor input = terms.beside(data);
-    Tensor sums = terms.over(result);
-    terms.write(Span.of(data), Span.of(input));
+    MeanEncoding encoding = MeanEncoding.of(op, data.elementType(), size());
+    Tensor input = encoding.outOfPlace(data);
+    Tensor sums = encoding.inPlace(result);
+    encoding.encode(Span.of(data), Span.of(input));
     call.accept(input, sums);
-    terms.finish(Span.of(sums), size(), Span.of(result));
+    encoding.decode(Span.of(sums), size(), Span.of(result));
   }
 
   @Override
   public void allReduceInto(Tensor data, ReduceOp op, Tensor out) {
     ReduceOp reducer = reducer(op, data);
     CallPlanner.output(Checks.present(out, "out"), data, Tensors.rows(data));
-    agreeAndRun(
-        "allReduce " + op,
-        data,
-        out,
-        () -> combine(data, op, out, (terms, sums) -> offload.allReduce(terms, reducer, sums)));
+    Runnable work =
+        () -> combine(data, op, out, (in, sums) -> offload.allReduce(in, reducer, sums));
+    agreeAndRun("allReduce " + op, data, out, work);
   }
 
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] counts, @Nullable Tensor out) {
     ReduceOp reducer = reducer(op, data);
-    BlockLayout rows =
-        counts == null
-            ? BlockLayout.even(Tensors.rows(data), size())
-            : planner.checkCounts(counts, "counts", data);
+    BlockLayout rows = planner.scatteredRows(data, counts);
     Tensor result = CallPlanner.output(out, data, rows.count(rank()));
-    agreeAndRun(
-        "reduceScatter " + op + " into " + Arrays.toString(rows.counts()),
-        data,
-        result,
-        () ->
-            combine(
-                data,
-                op,
-                result,
-                (terms, sums) -> {
-                  EqualBlocks blocks = new EqualBlocks(rows);
-                  Tensor padded = blocks.blank(terms);
-                  Tensor own = Tensors.zerosLike(terms, blocks.rows());
-                  blocks.forEach(terms, padded, Span::copyTo);
-                  offload.reduceScatter(padded, reducer, own);
-                  Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(sums));
-                }));
+    String call = "reduceScatter " + op + " into " + Arrays.toString(rows.counts());
+    BiConsumer<Tensor, Tensor> scatter = (in, sums) -> reduceScatterPadded(in, reducer, rows, sums);
+    agreeAndRun(call, data, result, () -> combine(data, op, result, scatter));
     return result;
+  }
+
+  private void reduceScatterPadded(Tensor data, ReduceOp op, BlockLayout rows, Tensor out) {
+    EqualBlocks blocks = new EqualBlocks(rows);
+    Tensor padded = blocks.blank(data);
+    Tensor own = Tensors.zerosLike(data, blocks.rows());
+    blocks.forEach(data, padded, Span::copyTo);
+    offload.reduceScatter(padded, op, own);
+    Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(out));
   }
 
   @Override
@@ -172,7 +163,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
 
   @Override
   public void allToAllInto(Tensor data, Tensor out) {
-    int rows = new Exchanges(planner).checkEqualBlocks(Checks.present(data, "data"));
+    int rows = new AllToAlls(planner).checkEqualBlocks(Checks.present(data, "data"));
     CallPlanner.output(Checks.present(out, "out"), data, rows);
     agreeAndRun("allToAll", data, out, () -> offload.allToAll(data, out));
   }
@@ -180,59 +171,42 @@ final class OffloadedCommunicator extends GroupCommunicator {
   @Override
   public void batchSendRecv(List<Transfer> transfers) {
     if (!connected) {
-      // Connecting takes all ranks, and transfers only some; both ends find the same here.
+      // Connecting needs all ranks, but a transfer has only two. Both ends take this branch.
       LOG.warn("A group uses {} for transfers only after its first collective.", offload);
       super.batchSendRecv(transfers);
       return;
     }
-    Batch.check(planner, transfers);
+    TransferBatch.check(planner, transfers);
+    List<Transfer> headers = new ArrayList<>();
     for (Transfer each : transfers) {
-      planner
-          .group()
-          .context
-          .engine()
-          .awaitTurn(
-              planner.group().transferQueue(each.peer(), each.isSend()),
-              each.isSend() ? Footprint.reading(each.tensor()) : Footprint.writing(each.tensor()));
+      Tensor tensor = each.tensor();
+      CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
+      planner.engine().awaitTurn(queue, MemoryAccess.transferring(tensor, each.isSend()));
+      Tensor header = ShapeHeaders.of(List.of(tensor)).asTensor();
+      int peer = each.peer();
+      headers.add(each.isSend() ? Transfer.send(header, peer) : Transfer.receive(header, peer));
     }
-    List<Transfer> notes =
-        transfers.stream()
-            .map(
-                each ->
-                    each.isSend()
-                        ? Transfer.send(note(each), each.peer())
-                        : Transfer.receive(note(each), each.peer()))
-            .toList();
-    plain.batchSendRecv(notes);
+    plain.batchSendRecv(headers);
+    context().orFailGang(Executors.callable(() -> checkAndTransfer(headers, transfers)));
+  }
+
+  private void checkAndTransfer(List<Transfer> headers, List<Transfer> transfers) {
+    for (int i = 0; i < headers.size(); i++) {
+      checkAlike(headers.get(i).tensor().toIntArray(), transfers.get(i));
+    }
     List<Transfer> filled = transfers.stream().filter(each -> each.tensor().size() > 0).toList();
-    planner
-        .group()
-        .context
-        .orFailGang(
-            Executors.callable(
-                () -> {
-                  for (int i = 0; i < notes.size(); i++) {
-                    checkAlike(notes.get(i).tensor().toIntArray(), transfers.get(i));
-                  }
-                  if (!filled.isEmpty()) {
-                    offload.batchSendRecv(filled);
-                  }
-                }));
+    if (!filled.isEmpty()) {
+      offload.batchSendRecv(filled);
+    }
   }
 
   private static void checkAlike(int[] header, Transfer expected) {
     int sent = Shapes.size(TensorBytes.shape(header));
-    require(
-        TensorBytes.type(header) == expected.tensor().elementType()
-            && sent == expected.tensor().size(),
-        "Rank %d sends %d %s values, but the receive expects %s.",
-        expected.peer(),
-        sent,
-        TensorBytes.type(header),
-        Tensors.describe(expected.tensor()));
-  }
-
-  private static Tensor note(Transfer transfer) {
-    return Descriptors.of(List.of(transfer.tensor())).asTensor();
+    ElementType type = TensorBytes.type(header);
+    if (type != expected.tensor().elementType() || sent != expected.tensor().size()) {
+      throw Checks.badArgument(
+          "Rank %d sends %d %s values, but the receive expects %s.",
+          expected.peer(), sent, type, Tensors.describe(expected.tensor()));
+    }
   }
 }

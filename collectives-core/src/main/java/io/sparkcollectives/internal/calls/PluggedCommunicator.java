@@ -1,14 +1,12 @@
 package io.sparkcollectives.internal.calls;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.AsyncCommunicator;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
-import io.sparkcollectives.internal.engine.Footprint;
+import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
@@ -25,9 +23,7 @@ final class PluggedCommunicator extends GroupCommunicator {
   private final ReduceScatter reduceScatter;
   private final AllGather allGather;
 
-  /**
-   * The view that this one was made from. It has the other calls, and the functions are given it.
-   */
+  /** The communicator that this view wraps. It runs the other calls, and the functions get it. */
   private final GroupCommunicator plain;
 
   PluggedCommunicator(GroupCommunicator plain, ReduceScatter reduceScatter, AllGather allGather) {
@@ -43,11 +39,11 @@ final class PluggedCommunicator extends GroupCommunicator {
   }
 
   @Override
-  GroupCommunicator offloading(Function<Communicator, Offload> connect) {
-    return new PluggedCommunicator(plain.offloading(connect), reduceScatter, allGather);
+  public GroupCommunicator offloaded(Function<Communicator, Offload> connect) {
+    return new PluggedCommunicator(plain.offloaded(connect), reduceScatter, allGather);
   }
 
-  /** The new functions replace these, and are given the built-in collectives too. */
+  /** Replaces the plugged-in functions. The new ones also get the built-in collectives. */
   @Override
   public Communicator using(ReduceScatter otherReduceScatter, AllGather otherAllGather) {
     return plain.using(otherReduceScatter, otherAllGather);
@@ -84,16 +80,10 @@ final class PluggedCommunicator extends GroupCommunicator {
   @Override
   Tensor reduceScatter(Tensor data, ReduceOp op, int @Nullable [] given, @Nullable Tensor out) {
     Combiner.of(op, Checks.present(data, "data").elementType(), data.shape());
-    BlockLayout rows =
-        given == null
-            ? BlockLayout.even(Tensors.rows(data), size())
-            : planner.checkCounts(given, "counts", data);
+    BlockLayout rows = planner.scatteredRows(data, given);
     Tensor result = CallPlanner.output(out, data, rows.count(rank()));
-    return fill(
-        data,
-        result,
-        "reduceScatter",
-        () -> reduceScatter.reduceScatter(plain, data, op, rows.counts()));
+    Callable<Tensor> function = () -> reduceScatter.reduceScatter(plain, data, op, rows.counts());
+    return callFunction(data, result, "reduceScatter", function);
   }
 
   @Override
@@ -101,36 +91,29 @@ final class PluggedCommunicator extends GroupCommunicator {
     int[] counts = new int[size()];
     Arrays.fill(counts, Tensors.rows(Checks.present(mine, "mine")));
     Tensor result = CallPlanner.output(out, mine, (long) counts[0] * size());
-    return fill(mine, result, "allGather", () -> allGather.allGather(plain, mine, counts));
+    return callFunction(mine, result, "allGather", () -> allGather.allGather(plain, mine, counts));
   }
 
   @Override
   public void allGatherVInto(Tensor mine, int[] counts, Tensor out) {
     BlockLayout rows = planner.checkCounts(counts, "counts", out);
-    fill(
-        Checks.present(mine, "mine"),
-        out,
-        "allGather",
-        () -> allGather.allGather(plain, mine, rows.counts()));
+    Checks.present(mine, "mine");
+    callFunction(mine, out, "allGather", () -> allGather.allGather(plain, mine, rows.counts()));
   }
 
-  private Tensor fill(Tensor input, Tensor result, String name, Callable<Tensor> function) {
-    planner.awaitTurn(Footprint.of(input, result));
-    return planner
-        .group()
-        .context
-        .orFailGang(
-            () -> {
-              Tensor given =
-                  Checks.present(function.call(), "The result of the plugged-in " + name);
-              require(
-                  given.elementType() == result.elementType() && given.size() == result.size(),
-                  "The plugged-in %s gave %s; expected %s.",
-                  name,
-                  Tensors.describe(given),
-                  Tensors.describe(result));
-              Span.of(given).copyTo(Span.of(result));
-              return result;
-            });
+  private Tensor callFunction(Tensor input, Tensor result, String name, Callable<Tensor> function) {
+    planner.awaitTurn(MemoryAccess.of(input, result));
+    return context().orFailGang(() -> copyResult(name, function.call(), result));
+  }
+
+  private static Tensor copyResult(String name, Tensor given, Tensor result) {
+    Checks.present(given, "The result of the plugged-in " + name);
+    if (given.elementType() != result.elementType() || given.size() != result.size()) {
+      throw Checks.badArgument(
+          "The plugged-in %s gave %s; expected %s.",
+          name, Tensors.describe(given), Tensors.describe(result));
+    }
+    Span.of(given).copyTo(Span.of(result));
+    return result;
   }
 }

@@ -12,27 +12,30 @@ import java.util.Queue;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One rank's record of its calls: for the driver's comparison, for metrics and for the timeline.
- */
+/** One rank's record of its calls: for the driver's checks, the metrics and the timeline. */
 public final class CallLog {
   private static final int RECENT_CALLS = 8;
   private static final int MAX_EVENTS = 200_000;
 
-  /** Reused, so that a call allocates nothing. */
-  private static final class Logged {
+  /** A recent call. The objects are reused, so that a call allocates nothing. */
+  private static final class LoggedCall {
     CallQueue queue;
     long number;
     Call call;
 
-    Logged(CallQueue queue, Call call) {
+    LoggedCall(CallQueue queue, Call call) {
       this.queue = queue;
       this.call = call;
+    }
+
+    RankActivity.Entry describe() {
+      String text = queue.name(call, number, true) + call.arguments();
+      return new RankActivity.Entry(queue.sequence, number, call.fingerprint(), text);
     }
   }
 
   private final List<CallQueue> queues = new ArrayList<>();
-  private final Queue<Logged> recent = new ArrayDeque<>();
+  private final Queue<LoggedCall> recent = new ArrayDeque<>();
   private final @Nullable List<RankReport.Event> events;
   private final AtomicLong moves = new AtomicLong();
   private final AtomicLong sent = new AtomicLong();
@@ -60,11 +63,12 @@ public final class CallLog {
     return List.copyOf(queues);
   }
 
-  /** Gives the call's number in its queue, counting from 1. */
+  /** Records a call, and returns its number in its queue, counting from 1. */
   synchronized long log(CallQueue queue, Call call) {
     calls++;
     queue.digest = Fingerprint.mix(queue.digest, call.fingerprint());
-    Logged entry = recent.size() == RECENT_CALLS ? recent.remove() : new Logged(queue, call);
+    LoggedCall entry =
+        recent.size() == RECENT_CALLS ? recent.remove() : new LoggedCall(queue, call);
     entry.queue = queue;
     entry.call = call;
     entry.number = ++queue.count;
@@ -73,7 +77,7 @@ public final class CallLog {
     return queue.count;
   }
 
-  /** Notes that something has changed; a rank on which nothing does has stalled. */
+  /** Counts a sign of progress. A rank whose count stays the same has stalled. */
   void moved() {
     moves.incrementAndGet();
   }
@@ -115,34 +119,16 @@ public final class CallLog {
 
   synchronized RankActivity activity(RankActivity.@Nullable Stall stall) {
     return new RankActivity(
-        queues.stream()
-            .map(
-                queue ->
-                    new RankActivity.Tally(
-                        queue.sequence(), queue.isSending(), queue.count, queue.digest))
-            .toArray(RankActivity.Tally[]::new),
-        recent.stream()
-            .map(
-                each ->
-                    new RankActivity.Entry(
-                        each.queue.sequence(),
-                        each.number,
-                        each.call.fingerprint(),
-                        each.queue.name(each.call, each.number, true) + each.call.arguments()))
-            .toArray(RankActivity.Entry[]::new),
+        queues.stream().map(CallQueue::callCount).toArray(RankActivity.CallCount[]::new),
+        recent.stream().map(LoggedCall::describe).toArray(RankActivity.Entry[]::new),
         stall);
   }
 
   public synchronized RankReport report(boolean withEvents) {
     long waited = waiting.get();
+    long computed = Math.max(0, System.nanoTime() - started - waited);
+    List<RankReport.Event> bars = withEvents && events != null ? events : List.of();
     return new RankReport(
-        calls,
-        sent.get(),
-        received.get(),
-        waited,
-        Math.max(0, System.nanoTime() - started - waited),
-        withEvents && events != null
-            ? events.toArray(RankReport.Event[]::new)
-            : new RankReport.Event[0]);
+        calls, sent.get(), received.get(), waited, computed, bars.toArray(RankReport.Event[]::new));
   }
 }

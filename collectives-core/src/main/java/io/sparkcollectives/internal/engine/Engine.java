@@ -3,6 +3,9 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
+import io.sparkcollectives.internal.control.protocol.RankActivity.BytesWritten;
+import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
+import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.transport.PeerFiles;
@@ -18,12 +21,12 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a rank's calls. A thread that waits for a call drives all of them itself; while none waits,
- * one progress thread does, which starts with the first non-blocking call and runs no callbacks.
+ * Runs a rank's calls. A thread that waits for a call drives all of them itself. While no thread
+ * waits, a progress thread does. It starts with the first non-blocking call, and runs no callbacks.
  */
 public final class Engine implements RankActivity.Source {
   private static final long CHECK_NANOS = Duration.ofMillis(10).toNanos();
@@ -34,14 +37,13 @@ public final class Engine implements RankActivity.Source {
 
   private static final long POLL_NANOS = Duration.ofMillis(1).toNanos();
 
-  private final GangMember member;
-  private final Settings settings;
-  private final Callbacks callbacks;
-  private final CallLog callLog;
+  final GangMember member;
+  final CallLog callLog;
+  final Callbacks callbacks;
+  final PeerFiles peerFiles = new PeerFiles();
+  final int segmentBytes;
+  final int socketBufferBytes;
   private final ProgressLoop loop;
-  private final PeerFiles peerFiles = new PeerFiles();
-  private final int segmentBytes;
-  private final int socketBufferBytes;
   private volatile Thread owner = Thread.currentThread();
   private final ReentrantLock driving = new ReentrantLock(true);
   private final AtomicInteger unsettled = new AtomicInteger();
@@ -50,69 +52,57 @@ public final class Engine implements RankActivity.Source {
   private volatile long launchedAt;
   private volatile boolean joinedAtOnce;
 
-  /** Whether the progress thread will look for calls within {@link #POLL_NANOS}, unwoken. */
+  /** Whether the progress thread will look for calls within {@link #POLL_NANOS} by itself. */
   private volatile boolean polling;
 
   private volatile boolean ownerWaits;
   private volatile boolean otherThreadsCall;
   private volatile boolean closed;
 
-  Engine(GangMember member, CallLog callLog, Settings settings) {
+  Engine(GangMember member, Settings settings) {
     this.member = member;
-    this.settings = settings;
     this.callbacks = new Callbacks("callbacks-" + member.identity().rank());
-    this.callLog = callLog;
+    this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
     this.segmentBytes = settings.get(CoreSettings.SEGMENT_BYTES);
     this.socketBufferBytes = settings.get(CoreSettings.SOCKET_BUFFER_BYTES);
-    this.loop = new ProgressLoop(member, callLog, settings, this::settled);
+    this.loop = new ProgressLoop(member, callLog, this::settled);
   }
 
-  /** The calling thread makes the rank's calls from now on, so its waits can show a deadlock. */
+  /** Makes the calling thread the rank's own, whose waits count in the detection of deadlocks. */
   public void adoptThread() {
     owner = Thread.currentThread();
   }
 
-  /** {@code members} are the communicator's ranks, as ranks of the gang. */
+  /** Makes a queue for a communicator. {@code members} holds its ranks' numbers in the gang. */
   public CallQueue newQueue(RankActivity.Sequence sequence, boolean sending, int[] members) {
-    CallQueue queue =
-        new CallQueue(member, peerFiles, sequence, sending, members, socketBufferBytes);
+    CallQueue queue = new CallQueue(this, sequence, sending, members);
     callLog.add(queue);
     return queue;
   }
 
-  public <R> R run(CallQueue queue, Work<R> work) {
-    return run(newRequest(queue, work));
-  }
-
-  /** A request that can be run any number of times. The work must have one phase. */
-  public <R> Request<R> repeatable(CallQueue queue, Work<R> work) {
-    return new Request<>(member, callLog, segmentBytes, queue, work, true);
-  }
-
+  /** Runs a request to its end, driving the engine on the calling thread. */
   public <R> R run(Request<R> request) {
     loop.add(begin(request));
     await(request);
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     return request.result();
   }
 
   /** Runs requests of several queues at once. */
-  public void runAll(List<CallQueue> queues, List<? extends Work<?>> works) {
-    List<Request<?>> requests = newRequests(queues, works);
+  public void runAll(List<Request<?>> requests) {
     requests.forEach(this::begin);
     loop.addAll(requests);
     requests.forEach(this::await);
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     requests.forEach(Request::result);
   }
 
-  /** Returns when a call on this memory could start. For one that runs outside the engine. */
-  public void awaitTurn(CallQueue queue, Footprint footprint) {
+  /** Waits for earlier calls on this queue or memory. For a call that runs outside the engine. */
+  public void awaitTurn(CallQueue queue, MemoryAccess access) {
     if (unsettled.get() > 0) {
-      Request<Boolean> turn =
-          newRequest(
-              queue,
-              new Work.Start<>(Call.of(Operation.BARRIER), footprint, () -> new Work.Done<>(true)));
+      CallPlan<Boolean> nothing =
+          new CallPlan.Start<>(Call.of(CallKind.BARRIER), access, () -> new CallPlan.Done<>(true));
+      Request<Boolean> turn = new Request<>(this, queue, nothing, false);
       unsettled.incrementAndGet();
       loop.add(turn);
       await(turn);
@@ -120,22 +110,21 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  public <R> CompletableFuture<R> start(CallQueue queue, Work<R> work) {
-    Request<R> request = newRequest(queue, work);
+  public <R> CompletableFuture<R> start(Request<R> request) {
     return launch(List.of(request), request::result);
   }
 
   /** Starts requests of several queues at once. */
-  public CompletableFuture<Void> startAll(List<CallQueue> queues, List<? extends Work<?>> works) {
-    return queues.isEmpty()
+  public CompletableFuture<Void> startAll(List<Request<?>> requests) {
+    return requests.isEmpty()
         ? CompletableFuture.completedFuture(null)
-        : launch(newRequests(queues, works), () -> null);
+        : launch(requests, () -> null);
   }
 
-  /** Under the lock of {@link #close}, so that no future is left that nobody completes. */
+  /** Holds the lock of {@link #close}, so that no future is left that nobody completes. */
   private synchronized <R> CompletableFuture<R> launch(
       List<Request<?>> requests, Supplier<@Nullable R> value) {
-    CallFuture<R> future = new CallFuture<>(this, callbacks, requests, value);
+    CallFuture<R> future = new CallFuture<>(this, requests, value);
     for (Request<?> request : requests) {
       begin(request).future = future;
     }
@@ -144,24 +133,13 @@ public final class Engine implements RankActivity.Source {
     if (progress == null) {
       progress = Resources.startDaemon("progress-" + member.identity().rank(), this::serve);
     }
-    // Waking a thread takes longer than a small call. If the last was joined at once, so may this
-    // be.
+    // Waking a thread takes longer than a small call, which may be joined at once like the last.
     if (!(joinedAtOnce && polling)) {
       LockSupport.unpark(progress);
     }
     joinedAtOnce = false;
     launchedAt = System.nanoTime();
     return future;
-  }
-
-  private <R> Request<R> newRequest(CallQueue queue, Work<R> work) {
-    return new Request<>(member, callLog, segmentBytes, queue, work, false);
-  }
-
-  private List<Request<?>> newRequests(List<CallQueue> queues, List<? extends Work<?>> works) {
-    return IntStream.range(0, queues.size())
-        .<Request<?>>mapToObj(i -> newRequest(queues.get(i), works.get(i)))
-        .toList();
   }
 
   private <R> Request<R> begin(Request<R> request) {
@@ -206,7 +184,7 @@ public final class Engine implements RankActivity.Source {
     try {
       loop.wakeIfAsleep(); // The progress thread may be in a long nap.
       while (!done.getAsBoolean()) {
-        if (takeOver()) {
+        if (tryToDrive()) {
           try {
             if (!done.getAsBoolean()) {
               loop.turn(true);
@@ -230,8 +208,8 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  /** Whoever drives does so for all, so a waiter only needs to look up now and then. */
-  private boolean takeOver() {
+  /** Tries to become the driving thread. That one serves all, so others only retry now and then. */
+  private boolean tryToDrive() {
     try {
       return driving.tryLock() || driving.tryLock(1, TimeUnit.MILLISECONDS);
     } catch (InterruptedException e) {
@@ -240,9 +218,9 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  /** Outlives the gang for as long as callbacks do, because it keeps their deadline. */
+  /** The progress thread. It outlives the gang while callbacks run, to enforce their deadline. */
   private void serve() {
-    long timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
+    long timeoutNanos = member.timeoutNanos();
     long checkedAt = System.nanoTime();
     long activeAt = checkedAt;
     long moves = -1;
@@ -276,18 +254,14 @@ public final class Engine implements RankActivity.Source {
   }
 
   private CollectiveException callbackTimedOut() {
-    String text =
-        member.identity()
-            + " timed out ("
-            + settings.describe(CoreSettings.TIMEOUT)
-            + ") waiting for a future's callback, with no call under way. Check that no callback"
-            + " waits for its own result, or for a future that nothing completes.";
+    String what =
+        "a future's callback, with no call under way. Check that no callback waits for its own"
+            + " result, or for a future that nothing completes";
+    String text = member.timeoutText(member.identity().toString(), what);
     return closed ? new CollectiveException(text) : member.abort(Failure.Kind.TIMEOUT, text);
   }
 
-  /**
-   * Waits for the calls that the rank has left running, their callbacks, and the calls of those.
-   */
+  /** Waits for the rank's pending calls, their callbacks, and the calls that those make. */
   void drain() {
     await(() -> unsettled.get() == 0);
     while (!callbacks.isIdle()) {
@@ -307,13 +281,10 @@ public final class Engine implements RankActivity.Source {
     if (!stalled) {
       return callLog.activity(null);
     }
-    return callLog.activity(
-        new RankActivity.Stall(
-            ownerWaits && !otherThreadsCall && !callbacks.isBusy(),
-            loop.needs().toArray(RankActivity.Need[]::new),
-            callLog.queues().stream()
-                .flatMap(CallQueue::written)
-                .toArray(RankActivity.Written[]::new)));
+    boolean blocked = ownerWaits && !otherThreadsCall && !callbacks.isBusy();
+    Stream<BytesWritten> written = callLog.queues().stream().flatMap(CallQueue::written);
+    PeerWait[] waits = loop.needs().toArray(PeerWait[]::new);
+    return callLog.activity(new Stall(blocked, waits, written.toArray(BytesWritten[]::new)));
   }
 
   @Override
@@ -336,7 +307,7 @@ public final class Engine implements RankActivity.Source {
     } finally {
       driving.unlock();
     }
-    callbacks.publishQuietOnes();
+    callbacks.publishThoseWithoutCallbacks();
     Thread thread = progress;
     if (thread != null) {
       LockSupport.unpark(thread);

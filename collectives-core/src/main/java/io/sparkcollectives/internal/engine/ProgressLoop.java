@@ -3,11 +3,9 @@ package io.sparkcollectives.internal.engine;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.rank.GangMember;
-import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.internal.util.Unchecked;
-import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
 import java.nio.channels.Selector;
 import java.util.ArrayDeque;
@@ -15,27 +13,24 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Moves all of a rank's requests forward, one turn at a time. Only one thread at a time takes
- * turns.
- */
+/** Moves all of a rank's requests forward, a little in each turn. One thread at a time runs it. */
 final class ProgressLoop {
   private static final long SLEEP_MILLIS = 50;
 
-  /** While nobody waits, the core has other work, which each look at a slow socket interrupts. */
+  /** The nap while no caller waits. It is longer, because each poll interrupts the computation. */
   private static final long BACKGROUND_NAP_MILLIS = 4;
 
-  /** Only a wait as long as this is described for the driver. */
+  /** A wait must last this long before it is described for the driver. */
   private static final long STALL_NANOS = 20_000_000;
 
   /** What the requests were waiting for when the rank had made this many moves. */
-  private record Waits(long moves, List<RankActivity.Need> needs) {}
+  private record Waits(long moves, List<RankActivity.PeerWait> needs) {}
 
   private final GangMember member;
   private final CallLog callLog;
-  private final Settings settings;
   private final long timeoutNanos;
   private final Consumer<Request<?>> onSettled;
   private final Selector selector;
@@ -50,17 +45,15 @@ final class ProgressLoop {
   private long added;
   private @Nullable Failure ended;
 
-  ProgressLoop(
-      GangMember member, CallLog callLog, Settings settings, Consumer<Request<?>> onSettled) {
+  ProgressLoop(GangMember member, CallLog callLog, Consumer<Request<?>> onSettled) {
     this.member = member;
     this.callLog = callLog;
-    this.settings = settings;
-    this.timeoutNanos = settings.get(CoreSettings.TIMEOUT).toNanos();
+    this.timeoutNanos = member.timeoutNanos();
     this.onSettled = onSettled;
     this.selector = Unchecked.call(Selector::open);
   }
 
-  /** Any thread may add. */
+  /** Submits a request, from any thread. */
   void add(Request<?> request) {
     synchronized (arrivals) {
       request.order = ++added;
@@ -71,7 +64,7 @@ final class ProgressLoop {
   }
 
   /** Adds requests that do not wait for each other, whatever memory they share. */
-  void addAll(List<? extends Request<?>> requests) {
+  void addAll(List<Request<?>> requests) {
     synchronized (arrivals) {
       added++;
       requests.forEach(request -> request.order = added);
@@ -92,7 +85,7 @@ final class ProgressLoop {
   }
 
   /** What the requests wait for, if none has moved since they went to sleep. Any thread may ask. */
-  List<RankActivity.Need> needs() {
+  List<RankActivity.PeerWait> needs() {
     Waits last = waits;
     return last.moves() == callLog.moves() ? last.needs() : List.of();
   }
@@ -129,7 +122,7 @@ final class ProgressLoop {
         }
       }
     } catch (Throwable e) {
-      // Ours have been reported already, so this is a user's reducer, or memory.
+      // Our own failures have been reported already, so this is a user's reducer, or memory.
       String where =
           current == null ? "A call failed on " + member.identity() : current.failedHere();
       settleAll(member.fail(Failure.thrown(Failure.Kind.FATAL, where, e)));
@@ -153,11 +146,11 @@ final class ProgressLoop {
 
   private boolean advance(Request<?> request, long now) {
     if (request.startedAt == 0) {
-      if (request.heldBy == null || request.heldBy.getAsBoolean()) {
-        request.heldBy = earlierOnSameMemory(request);
+      if (request.blockedBy == null || request.blockedBy.getAsBoolean()) {
+        request.blockedBy = earlierOnSameMemory(request);
       }
-      if (request.heldBy != null) {
-        return false; // The other's deadline serves for both.
+      if (request.blockedBy != null) {
+        return false; // The earlier request's deadline serves for both.
       }
       request.startedAt = now;
     }
@@ -171,7 +164,7 @@ final class ProgressLoop {
     } else if (request.activeAt == 0) {
       request.activeAt = now;
     } else if (now - request.activeAt > timeoutNanos) {
-      throw request.timedOut(settings.describe(CoreSettings.TIMEOUT));
+      throw request.timedOut();
     }
     return false;
   }
@@ -185,7 +178,7 @@ final class ProgressLoop {
         if (other.order >= request.order) {
           break;
         }
-        if (other.footprint.conflictsWith(request.footprint)) {
+        if (other.access.conflictsWith(request.access)) {
           return other;
         }
       }
@@ -193,7 +186,7 @@ final class ProgressLoop {
     return null;
   }
 
-  /** Asks every step, because the sockets measure their rates by it. */
+  /** Asks every step, with no short circuit, because the sockets measure their rates here. */
   private boolean isWorthSpinning(long now) {
     boolean worth = false;
     for (int i = 0; i < busy.size(); i++) {
@@ -208,13 +201,9 @@ final class ProgressLoop {
   private void sleep(long moves, long idleNanos, long longestNap) throws IOException {
     member.checkAlive();
     if (idleNanos > STALL_NANOS) {
-      waits =
-          new Waits(
-              moves,
-              busy.stream()
-                  .flatMap(queue -> queue.requests.element().active.stream())
-                  .flatMap(ActiveStep::needs)
-                  .toList());
+      Stream<ActiveStep> steps =
+          busy.stream().flatMap(queue -> queue.requests.element().active.stream());
+      waits = new Waits(moves, steps.flatMap(ActiveStep::needs).toList());
     }
     long millis = SLEEP_MILLIS;
     for (int i = 0; i < busy.size(); i++) {

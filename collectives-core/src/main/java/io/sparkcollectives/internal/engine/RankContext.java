@@ -5,9 +5,9 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
-import io.sparkcollectives.internal.memory.Allocator;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Settings;
 import io.sparkcollectives.spi.SharedMemory;
@@ -23,7 +23,6 @@ public final class RankContext implements Rank, AutoCloseable {
   private final Settings settings;
   private final int cores;
   private final GangMember member;
-  private final CallLog callLog;
   private final Engine engine;
   private final Allocator allocator;
 
@@ -31,7 +30,7 @@ public final class RankContext implements Rank, AutoCloseable {
   private final Set<Runnable> cleanUps = ConcurrentHashMap.newKeySet();
 
   /**
-   * Must be made on the rank's own thread.
+   * Must be called on the rank's own thread.
    *
    * @param resources the address of this rank's device, for each name such as "gpu"
    */
@@ -40,16 +39,15 @@ public final class RankContext implements Rank, AutoCloseable {
     this.resources = resources;
     this.settings = settings;
     this.cores = cores;
-    this.member = new GangMember(identity);
-    this.callLog = new CallLog(settings.get(CoreSettings.TRACE).isPresent());
-    this.engine = new Engine(member, callLog, settings);
+    this.member = new GangMember(identity, settings);
+    this.engine = new Engine(member, settings);
     this.allocator = new Allocator(settings.get(CoreSettings.SHARED_FOLDER));
   }
 
   /** Returns when all ranks have joined. */
   public void join() {
-    member.join(settings, engine);
-    callLog.start();
+    member.join(engine);
+    engine.callLog.start();
   }
 
   @Override
@@ -85,15 +83,8 @@ public final class RankContext implements Rank, AutoCloseable {
   @Override
   public void checkWait(long since, String forWhat) {
     member.checkAlive();
-    if (System.nanoTime() - since > settings.get(CoreSettings.TIMEOUT).toNanos()) {
-      throw member.abort(
-          Failure.Kind.TIMEOUT,
-          this
-              + " timed out ("
-              + settings.describe(CoreSettings.TIMEOUT)
-              + ") waiting for "
-              + forWhat
-              + ".");
+    if (System.nanoTime() - since > member.timeoutNanos()) {
+      throw member.timeOut(toString(), forWhat);
     }
   }
 
@@ -104,7 +95,7 @@ public final class RankContext implements Rank, AutoCloseable {
 
   @Override
   public void trace(String track, String name, long since) {
-    callLog.trace(track, name, since);
+    engine.callLog.trace(track, name, since);
   }
 
   @Override
@@ -123,7 +114,7 @@ public final class RankContext implements Rank, AutoCloseable {
   }
 
   public CallLog callLog() {
-    return callLog;
+    return engine.callLog;
   }
 
   @Override
@@ -139,7 +130,7 @@ public final class RankContext implements Rank, AutoCloseable {
     return engine;
   }
 
-  /** Reports what the rank has thrown, and gives the gang's first failure. */
+  /** Reports what the rank has thrown, and returns the gang's first failure. */
   public Failure fail(Failure.Kind kind, Throwable error) {
     Failure known = member.failure();
     return known != null
@@ -157,10 +148,10 @@ public final class RankContext implements Rank, AutoCloseable {
     return fail(Failure.Kind.LOST, error).toException(error);
   }
 
-  /** The closing handshake. No rank succeeds before it. */
+  /** Waits for pending calls, and for all ranks to return. No rank succeeds before that. */
   public void finish() {
     engine.drain();
-    member.finish(callLog.report(true), settings);
+    member.finish(engine.callLog.report(true));
   }
 
   @Override

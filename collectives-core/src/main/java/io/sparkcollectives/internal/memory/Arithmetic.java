@@ -1,14 +1,14 @@
 package io.sparkcollectives.internal.memory;
 
-import io.sparkcollectives.Conversions;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.ScratchArrays;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Storage;
+import io.sparkcollectives.internal.storage.Kernels;
 import io.sparkcollectives.internal.util.Checks;
 
-/** The built-in reducers. AVG is the SUM of its {@link Terms}. */
+/** The built-in reducers. AVG is a SUM between the two steps of a {@link MeanEncoding}. */
 public enum Arithmetic implements Combiner {
   SUM,
   PROD,
@@ -41,9 +41,8 @@ public enum Arithmetic implements Combiner {
   }
 
   /**
-   * As for spans, but with nothing to allocate. Any range of elements can be combined, and the
-   * operands' order does not show in the result. {@code alsoRight} writes that over the right one
-   * too.
+   * Combines any range of elements without allocating. The operands' order does not affect the
+   * result. {@code alsoRight} writes the result over the right operand too.
    */
   public void combine(
       Storage left,
@@ -54,15 +53,15 @@ public enum Arithmetic implements Combiner {
       int atInto,
       int count,
       boolean alsoRight) {
-    ScratchArrays chunks = ScratchArrays.own();
+    ScratchArrays scratch = ScratchArrays.own();
     ElementType type = into.type();
-    Storage a = chunks.left(type);
-    Storage b = chunks.right(type);
+    Storage a = scratch.left(type);
+    Storage b = scratch.right(type);
     for (int done = 0, n; done < count; done += n) {
       n = Math.min(ScratchArrays.LENGTH, count - done);
       left.copyTo(atLeft + done, a, 0, n);
       right.copyTo(atRight + done, b, 0, n);
-      combineChunks(a, b, n, chunks);
+      combineChunks(a, b, n, scratch);
       if (alsoRight) {
         a.copyTo(0, right, atRight + done, n);
       }
@@ -70,24 +69,25 @@ public enum Arithmetic implements Combiner {
     }
   }
 
-  private void combineChunks(Storage a, Storage b, int n, ScratchArrays chunks) {
+  private void combineChunks(Storage a, Storage b, int n, ScratchArrays scratch) {
     switch (a.type()) {
-      case INT8 -> Loops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
-      case INT32 -> Loops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
-      case INT64 -> Loops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
-      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, chunks);
-      case FLOAT32 -> Loops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
-      case FLOAT64 -> Loops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
+      case INT8 -> ReductionLoops.apply(this, (byte[]) a.array(), (byte[]) b.array(), n);
+      case INT32 -> ReductionLoops.apply(this, (int[]) a.array(), (int[]) b.array(), n);
+      case INT64 -> ReductionLoops.apply(this, (long[]) a.array(), (long[]) b.array(), n);
+      case FLOAT16, BFLOAT16 -> combineHalves(a, b, n, scratch);
+      case FLOAT32 -> ReductionLoops.apply(this, (float[]) a.array(), (float[]) b.array(), n);
+      case FLOAT64 -> ReductionLoops.apply(this, (double[]) a.array(), (double[]) b.array(), n);
     }
   }
 
-  private void combineHalves(Storage a, Storage b, int n, ScratchArrays chunks) {
-    float[] left = (float[]) chunks.left(ElementType.FLOAT32).array();
-    float[] right = (float[]) chunks.right(ElementType.FLOAT32).array();
-    Conversions.widenHalves(a, left, n);
-    Conversions.widenHalves(b, right, n);
-    Loops.apply(this, left, right, n);
-    Conversions.narrowToHalves(left, a, n);
+  private void combineHalves(Storage a, Storage b, int n, ScratchArrays scratch) {
+    float[] left = (float[]) scratch.left(ElementType.FLOAT32).array();
+    float[] right = (float[]) scratch.right(ElementType.FLOAT32).array();
+    boolean float16 = a.type() == ElementType.FLOAT16;
+    Kernels.BEST.widen(float16, (short[]) a.array(), left, n);
+    Kernels.BEST.widen(float16, (short[]) b.array(), right, n);
+    ReductionLoops.apply(this, left, right, n);
+    Kernels.BEST.narrow(float16, left, (short[]) a.array(), n);
   }
 
   public double applyToDoubles(double a, double b) {
@@ -100,14 +100,13 @@ public enum Arithmetic implements Combiner {
     };
   }
 
-  /** {@code into} may be the values themselves. Integers round towards zero. */
+  /** Divides the values into {@code into}, which may be the same span. Integers round to zero. */
   public static void divide(Span values, double divisor, Span into) {
     boolean integers = values.type().isInteger();
-    int length = ScratchArrays.LENGTH;
     Span wide = ScratchArrays.own().wide(integers);
-    Object array = wide.storage().array();
-    for (int done = 0; done < values.count(); ) {
-      int n = Math.min(length, values.count() - done);
+    Object array = wide.array();
+    for (int done = 0, n; done < values.count(); done += n) {
+      n = Math.min(ScratchArrays.LENGTH, values.count() - done);
       values.copyTo(done, wide, 0, n);
       for (int i = 0; i < n; i++) {
         if (integers) {
@@ -117,7 +116,6 @@ public enum Arithmetic implements Combiner {
         }
       }
       wide.copyTo(0, into, done, n);
-      done += n;
     }
   }
 }

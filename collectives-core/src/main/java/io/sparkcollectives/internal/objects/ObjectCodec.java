@@ -1,9 +1,10 @@
 package io.sparkcollectives.internal.objects;
 
+import com.google.common.base.Suppliers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Objects to bytes and back. An interface, so that Kryo loads only when objects travel. */
+/** Turns objects into bytes and back. An interface, so that Kryo loads only if objects travel. */
 public interface ObjectCodec {
   /** Throws IllegalArgumentException for a value that cannot be serialized. */
   byte[] encode(@Nullable Object value);
@@ -11,27 +12,19 @@ public interface ObjectCodec {
   @SuppressWarnings("TypeParameterUnusedInFormals")
   <T> T decode(byte[] bytes);
 
-  /** Makes the codec on first use. */
+  /** A thread-safe codec that calls the factory on first use. */
   static ObjectCodec lazy(Supplier<ObjectCodec> factory) {
+    var codec = Suppliers.<ObjectCodec>memoize(factory::get);
     return new ObjectCodec() {
-      private @Nullable ObjectCodec codec;
-
-      private ObjectCodec codec() {
-        if (codec == null) {
-          codec = factory.get();
-        }
-        return codec;
-      }
-
       @Override
       public synchronized byte[] encode(@Nullable Object value) {
-        return codec().encode(value);
+        return codec.get().encode(value);
       }
 
       @Override
       @SuppressWarnings("TypeParameterUnusedInFormals")
       public synchronized <T> T decode(byte[] bytes) {
-        return codec().decode(bytes);
+        return codec.get().decode(bytes);
       }
     };
   }

@@ -13,18 +13,14 @@ import java.util.stream.IntStream;
 final class Bruck {
   private Bruck() {}
 
-  /** With empty blocks this is a barrier. */
+  /** An allGather, which with empty blocks is a barrier. */
   static Schedule allGather(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance *= 2) {
       int count = Math.min(distance, size - distance);
-      steps.add(
-          Step.exchange(
-              Math.floorMod(rank - distance, size),
-              Schedule.around(rank, count, size),
-              (rank + distance) % size,
-              Schedule.around(rank + distance, count, size),
-              Merge.OVERWRITE));
+      int[] sent = Schedule.around(rank, count, size);
+      int[] received = Schedule.around(rank + distance, count, size);
+      steps.add(Step.shift(rank, size, -distance, sent, received, Merge.OVERWRITE));
     }
     return new Schedule(size, steps);
   }
@@ -39,31 +35,23 @@ final class Bruck {
     return allGather(rank, size).then(new Schedule(size, List.of(new Step(null, null, fold))));
   }
 
-  /** Block {@code source * size + destination} goes from the one to the other. */
+  /** Block {@code source * size + destination} goes from the source to the destination. */
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int bit = 1; bit < size; bit *= 2) {
-      int from = Math.floorMod(rank - bit, size);
-      steps.add(
-          Step.exchange(
-              (rank + bit) % size,
-              forwarded(rank, bit, size),
-              from,
-              forwarded(from, bit, size),
-              Merge.OVERWRITE));
+      int[] received = forwarded(rank - bit, bit, size);
+      steps.add(Step.shift(rank, size, bit, forwarded(rank, bit, size), received, Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps);
   }
 
-  /** The blocks that have reached {@code holder} by their lower bits and have this one to go. */
+  /** The blocks that {@code holder} forwards in the round for this bit of their distance. */
   private static int[] forwarded(int holder, int bit, int size) {
-    return IntStream.range(1, size)
-        .filter(distance -> (distance & bit) != 0)
-        .map(
-            distance -> {
-              int source = Math.floorMod(holder - distance % bit, size);
-              return source * size + (source + distance) % size;
-            })
-        .toArray();
+    IntStream.Builder blocks = IntStream.builder();
+    for (int distance = bit; distance < size; distance = (distance + 1) | bit) {
+      int source = Math.floorMod(holder - distance % bit, size);
+      blocks.add(source * size + (source + distance) % size);
+    }
+    return blocks.build().toArray();
   }
 }

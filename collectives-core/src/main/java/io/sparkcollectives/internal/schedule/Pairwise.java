@@ -6,37 +6,29 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * Every block goes straight to its destination: p - 1 rounds, nothing forwarded. Those of allToAll
- * run at once, so that a slow pair holds up no other.
+ * Every block goes straight to its destination: p - 1 rounds, nothing forwarded. The rounds of
+ * allToAll run concurrently, so that a slow pair holds up no other.
  */
 final class Pairwise {
   private Pairwise() {}
 
-  /** Block {@code source * size + destination} goes from the one to the other. */
+  /** Block {@code source * size + destination} goes from the source to the destination. */
   static Schedule allToAll(int rank, int size) {
     List<Step> steps = new ArrayList<>();
     for (int distance = 1; distance < size; distance++) {
-      int to = (rank + distance) % size;
-      int from = Math.floorMod(rank - distance, size);
-      steps.add(
-          Step.exchange(
-              to,
-              new int[] {rank * size + to},
-              from,
-              new int[] {from * size + rank},
-              Merge.OVERWRITE));
+      int[] sent = {rank * size + (rank + distance) % size};
+      int[] received = {Math.floorMod(rank - distance, size) * size + rank};
+      steps.add(Step.shift(rank, size, distance, sent, received, Merge.OVERWRITE));
     }
     return new Schedule(size * size, steps, true);
   }
 
   static Schedule gather(int rank, int size, int root) {
+    if (rank != root) {
+      return new Schedule(size, List.of(Step.send(root, rank)));
+    }
+    IntStream peers = IntStream.range(0, size).filter(peer -> peer != root);
     return new Schedule(
-        size,
-        rank != root
-            ? List.of(Step.send(root, rank))
-            : IntStream.range(0, size)
-                .filter(peer -> peer != root)
-                .mapToObj(peer -> Step.receive(peer, Merge.OVERWRITE, peer))
-                .toList());
+        size, peers.mapToObj(peer -> Step.receive(peer, Merge.OVERWRITE, peer)).toList());
   }
 }

@@ -17,16 +17,17 @@ final class RecursiveHalving {
 
   static Schedule reduceScatter(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
+    int[] all = Schedule.around(0, size, size);
+    IntFunction<List<Step>> atCorner = corner -> halve(cube, corner, size, cube::cornerOf).steps();
     return new Schedule(
-        size,
-        cube.withPairs(
-            Schedule.around(0, size, size),
-            Merge.ON_RIGHT,
-            corner -> halve(cube, corner, size, cube::cornerOf).steps(),
-            new int[] {cube.passenger()}));
+        size, cube.withPairs(all, Merge.ON_RIGHT, atCorner, new int[] {cube.oddRank()}));
   }
 
-  /** Has one block per corner, not per rank, so that the halves are equal. */
+  static Schedule reduce(int rank, int size, int root) {
+    return reduceScatter(rank, size).then(BinomialTree.gather(rank, size, root));
+  }
+
+  /** An allReduce with one block per corner, not per rank, so that the halves are equal. */
   static Schedule allReduce(int rank, int size) {
     Hypercube cube = new Hypercube(rank, size);
     int blocks = cube.corners();
@@ -44,13 +45,10 @@ final class RecursiveHalving {
     List<Step> steps = new ArrayList<>();
     for (int bit = 1; bit < cube.corners(); bit *= 2) {
       int partner = corner ^ bit;
-      steps.add(
-          Step.exchange(
-              cube.rankAt(partner),
-              kept(partner, 2 * bit, blocks, owner),
-              cube.rankAt(partner),
-              kept(corner, 2 * bit, blocks, owner),
-              Merge.inOrder(partner, corner)));
+      int peer = cube.rankAt(partner);
+      int[] sent = kept(partner, 2 * bit, blocks, owner);
+      int[] received = kept(corner, 2 * bit, blocks, owner);
+      steps.add(Step.exchange(peer, sent, peer, received, Merge.inOrder(partner, corner)));
     }
     return new Schedule(blocks, steps);
   }

@@ -1,18 +1,21 @@
 package io.sparkcollectives.internal.schedule;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.IntUnaryOperator;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
  * One rank's steps in one algorithm, which cuts the data into {@code blocks} blocks.
  *
- * @param atOnce no step needs another, nor sends to or receives from the same peer, so all start
- *     together
+ * @param concurrent whether all steps start together: none needs another or shares its peers
  */
-public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
+public record Schedule(int blocks, List<Step> steps, boolean concurrent) {
   public Schedule(int blocks, List<Step> steps) {
     this(blocks, steps, false);
   }
@@ -21,7 +24,7 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
    * Whether a step swaps blocks with one peer and reduces them, and the next only swaps them back.
    * That holds for both partners or for neither.
    */
-  public boolean returnsAfter(int index) {
+  public boolean swapsBackAfter(int index) {
     if (index + 1 >= steps.size()) {
       return false;
     }
@@ -38,10 +41,7 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
         && next.isReverseOf(step);
   }
 
-  /**
-   * Whether block r is all of rank r's data, and the blocks are combined with each other at the
-   * end.
-   */
+  /** Whether each block is one rank's whole input, and the last step folds them locally. */
   public boolean foldsBlocks() {
     return !steps.isEmpty() && !steps.get(steps.size() - 1).locals().isEmpty();
   }
@@ -50,13 +50,31 @@ public record Schedule(int blocks, List<Step> steps, boolean atOnce) {
     return new Schedule(blocks, Stream.concat(steps.stream(), next.steps.stream()).toList());
   }
 
-  /**
-   * Run backwards, a reduction is a broadcast, a gather a scatter, a reduceScatter an allGather.
-   */
+  /** Runs the steps backwards: a reduce becomes a broadcast, and a gather a scatter. */
   Schedule reversed() {
     List<Step> backwards = new ArrayList<>(steps.stream().map(Step::reversed).toList());
     Collections.reverse(backwards);
     return new Schedule(blocks, backwards);
+  }
+
+  /** Embeds this schedule in a larger group: maps each peer, and each block to its parts. */
+  Schedule renumbered(int newBlocks, IntUnaryOperator peers, IntFunction<int[]> parts) {
+    UnaryOperator<int[]> expand =
+        numbers ->
+            Arrays.stream(numbers).flatMap(block -> Arrays.stream(parts.apply(block))).toArray();
+    List<Step> mapped = new ArrayList<>();
+    for (Step step : steps) {
+      Step.Send out = step.send();
+      Step.Receive in = step.receive();
+      if (out != null) {
+        out = new Step.Send(peers.applyAsInt(out.peer()), expand.apply(out.blocks()));
+      }
+      if (in != null) {
+        in = new Step.Receive(peers.applyAsInt(in.peer()), expand.apply(in.blocks()), in.merge());
+      }
+      mapped.add(new Step(out, in, List.of()));
+    }
+    return new Schedule(newBlocks, mapped);
   }
 
   /** {@code count} block numbers from {@code first} on, wrapping round at {@code size}. */

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * before the step.
  */
 public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> locals) {
-  /** What becomes of a block when another arrives for it. */
+  /** How an arriving block is combined with the block that the rank holds. */
   public enum Merge {
     OVERWRITE,
     /** arrived ⊕ held */
@@ -42,7 +42,13 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
     return new Step(new Send(to, sent), new Receive(from, received, merge), List.of());
   }
 
-  /** The same traffic in the other direction, with nothing reduced. */
+  /** Sends to the rank {@code by} places ahead in the ring, and receives from as far behind. */
+  static Step shift(int rank, int size, int by, int[] sent, int[] received, Merge merge) {
+    return exchange(
+        Math.floorMod(rank + by, size), sent, Math.floorMod(rank - by, size), received, merge);
+  }
+
+  /** This step with its messages in the other direction, and nothing reduced. */
   Step reversed() {
     return new Step(
         receive == null ? null : new Send(receive.peer(), receive.blocks()),
@@ -63,7 +69,7 @@ public record Step(@Nullable Send send, @Nullable Receive receive, List<Local> l
         && locals.isEmpty();
   }
 
-  /** Whether the receive writes what the send reads. It then has exactly the send's blocks. */
+  /** Whether the receive writes the send's blocks. The two overlap wholly or not at all. */
   public boolean overwritesSend() {
     return send != null && receive != null && Arrays.equals(send.blocks(), receive.blocks());
   }

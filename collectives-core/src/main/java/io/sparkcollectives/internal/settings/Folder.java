@@ -12,7 +12,7 @@ public record Folder(String name) {
     return name.matches("\\p{Alpha}[\\p{Alnum}+.-]+:/.*");
   }
 
-  /** Makes it on the local disk if need be. */
+  /** Creates the folder on the local disk, unless it exists. */
   public Path createLocally() throws IOException {
     try {
       return Files.createDirectories(isUri() ? Path.of(URI.create(name)) : Path.of(name));
@@ -22,13 +22,7 @@ public record Folder(String name) {
   }
 
   public IllegalArgumentException unusable(Setting<?> setting, Exception cause) {
-    return new IllegalArgumentException(
-        "Setting '"
-            + setting.name()
-            + "' is '"
-            + name
-            + "'; expected a folder that the driver can write to: "
-            + cause,
-        cause);
+    String text = "Setting '%s' is '%s'; expected a folder that the driver can write to: %s";
+    return new IllegalArgumentException(text.formatted(setting.name(), name, cause), cause);
   }
 }

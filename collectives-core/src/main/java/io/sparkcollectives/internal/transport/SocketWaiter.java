@@ -9,7 +9,7 @@ import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 
-/** Blocking steps on a non-blocking socket, with a deadline and a chance to give up. */
+/** Blocking reads and writes on a non-blocking socket, with a deadline and cancellation. */
 public final class SocketWaiter implements Closeable {
   private static final long POLL_MILLIS = 50;
 
@@ -26,7 +26,7 @@ public final class SocketWaiter implements Closeable {
     this.limit = limit;
     this.checkAbandoned = checkAbandoned;
     try {
-      this.key = channel.register(selector, 0);
+      this.key = channel.configureBlocking(false).register(selector, 0);
     } catch (IOException e) {
       selector.close();
       throw e;

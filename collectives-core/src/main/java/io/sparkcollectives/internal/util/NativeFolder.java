@@ -9,30 +9,25 @@ import java.util.Optional;
 import java.util.Properties;
 
 /**
- * Where the jar's native libraries are unpacked. JavaCPP and JNA take the home folder if they may
- * write there, and a class that has failed to load from it gets no second try.
+ * Chooses where the jar's native libraries are unpacked. JavaCPP and JNA take the home folder if
+ * they may write there, and a class that has failed to load from it gets no second try.
  */
 public final class NativeFolder {
   private static final String JAVACPP = "org.bytedeco.javacpp.cachedir";
   private static final String JNA = "jna.tmpdir";
   private static final long MEGABYTES_NEEDED = 150;
 
-  /** Why no folder will do, or nothing. */
+  /** Why no folder can take the libraries; empty if one can. */
   private static volatile String problems = "";
 
   private NativeFolder() {}
 
-  /**
-   * Turns to the temporary folder if the home will not do. A folder that the user has set stays.
-   */
+  /** Falls back to the temporary folder if the home is unusable. A user's own choice stays. */
   public static void choose(Properties system) {
     String given = system.getProperty(JAVACPP, system.getProperty("org.bytedeco.javacpp.cacheDir"));
     Path home = Path.of(system.getProperty("user.home"), ".javacpp", "cache");
-    Path temporary =
-        Path.of(
-            system.getProperty("java.io.tmpdir"),
-            ".javacpp-" + system.getProperty("user.name"),
-            "cache");
+    String perUser = ".javacpp-" + system.getProperty("user.name");
+    Path temporary = Path.of(system.getProperty("java.io.tmpdir"), perUser, "cache");
     List<String> found = new ArrayList<>();
     for (Path folder : given == null ? List.of(home, temporary) : List.of(Path.of(given))) {
       Optional<String> problem = problem(folder);
@@ -45,12 +40,8 @@ public final class NativeFolder {
       }
       found.add(folder + " " + problem.get());
     }
-    problems =
-        "No folder can take its libraries: "
-            + String.join(", and ", found)
-            + ". Name another with -D"
-            + JAVACPP
-            + ".";
+    String text = "No folder can take its libraries: %s. Name another with -D%s.";
+    problems = text.formatted(String.join(", and ", found), JAVACPP);
   }
 
   public static Optional<String> problems() {

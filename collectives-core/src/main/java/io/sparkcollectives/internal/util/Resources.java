@@ -1,10 +1,12 @@
 package io.sparkcollectives.internal.util;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import java.io.Closeable;
 import java.io.IOException;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Threads and clean-up that never hide a failure or keep the JVM alive. */
+/** Helpers for threads and clean-up, which never hide a failure or keep the JVM alive. */
 public final class Resources {
   private Resources() {}
 
@@ -16,19 +18,10 @@ public final class Resources {
     return thread;
   }
 
-  /** Waits for a thread that has been told to end; keeps the caller's interrupt flag. */
+  /** Waits briefly for a thread that has been told to end. Keeps the caller's interrupt flag. */
   public static void awaitEnd(Thread thread) {
-    if (thread.equals(Thread.currentThread())) {
-      return;
-    }
-    boolean interrupted = Thread.interrupted();
-    try {
-      thread.join(2000);
-    } catch (InterruptedException e) {
-      interrupted = true;
-    }
-    if (interrupted) {
-      Thread.currentThread().interrupt();
+    if (!thread.equals(Thread.currentThread())) {
+      Uninterruptibles.joinUninterruptibly(thread, 2, TimeUnit.SECONDS);
     }
   }
 

@@ -22,13 +22,12 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Collectors;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
-/** Opens a rank's connections, and proves both ends. */
+/** Opens a rank's outgoing connections, and authenticates both ends with a {@link Handshake}. */
 public final class Dialer {
-  /** Time for the driver to report a dead or frozen peer, which explains more than we could. */
+  /** How long to retry, so that the driver can first report a dead or frozen peer by name. */
   private static final Duration GRACE = Duration.ofSeconds(2);
 
   private final Attempt attempt;
@@ -45,44 +44,40 @@ public final class Dialer {
     this.connectLimit = Duration.ofMillis(Math.min(spec.startMillis(), answerLimit.toMillis()));
   }
 
-  /** {@code sharing} says that the peer has mapped the memory that it was offered. */
-  public record Answered(SocketStream stream, boolean sharing) {}
+  /** A new connection. {@code sharing} says that the peer has mapped the offered memory. */
+  public record Connection(SocketStream stream, boolean sharing) {}
 
   /** Tries each address of the host; the exception lists them, each with its reason. */
-  public Answered dial(
+  public Connection dial(
       String host, int port, ChannelId channel, SharedFile.Offer offer, Runnable checkAbandoned)
       throws IOException {
     Map<String, String> tried = new LinkedHashMap<>();
+    Handshake handshake = new Handshake(attempt, channel, tls != null, offer);
     long started = System.nanoTime();
     do {
       try {
         for (InetAddress address : InetAddress.getAllByName(host)) {
           try {
-            return connect(
-                new InetSocketAddress(address, port),
-                new Handshake(attempt, channel, tls != null, offer),
-                checkAbandoned);
+            return connect(new InetSocketAddress(address, port), handshake, checkAbandoned);
           } catch (IOException e) {
-            tried.put(
-                Addresses.describe(address.getHostAddress(), port), String.valueOf(e.getMessage()));
+            String name = Addresses.describe(address.getHostAddress(), port);
+            tried.put(name, name + " (" + e.getMessage() + ")");
           }
         }
       } catch (UnknownHostException e) {
-        tried.put(Addresses.describe(host, port), "unknown host");
+        tried.put(host, Addresses.describe(host, port) + " (unknown host)");
       }
       LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
       checkAbandoned.run();
     } while (System.nanoTime() - started < GRACE.toNanos());
-    throw new IOException(
-        tried.entrySet().stream()
-            .map(entry -> entry.getKey() + " (" + entry.getValue() + ")")
-            .collect(Collectors.joining(", ", "tried ", "")));
+    throw new IOException("tried " + String.join(", ", tried.values()));
   }
 
-  private Answered connect(InetSocketAddress address, Handshake handshake, Runnable checkAbandoned)
-      throws IOException {
+  private Connection connect(
+      InetSocketAddress address, Handshake handshake, Runnable checkAbandoned) throws IOException {
     SocketChannel channel = SocketChannel.open();
-    try (SocketWaiter waiter = waiter(channel, checkAbandoned)) {
+    try (SocketWaiter waiter = new SocketWaiter(channel, connectLimit, checkAbandoned)) {
+      channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
       channel.connect(address);
       while (!channel.finishConnect()) {
         waiter.await(SelectionKey.OP_CONNECT);
@@ -99,18 +94,12 @@ public final class Dialer {
           && !MessageDigest.isEqual(answer, Handshake.answer(secret, challenge, signed, false))) {
         throw new IOException("what answers there is not of this gang");
       }
-      return new Answered(
+      return new Connection(
           tls == null || sharing ? plain : TlsSocketStream.handshake(channel, tls, true, waiter),
           sharing);
     } catch (IOException | RuntimeException e) {
       Resources.closeQuietly(channel);
       throw e;
     }
-  }
-
-  private SocketWaiter waiter(SocketChannel channel, Runnable checkAbandoned) throws IOException {
-    channel.configureBlocking(false);
-    channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
-    return new SocketWaiter(channel, connectLimit, checkAbandoned);
   }
 }

@@ -3,8 +3,7 @@ package io.sparkcollectives.internal.control.diagnosis;
 import io.sparkcollectives.internal.control.protocol.ChannelId;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
-import io.sparkcollectives.internal.control.protocol.RankActivity;
-import io.sparkcollectives.internal.control.protocol.RankActivity.Need;
+import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -13,56 +12,55 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Looks at what stalled ranks wait for. Bytes that one rank wrote and another has long waited to
- * read mean a cut link. Ranks that wait only for each other, with no bytes on the way, are
- * deadlocked. Anything else is a slow peer, which {@code timeout} deals with.
+ * Finds cut links and deadlocks in what stalled ranks wait for. Bytes that one rank wrote and
+ * another has long waited to read mean a cut link. Ranks that wait only for each other, with no
+ * bytes on the way, are deadlocked. Anything else is a slow peer, left to {@code timeout}.
  */
 public final class StallDetector {
   private static final long DEADLOCK_MILLIS = 1500;
 
-  private final List<RankStatus> ranks;
   private final GangSpec spec;
-  private Map<Need, Long> undeliveredSince = new HashMap<>();
+  private List<RankStatus> ranks = List.of();
+  private Map<PeerWait, Long> undeliveredSince = new HashMap<>();
 
-  public StallDetector(List<RankStatus> ranks, GangSpec spec) {
-    this.ranks = ranks;
+  public StallDetector(GangSpec spec) {
     this.spec = spec;
   }
 
-  public Optional<Failure> find(long now) {
+  public Optional<Failure> find(List<RankStatus> latest, long now) {
+    ranks = latest;
     return cutLink(now).or(() -> deadlock(now));
   }
 
   private Optional<Failure> cutLink(long now) {
-    Map<Need, Long> still = new HashMap<>();
-    // Reports take a few beats to arrive, and the whole must fit in the timeout.
+    Map<PeerWait, Long> undelivered = new HashMap<>();
+    // Reports take a few heartbeats to arrive, and detection must fit in the timeout.
     long limit =
         Math.max(spec.heartbeatMillis() / 2, spec.heartbeatMillis() - 6 * spec.beatMillis());
     for (RankStatus rank : ranks) {
-      for (Need need : needs(rank)) {
+      for (PeerWait need : needs(rank)) {
         RankStatus peer = ranks.get(need.peer());
         if (need.reading() && written(peer, need.channel()) > need.bytesRead()) {
           long since = undeliveredSince.getOrDefault(need, now);
-          still.put(need, since);
+          undelivered.put(need, since);
           if (now - since > limit && isFresh(rank, now) && isFresh(peer, now)) {
+            String text =
+                "%s has been silent towards %s for %s ms (heartbeatTimeout): what it sent has"
+                    + " not arrived, so the link between them is cut.";
             return Optional.of(
                 Failure.of(
                     Failure.Kind.LOST,
-                    peer.peer()
-                        + " has been silent towards "
-                        + rank.peer()
-                        + " for "
-                        + spec.heartbeatMillis()
-                        + " ms (heartbeatTimeout): what it sent has not arrived, so the link between them is cut."));
+                    text.formatted(peer.peer(), rank.peer(), spec.heartbeatMillis())));
           }
         }
       }
     }
-    undeliveredSince = still;
+    undeliveredSince = undelivered;
     return Optional.empty();
   }
 
@@ -79,14 +77,10 @@ public final class StallDetector {
         stuck.add(rank);
       }
     }
-    boolean shrunk = true;
-    while (shrunk) {
-      shrunk =
-          stuck.removeIf(
-              rank ->
-                  needs(rank).stream()
-                      .anyMatch(
-                          need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need)));
+    Predicate<PeerWait> canEnd =
+        need -> !stuck.contains(ranks.get(need.peer())) || isOnItsWay(need);
+    for (boolean shrunk = true; shrunk; ) {
+      shrunk = stuck.removeIf(rank -> needs(rank).stream().anyMatch(canEnd));
     }
     String waits =
         stuck.stream()
@@ -94,26 +88,22 @@ public final class StallDetector {
             .limit(8)
             .map(rank -> describe(rank, needs(rank).get(0)))
             .collect(Collectors.joining("; "));
-    return waits.isEmpty()
-        ? Optional.empty()
-        : Optional.of(
-            Failure.of(
-                Failure.Kind.FATAL,
-                "The ranks wait for each other: "
-                    + waits
-                    + "."
-                    + MismatchDetector.RULE
-                    + " Use batchSendRecv for transfers that cross."
-                    + MismatchDetector.lastCalls(ranks)));
+    if (waits.isEmpty()) {
+      return Optional.empty();
+    }
+    String text =
+        "The ranks wait for each other: %s.%s Use batchSendRecv for transfers that cross.%s"
+            .formatted(waits, MismatchDetector.RULE, MismatchDetector.lastCalls(ranks));
+    return Optional.of(Failure.of(Failure.Kind.FATAL, text));
   }
 
-  private String describe(RankStatus rank, Need need) {
+  private String describe(RankStatus rank, PeerWait need) {
     return rank.peer()
         + (need.reading() ? " waits to hear from " : " waits to send to ")
         + ranks.get(need.peer()).peer();
   }
 
-  private boolean isOnItsWay(Need need) {
+  private boolean isOnItsWay(PeerWait need) {
     RankStatus peer = ranks.get(need.peer());
     return need.reading()
         ? written(peer, need.channel()) > need.bytesRead()
@@ -122,21 +112,18 @@ public final class StallDetector {
   }
 
   private boolean isFresh(RankStatus rank, long now) {
-    return now - rank.heard() <= 2 * spec.beatMillis();
+    return now - rank.heardAt() <= 2 * spec.beatMillis();
   }
 
-  private static List<Need> needs(RankStatus rank) {
+  private static List<PeerWait> needs(RankStatus rank) {
     Stall stall = rank.activity().stall();
     return stall == null ? List.of() : Arrays.asList(stall.needs());
   }
 
   private static long written(RankStatus rank, ChannelId channel) {
-    Stall stall = rank.activity().stall();
-    return stall == null
-        ? 0
-        : Stream.of(stall.written())
-            .filter(each -> each.channel().equals(channel))
-            .mapToLong(RankActivity.Written::bytes)
-            .sum();
+    return Stream.ofNullable(rank.activity().stall())
+        .flatMap(stall -> Stream.of(stall.written()))
+        .mapToLong(each -> each.channel().equals(channel) ? each.bytes() : 0)
+        .sum();
   }
 }

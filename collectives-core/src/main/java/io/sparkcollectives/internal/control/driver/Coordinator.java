@@ -31,21 +31,21 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.function.LongConsumer;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The driver's rendezvous. It introduces the ranks of each gang, watches them, and gives them all
- * one verdict. No data passes through it. One thread does all of that; other threads post to it.
+ * The driver's rendezvous server. It introduces the ranks of each gang, watches them, and gives
+ * them all one verdict: success, or the first failure. No tensor passes through it. One thread does
+ * all of that, and other threads post tasks to it.
  */
-public final class Coordinator implements Closeable {
+public final class Coordinator implements Closeable, ConnectionHandler {
   private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
   private static final long TICK_MILLIS = 50;
 
-  /** A rank closes first, because closing on unread heartbeats could destroy its verdict. */
+  /** How long to wait for a rank to close. Closing on unread heartbeats could drop its verdict. */
   private static final long LINGER_MILLIS = 30_000;
 
   private static final byte[] BEAT = ControlChannel.encode(new ControlMessage.Beat(null));
@@ -55,7 +55,7 @@ public final class Coordinator implements Closeable {
   private final byte[] masterSecret = Handshake.random(32);
   private final @Nullable TlsIdentity identity;
   private final GangRegistry gangs;
-  private final ConnectionHandler handler;
+  private final @Nullable SSLContext tls;
   private final Map<PortRange, Listener> listeners = new HashMap<>();
   private final Set<RankConnection> connections = new HashSet<>();
   private final Queue<Runnable> posted = new ConcurrentLinkedQueue<>();
@@ -69,18 +69,18 @@ public final class Coordinator implements Closeable {
     this.host = host;
     this.bindAddress = bindAddress;
     this.identity = encrypted ? TlsIdentity.generate() : null;
-    this.gangs = new GangRegistry(supervisor, this::later);
-    this.handler = new ControlHandler(identity == null ? null : identity.context());
+    this.gangs = new GangRegistry(supervisor, task -> post(() -> task.accept(now())));
+    this.tls = identity == null ? null : identity.context();
     this.selector = Selector.open();
     this.thread = Resources.startDaemon("coordinator", this::serve);
   }
 
-  /** Admits the ranks of any attempt of an operation. Nothing is kept, so it never expires. */
+  /** A token that admits the ranks of any attempt of an operation. It never expires. */
   public synchronized JoinToken token(long operation, PortRange ports) {
     Listener listener = listeners.get(ports);
     if (listener == null) {
       try {
-        listener = Listener.open(bindAddress, ports, handler);
+        listener = Listener.open(bindAddress, ports, this);
       } catch (IOException e) {
         throw new CollectiveException("The driver " + e.getMessage() + ".", e);
       }
@@ -89,7 +89,7 @@ public final class Coordinator implements Closeable {
     return new JoinToken(host, listener.port(), operation, secret(operation), identity);
   }
 
-  /** Starts the clock on a gang that is about to be launched. */
+  /** Starts the {@code startTimeout} of a gang that is about to be launched. */
   public void expect(Attempt attempt, GangSpec spec) {
     post(() -> gangs.expect(attempt, spec, now()));
   }
@@ -108,11 +108,7 @@ public final class Coordinator implements Closeable {
     selector.wakeup();
   }
 
-  private void later(LongConsumer task) {
-    post(() -> task.accept(now()));
-  }
-
-  /** Milliseconds, always above 0. */
+  /** The coordinator's clock in milliseconds. It starts at 1, so that 0 can mean "never". */
   private long now() {
     return 1 + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
   }
@@ -121,7 +117,7 @@ public final class Coordinator implements Closeable {
     long ticked = 0;
     while (!closed) {
       try {
-        // Taken before reading, so that a pause of the driver does not pass for a rank's silence.
+        // Read before the sockets, so that a driver's pause is not taken for a rank's silence.
         long before = now();
         selector.select(connections.isEmpty() && gangs.isEmpty() ? 0 : TICK_MILLIS);
         for (Runnable task = posted.poll(); task != null; task = posted.poll()) {
@@ -133,7 +129,7 @@ public final class Coordinator implements Closeable {
         selector.selectedKeys().clear();
         if (before - ticked >= TICK_MILLIS) {
           ticked = before;
-          List.copyOf(connections).forEach(connection -> tend(connection, before));
+          List.copyOf(connections).forEach(connection -> checkTimers(connection, before));
           gangs.tick(before);
         }
       } catch (Throwable e) {
@@ -142,6 +138,7 @@ public final class Coordinator implements Closeable {
       }
     }
     posted.forEach(Runnable::run);
+    List.copyOf(connections).forEach(this::exchange); // Reads the ranks' last log lines.
     connections.forEach(connection -> connection.channel.close());
     Resources.closeQuietly(selector);
   }
@@ -153,8 +150,8 @@ public final class Coordinator implements Closeable {
     try {
       ControlChannel channel = connection.channel;
       for (ControlMessage message = channel.poll(); message != null; message = channel.poll()) {
-        connection.heard = now();
-        gangs.hear(connection, message, connection.heard);
+        connection.heardAt = now();
+        gangs.hear(connection, message, connection.heardAt);
       }
       channel.flush();
       channel.watch(selector, connection);
@@ -165,13 +162,13 @@ public final class Coordinator implements Closeable {
     }
   }
 
-  private void tend(RankConnection connection, long now) {
-    if (connection.toldAt == 0 && now - connection.greeted >= connection.beatMillis) {
-      connection.greeted = now;
+  private void checkTimers(RankConnection connection, long now) {
+    if (connection.verdictSentAt == 0 && now - connection.beatSentAt >= connection.beatMillis) {
+      connection.beatSentAt = now;
       connection.send(BEAT);
     }
     gangs.dismissIfDue(connection, now);
-    long idleSince = connection.peer == null ? connection.heard : connection.toldAt;
+    long idleSince = connection.peer == null ? connection.heardAt : connection.verdictSentAt;
     if (idleSince != 0 && now - idleSince > LINGER_MILLIS) {
       drop(connection, new IOException("it said nothing"));
     } else {
@@ -191,43 +188,35 @@ public final class Coordinator implements Closeable {
 
   @Override
   public synchronized void close() {
-    listeners.values().forEach(listener -> Listener.leave(listener, handler));
+    listeners.values().forEach(listener -> Listener.leave(listener, this));
     closed = true;
     selector.wakeup();
     Resources.awaitEnd(thread);
   }
 
-  private final class ControlHandler implements ConnectionHandler {
-    private final @Nullable SSLContext tls;
+  @Override
+  public Optional<byte[]> secretFor(Handshake handshake) {
+    boolean mine =
+        handshake.channel().kind() == ChannelId.Kind.CONTROL
+            && handshake.encrypted() == (tls != null);
+    return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
+  }
 
-    ControlHandler(@Nullable SSLContext tls) {
-      this.tls = tls;
-    }
+  @Override
+  public SSLContext tls() {
+    return requireNonNull(tls);
+  }
 
-    @Override
-    public Optional<byte[]> secretFor(Handshake handshake) {
-      boolean mine =
-          handshake.channel().kind() == ChannelId.Kind.CONTROL
-              && handshake.encrypted() == (tls != null);
-      return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
+  @Override
+  public void accept(Handshake handshake, SocketStream stream) {
+    post(() -> addConnection(new RankConnection(handshake.attempt(), stream, now())));
+    if (closed) {
+      Resources.closeQuietly(stream);
     }
+  }
 
-    @Override
-    public SSLContext tls() {
-      return requireNonNull(tls);
-    }
-
-    @Override
-    public void accept(Handshake handshake, SocketStream stream) {
-      post(
-          () -> {
-            RankConnection connection = new RankConnection(handshake.attempt(), stream, now());
-            connections.add(connection);
-            exchange(connection);
-          });
-      if (closed) {
-        Resources.closeQuietly(stream);
-      }
-    }
+  private void addConnection(RankConnection connection) {
+    connections.add(connection);
+    exchange(connection);
   }
 }

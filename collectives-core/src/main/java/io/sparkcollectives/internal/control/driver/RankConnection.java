@@ -12,8 +12,8 @@ import io.sparkcollectives.internal.transport.SocketStream;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** The driver's end of one rank's control connection, and the last that it has heard there. */
-final class RankConnection implements RankStatus {
+/** The driver's end of one rank's control connection, and the rank's latest reports. */
+final class RankConnection {
   final Attempt attempt;
   final ControlChannel channel;
   @Nullable Peer peer;
@@ -21,47 +21,34 @@ final class RankConnection implements RankStatus {
   @Nullable RankReport report;
   @Nullable IOException broken;
 
-  /** Times in milliseconds, on the coordinator's clock. */
-  long heard;
+  /** Times are milliseconds on the coordinator's clock. */
+  long heardAt;
 
   long activitySince;
-  long greeted;
+  long beatSentAt;
   long beatMillis = 250;
 
-  /** When to tell a rank that came too late, or twice, to start again; else 0. */
+  /** When to send away a rank that joined too late or twice; 0 for an accepted rank. */
   long dismissAt;
 
-  /** When it was given its verdict; else 0. */
-  long toldAt;
+  /** When the rank was sent its verdict; 0 before that. */
+  long verdictSentAt;
 
   RankConnection(Attempt attempt, SocketStream stream, long now) {
     this.attempt = attempt;
     this.channel = new ControlChannel(stream);
-    this.heard = now;
+    this.heardAt = now;
   }
 
-  @Override
-  public RankActivity activity() {
-    return activity;
+  RankStatus status() {
+    return new RankStatus(peer(), activity, heardAt, activitySince, hasReturned());
   }
 
-  @Override
-  public long heard() {
-    return heard;
-  }
-
-  @Override
-  public long activitySince() {
-    return activitySince;
-  }
-
-  @Override
-  public Peer peer() {
+  Peer peer() {
     return requireNonNull(peer);
   }
 
-  @Override
-  public boolean hasReturned() {
+  boolean hasReturned() {
     return report != null;
   }
 
@@ -78,8 +65,8 @@ final class RankConnection implements RankStatus {
     }
   }
 
-  void tell(byte[] verdict, long now) {
-    toldAt = now;
+  void sendVerdict(byte[] verdict, long now) {
+    verdictSentAt = now;
     send(verdict);
   }
 }

@@ -10,28 +10,22 @@ import java.io.Serializable;
 /**
  * What the driver needs to know to watch a gang.
  *
- * @param tasks fewer than the ranks if they share slots
- * @param ordinaryTasks whether ranks take their slots one by one, as ordinary tasks do
+ * @param tasks the number of Spark tasks, which is below {@code size} if ranks share slots
+ * @param ordinaryTasks whether ranks take their slots one by one, unlike barrier tasks
  */
 public record GangSpec(
     int size, int tasks, long startMillis, long heartbeatMillis, boolean ordinaryTasks)
     implements Serializable {
 
   public static GangSpec of(int size, int tasks, Settings settings, boolean ordinaryTasks) {
-    return new GangSpec(
-        size,
-        tasks,
-        settings.get(CoreSettings.START_TIMEOUT).toMillis(),
-        settings.get(CoreSettings.HEARTBEAT_TIMEOUT).toMillis(),
-        ordinaryTasks);
+    long start = settings.get(CoreSettings.START_TIMEOUT).toMillis();
+    long heartbeat = settings.get(CoreSettings.HEARTBEAT_TIMEOUT).toMillis();
+    return new GangSpec(size, tasks, start, heartbeat, ordinaryTasks);
   }
 
   public static int checkRanks(int ranks) {
-    require(
-        1 <= ranks && ranks <= Rank.MAX_RANKS,
-        "ranks is %d; expected 1 to %d.",
-        ranks,
-        Rank.MAX_RANKS);
+    int most = Rank.MAX_RANKS;
+    require(1 <= ranks && ranks <= most, "ranks is %d; expected 1 to %d.", ranks, most);
     return ranks;
   }
 

@@ -16,6 +16,7 @@ import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.storage.SharedFile;
+import io.sparkcollectives.internal.storage.SharedFile.Offer;
 import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.SharedLink;
 import io.sparkcollectives.internal.transport.SocketStream;
@@ -23,18 +24,20 @@ import io.sparkcollectives.internal.transport.TcpLink;
 import io.sparkcollectives.spi.Settings;
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 import org.jspecify.annotations.Nullable;
 
-/** One rank's part in a gang: it finds its peers, connects to them, and learns the verdict. */
+/** One rank's membership of a gang: it joins, connects to its peers, and learns the verdict. */
 public final class GangMember implements Closeable {
   /** Part of the error of a rank that cannot tell the driver itself. */
   public static final String NO_DRIVER = " cannot reach the driver: ";
 
   private final RankIdentity identity;
+  private final Settings settings;
   private final Dialer dialer;
   private final IncomingLinks incoming;
   private final Heartbeat heartbeat;
@@ -42,94 +45,76 @@ public final class GangMember implements Closeable {
   private Peer[] peers = new Peer[0];
   private @Nullable Path sharedFolder;
   private int sharedSegmentBytes;
-  private long onThisHost;
+  private long ranksOnHost;
   private boolean coreForEachRank;
 
-  /** The calling thread is the rank's own. */
-  public GangMember(RankIdentity identity) {
+  /** Must be called on the rank's own thread, which a failure of the gang interrupts. */
+  public GangMember(RankIdentity identity, Settings settings) {
     this.identity = identity;
+    this.settings = settings;
     JoinToken token = identity.token();
     SSLContext tls = token.tls() == null ? null : token.tls().context();
     this.dialer = new Dialer(identity.attempt(), token.secret(), tls, identity.spec());
     this.heartbeat = new Heartbeat(identity);
-    this.incoming =
-        new IncomingLinks(
-            identity.attempt(),
-            identity.rank(),
-            token.secret(),
-            tls,
-            heartbeat::wakeSource,
-            this::cannotAccept);
+    this.incoming = new IncomingLinks(identity, tls, heartbeat);
   }
 
   /** Returns when all ranks have joined. */
-  public void join(Settings settings, RankActivity.Source source) {
-    JoinToken token = identity.token();
-    SocketStream control;
-    try {
-      ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
-      control =
-          dialer
-              .dial(token.host(), token.port(), id, SharedFile.Offer.NONE, this::checkAlive)
-              .stream();
-    } catch (IOException e) {
-      throw abort(
-          Failure.Kind.FATAL,
-          identity
-              + NO_DRIVER
-              + e.getMessage()
-              + ". "
-              + OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'."));
-    }
+  public void join(RankActivity.Source source) {
+    SocketStream control = dialDriver();
     String address = "";
     int port = 0;
-    IOException deaf = null;
+    IOException listenError = null;
     try {
       address = Addresses.advertised(settings, identity.host());
-      listener =
-          Listener.open(
-              Addresses.bound(settings, address), settings.get(CoreSettings.PORTS), incoming);
+      InetAddress bound = Addresses.bound(settings, address);
+      listener = Listener.open(bound, settings.get(CoreSettings.PORTS), incoming);
       port = listener.port();
     } catch (IOException e) {
-      deaf = e;
+      listenError = e;
     }
-    ControlMessage.Join join =
-        new ControlMessage.Join(
-            new Peer(
-                identity.rank(),
-                identity.host(),
-                HostId.of(identity, settings),
-                identity.executor(),
-                address,
-                port),
-            identity.spec());
-    heartbeat.start(control, join, source);
-    if (deaf != null) {
-      throw abort(
-          Failure.Kind.FATAL,
-          identity + " has no address to listen on: " + deaf.getMessage() + ".");
+    long host = HostId.of(identity, settings);
+    Peer self =
+        new Peer(identity.rank(), identity.host(), host, identity.executor(), address, port);
+    heartbeat.start(control, new ControlMessage.Join(self, identity.spec()), source);
+    if (listenError != null) {
+      throw fatal(" has no address to listen on: " + listenError.getMessage() + ".");
     }
     peers = heartbeat.awaitRoster();
-    sharedFolder =
-        settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO
-            ? settings.get(CoreSettings.SHARED_FOLDER)
-            : null;
-    onThisHost = Stream.of(peers).filter(this::isNeighbour).count();
-    coreForEachRank = onThisHost <= Runtime.getRuntime().availableProcessors();
+    boolean mayShare = settings.get(CoreSettings.TRANSPORT) == CoreSettings.Transport.AUTO;
+    sharedFolder = mayShare ? settings.get(CoreSettings.SHARED_FOLDER) : null;
+    ranksOnHost = Stream.of(peers).filter(this::isOnThisHost).count();
+    coreForEachRank = ranksOnHost <= Runtime.getRuntime().availableProcessors();
     // Large segments are fastest, but every pair on a host may need a link.
-    sharedSegmentBytes = 1024 * (onThisHost <= 8 ? 256 : onThisHost <= 16 ? 64 : 16);
+    sharedSegmentBytes = 1024 * (ranksOnHost <= 8 ? 256 : ranksOnHost <= 16 ? 64 : 16);
+  }
+
+  private SocketStream dialDriver() {
+    JoinToken token = identity.token();
+    ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
+    try {
+      return dialer.dial(token.host(), token.port(), id, Offer.NONE, this::checkAlive).stream();
+    } catch (IOException e) {
+      String remedy = OpenFiles.remedy(e).orElse("Check the firewall and the setting 'ports'.");
+      throw fatal(NO_DRIVER + e.getMessage() + ". " + remedy);
+    }
+  }
+
+  /** Equal for the ranks of one machine, whatever containers they are in. */
+  public long machine() {
+    return HostId.machine(identity, settings);
   }
 
   /** Whether some peer is on this host, and the settings let the two share memory. */
   public boolean sharesMemory() {
-    return sharedFolder != null && onThisHost > 1;
+    return sharedFolder != null && ranksOnHost > 1;
   }
 
   public boolean hasCoreForEachRank() {
     return coreForEachRank;
   }
 
-  private boolean isNeighbour(Peer peer) {
+  private boolean isOnThisHost(Peer peer) {
     return peer.machine() == peers[identity.rank()].machine();
   }
 
@@ -141,54 +126,37 @@ public final class GangMember implements Closeable {
     return peers[rank];
   }
 
-  /** Dials if that is this end's part. Otherwise gives the peer's connection, once it is there. */
+  /** Dials the peer if {@code dialing}. Otherwise returns the peer's connection, or null so far. */
   public @Nullable Link connect(ChannelId channel, boolean dialing) {
     if (!dialing) {
       return incoming.take(channel);
     }
     Peer peer = peers[channel.acceptor()];
+    int bytes = SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank);
     try (SharedFile shared =
-        sharedFolder != null && isNeighbour(peer)
-            ? SharedFile.create(
-                sharedFolder,
-                SharedLink.memoryFor(sharedSegmentBytes, !coreForEachRank),
-                SharedFile.SPARE_BYTES)
+        sharedFolder != null && isOnThisHost(peer)
+            ? SharedFile.create(sharedFolder, bytes, SharedFile.SPARE_BYTES)
             : null) {
-      Dialer.Answered answered =
-          dialer.dial(
-              peer.address(),
-              peer.port(),
-              channel,
-              shared == null ? SharedFile.Offer.NONE : shared.offer(),
-              this::checkAlive);
-      return answered.sharing()
-          ? new SharedLink(answered.stream().channel(), requireNonNull(shared).map(), true)
-          : new TcpLink(answered.stream());
+      Offer offer = shared == null ? Offer.NONE : shared.offer();
+      Dialer.Connection connection =
+          dialer.dial(peer.address(), peer.port(), channel, offer, this::checkAlive);
+      return connection.sharing()
+          ? new SharedLink(connection.stream().channel(), requireNonNull(shared).map(), true)
+          : new TcpLink(connection.stream());
     } catch (IOException e) {
       Optional<String> limit = OpenFiles.remedy(e);
       if (limit.isPresent()) {
-        throw abort(
-            Failure.Kind.FATAL, identity + " cannot connect to " + peer + ". " + limit.get());
+        throw fatal(" cannot connect to " + peer + ". " + limit.get());
       }
       String text =
-          identity
-              + " cannot reach "
-              + peer
-              + ": "
-              + e.getMessage()
-              + ". Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
+          "%s cannot reach %s: %s.".formatted(identity, peer, e.getMessage())
+              + " Check the firewall and the settings 'ports', 'advertisedHost' and 'bindAddress'.";
       throw fail(new Failure(Failure.Kind.UNREACHABLE, text, peer.rank(), new byte[0]))
           .toException(null);
     }
   }
 
-  /** On the listener's thread. */
-  private void cannotAccept(String remedy) {
-    heartbeat.reportSoon(
-        Failure.of(Failure.Kind.FATAL, identity + " cannot accept a connection. " + remedy));
-  }
-
-  /** Has the driver show a line. */
+  /** Sends a log line to the driver. */
   public void log(String line) {
     heartbeat.log(line);
   }
@@ -200,19 +168,16 @@ public final class GangMember implements Closeable {
 
   /** Throws if the gang has failed, or this rank has been told to stop. */
   public void checkAlive() {
-    Failure failure = failure();
-    if (failure != null) {
-      throw failure.toException(null);
-    }
+    heartbeat.throwIfFailed();
     if (identity.cancelled().getAsBoolean()) {
       throw fail(heartbeat.cancellation()).toException(null);
     }
     if (Thread.currentThread().isInterrupted()) {
-      throw abort(Failure.Kind.FATAL, identity + " was interrupted.");
+      throw fatal(" was interrupted.");
     }
   }
 
-  /** Reports a failure and gives the gang's first one, which may be another rank's. */
+  /** Reports a failure, and returns the gang's first failure, which may be another rank's. */
   public Failure fail(Failure failure) {
     // Spark's kill may interrupt anything, and what breaks then is no reason to end the job.
     return heartbeat.report(
@@ -223,20 +188,30 @@ public final class GangMember implements Closeable {
     return fail(Failure.of(kind, text)).toException(null);
   }
 
+  private CollectiveException fatal(String whatHappened) {
+    return abort(Failure.Kind.FATAL, identity + whatHappened);
+  }
+
   /** The closing handshake: returns when every rank has returned, having made the same calls. */
-  public void finish(RankReport report, Settings settings) {
+  public void finish(RankReport report) {
     if (!heartbeat.finish(report, settings.get(CoreSettings.TIMEOUT))) {
-      throw abort(
-          Failure.Kind.TIMEOUT,
-          identity
-              + " timed out ("
-              + settings.describe(CoreSettings.TIMEOUT)
-              + ") waiting for the other ranks to return.");
+      throw timeOut(identity.toString(), "the other ranks to return");
     }
-    Failure failure = failure();
-    if (failure != null) {
-      throw failure.toException(null);
-    }
+    heartbeat.throwIfFailed();
+  }
+
+  public long timeoutNanos() {
+    return settings.get(CoreSettings.TIMEOUT).toNanos();
+  }
+
+  /** Fails the gang because a wait has outlasted the setting {@code timeout}. */
+  public CollectiveException timeOut(String who, String forWhat) {
+    return abort(Failure.Kind.TIMEOUT, timeoutText(who, forWhat));
+  }
+
+  public String timeoutText(String who, String forWhat) {
+    return "%s timed out (%s) waiting for %s."
+        .formatted(who, settings.describe(CoreSettings.TIMEOUT), forWhat);
   }
 
   @Override

@@ -6,19 +6,22 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.engine.Call;
+import io.sparkcollectives.internal.engine.CallKind;
+import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.CallQueue;
-import io.sparkcollectives.internal.engine.Footprint;
-import io.sparkcollectives.internal.engine.Operation;
-import io.sparkcollectives.internal.engine.Work;
+import io.sparkcollectives.internal.engine.MemoryAccess;
+import io.sparkcollectives.internal.engine.Request;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Sends and receives, each a request in the queue of its peer and direction. */
-record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
-  /** Gives the spans that receive. */
+/** Plans a batchSendRecv: each transfer is a request in the queue of its peer and direction. */
+final class TransferBatch {
+  private TransferBatch() {}
+
+  /** Checks the arguments, and returns the spans that the batch receives into. */
   static List<Span> check(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = new ArrayList<>();
     for (Transfer transfer : Checks.present(transfers, "transfers")) {
@@ -34,7 +37,7 @@ record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
     return receiving;
   }
 
-  static Batch of(CallPlanner planner, List<Transfer> transfers) {
+  static List<Request<?>> requests(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = check(planner, transfers);
     // A tensor that is both sent and received into sends what it held before the batch.
     Map<Span, Snapshot> snapshots = new HashMap<>();
@@ -44,34 +47,34 @@ record Batch(List<CallQueue> queues, List<Work<Tensor>> works) {
         snapshots.computeIfAbsent(span, Snapshot::new);
       }
     }
-    return new Batch(
-        transfers.stream()
-            .map(each -> planner.group().transferQueue(each.peer(), each.isSend()))
-            .toList(),
-        transfers.stream().map(each -> plan(planner, each, snapshots)).toList());
+    List<Request<?>> requests = new ArrayList<>();
+    for (Transfer each : transfers) {
+      CallQueue queue = planner.group().transferQueue(each.peer(), each.isSend());
+      requests.add(new Request<>(planner.engine(), queue, plan(planner, each, snapshots), false));
+    }
+    return requests;
   }
 
-  private static Work<Tensor> plan(
+  private static CallPlan<Tensor> plan(
       CallPlanner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
     Tensor tensor = transfer.tensor();
     Span span = Span.of(tensor);
-    Call call = Call.of(Operation.TRANSFER).values(span.type(), span.count());
+    Call call = Call.of(CallKind.TRANSFER).values(span.type(), span.count());
     if (transfer.isSend()) {
       Snapshot snapshot = snapshots.get(span);
       return planner
           .transfer(call, transfer.peer(), true, snapshot == null ? span : snapshot.copy, tensor)
-          .on(Footprint.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
+          .on(MemoryAccess.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
     }
     List<Snapshot> overwritten =
         snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
+    List<Span> read = overwritten.stream().map(each -> each.source).toList();
     return planner
         .transfer(call, transfer.peer(), false, span, tensor)
-        .on(
-            new Footprint(overwritten.stream().map(each -> each.source).toList(), List.of(span)),
-            () -> overwritten.forEach(Snapshot::take));
+        .on(new MemoryAccess(read, List.of(span)), () -> overwritten.forEach(Snapshot::take));
   }
 
-  /** Taken by whichever starts first: the send, or a receive into its memory. */
+  /** A copy of a tensor to send, taken when its send or a receive into it starts. */
   private static final class Snapshot {
     final Span source;
     final Span copy;
