@@ -1,6 +1,6 @@
 package io.sparkcollectives.mc2;
 
-/** What an operator applies to each value v of its product, after the bias. */
+/** The function that an operator applies to each value v of its product, after the bias. */
 public enum Activation {
   NONE,
   /** The tanh form: {@code v / 2 · (1 + tanh(sqrt(2 / π) · (v + 0.044715 v³)))}. */

@@ -3,12 +3,13 @@ package io.sparkcollectives.mc2;
 import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledGatherBatchMatMul;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledGatherBatchMatMul;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
@@ -27,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * type 1, and the weight (L, H, M/tp). y has their type, and is (L, ep·C, M/tp).
  */
 public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
-  /** What a run can give. */
+  /** The tensors that a run can return. */
   public enum Output {
     Y,
     /** The tokens as they are multiplied: (L, ep·C, H). */
@@ -38,88 +39,77 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
 
   private final Mesh mesh;
   private final int shardType;
-  private final ElementType type;
+
   private final int[] shape;
   private final TiledGatherBatchMatMul tiles;
 
   public static Builder on(Mesh mesh) {
-    return new Builder(Checks.present(mesh, "mesh"), null, null, 0, Activation.NONE);
+    return new Builder(Checks.present(mesh, "mesh"));
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder {
+  public static final class Builder extends ImmutableBuilder<Builder> {
     private final Mesh mesh;
-    private final @Nullable Tensor weight;
-    private final @Nullable Tensor bias;
-    private final int shardType;
-    private final Activation activation;
+    private @Nullable Tensor weight;
+    private @Nullable Tensor bias;
+    private int shardType;
+    private Activation activation = Activation.NONE;
 
-    private Builder(
-        Mesh mesh,
-        @Nullable Tensor weight,
-        @Nullable Tensor bias,
-        int shardType,
-        Activation activation) {
+    private Builder(Mesh mesh) {
       this.mesh = mesh;
-      this.weight = weight;
-      this.bias = bias;
-      this.shardType = shardType;
-      this.activation = activation;
     }
 
-    /** (L, H, M/tp), of a floating type. */
+    /** Sets the weight, of shape (L, H, M/tp) and a floating type. */
     public Builder weight(Tensor weight) {
-      return new Builder(mesh, Checks.present(weight, "weight"), bias, shardType, activation);
+      return with(copy -> copy.weight = Checks.present(weight, "weight"));
     }
 
     /**
-     * (L, M/tp) or (L, 1, M/tp): FLOAT32 for a BFLOAT16 weight, else of its type. Null means none.
+     * Sets the bias, of shape (L, M/tp) or (L, 1, M/tp), or null for none. It is FLOAT32 for a
+     * BFLOAT16 weight, and else of the weight's type.
      */
     public Builder bias(@Nullable Tensor bias) {
-      return new Builder(mesh, weight, bias, shardType, activation);
+      return with(copy -> copy.bias = bias);
     }
 
     /** 0, the default, gathers the columns H from the tp ranks; 1 gathers the rows C. */
     public Builder shardType(int shardType) {
-      return new Builder(mesh, weight, bias, Operands.checkShardType(shardType), activation);
+      return with(copy -> copy.shardType = Operands.checkShardType(shardType));
     }
 
-    /** None by default. */
+    /** Sets the function that is applied after the bias; NONE by default. */
     public Builder activation(Activation activation) {
-      return new Builder(mesh, weight, bias, shardType, Checks.present(activation, "activation"));
+      return with(copy -> copy.activation = Checks.present(activation, "activation"));
     }
 
     /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public AllToAllAllGatherBatchMatMul prepare() {
-      return new AllToAllAllGatherBatchMatMul(this, Checks.present(weight, "weight"));
+      Tensor checked = Checks.present(weight, "weight");
+      int[] shape = Tensors.shapeWith(3, checked, "weight");
+      Operands.checkHidden(shape[1], shardType, mesh.tp());
+      var function = OperatorSpec.Activation.valueOf(activation.name());
+      List<Affine> experts = Operands.experts(checked, bias, shape[2]);
+      var tiles =
+          new TiledGatherBatchMatMul(
+              mesh.groups, shardType, function, checked.elementType(), experts);
+      return new AllToAllAllGatherBatchMatMul(this, shape, tiles);
     }
   }
 
-  private AllToAllAllGatherBatchMatMul(Builder given, Tensor weight) {
-    mesh = given.mesh;
-    shardType = given.shardType;
-    shape = Tensors.shapeWith(3, weight, "weight");
-    type = weight.elementType();
-    require(
-        shardType == 1 || shape[1] % mesh.tp() == 0,
-        "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
-        shape[1],
-        mesh.tp());
-    tiles =
-        new TiledGatherBatchMatMul(
-            mesh,
-            shardType,
-            given.activation,
-            type,
-            Operands.experts(weight, given.bias, shape[2]));
+  private AllToAllAllGatherBatchMatMul(Builder given, int[] shape, TiledGatherBatchMatMul tiles) {
+    super(tiles);
+    this.mesh = given.mesh;
+    this.shardType = given.shardType;
+    this.shape = shape;
+    this.tiles = tiles;
   }
 
-  /** Gives y. */
+  /** A collective call, which returns y. */
   public Tensor run(Tensor x) {
     return run(x, List.of(Output.Y)).get(0);
   }
 
-  /** Gives the outputs that are asked for, in that order. */
+  /** A collective call, which returns the given outputs in their order. */
   public List<Tensor> run(Tensor x, List<Output> outputs) {
     tiles.checkOpen();
     Checks.present(outputs, "outputs")
@@ -142,23 +132,10 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
             output, Tensor.zeros(type, shape[0], rows, shape[output == Output.GATHERED ? 1 : 2]));
       }
     }
-    Agreement.check(
-        mesh.communicator(),
-        "AllToAllAllGatherBatchMatMul with shardType "
-            + shardType
-            + " for x "
-            + Tensors.describe(x));
-    tiles.run(
-        new TiledGatherBatchMatMul.Call(
-            x,
-            requireNonNull(results.get(Output.Y)),
-            results.get(Output.GATHERED),
-            results.get(Output.PRE_ACTIVATION)));
+    String call = "AllToAllAllGatherBatchMatMul with shardType " + shardType;
+    Agreement.check(comm, call + " for x " + Tensors.describe(x));
+    Tensor y = requireNonNull(results.get(Output.Y));
+    tiles.run(x, y, results.get(Output.GATHERED), results.get(Output.PRE_ACTIVATION));
     return outputs.stream().map(results::get).toList();
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

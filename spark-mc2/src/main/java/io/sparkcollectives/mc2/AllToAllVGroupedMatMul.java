@@ -1,15 +1,11 @@
 package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledDispatchMatMul;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
-import io.sparkcollectives.spi.Tensors;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Sends each row to the rank of its expert, and multiplies it there. Experts may get any number of
@@ -17,20 +13,21 @@ import org.jspecify.annotations.Nullable;
  * is (L, K, N) and the bias (L, N).
  */
 public final class AllToAllVGroupedMatMul extends FusedOperator {
-  private final Communicator comm;
-  private final ElementType type;
+
   private final int[] shape;
-  private final TiledDispatchMatMul tiles;
+  private final TiledExpertMatMul tiles;
 
   public static OperatorBuilder<AllToAllVGroupedMatMul> on(Communicator comm) {
-    return new OperatorBuilder<>(AllToAllVGroupedMatMul::new, comm);
+    return new OperatorBuilder<>(
+        comm,
+        (weight, bias) ->
+            new AllToAllVGroupedMatMul(new TiledExpertMatMul(comm, weight, bias), weight));
   }
 
-  private AllToAllVGroupedMatMul(Communicator comm, Tensor weight, @Nullable Tensor bias) {
-    this.comm = comm;
-    this.shape = Tensors.shapeWith(3, weight, "weight");
-    this.type = weight.elementType();
-    this.tiles = TiledDispatchMatMul.of(comm, type, Operands.experts(weight, bias, shape[2]));
+  private AllToAllVGroupedMatMul(TiledExpertMatMul tiles, Tensor weight) {
+    super(tiles);
+    this.tiles = tiles;
+    this.shape = weight.shape();
   }
 
   /**
@@ -40,19 +37,11 @@ public final class AllToAllVGroupedMatMul extends FusedOperator {
   public Tensor run(Tensor x, Routing routing) {
     tiles.checkOpen();
     ExpertAssignment assignment = Checks.present(routing, "routing").assignment;
-    routing.check(
-        comm,
-        shape[0],
-        Operands.checkMatrix(x, type, shape[1]),
-        assignment.home().total(),
-        "AllToAllVGroupedMatMul for " + type + " rows of K = " + shape[1]);
-    Tensor y = Tensor.zeros(type, assignment.guests().total(), shape[2]);
-    tiles.run(assignment, x, y);
+    int rows = Operands.checkMatrix(x, type, shape[1]);
+    String call = "AllToAllVGroupedMatMul for " + type + " rows of K = " + shape[1];
+    routing.check(comm, shape[0], rows, assignment.sent().total(), call);
+    Tensor y = Tensor.zeros(type, assignment.received().total(), shape[2]);
+    tiles.dispatch(assignment, x, y);
     return y;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

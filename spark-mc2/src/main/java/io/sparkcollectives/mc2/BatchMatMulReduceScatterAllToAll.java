@@ -2,13 +2,13 @@ package io.sparkcollectives.mc2;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledBatchMatMulScatter;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledBatchMatMulScatter;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -27,76 +27,71 @@ import org.jspecify.annotations.Nullable;
 public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
   private final Mesh mesh;
   private final int shardType;
-  private final ElementType type;
-  private final int experts;
-  private final int k;
+
+  private final int[] weightShape;
   private final TiledBatchMatMulScatter tiles;
 
   public static Builder on(Mesh mesh) {
-    return new Builder(Checks.present(mesh, "mesh"), null, null, 0);
+    return new Builder(Checks.present(mesh, "mesh"));
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder {
+  public static final class Builder extends ImmutableBuilder<Builder> {
     private final Mesh mesh;
-    private final @Nullable Tensor weight;
-    private final @Nullable Tensor bias;
-    private final int shardType;
+    private @Nullable Tensor weight;
+    private @Nullable Tensor bias;
+    private int shardType;
 
-    private Builder(Mesh mesh, @Nullable Tensor weight, @Nullable Tensor bias, int shardType) {
+    private Builder(Mesh mesh) {
       this.mesh = mesh;
-      this.weight = weight;
-      this.bias = bias;
-      this.shardType = shardType;
     }
 
-    /** (L, M/tp, H), of a floating type. */
+    /** Sets the weight, of shape (L, M/tp, H) and a floating type. */
     public Builder weight(Tensor weight) {
-      return new Builder(mesh, Checks.present(weight, "weight"), bias, shardType);
+      return with(copy -> copy.weight = Checks.present(weight, "weight"));
     }
 
     /**
-     * (L, D) or (L, 1, D), with D the last dimension of y: FLOAT32 for a BFLOAT16 weight, else of
-     * its type. It is added once, after the sum. Null means none.
+     * Sets the bias, or null for none. Its shape is (L, D) or (L, 1, D), where D is y's last
+     * dimension. It is FLOAT32 for a BFLOAT16 weight, and else of the weight's type. It is added
+     * once, after the sum.
      */
     public Builder bias(@Nullable Tensor bias) {
-      return new Builder(mesh, weight, bias, shardType);
+      return with(copy -> copy.bias = bias);
     }
 
     /** 0, the default, scatters the columns H among the tp ranks; 1 scatters the rows C. */
     public Builder shardType(int shardType) {
-      return new Builder(mesh, weight, bias, Operands.checkShardType(shardType));
+      return with(copy -> copy.shardType = Operands.checkShardType(shardType));
     }
 
     /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public BatchMatMulReduceScatterAllToAll prepare() {
-      return new BatchMatMulReduceScatterAllToAll(
-          mesh, Checks.present(weight, "weight"), bias, shardType);
+      Tensor checked = Checks.present(weight, "weight");
+      int[] shape = Tensors.shapeWith(3, checked, "weight");
+      int h = shape[2];
+      Operands.checkHidden(h, shardType, mesh.tp());
+      List<Affine> layers = Operands.experts(checked, bias, shardType == 0 ? h / mesh.tp() : h);
+      var tiles =
+          new TiledBatchMatMulScatter(mesh.groups, shardType, checked.elementType(), h, layers);
+      return new BatchMatMulReduceScatterAllToAll(this, shape, tiles);
     }
   }
 
   private BatchMatMulReduceScatterAllToAll(
-      Mesh mesh, Tensor weight, @Nullable Tensor bias, int shardType) {
-    int[] shape = Tensors.shapeWith(3, weight, "weight");
-    int h = shape[2];
-    require(
-        shardType == 1 || h % mesh.tp() == 0,
-        "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
-        h,
-        mesh.tp());
-    this.mesh = mesh;
-    this.shardType = shardType;
-    this.type = Operands.checkFloating(weight.elementType(), "weight");
-    this.experts = shape[0];
-    this.k = shape[1];
-    int width = shardType == 0 ? h / mesh.tp() : h;
-    this.tiles =
-        new TiledBatchMatMulScatter(
-            mesh, shardType, type, h, Operands.experts(weight, bias, width));
+      Builder given, int[] weightShape, TiledBatchMatMulScatter tiles) {
+    super(tiles);
+    this.mesh = given.mesh;
+    this.shardType = given.shardType;
+    this.weightShape = weightShape;
+    this.tiles = tiles;
   }
 
+  /** A collective call. The class comment gives the shapes of x and of the result. */
   public Tensor run(Tensor x) {
     tiles.checkOpen();
+    int experts = weightShape[0];
+    int k = weightShape[1];
     int[] shape = Tensors.shapeWith(3, x, "x");
     Operands.checkType(x, "x", type);
     require(
@@ -122,18 +117,9 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
       batches.add(
           new TiledBatchMatMulScatter.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
-    Agreement.check(
-        mesh.communicator(),
-        "BatchMatMulReduceScatterAllToAll with shardType "
-            + shardType
-            + " for the result "
-            + Tensors.describe(y));
+    String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
+    Agreement.check(comm, call + " for the result " + Tensors.describe(y));
     tiles.run(batches);
     return y;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

@@ -7,16 +7,15 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledMatMulAllReduce;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * For each group g, gives every rank {@code y_g = Σ over ranks of (x_g · W_g + b_g)}. One tile of
@@ -31,57 +30,39 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
   private static final int MAX_DIMENSIONS = 6;
 
   private final Builder given;
-  private final ElementType type;
+
   private final int[] ks;
   private final int[] ns;
   private final TiledMatMulAllReduce tiles;
 
   public static Builder on(Communicator comm) {
-    return new Builder(Checks.present(comm, "comm"), List.of(), List.of(), 0, false, false);
+    return new Builder(Checks.present(comm, "comm"));
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder {
+  public static final class Builder extends ImmutableBuilder<Builder> {
     private final Communicator comm;
-    private final List<Tensor> weights;
-    private final List<Tensor> biases;
-    private final int splitItem;
-    private final boolean transposeWeight;
-    private final boolean transposeX;
+    private List<Tensor> weights = List.of();
+    private List<Tensor> biases = List.of();
+    private int splitItem;
+    private boolean transposeWeight;
+    private boolean transposeX;
 
-    private Builder(
-        Communicator comm,
-        List<Tensor> weights,
-        List<Tensor> biases,
-        int splitItem,
-        boolean transposeWeight,
-        boolean transposeX) {
+    private Builder(Communicator comm) {
       this.comm = comm;
-      this.weights = weights;
-      this.biases = biases;
-      this.splitItem = splitItem;
-      this.transposeWeight = transposeWeight;
-      this.transposeX = transposeX;
     }
 
-    /** One (K, N) matrix for each group, all of one floating type. */
+    /** Sets the weights: one (K, N) matrix for each group, all of one floating type. */
     public Builder weights(List<Tensor> weights) {
-      return new Builder(
-          comm,
-          Operands.copyOf(weights, "weights"),
-          biases,
-          splitItem,
-          transposeWeight,
-          transposeX);
+      return with(copy -> copy.weights = Operands.copyOf(weights, "weights"));
     }
 
     /**
-     * One vector of N values for each group, or none: FLOAT32 for BFLOAT16 weights, else of their
-     * type.
+     * Sets the biases: one vector of N values for each group, or none. They are FLOAT32 for
+     * BFLOAT16 weights, and else of the weights' type.
      */
     public Builder biases(List<Tensor> biases) {
-      return new Builder(
-          comm, weights, Operands.copyOf(biases, "biases"), splitItem, transposeWeight, transposeX);
+      return with(copy -> copy.biases = Operands.copyOf(biases, "biases"));
     }
 
     /**
@@ -89,99 +70,79 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
      * 3: both are. Packed x needs equal K, and packed y equal N.
      */
     public Builder splitItem(int splitItem) {
-      return new Builder(
-          comm, weights, biases, Operands.checkSplitItem(splitItem), transposeWeight, transposeX);
+      return with(copy -> copy.splitItem = Operands.checkSplitItem(splitItem));
     }
 
     /** Whether the weights are given as (N, K). */
     public Builder transposeWeight(boolean transposed) {
-      return new Builder(comm, weights, biases, splitItem, transposed, transposeX);
+      return with(copy -> copy.transposeWeight = transposed);
     }
 
     /** Whether each x is given with its last two dimensions swapped. */
     public Builder transposeX(boolean transposed) {
-      return new Builder(comm, weights, biases, splitItem, transposeWeight, transposed);
+      return with(copy -> copy.transposeX = transposed);
     }
 
     /** Copies the weights and biases into the engine's layout. All ranks must call it. */
     public GroupedMatMulAllReduce prepare() {
-      return new GroupedMatMulAllReduce(this);
-    }
-  }
-
-  private GroupedMatMulAllReduce(Builder builder) {
-    List<Tensor> weights = builder.weights;
-    List<Tensor> biases = builder.biases;
-    require(!weights.isEmpty(), "weights has 0 tensors; expected one for each group.");
-    require(
-        biases.isEmpty() || biases.size() == weights.size(),
-        "biases has %d tensors; expected %d, one for each group.",
-        biases.size(),
-        weights.size());
-    // Without the tensors, so that the caller's copies can be collected.
-    given = builder.weights(List.of()).biases(List.of());
-    type = Operands.checkFloating(weights.get(0).elementType(), "weights[0]");
-    ks = new int[weights.size()];
-    ns = new int[weights.size()];
-    for (int g = 0; g < weights.size(); g++) {
-      measure(g, weights.get(g), biases.isEmpty() ? null : biases.get(g));
-    }
-    tiles =
-        TiledMatMulAllReduce.of(
-            given.comm,
-            IntStream.range(0, weights.size())
-                .mapToObj(
-                    g ->
-                        new Affine(
-                            given.transposeWeight
-                                ? Tensors.transposed(weights.get(g))
-                                : weights.get(g),
-                            biases.isEmpty() ? null : biases.get(g)))
-                .toList());
-  }
-
-  private void measure(int g, Tensor weight, @Nullable Tensor bias) {
-    int[] shape = Tensors.shapeWith(2, weight, "weights[" + g + "]");
-    Operands.checkType(weight, "weights[" + g + "]", type);
-    ks[g] = shape[given.transposeWeight ? 1 : 0];
-    ns[g] = shape[given.transposeWeight ? 0 : 1];
-    require(
-        !packsX() || ks[g] == ks[0],
-        "weights[%d] has K = %d; expected %d, as splitItem %d packs x.",
-        g,
-        ks[g],
-        ks[0],
-        given.splitItem);
-    require(
-        !packsY() || ns[g] == ns[0],
-        "weights[%d] has N = %d; expected %d, as splitItem %d packs y.",
-        g,
-        ns[g],
-        ns[0],
-        given.splitItem);
-    if (bias != null) {
-      Operands.checkBiasType(bias, "biases[" + g + "]", type);
+      require(!weights.isEmpty(), "weights has 0 tensors; expected one for each group.");
       require(
-          Arrays.equals(bias.shape(), new int[] {ns[g]}),
-          "biases[%d] has shape %s; expected [%d].",
-          g,
-          Arrays.toString(bias.shape()),
-          ns[g]);
+          biases.isEmpty() || biases.size() == weights.size(),
+          "biases has %d tensors; expected %d, one for each group.",
+          biases.size(),
+          weights.size());
+      List<Affine> layers = new ArrayList<>();
+      for (int g = 0; g < weights.size(); g++) {
+        layers.add(checkedLayer(g));
+        checkPacking(g, layers.get(g), layers.get(0));
+      }
+      return new GroupedMatMulAllReduce(this, layers, new TiledMatMulAllReduce(comm, layers, true));
+    }
+
+    private Affine checkedLayer(int g) {
+      ElementType type = Operands.checkFloating(weights.get(0).elementType(), "weights[0]");
+      Tensor weight = weights.get(g);
+      int n = Tensors.shapeWith(2, weight, "weights[" + g + "]")[transposeWeight ? 0 : 1];
+      Operands.checkType(weight, "weights[" + g + "]", type);
+      Tensor bias = biases.isEmpty() ? null : biases.get(g);
+      Operands.checkBias(bias, "biases[" + g + "]", type, n);
+      return new Affine(transposeWeight ? Tensors.transposed(weight) : weight, bias);
+    }
+
+    private void checkPacking(int g, Affine layer, Affine first) {
+      if (packsX() && layer.k() != first.k()) {
+        throw Checks.badArgument(
+            "weights[%d] has K = %d; expected %d, as splitItem %d packs x.",
+            g, layer.k(), first.k(), splitItem);
+      } else if (packsY() && layer.n() != first.n()) {
+        throw Checks.badArgument(
+            "weights[%d] has N = %d; expected %d, as splitItem %d packs y.",
+            g, layer.n(), first.n(), splitItem);
+      }
+    }
+
+    private boolean packsX() {
+      return splitItem % 2 == 1;
+    }
+
+    private boolean packsY() {
+      return splitItem >= 2;
     }
   }
 
-  private boolean packsX() {
-    return given.splitItem % 2 == 1;
-  }
-
-  private boolean packsY() {
-    return given.splitItem >= 2;
+  private GroupedMatMulAllReduce(Builder builder, List<Affine> layers, TiledMatMulAllReduce tiles) {
+    super(tiles);
+    this.tiles = tiles;
+    // Keep the builder without its tensors, so that the caller's copies can be garbage collected.
+    given = builder.weights(List.of()).biases(List.of());
+    ks = layers.stream().mapToInt(Affine::k).toArray();
+    ns = layers.stream().mapToInt(Affine::n).toArray();
   }
 
   /** For splitItem 0 and 2: one x of 2 to 6 dimensions for each group, with K last. */
   public List<Tensor> run(List<Tensor> xs) {
     require(
-        !packsX(),
+        !given.packsX(),
         "splitItem is %d, which packs x; expected a groupList as well.",
         given.splitItem);
     List<Tensor> all = Operands.copyOf(xs, "x");
@@ -192,7 +153,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
         ks.length);
     return multiply(
         IntStream.range(0, ks.length)
-            .mapToObj(g -> upright(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS))
+            .mapToObj(g -> checkedInput(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS))
             .toList());
   }
 
@@ -203,7 +164,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
    */
   public List<Tensor> run(List<Tensor> xs, long[] groupList) {
     require(
-        packsX(),
+        given.packsX(),
         "splitItem is %d, which takes one x for each group; expected no groupList.",
         given.splitItem);
     require(
@@ -211,20 +172,20 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
         "x has %d tensors; expected 1, as splitItem %d packs x.",
         xs.size(),
         given.splitItem);
-    Tensor x = upright(xs.get(0), "x", ks[0], 2);
+    Tensor x = checkedInput(xs.get(0), "x", ks[0], 2);
     require(
         Checks.present(groupList, "groupList").length == ks.length,
         "groupList has %d entries; expected %d, one for each group.",
         groupList.length,
         ks.length);
     for (int g = 0; g < ks.length; g++) {
-      long least = g == 0 ? 0 : groupList[g - 1];
+      long start = g == 0 ? 0 : groupList[g - 1];
       require(
-          groupList[g] >= least,
+          groupList[g] >= start,
           "groupList[%d] is %d; expected at least %d, as it holds cumulative end rows.",
           g,
           groupList[g],
-          least);
+          start);
     }
     long end = groupList[ks.length - 1];
     require(
@@ -238,15 +199,16 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
             .toList());
   }
 
-  private Tensor upright(Tensor x, String name, int k, int mostDimensions) {
+  /** Checks one x, and returns it with K last. */
+  private Tensor checkedInput(Tensor x, String name, int k, int maxDimensions) {
     Operands.checkType(x, name, type);
     int[] shape = x.shape();
     require(
-        2 <= shape.length && shape.length <= mostDimensions,
+        2 <= shape.length && shape.length <= maxDimensions,
         "%s has shape %s; expected 2%s dimensions.",
         name,
         Arrays.toString(shape),
-        mostDimensions == 2 ? "" : " to " + mostDimensions);
+        maxDimensions == 2 ? "" : " to " + maxDimensions);
     int found = shape[shape.length - (given.transposeX ? 2 : 1)];
     require(
         found == k,
@@ -264,39 +226,28 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
     List<Tensor> matrices = new ArrayList<>();
     for (int g = 0; g < ks.length; g++) {
       int[] shape = xs.get(g).shape();
-      matrices.add(
-          xs.get(g)
-              .reshape(
-                  Arrays.stream(shape, 0, shape.length - 1).reduce(1, Math::multiplyExact), ks[g]));
+      int rows = Arrays.stream(shape, 0, shape.length - 1).reduce(1, Math::multiplyExact);
+      matrices.add(xs.get(g).reshape(rows, ks[g]));
       shape[shape.length - 1] = ns[g];
       shapes.add(shape);
     }
+    long allRows = matrices.stream().mapToLong(Tensors::rows).sum();
     List<Tensor> result =
-        packsY()
-            ? List.of(
-                Tensors.zerosLike(
-                    Tensor.zeros(type, 0, ns[0]), matrices.stream().mapToLong(Tensors::rows).sum()))
+        given.packsY()
+            ? List.of(Tensors.zerosLike(Tensor.zeros(type, 0, ns[0]), allRows))
             : shapes.stream().map(shape -> Tensor.zeros(type, shape)).toList();
     List<Tensor> ys = new ArrayList<>();
     for (int g = 0, at = 0; g < ks.length; g++) {
       int rows = Tensors.rows(matrices.get(g));
-      ys.add(packsY() ? result.get(0).slice(at, at + rows) : result.get(g).reshape(rows, ns[g]));
+      ys.add(
+          given.packsY() ? result.get(0).slice(at, at + rows) : result.get(g).reshape(rows, ns[g]));
       at += rows;
     }
-    if (given.comm.size() > 1) {
-      Agreement.check(
-          given.comm,
-          "GroupedMatMulAllReduce for "
-              + type
-              + " results "
-              + Arrays.deepToString(shapes.toArray()));
+    if (comm.size() > 1) {
+      String results = Arrays.deepToString(shapes.toArray());
+      Agreement.check(comm, "GroupedMatMulAllReduce for " + type + " results " + results);
     }
     tiles.run(matrices, ys);
     return result;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

@@ -1,15 +1,11 @@
 package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledMatMulCombine;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
-import io.sparkcollectives.spi.Tensors;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The reverse of {@link AllToAllVGroupedMatMul}: multiplies the rows of this rank's L experts, and
@@ -17,43 +13,36 @@ import org.jspecify.annotations.Nullable;
  * N).
  */
 public final class GroupedMatMulAllToAllV extends FusedOperator {
-  private final TiledMatMulCombine tiles;
-  private final Communicator comm;
-  private final ElementType type;
+  private final TiledExpertMatMul tiles;
+
   private final int[] shape;
 
   public static OperatorBuilder<GroupedMatMulAllToAllV> on(Communicator comm) {
-    return new OperatorBuilder<>(GroupedMatMulAllToAllV::new, comm);
+    return new OperatorBuilder<>(
+        comm,
+        (weight, bias) ->
+            new GroupedMatMulAllToAllV(new TiledExpertMatMul(comm, weight, bias), weight));
   }
 
-  private GroupedMatMulAllToAllV(Communicator comm, Tensor weight, @Nullable Tensor bias) {
-    this.shape = Tensors.shapeWith(3, weight, "weight");
-    this.type = weight.elementType();
-    this.tiles = TiledMatMulCombine.of(comm, type, Operands.experts(weight, bias, shape[2]));
-    this.comm = comm;
+  private GroupedMatMulAllToAllV(TiledExpertMatMul tiles, Tensor weight) {
+    super(tiles);
+    this.tiles = tiles;
+    this.shape = weight.shape();
   }
 
   /**
-   * x is ordered as the other operator's result, and the result as its x.
+   * x is ordered like the result of {@link AllToAllVGroupedMatMul}, and the result like its x.
    *
-   * @param routing the one that sent the rows here
+   * @param routing the routing that sent the rows here
    */
   public Tensor run(Tensor x, Routing routing) {
     tiles.checkOpen();
     ExpertAssignment assignment = Checks.present(routing, "routing").assignment;
-    routing.check(
-        comm,
-        shape[0],
-        Operands.checkMatrix(x, type, shape[1]),
-        assignment.guests().total(),
-        "GroupedMatMulAllToAllV for " + type + " rows of N = " + shape[2]);
-    Tensor y = Tensor.zeros(type, assignment.home().total(), shape[2]);
-    tiles.run(assignment, x, y);
+    int rows = Operands.checkMatrix(x, type, shape[1]);
+    String call = "GroupedMatMulAllToAllV for " + type + " rows of N = " + shape[2];
+    routing.check(comm, shape[0], rows, assignment.received().total(), call);
+    Tensor y = Tensor.zeros(type, assignment.sent().total(), shape[2]);
+    tiles.combine(assignment, x, y);
     return y;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

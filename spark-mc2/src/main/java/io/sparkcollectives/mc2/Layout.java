@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2;
 
 /** Where a DataFrame operator keeps its weights. */
 public enum Layout {
-  /** The first of the others that fits in memory. With a number of ranks it is never REPLICATED. */
+  /** The first of the other layouts that fits in memory. Never REPLICATED if ranks are given. */
   AUTO,
 
   /** Each executor holds all weights once, for all its tasks. Rows stay where they are. */
@@ -14,6 +14,6 @@ public enum Layout {
    */
   BY_GROUP,
 
-  /** Each rank of a gang holds a band of every weight. A row's vector goes in bands to all. */
+  /** Each rank of a gang holds some rows of every weight, and gets the matching part of each x. */
   SPLIT
 }

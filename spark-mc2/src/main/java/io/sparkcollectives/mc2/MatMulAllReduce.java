@@ -1,12 +1,9 @@
 package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.Affine;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledMatMulAllReduce;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledMatMulAllReduce;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Tensors;
 import java.util.List;
@@ -16,36 +13,30 @@ import java.util.List;
  * values; ranks may differ in K. <b>A bias given on all n ranks counts n times.</b>
  */
 public final class MatMulAllReduce extends FusedOperator {
-  private final Communicator comm;
-  private final ElementType type;
-  private final int k;
-  private final int n;
+  private final int[] shape;
   private final TiledMatMulAllReduce tiles;
 
   public static OperatorBuilder<MatMulAllReduce> on(Communicator comm) {
     return new OperatorBuilder<>(
-        (group, weight, bias) -> new MatMulAllReduce(group, Operands.matrix(weight, bias)), comm);
+        comm,
+        (weight, bias) ->
+            new MatMulAllReduce(
+                new TiledMatMulAllReduce(comm, List.of(Operands.matrix(weight, bias)), false),
+                weight));
   }
 
-  private MatMulAllReduce(Communicator comm, Affine layer) {
-    this.comm = comm;
-    this.type = layer.type();
-    this.k = layer.k();
-    this.n = layer.n();
-    this.tiles = TiledMatMulAllReduce.single(comm, layer);
+  private MatMulAllReduce(TiledMatMulAllReduce tiles, Tensor weight) {
+    super(tiles);
+    this.tiles = tiles;
+    this.shape = weight.shape();
   }
 
-  /** x is (M, K), and the result (M, N). */
+  /** A collective call. x is (M, K), and the result is (M, N). */
   public Tensor run(Tensor x) {
     tiles.checkOpen();
-    Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, k), n);
+    Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, shape[0]), shape[1]);
     Agreement.check(comm, "MatMulAllReduce for the result " + Tensors.describe(y));
     tiles.run(List.of(x), List.of(y));
     return y;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

@@ -1,15 +1,13 @@
 package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledMatMulCombine;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.blas.OperatorSpec.Kind;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.BlockLayout;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Gives rank r the r-th block of the rows of {@code Σ over ranks of (x · W + bias)}. The weight is
@@ -17,19 +15,23 @@ import org.jspecify.annotations.Nullable;
  * times.</b>
  */
 public final class MatMulReduceScatter extends FusedOperator {
-  private final Communicator comm;
-  private final ElementType type;
+
   private final int[] shape;
-  private final TiledMatMulCombine tiles;
+  private final TiledExpertMatMul tiles;
 
   public static OperatorBuilder<MatMulReduceScatter> on(Communicator comm) {
-    return new OperatorBuilder<>(MatMulReduceScatter::new, comm);
+    return new OperatorBuilder<>(
+        comm,
+        (weight, bias) ->
+            new MatMulReduceScatter(
+                new TiledExpertMatMul(
+                    comm, Operands.matrix(weight, bias), Kind.MATMUL_REDUCE_SCATTER),
+                weight));
   }
 
-  private MatMulReduceScatter(Communicator comm, Tensor weight, @Nullable Tensor bias) {
-    this.tiles = TiledMatMulCombine.single(comm, Operands.matrix(weight, bias));
-    this.comm = comm;
-    this.type = weight.elementType();
+  private MatMulReduceScatter(TiledExpertMatMul tiles, Tensor weight) {
+    super(tiles);
+    this.tiles = tiles;
     this.shape = weight.shape();
   }
 
@@ -42,10 +44,5 @@ public final class MatMulReduceScatter extends FusedOperator {
         comm, "MatMulReduceScatter for the sum " + type + List.of(rows.total(), shape[1]));
     tiles.scatter(rows, x, y);
     return y;
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

@@ -4,7 +4,8 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.MeshGroups;
 import io.sparkcollectives.spi.Agreement;
 
 /**
@@ -12,14 +13,10 @@ import io.sparkcollectives.spi.Agreement;
  * index t.
  */
 public final class Mesh {
-  private final Communicator all;
-  private final Communicator expertGroup;
-  private final Communicator tensorGroup;
+  final MeshGroups groups;
 
-  private Mesh(Communicator all, int tp) {
-    this.all = all;
-    this.expertGroup = all.split(all.rank() % tp, all.rank());
-    this.tensorGroup = all.split(all.rank() / tp, all.rank());
+  private Mesh(MeshGroups groups) {
+    this.groups = groups;
   }
 
   /** A collective call. It splits the communicator twice, so make a mesh once and reuse it. */
@@ -32,28 +29,30 @@ public final class Mesh {
         ep * tp,
         comm.size());
     Agreement.check(comm, "Mesh.of(" + ep + ", " + tp + ")");
-    return new Mesh(comm, tp);
+    return new Mesh(MeshGroups.split(comm, tp));
   }
 
+  /** The expert-parallel size. */
   public int ep() {
-    return expertGroup.size();
+    return groups.experts().size();
   }
 
+  /** The tensor-parallel size. */
   public int tp() {
-    return tensorGroup.size();
+    return groups.tensors().size();
   }
 
   public Communicator communicator() {
-    return all;
+    return groups.all();
   }
 
-  /** The ep ranks that share this rank's t. Its rank there is p. */
+  /** The ep ranks that share this rank's t. This rank is number p among them. */
   public Communicator expertGroup() {
-    return expertGroup;
+    return groups.experts();
   }
 
-  /** The tp ranks that share this rank's p. Its rank there is t. */
+  /** The tp ranks that share this rank's p. This rank is number t among them. */
   public Communicator tensorGroup() {
-    return tensorGroup;
+    return groups.tensors();
   }
 }

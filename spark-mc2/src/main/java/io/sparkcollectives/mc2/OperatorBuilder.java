@@ -3,43 +3,33 @@ package io.sparkcollectives.mc2;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /** An immutable description of an operator that needs only a weight and perhaps a bias. */
-public final class OperatorBuilder<O> {
-  interface Factory<O> {
-    O create(Communicator comm, Tensor weight, @Nullable Tensor bias);
-  }
+public final class OperatorBuilder<O> extends ImmutableBuilder<OperatorBuilder<O>> {
+  private final BiFunction<Tensor, @Nullable Tensor, O> factory;
+  private @Nullable Tensor weight;
+  private @Nullable Tensor bias;
 
-  private final Factory<O> factory;
-  private final Communicator comm;
-  private final @Nullable Tensor weight;
-  private final @Nullable Tensor bias;
-
-  OperatorBuilder(Factory<O> factory, Communicator comm) {
-    this(factory, Checks.present(comm, "comm"), null, null);
-  }
-
-  private OperatorBuilder(
-      Factory<O> factory, Communicator comm, @Nullable Tensor weight, @Nullable Tensor bias) {
+  OperatorBuilder(Communicator comm, BiFunction<Tensor, @Nullable Tensor, O> factory) {
+    Checks.present(comm, "comm");
     this.factory = factory;
-    this.comm = comm;
-    this.weight = weight;
-    this.bias = bias;
   }
 
-  /** Of a floating type, which x and y then have too. The operator gives its shape. */
+  /** Sets the weight, whose floating type x and y share. The operator documents its shape. */
   public OperatorBuilder<O> weight(Tensor weight) {
-    return new OperatorBuilder<>(factory, comm, Checks.present(weight, "weight"), bias);
+    return with(copy -> copy.weight = Checks.present(weight, "weight"));
   }
 
-  /** FLOAT32 for a BFLOAT16 weight, else of its type. Null means none. */
+  /** Sets the bias, or null for none: FLOAT32 for a BFLOAT16 weight, else of the weight's type. */
   public OperatorBuilder<O> bias(@Nullable Tensor bias) {
-    return new OperatorBuilder<>(factory, comm, weight, bias);
+    return with(copy -> copy.bias = bias);
   }
 
   /** Copies the weight and bias into the engine's layout. All ranks must call it. */
   public O prepare() {
-    return factory.create(comm, Checks.present(weight, "weight"), bias);
+    return factory.apply(Checks.present(weight, "weight"), bias);
   }
 }

@@ -4,8 +4,8 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Counts;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
+import io.sparkcollectives.mc2.internal.tiles.RowCounts;
 import io.sparkcollectives.spi.Agreement;
 
 /**
@@ -28,7 +28,7 @@ public final class Routing {
       require(counts[e] >= 0, "counts[%d] is %d; expected 0 or more.", e, counts[e]);
     }
     Agreement.check(Checks.present(comm, "comm"), "Routing.of with " + counts.length + " experts");
-    return new Routing(comm, new ExpertAssignment(comm, Counts.exchange(comm, counts), 1));
+    return new Routing(comm, new ExpertAssignment(comm, RowCounts.exchange(comm, counts), 1));
   }
 
   /** The number of this rank's first expert. */
@@ -38,10 +38,10 @@ public final class Routing {
 
   /** For each of this rank's experts, the rows that all ranks together have for it. */
   public int[] expertRows() {
-    return assignment.guests().counts();
+    return assignment.received().counts();
   }
 
-  /** Checks a call of an operator on {@code group} with a weight for {@code experts}. */
+  /** Checks an operator's call: its communicator, its number of experts, and the rows of x. */
   void check(Communicator group, int experts, int rows, int expectedRows, String call) {
     require(
         group.rank() == comm.rank() && group.size() == comm.size(),
@@ -49,11 +49,11 @@ public final class Routing {
         comm,
         group);
     require(
-        experts == assignment.guests().blocks(),
+        experts == assignment.received().blocks(),
         "weight has %d experts; expected %d, this rank's share of the routing's %d.",
         experts,
-        assignment.guests().blocks(),
-        assignment.home().blocks());
+        assignment.received().blocks(),
+        assignment.sent().blocks());
     require(
         rows == expectedRows,
         "x has %d rows; expected %d, as the routing says.",

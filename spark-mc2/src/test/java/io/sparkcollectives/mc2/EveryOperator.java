@@ -11,13 +11,13 @@ import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
+import io.sparkcollectives.mc2.internal.gramian.TiledGramian;
+import io.sparkcollectives.mc2.internal.moe.TopKGate;
+import io.sparkcollectives.mc2.internal.tiles.ExpertTeams;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
-import io.sparkcollectives.mc2.internal.tiles.RoutedProducts;
+import io.sparkcollectives.mc2.internal.tiles.RoutedMultiplier;
 import io.sparkcollectives.mc2.internal.tiles.Sharding;
-import io.sparkcollectives.mc2.internal.tiles.Teams;
-import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
-import io.sparkcollectives.mc2.internal.tiles.TopKGate;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -186,14 +186,14 @@ final class EveryOperator {
       y.add(11);
     }
     int[] widths = {11, 11, 11, 11, 11};
-    Sharding sharding = new Sharding(Teams.even(5, comm.size(), tp), widths, widths, false);
+    Sharding sharding = new Sharding(ExpertTeams.even(5, comm.size(), tp), widths, widths, false);
     try (Experts router = Experts.onRank(comm, ElementType.FLOAT32, true);
         Experts experts = Experts.onRank(comm, type, true);
         TiledGramian gramian = new TiledGramian(comm, type, 11)) {
       router.add(new Affine(random(ElementType.FLOAT32, 11, 5), null), false);
       IntStream.of(sharding.groupsOf(comm.rank()))
           .forEach(expert -> experts.addGated(operand(11, 12), operand(6, 11)));
-      new RoutedProducts(comm, sharding, experts)
+      new RoutedMultiplier(comm, sharding, experts)
           .multiply(
               tokens, new TopKGate(router, Rank.of(comm), 2, true).route(tokens), y, parts -> {});
       results.add(new Result("moe", experts.engine(), List.of(y.all().asTensor()), false));
@@ -203,7 +203,7 @@ final class EveryOperator {
       results.add(
           new Result(
               "gramian",
-              gramian.engine(),
+              gramian.space.engine(),
               gramian.band().stream().map(Span::asTensor).toList(),
               true));
     }

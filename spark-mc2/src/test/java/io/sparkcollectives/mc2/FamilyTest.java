@@ -16,10 +16,11 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul.Output;
-import io.sparkcollectives.mc2.internal.tiles.Activations;
-import io.sparkcollectives.mc2.internal.tiles.TiledGramian;
+import io.sparkcollectives.mc2.internal.gramian.TiledGramian;
+import io.sparkcollectives.mc2.internal.tiles.ActivationKernel;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -39,7 +40,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The mirror, the plain three, the routed pair and the Gramian, against their definitions. */
+/** Checks the all-gather, plain and routed operators and the Gramian against their definitions. */
 class FamilyTest {
   private static double sum(int count, IntToDoubleFunction term) {
     return IntStream.range(0, count).mapToDouble(term).sum();
@@ -137,7 +138,7 @@ class FamilyTest {
       values[i] = (i - 4000) / 200f;
     }
     float[] results = new float[values.length];
-    new Activations(activation)
+    new ActivationKernel(OperatorSpec.Activation.valueOf(activation.name()))
         .apply(Span.of(Tensor.of(values)), null, Span.of(Tensor.of(results)));
     for (int i = 0; i < values.length; i++) {
       double expected = activate(activation, values[i]);
@@ -147,7 +148,8 @@ class FamilyTest {
     }
     float[] extremes = {Float.POSITIVE_INFINITY, Float.MAX_VALUE, 500, Float.NaN, -Float.MAX_VALUE};
     Span span = Span.of(Tensor.of(extremes));
-    new Activations(activation).apply(span, null, span);
+    new ActivationKernel(OperatorSpec.Activation.valueOf(activation.name()))
+        .apply(span, null, span);
     assertThat(extremes)
         .containsExactly(
             Float.POSITIVE_INFINITY,

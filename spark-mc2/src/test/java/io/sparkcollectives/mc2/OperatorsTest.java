@@ -32,7 +32,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
 import org.junit.jupiter.api.Test;
 
-/** Against the operators' definitions, written out as loops over doubles. */
+/** Checks the operators against their definitions, written out as loops over doubles. */
 class OperatorsTest {
   @Property(seed = "1", shrinking = ShrinkingMode.OFF)
   void groupsOfUnequalSizes(@ForAll long seed) {

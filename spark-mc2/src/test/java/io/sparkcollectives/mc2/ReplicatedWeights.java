@@ -10,10 +10,10 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.local.LocalGroup;
-import io.sparkcollectives.mc2.internal.tiles.Choices;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
+import io.sparkcollectives.mc2.internal.tiles.ExpertChoices;
 import io.sparkcollectives.mc2.internal.tiles.Experts;
-import io.sparkcollectives.mc2.internal.tiles.LocalProducts;
+import io.sparkcollectives.mc2.internal.tiles.LocalMultiplier;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
@@ -81,8 +81,8 @@ final class ReplicatedWeights {
       Span.of(rows.slice(row, row + 1)).copyTo(x.add(K));
       y.add(N);
     }
-    new LocalProducts(copy.experts(), task)
-        .multiply(x, new Choices(1, groups, null), y, tiles -> {});
+    new LocalMultiplier(copy.experts(), task)
+        .multiply(x, new ExpertChoices(1, groups, null), y, tiles -> {});
     double[] values = rows.toDoubleArray();
     Tensor expected =
         Cases.filled(
@@ -95,7 +95,7 @@ final class ReplicatedWeights {
             N);
     assertThat(y.all().asTensor().toDoubleArray())
         .containsExactly(expected.toDoubleArray(), within(0.0));
-    // A copy's waits speak for the rank that loaded it.
+    // The shared weights wait on behalf of the rank that loaded them, so that rank must stay.
     comm.barrier();
   }
 }

@@ -6,10 +6,10 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.local.LocalGroup;
 import io.sparkcollectives.mc2.Searches.Match;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.search.LocalSearch;
-import io.sparkcollectives.mc2.internal.search.Page;
-import io.sparkcollectives.mc2.internal.search.Shares;
+import io.sparkcollectives.mc2.internal.nearest.LocalSearch;
+import io.sparkcollectives.mc2.internal.nearest.SearchSpec;
+import io.sparkcollectives.mc2.internal.nearest.ShardedItems;
+import io.sparkcollectives.mc2.internal.nearest.VectorPage;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -25,7 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The search beside a float64 loop over all pairs, on data that a rounded product gets wrong. */
+/** Compares the search with a float64 loop over all pairs, on data that rounding gets wrong. */
 class SearchTest {
   enum Data {
     NORMAL,
@@ -100,9 +100,9 @@ class SearchTest {
             comm -> {
               Rank rank = Rank.of(comm);
               LocalSearch search =
-                  new LocalSearch(rank, new Goal(metric, k, "q", "v"), pages.iterator());
+                  new LocalSearch(rank, new SearchSpec(metric, k, "q", "v"), pages.iterator());
               var unused = rank.atEnd(search::close);
-              Page page = new Page(Searches.pages(queries, 0, queries.size()).get(0));
+              VectorPage page = new VectorPage(Searches.pages(queries, 0, queries.size()).get(0));
               return Searches.list(search.search(rank, page), queries.size());
             })
         .get(0);
@@ -144,7 +144,7 @@ class SearchTest {
     }
   }
 
-  /** Both layouts on groups with devices. Gives the engines of the ring. */
+  /** Runs both layouts on groups with devices, and returns the ring's engines. */
   static List<String> checkOnDevices(IntFunction<LocalGroup> group) {
     List<String> engines = new ArrayList<>();
     for (Data data : List.of(Data.NORMAL, Data.DISTANT_CLUSTERS, Data.WORST_ROUNDING)) {
@@ -182,7 +182,7 @@ class SearchTest {
     assertThat(inRing(4, Metric.L2, 100_000, queries, items)).isEqualTo(expected);
   }
 
-  /** They also fill several blocks of queries, and overflow the room for candidates. */
+  /** The cases also fill several blocks of queries, and overflow the capacity for candidates. */
   @Test
   void tightClustersAreScreenedInFloat32FromHalfwayOn() {
     Random random = new Random(3);
@@ -220,11 +220,11 @@ class SearchTest {
 
   private static void share(Communicator comm, List<byte[]> pages, List<Long> held) {
     var unused =
-        new Shares(
+        new ShardedItems(
             comm,
             pages.iterator(),
             page -> {
-              held.add(new Page(page).first());
+              held.add(new VectorPage(page).first());
               return () -> page;
             });
   }

@@ -6,19 +6,19 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.search.Index;
-import io.sparkcollectives.mc2.internal.search.Matches;
-import io.sparkcollectives.mc2.internal.search.Page;
-import io.sparkcollectives.mc2.internal.search.RingSearch;
-import io.sparkcollectives.mc2.internal.search.Shares;
+import io.sparkcollectives.mc2.internal.nearest.Matches;
+import io.sparkcollectives.mc2.internal.nearest.RingSearch;
+import io.sparkcollectives.mc2.internal.nearest.SearchContext;
+import io.sparkcollectives.mc2.internal.nearest.SearchSpec;
+import io.sparkcollectives.mc2.internal.nearest.ShardedItems;
+import io.sparkcollectives.mc2.internal.nearest.VectorPage;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
-/** What Mc2.nearest runs on each rank, on plain arrays. */
+/** Runs what Mc2.nearest runs on each rank, on plain arrays. */
 final class Searches {
   record Match(long item, double score) {}
 
@@ -40,7 +40,7 @@ final class Searches {
     boolean floats =
         vectors.stream().flatMapToDouble(DoubleStream::of).allMatch(x -> (float) x == x);
     ElementType type = floats ? ElementType.FLOAT32 : ElementType.FLOAT64;
-    Page.Writer writer = new Page.Writer(type, firstId);
+    VectorPage.Writer writer = new VectorPage.Writer(type, firstId);
     List<byte[]> pages = new ArrayList<>();
     for (int i = 0; i < vectors.size(); i++) {
       double[] vector = vectors.get(i);
@@ -57,14 +57,14 @@ final class Searches {
   /** A collective call, with this rank's own queries and items. */
   static Found inRing(
       Communicator comm, Metric metric, int k, List<double[]> queries, List<byte[]> items) {
-    try (Index index = new Index(Rank.of(comm), metric, false)) {
-      Shares shares = new Shares(comm, items.iterator(), page -> () -> page);
-      RingSearch search = new RingSearch(comm, new Goal(metric, k, "q", "v"), index, shares);
+    try (SearchContext context = new SearchContext(Rank.of(comm), metric, false)) {
+      ShardedItems shard = new ShardedItems(comm, items.iterator(), page -> () -> page);
+      RingSearch search = new RingSearch(comm, new SearchSpec(metric, k, "q", "v"), context, shard);
       byte[] own = queries.isEmpty() ? new byte[0] : pages(queries, 0, queries.size()).get(0);
       // Some values of k fetch the rows in many pieces, and some in one.
       Matches matches = search.search(search.send(own).join(), 1L << (9 + k % 16));
       return new Found(
-          list(matches, queries.size()), index.device().engine(), index.device().inputType());
+          list(matches, queries.size()), context.device().engine(), context.device().inputType());
     }
   }
 

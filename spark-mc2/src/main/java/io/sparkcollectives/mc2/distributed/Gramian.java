@@ -3,16 +3,16 @@ package io.sparkcollectives.mc2.distributed;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.frame.GramianOperator;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.gramian.GramianOperator;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * XᵀX or the covariance of a vector column of length n, as the n rows (row, values) in order. Each
- * rank holds n / ranks of them on its heap, and nothing passes through the driver. No rows give no
- * rows.
+ * Computes XᵀX or the covariance of a vector column of length n, as the n rows (row, values) in
+ * order. Each rank holds n / ranks of them on its heap, and nothing passes through the driver. An
+ * empty input gives an empty result.
  */
 public final class Gramian implements Serializable {
   private static final long serialVersionUID = 1;
@@ -29,12 +29,12 @@ public final class Gramian implements Serializable {
     this.type = type;
   }
 
-  /** By default one for each partition of the rows, up to the cluster's slots. */
+  /** Sets the gang's size; by default a rank for each input partition, up to the slots. */
   public Gramian ranks(int ranks) {
     return new Gramian(column, request.withRanks(ranks), type, centred);
   }
 
-  /** FLOAT64 by default, which gives doubles. Any other sums in float32 and gives floats. */
+  /** Sets the precision. FLOAT64, the default, gives doubles; any other type sums in floats. */
   public Gramian elementType(ElementType precision) {
     return new Gramian(column, request, Operands.checkFloating(precision, "elementType"), centred);
   }
@@ -44,7 +44,7 @@ public final class Gramian implements Serializable {
     return new Gramian(column, request.withOption(name, value), type, centred);
   }
 
-  /** The result is lazy. */
+  /** Returns the matrix of these rows, as a lazy DataFrame. */
   public Dataset<Row> transform(Dataset<?> rows) {
     return GramianOperator.transform(Checks.present(rows, "rows"), column, request, type, centred);
   }

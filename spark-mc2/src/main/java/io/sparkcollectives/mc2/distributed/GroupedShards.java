@@ -1,107 +1,67 @@
 package io.sparkcollectives.mc2.distributed;
 
-import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
-import io.sparkcollectives.mc2.internal.frame.ShardOperator;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import java.io.Serializable;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.jspecify.annotations.Nullable;
 
 /**
- * {@link GroupedMatMulAllReduce} on RDDs. Partition r of each has one element, the list of tensors
- * that rank r would give the operator, and so has the result. Each rank's bias counts.
+ * {@link GroupedMatMulAllReduce} on RDDs. A shard is the list of tensors that one rank would give
+ * that operator. Each rank's bias counts.
  */
-public final class GroupedShards implements Serializable {
+public final class GroupedShards extends ShardBuilder<GroupedShards, List<Tensor>> {
   private static final long serialVersionUID = 1;
 
-  private record Form(
-      int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX)
-      implements ShardOperator.Call {
-    @Override
-    public List<Tensor> run(
-        Communicator comm, List<Tensor> x, List<Tensor> weights, List<Tensor> biases) {
-      try (GroupedMatMulAllReduce operator =
-          GroupedMatMulAllReduce.on(comm)
-              .weights(weights)
-              .biases(biases)
-              .splitItem(splitItem)
-              .transposeWeight(transposeWeight)
-              .transposeX(transposeX)
-              .prepare()) {
-        return groupList == null ? operator.run(x) : operator.run(x, groupList);
-      }
-    }
-  }
-
-  private final JavaRDD<List<Tensor>> weights;
-  private final @Nullable JavaRDD<List<Tensor>> biases;
-  private final GangRequest request;
-  private final Form form;
+  private int splitItem;
+  private long @Nullable [] groupList;
+  private boolean transposeWeight;
+  private boolean transposeX;
 
   GroupedShards(JavaRDD<List<Tensor>> weights) {
-    this(weights, null, GangRequest.DEFAULT, new Form(0, null, false, false));
-  }
-
-  private GroupedShards(
-      JavaRDD<List<Tensor>> weights,
-      @Nullable JavaRDD<List<Tensor>> biases,
-      GangRequest request,
-      Form form) {
-    this.weights = weights;
-    this.biases = biases;
-    this.request = request;
-    this.form = form;
-  }
-
-  private GroupedShards with(Form changed) {
-    return new GroupedShards(weights, biases, request, changed);
-  }
-
-  public GroupedShards bias(JavaRDD<List<Tensor>> biases) {
-    return new GroupedShards(weights, Checks.present(biases, "biases"), request, form);
+    super("groupedMatMul", weights);
   }
 
   /** See {@link GroupedMatMulAllReduce.Builder#splitItem}. */
   public GroupedShards splitItem(int splitItem) {
-    return with(
-        new Form(
-            Operands.checkSplitItem(splitItem),
-            form.groupList,
-            form.transposeWeight,
-            form.transposeX));
+    return with(copy -> copy.splitItem = Operands.checkSplitItem(splitItem));
   }
 
-  /** For splitItem 1 and 3: the row at which each group ends. */
+  /** Sets the row at which each group ends, which splitItem 1 and 3 need. */
   public GroupedShards groupList(long[] groupList) {
-    return with(
-        new Form(
-            form.splitItem,
-            Checks.present(groupList, "groupList").clone(),
-            form.transposeWeight,
-            form.transposeX));
+    return with(copy -> copy.groupList = Checks.present(groupList, "groupList").clone());
   }
 
+  /** Sets whether the weights are given as (N, K). */
   public GroupedShards transposeWeight(boolean transposed) {
-    return with(new Form(form.splitItem, form.groupList, transposed, form.transposeX));
+    return with(copy -> copy.transposeWeight = transposed);
   }
 
+  /** Sets whether each x is given with its last two dimensions swapped. */
   public GroupedShards transposeX(boolean transposed) {
-    return with(new Form(form.splitItem, form.groupList, form.transposeWeight, transposed));
+    return with(copy -> copy.transposeX = transposed);
   }
 
-  /** Overrides the setting {@code spark.collectives.<name>}. */
-  public GroupedShards option(String name, String value) {
-    return new GroupedShards(weights, biases, request.withOption(name, value), form);
-  }
-
-  /** A lazy, ordinary RDD. */
+  /** Returns each rank's list of results, as a lazy RDD. */
   public JavaRDD<List<Tensor>> transform(JavaRDD<List<Tensor>> x) {
-    return ShardOperator.transform(
-        "Mc2.groupedMatMul", request, Checks.present(x, "x"), weights, biases, form);
+    return launch(x, call(splitItem, groupList, transposeWeight, transposeX));
+  }
+
+  private static ShardLauncher.Call call(
+      int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX) {
+    return shards -> {
+      try (var operator =
+          GroupedMatMulAllReduce.on(shards.comm())
+              .weights(shards.weights())
+              .biases(shards.biases())
+              .splitItem(splitItem)
+              .transposeWeight(transposeWeight)
+              .transposeX(transposeX)
+              .prepare()) {
+        return groupList == null ? operator.run(shards.x()) : operator.run(shards.x(), groupList);
+      }
+    };
   }
 }

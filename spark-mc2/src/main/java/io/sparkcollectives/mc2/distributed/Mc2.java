@@ -5,12 +5,17 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
+import io.sparkcollectives.mc2.AllGatherMatMul;
 import io.sparkcollectives.mc2.Layout;
-import io.sparkcollectives.mc2.internal.frame.FrameOperator;
-import io.sparkcollectives.mc2.internal.frame.WeightReader;
+import io.sparkcollectives.mc2.MatMulAllReduce;
+import io.sparkcollectives.mc2.MatMulReduceScatter;
+import io.sparkcollectives.mc2.internal.matmul.MatMulCall;
+import io.sparkcollectives.mc2.internal.moe.MoeCall;
 import io.sparkcollectives.mc2.internal.nearest.NearestCall;
+import io.sparkcollectives.mc2.internal.safetensors.WeightReader;
 import java.io.Serializable;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -32,58 +37,59 @@ import org.apache.spark.sql.SparkSession;
 public final class Mc2 {
   private Mc2() {}
 
-  /** Groups may differ in size. */
+  /** Multiplies each row by the weights of its group. Groups may differ in size. */
   public static Grouped groupedMatMul(Dataset<Row> weights) {
-    return new Grouped(new FrameOperator(weights, false));
+    return new Grouped(new MatMulCall(weights, false));
   }
 
-  /**
-   * {@link io.sparkcollectives.mc2.GroupedMatMulAllReduce} on shards, with one rank for each
-   * partition of the weights.
-   */
+  /** Runs {@link io.sparkcollectives.mc2.GroupedMatMulAllReduce} on shards. */
   public static GroupedShards groupedMatMul(JavaRDD<List<Tensor>> weights) {
-    return new GroupedShards(Checks.present(weights, "weights"));
+    return new GroupedShards(weights);
   }
 
-  /** For groups of one size, which a mesh can spread over ep sets of tp ranks. */
+  /** Like {@link #groupedMatMul(Dataset)}, for groups of one size, which a mesh can hold. */
   public static Batched batchMatMulReduceScatterAllToAll(Dataset<Row> weights) {
-    return new Batched(new FrameOperator(weights, true));
+    return new Batched(new MatMulCall(weights, true));
   }
 
   /** {@link io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll} on shards. */
   public static BatchedShards batchMatMulReduceScatterAllToAll(JavaRDD<Tensor> weights) {
-    return new BatchedShards(Shards.of(weights), new BatchedShards.Form(1, 0));
+    return new BatchedShards(weights);
   }
 
   /** {@link io.sparkcollectives.mc2.AllToAllAllGatherBatchMatMul} on shards. */
   public static MirrorShards allToAllAllGatherBatchMatMul(JavaRDD<Tensor> weights) {
-    return new MirrorShards(
-        Shards.of(weights), new MirrorShards.Form(1, 0, Activation.NONE, List.of()));
+    return new MirrorShards(weights);
   }
 
   /** {@link io.sparkcollectives.mc2.MatMulAllReduce} on shards. */
   public static PlainShards matMulAllReduce(JavaRDD<Tensor> weights) {
-    return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_REDUCE);
+    return new PlainShards(
+        "matMulAllReduce", weights, (shards, x) -> shards.prepare(MatMulAllReduce::on).run(x));
   }
 
   /** {@link io.sparkcollectives.mc2.MatMulReduceScatter} on shards. */
   public static PlainShards matMulReduceScatter(JavaRDD<Tensor> weights) {
-    return new PlainShards(Shards.of(weights), PlainShards.Form.REDUCE_SCATTER);
+    return new PlainShards(
+        "matMulReduceScatter",
+        weights,
+        (shards, x) -> shards.prepare(MatMulReduceScatter::on).run(x));
   }
 
   /** {@link io.sparkcollectives.mc2.AllGatherMatMul} on shards. */
   public static PlainShards allGatherMatMul(JavaRDD<Tensor> weights) {
-    return new PlainShards(Shards.of(weights), PlainShards.Form.ALL_GATHER);
+    return new PlainShards(
+        "allGatherMatMul", weights, (shards, x) -> shards.prepare(AllGatherMatMul::on).run(x));
   }
 
   /** {@link io.sparkcollectives.mc2.AllToAllVGroupedMatMul} on shards. */
   public static RoutedShards allToAllVGroupedMatMul(JavaRDD<Tensor> weights) {
-    return new RoutedShards(Shards.of(weights), RoutedShards.Form.THERE);
+    return new RoutedShards(weights, true);
   }
 
   /** {@link io.sparkcollectives.mc2.GroupedMatMulAllToAllV} on shards. */
   public static RoutedShards groupedMatMulAllToAllV(JavaRDD<Tensor> weights) {
-    return new RoutedShards(Shards.of(weights), RoutedShards.Form.BACK);
+    return new RoutedShards(weights, false);
   }
 
   /**
@@ -94,24 +100,21 @@ public final class Mc2 {
    *     names
    */
   public static Moe moe(String path, String prefix) {
-    return new Moe(Checks.present(path, "path"), Checks.present(prefix, "prefix"));
+    return new Moe(new MoeCall(path, prefix));
   }
 
-  /** Each row of a table of queries with its nearest items. The search is exact. */
+  /** Joins each row of a table of queries with its nearest items. The search is exact. */
   public static Nearest nearest(Dataset<Row> items) {
     return new Nearest(Checks.present(items, "items"), NearestCall.DEFAULT);
   }
 
-  /** XᵀX, where the rows of X are the vectors of a column. */
+  /** Computes XᵀX, where the rows of X are the vectors of a column. */
   public static Gramian gramian(String column) {
     return new Gramian(
         Checks.present(column, "column"), GangRequest.DEFAULT, ElementType.FLOAT64, false);
   }
 
-  /**
-   * The sample covariance of a vector column: the Gramian of the centred rows, over their number
-   * less 1.
-   */
+  /** Computes the sample covariance of a vector column, which divides by the row count less 1. */
   public static Gramian covariance(String column) {
     return new Gramian(
         Checks.present(column, "column"), GangRequest.DEFAULT, ElementType.FLOAT64, true);
@@ -132,72 +135,78 @@ public final class Mc2 {
         Checks.present(pattern, "pattern"));
   }
 
-  /** What the two operators on DataFrames share. */
+  /** The arguments that {@link Grouped} and {@link Batched} share. */
   public abstract static sealed class OnRows<B> implements Serializable {
     private static final long serialVersionUID = 1;
 
-    final FrameOperator operator;
+    final MatMulCall call;
 
-    private OnRows(FrameOperator operator) {
-      this.operator = operator;
+    private OnRows(MatMulCall call) {
+      this.call = call;
     }
 
-    abstract B with(FrameOperator changed);
+    abstract B with(Consumer<MatMulCall> change);
 
-    /** One row (group, values) for every group. It is added once. */
+    /** Sets the biases: one row (group, values) for every group. A bias is added once. */
     public B bias(Dataset<Row> biases) {
-      return with(operator.withBiases(biases));
+      return with(copy -> copy.setBiases(biases));
     }
 
-    /** "group" by default. */
+    /** Names the column that holds each row's group; "group" by default. */
     public B groupCol(String name) {
-      return with(operator.withGroupCol(name));
+      return with(copy -> copy.setGroupCol(name));
     }
 
-    /** A numeric array or an MLlib vector; "x" by default. */
+    /** Names the input column, of numeric arrays or MLlib vectors; "x" by default. */
     public B inputCol(String name) {
-      return with(operator.withInputCol(name));
+      return with(copy -> copy.setInputCol(name));
     }
 
-    /** A new column of doubles for FLOAT64, else of floats; "y" by default. */
+    /** Names the new column, an array of doubles for FLOAT64 and else of floats; "y" by default. */
     public B outputCol(String name) {
-      return with(operator.withOutputCol(name));
+      return with(copy -> copy.setOutputCol(name));
     }
 
-    /** By default FLOAT64 if the weights are doubles and the input is not floats, else FLOAT32. */
+    /**
+     * Sets the precision: by default FLOAT64 if the weights are doubles and the input is not
+     * floats, and else FLOAT32.
+     */
     public B elementType(ElementType type) {
-      return with(operator.withType(type));
+      return with(copy -> copy.setType(type));
     }
 
-    /** Applied to each value of the result, after the bias; NONE by default. */
+    /** Sets the function that is applied to each value after the bias; NONE by default. */
     public B activation(Activation activation) {
-      return with(operator.withActivation(activation));
+      return with(copy -> copy.setActivation(activation));
     }
 
-    /** AUTO by default. */
+    /** Sets where the weights are kept; AUTO by default. */
     public B layout(Layout layout) {
-      return with(operator.withLayout(layout));
+      return with(copy -> copy.setLayout(layout));
     }
 
-    /** Overrides the setting {@code spark.collectives.<name>}. */
+    /** Overrides the setting {@code spark.collectives.<name>} for this call. */
     public B option(String name, String value) {
-      return with(operator.withRequest(request -> request.withOption(name, value)));
+      return with(copy -> copy.setOption(name, value));
     }
 
-    public abstract Dataset<Row> transform(Dataset<Row> rows);
+    /** Runs a job that checks the weights, and returns the rows with the new column, lazily. */
+    public Dataset<Row> transform(Dataset<Row> rows) {
+      return call.transform(rows, true);
+    }
   }
 
-  /** See {@link #groupedMatMul(Dataset)}. */
+  /** A call of {@link #groupedMatMul(Dataset)}. */
   public static final class Grouped extends OnRows<Grouped> {
     private static final long serialVersionUID = 1;
 
-    private Grouped(FrameOperator operator) {
-      super(operator);
+    private Grouped(MatMulCall call) {
+      super(call);
     }
 
     @Override
-    Grouped with(FrameOperator changed) {
-      return new Grouped(changed);
+    Grouped with(Consumer<MatMulCall> change) {
+      return new Grouped(call.with(change));
     }
 
     /**
@@ -205,46 +214,31 @@ public final class Mc2 {
      * partition of the rows, or as many as the weights need, up to the cluster's slots.
      */
     public Grouped ranks(int ranks) {
-      return with(operator.withRequest(request -> request.withRanks(ranks)));
-    }
-
-    @Override
-    public Dataset<Row> transform(Dataset<Row> rows) {
-      return operator.transform(rows, true);
+      return with(copy -> copy.setRanks(ranks));
     }
   }
 
-  /** See {@link #batchMatMulReduceScatterAllToAll(Dataset)}. */
+  /** A call of {@link #batchMatMulReduceScatterAllToAll(Dataset)}. */
   public static final class Batched extends OnRows<Batched> {
     private static final long serialVersionUID = 1;
 
-    private Batched(FrameOperator operator) {
-      super(operator);
+    private Batched(MatMulCall call) {
+      super(call);
     }
 
     @Override
-    Batched with(FrameOperator changed) {
-      return new Batched(changed);
+    Batched with(Consumer<MatMulCall> change) {
+      return new Batched(call.with(change));
     }
 
-    /**
-     * Spreads the groups over ep sets of tp ranks, which share their weights, in place of a layout.
-     */
+    /** Replaces the layout by ep sets of tp ranks. A set's ranks split its groups' weights. */
     public Batched mesh(int ep, int tp) {
-      return with(operator.withMesh(ep, tp));
+      return with(copy -> copy.setMesh(ep, tp));
     }
 
-    /**
-     * Whether a mesh's tp ranks scatter columns (0, the default) or rows (1). The result is the
-     * same.
-     */
+    /** Sets whether a mesh scatters columns (0, the default) or rows (1), for the same result. */
     public Batched shardType(int shardType) {
-      return with(operator.withShardType(shardType));
-    }
-
-    @Override
-    public Dataset<Row> transform(Dataset<Row> rows) {
-      return operator.transform(rows, true);
+      return with(copy -> copy.setShardType(shardType));
     }
   }
 }

@@ -8,12 +8,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * Each query with its k nearest items: the columns of both tables, as in a join, and the score. The
- * queries keep their order, and each one's items come best first. The result is that of a float64
- * search over all pairs, and ties go to the earlier item.
+ * Joins each query with its k nearest items. The result has the columns of both tables, and the
+ * score. The queries keep their order, and each query's items come best first. The result equals
+ * that of a float64 search over all pairs, and ties go to the earlier item.
  *
  * <p>Each action reads the items anew. Every executor fetches them all if they fit there. Otherwise
- * each rank of a gang holds a share, in memory or on disk, and the result passes one shuffle.
+ * each rank of a gang holds a shard, in memory or on disk, and the result passes one shuffle.
  */
 public final class Nearest implements Serializable {
   private static final long serialVersionUID = 1;
@@ -26,32 +26,32 @@ public final class Nearest implements Serializable {
     this.call = call;
   }
 
-  /** From 1 to 100,000; 10 by default. If there are fewer items, a query gets them all. */
+  /** Sets the most items for each query, from 1 to 100,000; 10 by default. */
   public Nearest k(int k) {
     return new Nearest(items, call.withK(k));
   }
 
-  /** L2 by default. */
+  /** Sets how a pair is scored; L2 by default. */
   public Nearest metric(Metric metric) {
     return new Nearest(items, call.withMetric(metric));
   }
 
-  /** A numeric array or an MLlib vector; "q" by default. */
+  /** Names the queries' column, of numeric arrays or MLlib vectors; "q" by default. */
   public Nearest queryCol(String name) {
     return new Nearest(items, call.withColumns(name, call.itemCol(), call.scoreCol()));
   }
 
-  /** A numeric array or an MLlib vector; "v" by default. */
+  /** Names the items' column, of numeric arrays or MLlib vectors; "v" by default. */
   public Nearest itemCol(String name) {
     return new Nearest(items, call.withColumns(call.queryCol(), name, call.scoreCol()));
   }
 
-  /** A new column of doubles; "score" by default. */
+  /** Names the new column of doubles; "score" by default. */
   public Nearest scoreCol(String name) {
     return new Nearest(items, call.withColumns(call.queryCol(), call.itemCol(), name));
   }
 
-  /** Shares the items among a gang of that size, even if they fit on one executor. */
+  /** Shards the items over a gang of that size, even if they fit on one executor. */
   public Nearest ranks(int ranks) {
     return new Nearest(items, call.withRequest(call.request().withRanks(ranks)));
   }
@@ -61,7 +61,7 @@ public final class Nearest implements Serializable {
     return new Nearest(items, call.withRequest(call.request().withOption(name, value)));
   }
 
-  /** The result is lazy. */
+  /** Returns the queries joined with their nearest items, as a lazy DataFrame. */
   public Dataset<Row> transform(Dataset<Row> queries) {
     return call.transform(Checks.present(queries, "queries"), items);
   }

@@ -27,8 +27,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Which file is read. Deleting one between the call and the action makes it a file that only the
- * driver has.
+ * Tests which copy of a file is read. Deleting a file between the call and the action makes it one
+ * that only the driver has.
  */
 class CheckpointTest {
   private static final String CHANGED = "is not the file that the driver saw";
@@ -173,7 +173,7 @@ class CheckpointTest {
   void oneValueOfALargeFileTellsItFromAnotherWhateverItsTime() throws Exception {
     Path file = saveLarge("model.safetensors", 1, 5);
     FileTime saved = Files.getLastModifiedTime(file);
-    // Only then are its checksums remembered.
+    // Checksums are cached only for a file that is old enough.
     Thread.sleep(2100);
     Dataset<Row> bias = read(file);
     assertThat(value(bias)).isEqualTo(1);

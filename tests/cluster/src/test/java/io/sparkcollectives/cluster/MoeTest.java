@@ -288,7 +288,7 @@ class MoeTest {
         .withMessageContaining(message);
   }
 
-  /** The keys of Mixtral-8x7B's, and those that other releases and tools add. */
+  /** The config has Mixtral-8x7B's keys, and the keys that other releases and tools add. */
   @ParameterizedTest
   @ValueSource(
       strings = {

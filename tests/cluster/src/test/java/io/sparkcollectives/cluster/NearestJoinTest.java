@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Spark's own EXACT NEAREST join, with the setting beside without. */
+/** Compares Spark's own EXACT NEAREST join with and without the setting nearestJoin. */
 class NearestJoinTest {
   private static final String L2 = "DISTANCE vector_l2_distance";
   private static final String COSINE = "SIMILARITY vector_cosine_similarity";
@@ -50,7 +50,7 @@ class NearestJoinTest {
     return spark.sql(sql);
   }
 
-  /** As text, in which NaN equals itself. */
+  /** Returns the rows as text, in which NaN equals itself. */
   private static List<String> rows(Dataset<Row> result) {
     return result.collectAsList().stream().map(Row::toString).sorted().toList();
   }

@@ -27,7 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Mc2.nearest beside a cross join with a window. In the parameters, 0 ranks means replicated. */
+/** Compares Mc2.nearest with a cross join and a window. 0 ranks means the replicated layout. */
 class NearestTest {
   private static SparkSession spark;
 
@@ -45,7 +45,7 @@ class NearestTest {
     spark.stop();
   }
 
-  /** Few values, so that many scores are equal. */
+  /** The vectors have few distinct values, so that many scores are equal. */
   private static String vector(int seed, String type) {
     return "transform(sequence(1, 5), i -> %s(1 + pmod(hash(id, i, %d), 3)))".formatted(type, seed);
   }

@@ -14,12 +14,12 @@ import org.apache.spark.sql.types.ShortType;
 import org.apache.spark.sql.types.StringType;
 
 /** Reads group keys as text, so that 3, 3L and "3" are one group. */
-record GroupColumn(String name, DataType type) implements Serializable {
-  /** Numbers come in their own order. */
-  static final Comparator<String> ORDER =
+public record GroupColumn(String name, DataType type) implements Serializable {
+  /** Sorts keys by length first, so that numbers are in numeric order. */
+  public static final Comparator<String> ORDER =
       Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
 
-  GroupColumn {
+  public GroupColumn {
     require(
         type instanceof StringType || isInteger(type),
         "Column '%s' is %s; expected integers or strings.",
@@ -27,15 +27,15 @@ record GroupColumn(String name, DataType type) implements Serializable {
         type.catalogString());
   }
 
-  static boolean isInteger(DataType type) {
+  public static boolean isInteger(DataType type) {
     return type instanceof ByteType
         || type instanceof ShortType
         || type instanceof IntegerType
         || type instanceof LongType;
   }
 
-  /** Its text is the key. */
-  Object value(InternalRow row, int ordinal) {
+  /** Returns the row's value, whose {@code toString} is the key. */
+  public Object value(InternalRow row, int ordinal) {
     if (row.isNullAt(ordinal)) {
       throw Checks.badArgument("Column '%s' holds null; expected a group in every row.", name);
     }

@@ -2,129 +2,83 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
+import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Layout;
-import io.sparkcollectives.mc2.internal.tiles.Teams;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Comparator;
-import java.util.List;
+import io.sparkcollectives.spi.Rank;
 import java.util.Optional;
-import java.util.PriorityQueue;
-import java.util.stream.IntStream;
-import java.util.stream.LongStream;
+import java.util.function.Function;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 
 /**
- * Chooses where one query keeps its weights.
+ * Chooses between copying an operator's side data (weights, or the items of a search) to every
+ * executor, and sharding them over a gang.
  *
- * @param bytes of each group, once prepared
- * @param loadable whether all weights can be brought to every executor
+ * @param call the operator's name, for Spark's UI and for errors
+ * @param onHeap whether a copy lives on the heap. Prepared weights live outside it
  */
-record LayoutChoice(
-    Layout wanted, GangRequest request, Capacity capacity, long[] bytes, boolean loadable) {
-  /** Refuses a layout that contradicts the call's ranks or mesh. */
-  static void check(Layout layout, GangRequest request, boolean mesh) {
-    require(
-        !mesh || layout == Layout.AUTO,
-        "layout is %s, but a mesh is given; expected one of the two.",
-        layout);
-    require(
-        layout != Layout.REPLICATED || request.ranks() == 0,
-        "layout is REPLICATED, which runs no gang, but ranks is %d; expected one of the two.",
-        request.ranks());
+public record LayoutChoice(
+    String call, Layout wanted, GangRequest request, boolean onHeap, boolean streaming) {
+  /** Runs a query in plain tasks, with a copy of the side data on each executor. */
+  public interface Replicator {
+    /** Returns empty if the copy would take more than {@code limit} bytes. */
+    Optional<JavaRDD<InternalRow>> within(long limit, Rank task);
   }
 
-  /** Whether the call runs a gang, whatever the size of its weights. */
-  static boolean needsGang(Layout layout, GangRequest request) {
-    return layout == Layout.AUTO
+  public MemoryLimits memory(SparkSession session) {
+    return MemoryLimits.of(session, request.settings(session));
+  }
+
+  /**
+   * Predicts whether queries will replicate, and refuses a stream if they will not.
+   *
+   * @param bytes the size of a copy, or 0 if it is not known yet
+   */
+  public boolean checkPlan(Dataset<?> rows, long bytes) {
+    boolean replicates = !needsGang() && bytes <= limit(rows.sparkSession());
+    if (!replicates) {
+      PlanOperator.refuseStream(
+          rows, call + (onHeap ? " with a gang" : " in a layout other than REPLICATED"));
+    }
+    return replicates;
+  }
+
+  /** Runs one query: replicated if the side data fit, and else in a gang. */
+  public JavaRDD<InternalRow> run(
+      PlanOperator.Input input,
+      Replicator replicated,
+      int preferredRanks,
+      Function<GangJob<InternalRow>, JavaRDD<InternalRow>> sharded) {
+    // A stream has no gang to fall back on, but weights beyond the budget can stay on the heap.
+    long limit = streaming && !onHeap ? Long.MAX_VALUE : limit(input.session());
+    Optional<JavaRDD<InternalRow>> result =
+        needsGang()
+            ? Optional.empty()
+            : replicated.within(limit, request.alone(call, input.session()));
+    require(
+        result.isPresent() || !streaming,
+        "%s cannot run on a stream with items of over %,d bytes, which need a gang; call it in foreachBatch.",
+        call,
+        limit);
+    return result.orElseGet(
+        () -> sharded.apply(input.gang(call, request).preferring(preferredRanks)));
+  }
+
+  /** Whether the call asks for a gang, whatever the size of its side data. */
+  private boolean needsGang() {
+    return wanted == Layout.AUTO
         ? request.ranks() > 0 || request.isTraced()
-        : layout != Layout.REPLICATED;
+        : wanted != Layout.REPLICATED;
   }
 
-  long total() {
-    return LongStream.of(bytes).sum();
-  }
-
-  boolean replicates() {
-    return wanted == Layout.REPLICATED
-        || (!needsGang(wanted, request) && loadable && total() <= capacity.budget().bytes());
-  }
-
-  /** For a plan, before a query has counted its partitions and the cluster's slots. */
-  Layout expected(SparkSession session) {
-    return replicates()
-        ? Layout.REPLICATED
-        : inGang(
-            request.ranks() > 0 ? request.ranks() : session.sparkContext().defaultParallelism());
-  }
-
-  Layout inGang(int ranks) {
-    return wanted != Layout.AUTO
-        ? wanted
-        : byGroup(ranks, capacity.perRank(ranks)).isPresent() ? Layout.BY_GROUP : Layout.SPLIT;
-  }
-
-  Teams teams(int ranks) {
-    if (inGang(ranks) == Layout.SPLIT) {
-      return Teams.of(ranks, ranks, new int[bytes.length]);
+  private long limit(SparkSession session) {
+    if (wanted == Layout.REPLICATED) {
+      return Long.MAX_VALUE;
     }
-    // If the user insists, the ranks hold as much more as they must.
-    return LongStream.iterate(capacity.perRank(ranks), room -> room + room / 16 + 1)
-        .mapToObj(room -> byGroup(ranks, room))
-        .flatMap(Optional::stream)
-        .findFirst()
-        .orElseThrow();
-  }
-
-  /** A large group has a team of its own. Each small one goes to the rank that has least so far. */
-  private Optional<Teams> byGroup(int ranks, long room) {
-    List<Integer> sizes = new ArrayList<>();
-    int[] teamOf = new int[bytes.length];
-    List<Integer> small = new ArrayList<>();
-    long taken = 0;
-    for (int g = 0; g < bytes.length; g++) {
-      long needed = (bytes[g] + room - 1) / room;
-      if (needed > 1) {
-        teamOf[g] = sizes.size();
-        sizes.add((int) Math.min(needed, ranks));
-        taken += needed;
-      } else {
-        small.add(g);
-      }
-    }
-    if (taken + Math.min(1, small.size()) > ranks) {
-      return Optional.empty();
-    }
-    long[] loads = new long[(int) Math.min(small.size(), ranks - taken)];
-    PriorityQueue<Integer> least =
-        new PriorityQueue<>(Comparator.<Integer>comparingLong(i -> loads[i]).thenComparing(i -> i));
-    IntStream.range(0, loads.length).forEach(least::add);
-    small.sort(Comparator.comparingLong(g -> -bytes[g]));
-    for (int g : small) {
-      int single = least.remove();
-      teamOf[g] = sizes.size() + single;
-      loads[single] += bytes[g];
-      least.add(single);
-    }
-    sizes.addAll(Collections.nCopies(loads.length, 1));
-    return LongStream.of(loads).anyMatch(load -> load > room)
-        ? Optional.empty()
-        : Optional.of(repeated(sizes, teamOf, ranks));
-  }
-
-  /** Ranks that are left over hold further copies, so that few groups still use a large gang. */
-  private static Teams repeated(List<Integer> sizes, int[] teamOf, int ranks) {
-    int used = sizes.stream().mapToInt(size -> size).sum();
-    int copies = ranks / used;
-    List<Integer> starts = new ArrayList<>(List.of(0));
-    Collections.nCopies(copies, sizes)
-        .forEach(copy -> copy.forEach(size -> starts.add(starts.get(starts.size() - 1) + size)));
-    IntStream.rangeClosed(copies * used + 1, ranks).forEach(starts::add);
-    return new Teams(
-        starts.stream().mapToInt(start -> start).toArray(),
-        IntStream.range(0, copies * teamOf.length)
-            .map(e -> e / teamOf.length * sizes.size() + teamOf[e % teamOf.length])
-            .toArray());
+    return onHeap ? memory(session).heapReplica() : memory(session).budget().bytes();
   }
 }

@@ -1,87 +1,80 @@
 package io.sparkcollectives.mc2.internal.frame;
 
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.Activation;
-import io.sparkcollectives.mc2.internal.tiles.Activations;
+import io.sparkcollectives.mc2.internal.tiles.ActivationKernel;
 import io.sparkcollectives.mc2.internal.tiles.PackedRows;
 import io.sparkcollectives.spi.Rank;
 import java.util.Iterator;
 import java.util.function.IntConsumer;
-import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one loop over the rows of all DataFrame operators. It reads a bounded batch, has it
- * multiplied, and gives each row with its result. A row stays where it is: only its vector may
- * travel.
+ * The loop of all row-wise operators. It reads a bounded batch, has it multiplied, and emits each
+ * row with its result. A row stays where it is: only its vector may travel.
  */
-final class RowLoop {
-  /** More rows for each group would make the products no faster, and leave the cache. */
+public final class RowLoop {
+  /** More rows per group would make the matmuls no faster, and would overflow the CPU cache. */
   private static final int ROWS_PER_GROUP = 256;
 
-  private static final int FEWEST_ROWS = 2048;
+  private static final int MIN_ROWS = 2048;
 
-  /** An operator's part. In a gang it is a collective call, and the batch may be empty. */
-  interface Work {
+  /** Computes a batch's results. In a gang it is a collective call, and the batch may be empty. */
+  public interface Work {
     void compute(RowBatch batch, PackedRows y, IntConsumer meanwhile);
   }
 
-  record Step(Device.Kind kind, Work work) {}
+  /** An operator's work, and the kind of device that it runs on. */
+  public record Step(Device.Kind kind, Work work) {}
 
   private final Rank rank;
   private final RowSpec spec;
   private final Iterator<InternalRow> rows;
-  private final RowReader reader;
-  private final long mostRows;
+  private final @Nullable Communicator gang;
+  private final long maxRows;
   private RowBatch current;
   private RowBatch ahead;
-  private @Nullable Exception failureAhead;
+  private @Nullable Exception readAheadFailure;
 
-  RowLoop(Rank rank, RowSpec spec, Iterator<InternalRow> rows, boolean inGang) {
+  /** {@code gang} is null in a plain task. */
+  RowLoop(Rank rank, RowSpec spec, Iterator<InternalRow> rows, @Nullable Communicator gang) {
     this.rank = rank;
     this.spec = spec;
     this.rows = rows;
-    this.reader = new RowReader(spec);
-    this.mostRows =
-        inGang
+    this.gang = gang;
+    this.maxRows =
+        gang != null
             ? Long.MAX_VALUE
-            : Math.max(FEWEST_ROWS, (long) ROWS_PER_GROUP * spec.groups().count());
-    this.current = newBatch();
-    this.ahead = newBatch();
+            : Math.max(MIN_ROWS, (long) ROWS_PER_GROUP * spec.groups().count());
+    this.current = new RowBatch(spec, maxElements(spec.groups().ks()));
+    this.ahead = new RowBatch(spec, maxElements(spec.groups().ks()));
   }
 
-  private RowBatch newBatch() {
-    return new RowBatch(
-        new PackedRows(
-            spec.products() ? spec.type() : Device.accumulatorOf(spec.type()),
-            share(spec.groups().ks())),
-        new WaitingRows(spec.schema(), spec.kept(), Device.accumulatorOf(spec.type())));
-  }
-
-  /** The most that vectors of these lengths take of a batch. */
-  private int share(int[] lengths) {
-    Groups groups = spec.groups();
+  /** The most elements that one batch holds in vectors of these lengths. */
+  private int maxElements(int[] lengths) {
+    WeightGroups groups = spec.groups();
     return (int)
         IntStream.range(0, lengths.length)
             .mapToDouble(
                 g ->
                     lengths[g]
                         * Math.min(
-                            (double) mostRows,
+                            (double) maxRows,
                             spec.batchElements() / (1.0 + groups.ks()[g] + groups.ns()[g])))
             .max()
             .orElseThrow();
   }
 
-  /** Empty at the end. The batch before it is no longer valid. */
-  RowBatch nextBatch() throws Exception {
-    if (failureAhead != null) {
-      throw failureAhead;
+  /** Returns an empty batch at the end of the input. The previous batch is no longer valid. */
+  private RowBatch nextBatch() throws Exception {
+    if (readAheadFailure != null) {
+      throw readAheadFailure;
     }
     current.clear();
     if (ahead.count() > 0) {
@@ -95,43 +88,32 @@ final class RowLoop {
 
   private void fill(RowBatch batch, long count) {
     for (long i = 0;
-        i < count
-            && batch.cost < spec.batchElements()
-            && batch.count() < mostRows
-            && rows.hasNext();
+        i < count && batch.cost < spec.batchElements() && batch.count() < maxRows && rows.hasNext();
         i++) {
       InternalRow row = rows.next();
       try {
-        reader.read(row, batch);
+        batch.add(row);
       } catch (IllegalArgumentException bad) {
         throw rank.fail(bad);
       }
     }
   }
 
-  /** An error of the input waits, so that it is not taken for one of the products. */
+  /** Defers an error of the input, so that it is not mistaken for an error of the matmul. */
   private void readAhead(int parts) {
     try {
-      fill(ahead, failureAhead == null ? current.count() / parts + 1 : 0);
+      fill(ahead, readAheadFailure == null ? current.count() / parts + 1 : 0);
     } catch (Exception e) {
-      failureAhead = e;
+      readAheadFailure = e;
     }
   }
 
-  /**
-   * The rows that it gives are reused.
-   *
-   * @param goesOn tells from this rank's rows in a batch whether any rank has some
-   */
-  Iterator<InternalRow> results(Step step, IntPredicate goesOn, NodeMetrics metrics) {
-    PackedRows y = new PackedRows(Device.accumulatorOf(spec.type()), share(spec.groups().ns()));
-    Activations activations = new Activations(spec.activation());
-    NodeMetrics.Metric time =
-        switch (step.kind()) {
-          case NATIVE -> NodeMetrics.Metric.ON_CPU;
-          case FALLBACK -> NodeMetrics.Metric.ON_FALLBACK;
-          case ACCELERATOR -> NodeMetrics.Metric.ON_DEVICE;
-        };
+  /** The iterator reuses one row object: copy a row to keep it. */
+  Iterator<InternalRow> results(Step step) {
+    PackedRows y =
+        new PackedRows(Device.accumulatorOf(spec.type()), maxElements(spec.groups().ns()));
+    ActivationKernel kernel =
+        new ActivationKernel(OperatorSpec.Activation.valueOf(spec.activation().name()));
     return Generator.iterator(
         new Generator<>() {
           private int next;
@@ -140,7 +122,7 @@ final class RowLoop {
           public @Nullable InternalRow next() throws Exception {
             for (; next == y.count(); next = 0) {
               RowBatch batch = nextBatch();
-              if (!goesOn.test(batch.count())) {
+              if ((gang == null ? batch.count() : gang.max((long) batch.count())) == 0) {
                 return null;
               }
               y.clear();
@@ -149,22 +131,22 @@ final class RowLoop {
               }
               long since = System.nanoTime();
               step.work().compute(batch, y, RowLoop.this::readAhead);
-              metrics.add(time, System.nanoTime() - since);
+              NodeReport.addTime(spec.metrics(), step.kind(), since);
             }
-            return output(next, y.row(next++), activations);
+            return output(next, y.row(next++), kernel);
           }
         });
   }
 
-  private InternalRow output(int row, Span y, Activations activations) {
-    if (spec.products() && spec.type() != y.type()) {
+  private InternalRow output(int row, Span y, ActivationKernel kernel) {
+    if (spec.linear() && spec.type() != y.type()) {
       y.copyAs(spec.type()).copyTo(y);
     }
     Span place = current.waiting.begin(row, y.count());
     if (spec.activation() == Activation.NONE) {
       y.copyTo(0, place, 0, y.count());
     } else {
-      activations.apply(y, null, place);
+      kernel.apply(y, null, place);
     }
     return current.waiting.finish();
   }

@@ -1,100 +1,121 @@
 package io.sparkcollectives.mc2.internal.frame;
 
-import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.blas.DeviceSettings;
 import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
-import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.spark.plan.NodeMetrics;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
+import io.sparkcollectives.mc2.internal.tiles.ExpertTeams;
+import io.sparkcollectives.mc2.internal.tiles.Sharding;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
-import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Optional;
-import java.util.function.Predicate;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
-import org.apache.spark.SparkConf;
+import java.util.stream.LongStream;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import scala.Tuple2;
 
-/** Runs the row loop for one query of an operator that adds a column, with a gang or without. */
-record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input, RowSpec spec) {
-  /** Makes a task's step. The weights that it shares are discarded if the step fails. */
-  interface TaskSetUp<W extends ExecutorWeights.Held> extends Serializable {
-    W weights(Rank task) throws IOException;
+/** One query of a row-wise operator. It runs the {@link RowLoop} in plain tasks or in a gang. */
+final class RowWiseQuery {
+  private final RowWiseCall call;
+  private final PlanOperator.Input input;
+  private final RowWeights weights;
+  private final MemoryLimits memory;
+  private final GroupPacking packing;
+  private final RowSpec spec;
 
-    RowLoop.Step step(W weights, Rank task);
+  RowWiseQuery(RowWiseCall call, PlanOperator.Input input, RowWeights weights) {
+    this.call = call;
+    this.input = input;
+    this.weights = weights;
+    memory = call.choice().memory(input.session());
+    packing = call.packing(weights, memory);
+    spec =
+        new RowSpec(
+            input.schema(),
+            input.read(),
+            input.kept(),
+            call.vectors(),
+            weights.groups(),
+            call.type(),
+            call.linear(),
+            call.options().activation,
+            memory.batchElements(call.type()),
+            input.metrics());
   }
 
-  /** Makes a rank's step. */
-  interface RankSetUp extends Serializable {
-    RowLoop.Step step(Communicator comm, Iterator<byte[]> pages) throws IOException;
-  }
-
-  /**
-   * For a plan. The engine is the one that the settings lead to; the metrics show which has run.
-   */
-  static String describe(SparkSession session, Settings settings, ElementType type, String layout) {
-    SparkConf conf = session.sparkContext().getConf();
-    DeviceSettings.DeviceKind wanted = settings.get(DeviceSettings.DEVICE);
-    Predicate<String> has =
-        name ->
-            wanted == DeviceSettings.DeviceKind.AUTO
-                && conf.contains("spark.task.resource." + name + ".amount");
-    String engine;
-    if (type != ElementType.FLOAT64
-        && (wanted == DeviceSettings.DeviceKind.ASCEND
-            || has.test(settings.get(DeviceSettings.NPU_RESOURCE)))) {
-      engine = "Ascend";
-    } else if (wanted == DeviceSettings.DeviceKind.CUDA || has.test("gpu")) {
-      engine = "cuBLAS";
-    } else {
-      engine = type == ElementType.FLOAT64 ? "OpenBLAS" : "oneDNN";
-    }
-    return type + ", " + layout + ", engine=" + engine;
+  JavaRDD<InternalRow> run() {
+    long replicaBytes = call.replicaBytes(weights, memory);
+    return call.choice()
+        .run(
+            input,
+            (limit, task) ->
+                replicaBytes <= limit ? Optional.of(replicated(task)) : Optional.empty(),
+            memory.ranksFor(LongStream.of(packing.bytes()).sum()),
+            this::sharded);
   }
 
   private void describeAs(String layout) {
     input
         .describe()
-        .accept(describe(input.session(), request.settings(input.session()), spec.type(), layout));
+        .accept(NodeReport.details(input.session(), call.options().request, spec.type(), layout));
   }
 
-  <W extends ExecutorWeights.Held> JavaRDD<InternalRow> replicated(TaskSetUp<W> setUp) {
+  private Sharding sharding(ExpertTeams teams) {
+    return new Sharding(teams, spec.groups().ks(), spec.groups().ns(), spec.linear());
+  }
+
+  private JavaRDD<InternalRow> replicated(Rank task) {
     describeAs("layout=" + Layout.REPLICATED);
-    Rank task = request.alone(label, input.session());
-    RowSpec rowSpec = spec;
-    NodeMetrics metrics = input.metrics();
+    Sharding whole = sharding(ExpertTeams.alone(spec.groups().count()));
+    RowWeights.Loader<?> loader = weights.loader(input.session(), whole, Layout.REPLICATED);
     return input
         .rows()
-        .mapPartitions(
-            rows -> {
-              if (!rows.hasNext()) {
-                return rows;
-              }
-              W weights = task.orFailGang(() -> setUp.weights(task));
-              RowLoop.Step step = discardingOnFailure(setUp.step(weights, task), weights);
-              return new RowLoop(task, rowSpec, rows, false)
-                  .results(step, count -> count > 0, metrics);
-            });
+        .mapPartitions(inTask(task, spec, loader, weights.bytes(whole, 0), memory.budget()));
   }
 
-  private static RowLoop.Step discardingOnFailure(RowLoop.Step step, ExecutorWeights.Held weights) {
+  /** Static, like {@link #onRank}, so that the function does not capture this query. */
+  private static <W extends ExecutorWeights.Held>
+      FlatMapFunction<Iterator<InternalRow>, InternalRow> inTask(
+          Rank task,
+          RowSpec spec,
+          RowWeights.Loader<W> loader,
+          long bytes,
+          ExecutorWeights.Budget budget) {
+    return rows -> {
+      if (!rows.hasNext()) {
+        return rows;
+      }
+      ExecutorWeights.Loader<W> load =
+          resident -> {
+            W loaded = loader.loadReplica(task, resident);
+            spec.metrics().add(NodeMetrics.Metric.PREPARED, bytes);
+            return loaded;
+          };
+      W replica =
+          task.orFailGang(
+              () ->
+                  ExecutorWeights.share(task, loader.cacheKey(), spec.type(), bytes, budget, load));
+      return new RowLoop(task, spec, rows, null)
+          .results(discardingOnFailure(loader.replicaStep(replica, task), replica));
+    };
+  }
+
+  /** After an accelerator has failed, the next task must not reuse the weights on it. */
+  private static RowLoop.Step discardingOnFailure(RowLoop.Step step, ExecutorWeights.Held replica) {
     return new RowLoop.Step(
         step.kind(),
         (batch, y, meanwhile) -> {
@@ -102,64 +123,59 @@ record RowWiseQuery(String label, GangRequest request, PlanOperator.Input input,
             step.work().compute(batch, y, meanwhile);
           } catch (RuntimeException e) {
             if (step.kind() == Device.Kind.ACCELERATOR) {
-              ExecutorWeights.discard(weights);
+              ExecutorWeights.discard(replica);
             }
             throw e;
           }
         });
   }
 
-  GangJob<InternalRow> gang(LayoutChoice choice) {
-    return input.gang(label, request).preferring(choice.capacity().ranksFor(choice.total()));
-  }
-
-  /**
-   * Only the columns that the query reads pass through the shuffle that ends the gang.
-   *
-   * @param pages each with the rank that needs it, if the weights are shuffled
-   */
-  @SuppressWarnings("unchecked")
-  JavaRDD<InternalRow> inGang(
-      GangJob<InternalRow> gang,
-      String layout,
-      Optional<JavaRDD<Tuple2<Integer, byte[]>>> pages,
-      RankSetUp setUp) {
-    describeAs(layout + ", ranks=" + gang.ranks());
+  @SuppressWarnings("unchecked") // A rank's first input has rows, and its second has pages.
+  private JavaRDD<InternalRow> sharded(GangJob<InternalRow> gang) {
+    int ranks = gang.ranks();
+    int tp = call.options().tp;
+    Layout layout = packing.layout(ranks);
+    describeAs(call.options().describe(layout) + ", ranks=" + ranks);
+    Sharding sharding = sharding(tp > 0 ? weights.meshTeams(ranks, tp) : packing.teams(ranks));
+    Optional<JavaRDD<Tuple2<Integer, byte[]>>> pages = weights.pagesToShuffle(sharding);
     Placement<InternalRow, Iterator<Object>> placement =
-        (rows, ranks) ->
-            Placement.zip(
-                Stream.<RDD<?>>concat(
-                        Stream.of(ranks.inOrder(rows, input.schema())),
-                        pages.map(ranks::addressed).stream())
-                    .map(placed -> (RDD<Object>) placed)
-                    .toList());
+        (rows, placer) -> {
+          List<RDD<?>> inputs = new ArrayList<>(List.of(placer.inOrder(rows, input.schema())));
+          pages.map(placer::addressed).ifPresent(inputs::add);
+          return Placement.zip((List<RDD<Object>>) (List<?>) inputs);
+        };
+    // Only the columns that the query reads pass through the shuffle that ends the gang.
     StructType output =
         new StructType(
                 IntStream.of(input.kept())
                     .mapToObj(i -> input.schema().fields()[i])
                     .toArray(StructField[]::new))
             .add("y", VectorColumn.sqlType(Device.accumulatorOf(spec.type())));
-    RowSpec rowSpec = spec;
-    NodeMetrics metrics = input.metrics();
-    GangFunction<Iterator<Object>, InternalRow> body =
-        (comm, items) -> {
-          Iterator<Iterator<Object>> each = items.iterator();
-          Iterator<InternalRow> rows = (Iterator<InternalRow>) (Iterator<?>) each.next();
-          RowLoop.Step step;
-          try {
-            step =
-                setUp.step(
-                    comm,
-                    each.hasNext()
-                        ? (Iterator<byte[]>) (Iterator<?>) each.next()
-                        : Collections.emptyIterator());
-          } catch (IOException e) {
-            // A checkpoint is input, whose errors may pass, though it is read inside the gang.
-            throw Rank.of(comm).failToRead(e);
-          }
-          RowLoop loop = new RowLoop(Rank.of(comm), rowSpec, rows, true);
-          return loop.results(step, count -> comm.max((long) count) > 0, metrics);
-        };
-    return gang.place(placement).lazy(body, output);
+    long[] bytes = IntStream.range(0, ranks).mapToLong(r -> weights.bytes(sharding, r)).toArray();
+    ExecutorWeights.Budget budget = tp > 0 ? memory.budget().advisory() : memory.budget();
+    RowWeights.Loader<?> loader = weights.loader(input.session(), sharding, layout);
+    return gang.place(placement).lazy(onRank(spec, loader, bytes, budget), output);
+  }
+
+  @SuppressWarnings("unchecked")
+  private static GangFunction<Iterator<Object>, InternalRow> onRank(
+      RowSpec spec, RowWeights.Loader<?> loader, long[] bytes, ExecutorWeights.Budget budget) {
+    return (comm, items) -> {
+      Rank rank = Rank.of(comm);
+      Iterator<? extends Iterator<?>> inputs = items.iterator();
+      var rows = (Iterator<InternalRow>) inputs.next();
+      var pages =
+          (Iterator<byte[]>) (inputs.hasNext() ? inputs.next() : Collections.emptyIterator());
+      RowLoop.Step step;
+      try {
+        step =
+            loader.loadShard(comm, ExecutorWeights.admit(rank, bytes[comm.rank()], budget), pages);
+      } catch (IOException e) {
+        // A checkpoint is input, so a failure to read it is retried like any other input's.
+        throw rank.failToRead(e);
+      }
+      spec.metrics().add(NodeMetrics.Metric.PREPARED, bytes[comm.rank()]);
+      return new RowLoop(rank, spec, rows, comm).results(step);
+    };
   }
 }

@@ -12,8 +12,8 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
 
-/** Rows that wait for one more column, an array. Its memory is reused from batch to batch. */
-public final class WaitingRows {
+/** Copies of input rows, to each of which an array column is appended once its result is known. */
+final class WaitingRows {
   /** Spark's rows hold under 2 GiB. */
   private static final long MAX_BYTES = 2_000_000_000;
 
@@ -27,10 +27,7 @@ public final class WaitingRows {
   private Span elements;
   private int outputBytes;
 
-  /**
-   * @param kept the columns that go on
-   * @param type of the array's elements
-   */
+  /** {@code kept} lists the columns to copy, and {@code type} is that of the array's elements. */
   public WaitingRows(StructType schema, int[] kept, ElementType type) {
     this.projection = UnsafeRows.withRoomForArray(schema, kept);
     this.fields = kept.length + 1;
@@ -39,19 +36,19 @@ public final class WaitingRows {
     this.elements = Span.view(type, output);
   }
 
-  /** Copies the row, and gives the bytes that it takes. */
+  /** Copies the row, and returns its size in bytes. */
   public int add(InternalRow row) {
-    UnsafeRow own = projection.apply(row);
-    long end = (long) starts[count] + own.getSizeInBytes();
+    UnsafeRow kept = projection.apply(row);
+    long end = (long) starts[count] + kept.getSizeInBytes();
     if (end > stored.length) {
       stored = Arrays.copyOf(stored, capacityFor(end));
     }
     if (count + 2 > starts.length) {
       starts = Arrays.copyOf(starts, 2 * starts.length);
     }
-    UnsafeRows.copyRow(own, stored, starts[count]);
+    UnsafeRows.copyRow(kept, stored, starts[count]);
     starts[++count] = (int) end;
-    return own.getSizeInBytes();
+    return kept.getSizeInBytes();
   }
 
   private static int capacityFor(long bytes) {
@@ -65,27 +62,27 @@ public final class WaitingRows {
     count = 0;
   }
 
-  /** Starts the output for one of the rows, and gives the place of its array's elements. */
+  /** Starts the output for one of the rows, and returns the place for its array's elements. */
   public Span begin(int row, int length) {
-    int own = starts[row + 1] - starts[row];
-    int first = own + UnsafeRows.arrayHeader(length);
-    long end = first + ((long) length * type.bytes() + 7) / 8 * 8;
+    int rowBytes = starts[row + 1] - starts[row];
+    int firstElement = rowBytes + UnsafeRows.arrayHeader(length);
+    long end = firstElement + ((long) length * type.bytes() + 7) / 8 * 8;
     if (end > output.capacity()) {
       output = ByteBuffer.allocate(capacityFor(end)).order(ByteOrder.LITTLE_ENDIAN);
       elements = Span.view(type, output);
     }
     outputBytes = (int) end;
-    System.arraycopy(stored, starts[row], output.array(), 0, own);
+    System.arraycopy(stored, starts[row], output.array(), 0, rowBytes);
     // Spark compares rows by their bytes, so the padding is zeroed like the bits for nulls.
     output.putLong(outputBytes - Long.BYTES, 0);
-    Arrays.fill(output.array(), own, first, (byte) 0);
-    output.putLong(own, length);
+    Arrays.fill(output.array(), rowBytes, firstElement, (byte) 0);
+    output.putLong(rowBytes, length);
     int lastField = Long.BYTES * ((fields + 63) / 64 + fields - 1);
-    output.putLong(lastField, (long) own << Integer.SIZE | (outputBytes - own));
-    return elements.slice(first / type.bytes(), length);
+    output.putLong(lastField, (long) rowBytes << Integer.SIZE | (outputBytes - rowBytes));
+    return elements.slice(firstElement / type.bytes(), length);
   }
 
-  /** The row that was begun last. It is valid until the next is. */
+  /** Returns the row of the last {@link #begin}. It is valid until the next one. */
   public InternalRow finish() {
     return UnsafeRows.rowAt(output.array(), 0, outputBytes, fields);
   }

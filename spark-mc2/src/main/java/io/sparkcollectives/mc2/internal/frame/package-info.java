@@ -1,2 +1,2 @@
-/** Turns DataFrames into the ranks' shards and batches, and results back into rows. */
+/** What the DataFrame operators share: the choice of a layout, memory limits, and the row loop. */
 package io.sparkcollectives.mc2.internal.frame;

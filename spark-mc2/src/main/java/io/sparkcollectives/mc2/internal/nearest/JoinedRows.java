@@ -6,7 +6,6 @@ import static com.google.common.collect.Iterators.transform;
 
 import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Generator;
-import io.sparkcollectives.mc2.internal.search.Matches;
 import java.util.Iterator;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -34,8 +33,8 @@ final class JoinedRows {
     this.nulls = new GenericInternalRow(itemFields);
   }
 
-  /** The rows are reused. */
-  Iterator<InternalRow> of(PageReader.Batch batch, Matches matches) {
+  /** Returns the result rows of a batch of queries. The iterator reuses one row object. */
+  Iterator<InternalRow> of(PageEncoder.Batch batch, Matches matches) {
     return concat(
         concat(transform(batch.queries().iterator(), query -> of(query, matches))),
         Generator.iterator(
@@ -46,7 +45,7 @@ final class JoinedRows {
             }));
   }
 
-  private Iterator<InternalRow> of(PageReader.Query query, Matches matches) {
+  private Iterator<InternalRow> of(PageEncoder.Query query, Matches matches) {
     int count = query.place() < 0 ? 0 : matches.best().count(query.place());
     if (count == 0 && outer) {
       return singletonIterator(join(query.row(), nulls));

@@ -4,17 +4,15 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Metric;
 import io.sparkcollectives.mc2.internal.frame.InputRows;
-import io.sparkcollectives.mc2.internal.search.Goal;
 import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataTypes;
 
-/** The arguments of {@code Mc2.nearest}, checked. */
+/** The checked arguments of {@code Mc2.nearest}. */
 public record NearestCall(
     int k, Metric metric, String queryCol, String itemCol, String scoreCol, GangRequest request)
     implements Serializable {
@@ -52,15 +50,13 @@ public record NearestCall(
     request.check(queries.sparkSession());
     require(
         !items.isStreaming(), "items is a stream; expected a DataFrame that can be read whole.");
-    Goal goal = new Goal(metric, k, "queries." + queryCol, "items." + itemCol);
-    NearestPlan plan = new NearestPlan(goal, Semantics.STRICT, request, queries.isStreaming());
-    if (plan.needsGang()) {
-      PlanOperator.refuseStream(queries, NearestPlan.NAME + " with a gang");
-    }
+    SearchSpec spec = new SearchSpec(metric, k, "queries." + queryCol, "items." + itemCol);
+    NearestPlan plan = NearestPlan.of(spec, JoinMode.STRICT, request, queries.isStreaming());
+    plan.choice().checkPlan(queries, 0);
     InputRows left = InputRows.of(queries, "scoreCol", scoreCol).with("queryCol", queryCol);
     InputRows right = InputRows.of(items, "scoreCol", scoreCol).with("itemCol", itemCol);
-    VectorColumn.of(goal.queryColumn(), left.typeOf(0));
-    VectorColumn.of(goal.itemColumn(), right.typeOf(0));
+    VectorColumn.of(spec.queryColumn(), left.typeOf(0));
+    VectorColumn.of(spec.itemColumn(), right.typeOf(0));
     return plan.operator()
         .join(
             left.data(),

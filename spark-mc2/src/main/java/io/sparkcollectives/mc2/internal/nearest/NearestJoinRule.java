@@ -4,8 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
@@ -18,8 +16,8 @@ import org.apache.spark.sql.catalyst.trees.TreePattern;
 
 /**
  * Takes over the {@code EXACT NEAREST} join of Spark 4.2 and later. Spark makes it a cross join
- * before any injected optimizer rule runs, so this runs as analysis ends. The join's class is not
- * in older Sparks, and is read as the product that every node is.
+ * before any injected optimizer rule runs, so this rule runs as analysis ends. Older Sparks lack
+ * the join's class, so its fields are read through Scala's {@code Product}.
  */
 final class NearestJoinRule extends Rule<LogicalPlan> {
 
@@ -59,11 +57,11 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
   public LogicalPlan apply(LogicalPlan plan) {
     TreeNode<LogicalPlan> tree = plan;
     LogicalPlan node = tree.mapChildren(below -> apply(below));
-    return node.getClass().getName().equals(JOIN) && isPlain(node) ? replaced(node) : node;
+    return node.getClass().getName().equals(JOIN) && isSupported(node) ? replaced(node) : node;
   }
 
   /** Spark checks a plan after this rule, so what it would refuse must stay as it is. */
-  private boolean isPlain(LogicalPlan join) {
+  private boolean isSupported(LogicalPlan join) {
     return join.productArity() == FIELDS
         && join.resolved()
         && !join.isStreaming()
@@ -96,16 +94,14 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
     int k = (Integer) join.productElement(K);
     if (k < 1
         || k > NearestCall.MAX_K
-        || !GangRequest.DEFAULT.settings(session).get(Mc2Settings.NEAREST_JOIN)) {
+        || !GangRequest.DEFAULT.settings(session).get(NearestSettings.NEAREST_JOIN)) {
       return join;
     }
-    Semantics semantics =
-        join.productElement(TYPE).toString().equals("LeftOuter")
-            ? Semantics.OUTER
-            : Semantics.INNER;
-    Goal goal = new Goal(metric, k, query.sql(), item.sql());
-    return new NearestPlan(goal, semantics, GangRequest.DEFAULT, false)
+    JoinMode mode =
+        join.productElement(TYPE).toString().equals("LeftOuter") ? JoinMode.OUTER : JoinMode.INNER;
+    SearchSpec spec = new SearchSpec(metric, k, query.sql(), item.sql());
+    return NearestPlan.of(spec, mode, GangRequest.DEFAULT, false)
         .operator()
-        .replaceJoin(session, join, List.of(query, item), List.of(metric, k, semantics));
+        .replaceJoin(session, join, List.of(query, item), List.of(metric, k, mode));
   }
 }

@@ -1,99 +1,82 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import static io.sparkcollectives.internal.util.Checks.require;
-
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
-import io.sparkcollectives.mc2.internal.frame.Capacity;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.mc2.Layout;
+import io.sparkcollectives.mc2.internal.frame.LayoutChoice;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.Settings;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
 
-/** The driver's part of one query: it replicates the items, or launches a gang that shares them. */
-record NearestPlan(Goal goal, Semantics semantics, GangRequest request, boolean streaming) {
-  static final String NAME = "Mc2.nearest";
-
-  /**
-   * An executor holds replicated items once exactly and once rounded, beside its tasks' batches.
-   */
-  private static final int REPLICAS_PER_HEAP = 5;
-
-  PlanOperator operator() {
-    return new PlanOperator(NAME, details(), this::run);
+/** The driver's side of a search. It replicates the items, or shards them over a gang. */
+record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
+  static NearestPlan of(SearchSpec spec, JoinMode mode, GangRequest request, boolean streaming) {
+    return new NearestPlan(
+        spec, mode, new LayoutChoice("Mc2.nearest", Layout.AUTO, request, true, streaming));
   }
 
-  boolean needsGang() {
-    return request.ranks() > 0 || request.isTraced();
+  PlanOperator operator() {
+    return new PlanOperator(choice.call(), details(), this::run);
   }
 
   private String details() {
-    return "k=" + goal.k() + ", metric=" + goal.metric();
+    return "k=" + spec.k() + ", metric=" + spec.metric();
   }
 
   private JavaRDD<InternalRow> run(PlanOperator.Input input) {
-    PlanOperator.Table items = input.others().get(0);
-    Settings settings = request.settings(input.session());
-    Capacity capacity = Capacity.of(input.session(), settings);
+    StructType items = input.others().get(0).schema();
+    int itemsAt = input.schema().size();
     NearestTasks tasks =
         new NearestTasks(
-            goal,
-            semantics,
-            Side.of(goal.queryColumn(), input.schema(), 0, input.read()[0], input.kept()),
-            Side.of(
-                goal.itemColumn(),
-                items.schema(),
-                input.schema().size(),
-                input.read()[1],
-                input.kept()),
-            (long) Float.BYTES * capacity.batchElements(settings, ElementType.FLOAT32),
+            spec,
+            mode,
+            JoinSide.of(spec.queryColumn(), input.schema(), 0, input.read()[0], input.kept()),
+            JoinSide.of(spec.itemColumn(), items, itemsAt, input.read()[1], input.kept()),
+            (long) Float.BYTES * choice.memory(input.session()).batchElements(ElementType.FLOAT32),
             input.metrics());
-    if (needsGang()) {
-      return inRing(input, items, tasks);
-    }
-    long limit =
-        Math.min(
-            capacity.heap() / REPLICAS_PER_HEAP,
-            settings.get(Mc2Settings.WEIGHT_MEMORY).orElse(Long.MAX_VALUE));
-    Rank task = request.alone(NAME, input.session());
-    Optional<Replicas> replicas =
-        Replicas.write(
-            items.rows().mapPartitionsWithIndex((i, rows) -> tasks.itemPages(task, rows, i), false),
+    return choice.run(
+        input,
+        (limit, task) -> replicated(input, tasks, limit, task),
+        input.session().sparkContext().defaultParallelism(),
+        gang -> inRing(input, tasks, gang));
+  }
+
+  private Optional<JavaRDD<InternalRow>> replicated(
+      PlanOperator.Input input, NearestTasks tasks, long limit, Rank task) {
+    JavaRDD<InternalRow> items = input.others().get(0).rows();
+    Optional<ReplicatedItems> replica =
+        ReplicatedItems.write(
+            items.mapPartitionsWithIndex((i, rows) -> tasks.itemPages(task, rows, i), false),
             limit);
-    if (replicas.isEmpty()) {
-      require(
-          !streaming,
-          "%s cannot run on a stream with items of over %,d bytes, which need a gang; call it in foreachBatch.",
-          NAME,
-          limit);
-      return inRing(input, items, tasks);
+    if (replica.isEmpty()) {
+      return Optional.empty();
     }
     input.describe().accept(details() + ", layout=REPLICATED");
     UUID key = UUID.randomUUID();
-    long bytes = 2 * replicas.get().bytes();
-    ExecutorWeights.Budget budget =
+    long bytes = 2 * replica.get().bytes();
+    var budget =
         new ExecutorWeights.Budget(
-            Math.min(capacity.budget().bytes(), capacity.heap() / REPLICAS_PER_HEAP), false);
-    return replicas
-        .get()
-        .pages()
-        .mapPartitions(
-            input.rows(), (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages));
+            Math.min(choice.memory(input.session()).budget().bytes(), limit), false);
+    return Optional.of(
+        replica
+            .get()
+            .pages()
+            .mapPartitions(
+                input.rows(),
+                (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages)));
   }
 
   private JavaRDD<InternalRow> inRing(
-      PlanOperator.Input input, PlanOperator.Table items, NearestTasks tasks) {
-    int wanted = input.session().sparkContext().defaultParallelism();
-    GangJob<InternalRow> gang = input.gang(NAME, request).preferring(wanted);
+      PlanOperator.Input input, NearestTasks tasks, GangJob<InternalRow> gang) {
+    PlanOperator.Table items = input.others().get(0);
     input.describe().accept(details() + ", layout=RING, ranks=" + gang.ranks());
     // The queries are placed last, because that decides the result's partitions.
     return gang.place(

@@ -1,7 +1,6 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
 import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.transform;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
@@ -9,13 +8,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.TaskStore;
 import io.sparkcollectives.internal.spark.plan.NodeMetrics;
 import io.sparkcollectives.internal.util.Generator;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.search.Index;
-import io.sparkcollectives.mc2.internal.search.LocalSearch;
-import io.sparkcollectives.mc2.internal.search.Matches;
-import io.sparkcollectives.mc2.internal.search.Page;
-import io.sparkcollectives.mc2.internal.search.RingSearch;
-import io.sparkcollectives.mc2.internal.search.Shares;
+import io.sparkcollectives.mc2.internal.frame.NodeReport;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
@@ -34,39 +27,44 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The executors' part of one query.
+ * The executors' side of a search.
  *
- * @param batchBytes for the queries that a task searches at once, with their results
+ * @param batchBytes the memory for the queries that a task searches at once, with their results
  */
 record NearestTasks(
-    Goal goal, Semantics semantics, Side queries, Side items, long batchBytes, NodeMetrics metrics)
+    SearchSpec spec,
+    JoinMode mode,
+    JoinSide queries,
+    JoinSide items,
+    long batchBytes,
+    NodeMetrics metrics)
     implements Serializable {
   StructType output() {
     List<StructField> fields = new ArrayList<>(queries.keptFields());
     fields.addAll(items.keptFields());
-    if (semantics == Semantics.STRICT) {
+    if (mode == JoinMode.STRICT) {
       fields.add(DataTypes.createStructField("score", DataTypes.DoubleType, false));
     }
     return new StructType(fields.toArray(StructField[]::new));
   }
 
   Iterator<byte[]> itemPages(Rank rank, Iterator<InternalRow> rows, int source) {
-    return new PageReader(rank, items, goal.metric(), semantics, rows, source).items();
+    return new PageEncoder(rank, items, spec.metric(), mode, rows, source).items();
   }
 
-  private PageReader queryReader(Rank rank, Iterator<InternalRow> rows) {
-    return new PageReader(rank, queries, goal.metric(), semantics, rows, 0);
+  private PageEncoder queryEncoder(Rank rank, Iterator<InternalRow> rows) {
+    return new PageEncoder(rank, queries, spec.metric(), mode, rows, 0);
   }
 
   private JoinedRows joinedRows() {
-    return new JoinedRows(output(), items.kept().size(), semantics == Semantics.OUTER);
+    return new JoinedRows(output(), items.kept().size(), mode == JoinMode.OUTER);
   }
 
   /**
-   * The first task on an executor fetches the items for all.
+   * Searches a task's queries. The first task on an executor fetches the items for all.
    *
-   * @param key names this query's items
-   * @param bytes what they take, which makes older queries' items give way
+   * @param key identifies this query's items in the executor's cache
+   * @param bytes the items' size, for which older entries of the cache are evicted
    */
   Iterator<InternalRow> replicated(
       Rank task,
@@ -86,19 +84,22 @@ record NearestTasks(
             ElementType.FLOAT32,
             bytes,
             budget,
-            resident -> new LocalSearch(task, goal, pages));
-    PageReader reader = queryReader(task, rows);
+            resident -> new LocalSearch(task, spec, pages));
+    PageEncoder encoder = queryEncoder(task, rows);
     JoinedRows joined = joinedRows();
     return flattened(
         () -> {
-          PageReader.Batch batch = reader.queries(batchBytes, search.bytesPerQuery());
+          PageEncoder.Batch batch = encoder.queries(batchBytes, search.bytesPerQuery());
           if (batch.queries().isEmpty()) {
             return null;
           }
           try {
             return joined.of(
                 batch,
-                timed(task, search.index(), () -> search.search(task, new Page(batch.page()))));
+                timed(
+                    task,
+                    search.context(),
+                    () -> search.search(task, new VectorPage(batch.page()))));
           } catch (RuntimeException e) {
             ExecutorWeights.discard(search); // Its device may be of no more use.
             throw e;
@@ -106,30 +107,28 @@ record NearestTasks(
         });
   }
 
-  /**
-   * @param tables this rank's items, and then its queries
-   */
+  /** Searches a rank's queries. {@code tables} has the rank's items, and then its queries. */
   Iterator<InternalRow> inRing(Communicator comm, Iterator<Iterator<InternalRow>> tables) {
     Rank rank = Rank.of(comm);
-    Index index = new Index(rank, goal.metric(), false);
-    var unused = rank.atEnd(index::close);
-    Shares shares =
-        new Shares(comm, itemPages(rank, tables.next(), comm.rank()), NearestTasks::store);
-    RingSearch search = new RingSearch(comm, goal, index, shares);
-    PageReader reader = queryReader(rank, tables.next());
+    SearchContext context = new SearchContext(rank, spec.metric(), false);
+    var unused = rank.atEnd(context::close);
+    ShardedItems shard =
+        new ShardedItems(comm, itemPages(rank, tables.next(), comm.rank()), NearestTasks::store);
+    RingSearch search = new RingSearch(comm, spec, context, shard);
+    PageEncoder encoder = queryEncoder(rank, tables.next());
     JoinedRows joined = joinedRows();
     return flattened(
         new Generator<>() {
-          private PageReader.Batch ahead = read();
+          private PageEncoder.Batch ahead = read();
           private CompletableFuture<List<Tensor>> arriving = search.send(ahead.page());
 
-          private PageReader.Batch read() {
-            return reader.queries(batchBytes / comm.size(), search.bytesPerQuery());
+          private PageEncoder.Batch read() {
+            return encoder.queries(batchBytes / comm.size(), search.bytesPerQuery());
           }
 
           @Override
           public @Nullable Iterator<InternalRow> next() {
-            PageReader.Batch batch = ahead;
+            PageEncoder.Batch batch = ahead;
             List<Tensor> round = rank.orFailGang(arriving::join);
             if (round.stream().allMatch(page -> page.size() == 0)) {
               return null;
@@ -137,25 +136,19 @@ record NearestTasks(
             ahead = read();
             arriving = search.send(ahead.page());
             return joined.of(
-                batch, timed(rank, index, () -> search.search(round, batchBytes / comm.size())));
+                batch, timed(rank, context, () -> search.search(round, batchBytes / comm.size())));
           }
         });
   }
 
   private static Iterator<InternalRow> flattened(Generator<Iterator<InternalRow>> batches) {
-    return concat(transform(Generator.iterator(batches), rows -> rows));
+    return concat(Generator.iterator(batches));
   }
 
-  private Matches timed(Rank rank, Index index, Callable<Matches> search) {
+  private Matches timed(Rank rank, SearchContext context, Callable<Matches> search) {
     long since = System.nanoTime();
     Matches matches = rank.orFailGang(search);
-    metrics.add(
-        switch (index.device().kind()) {
-          case NATIVE -> NodeMetrics.Metric.ON_CPU;
-          case FALLBACK -> NodeMetrics.Metric.ON_FALLBACK;
-          case ACCELERATOR -> NodeMetrics.Metric.ON_DEVICE;
-        },
-        System.nanoTime() - since);
+    NodeReport.addTime(metrics, context.device().kind(), since);
     return matches;
   }
 

@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.blas.select.Devices;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
+import io.sparkcollectives.mc2.internal.arguments.Mc2Settings;
 import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
 import java.io.Serializable;
@@ -18,33 +18,34 @@ import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The weights that this executor holds outside the heap. Replicated ones are prepared once and
- * shared by its tasks, and stay for a while after the last, for the next query.
+ * Accounts for this executor's weights outside the heap, and caches replicated weights. A replica
+ * is prepared once, is shared by all tasks, and stays for a while after the last, for the next
+ * query.
  */
 public final class ExecutorWeights {
-  /** With the one that was used last at the end. */
-  private static final Map<Object, Entry> SHARED = new LinkedHashMap<>(16, 0.75f, true);
+  /** Cached weights, least recently used first. */
+  private static final Map<Object, Entry> CACHE = new LinkedHashMap<>(16, 0.75f, true);
 
   private static long heldBytes;
 
   /**
-   * The room for weights outside the heap.
+   * The memory for weights outside the heap.
    *
-   * @param enforced whether the executor is killed for more, so that the rest must go on the heap
+   * @param enforced whether exceeding it kills the executor, so that further weights go on the heap
    */
   public record Budget(long bytes, boolean enforced) implements Serializable {
-    /** For a mesh, whose user has said where the weights go. */
+    /** The same budget, not enforced: with a mesh, the user has said where the weights go. */
     public Budget advisory() {
       return new Budget(bytes, false);
     }
   }
 
-  /** Prepared weights. */
+  /** Prepared weights, which are closed when they leave the cache. */
   public interface Held {
     void close();
   }
 
-  /** {@code resident} says whether they may lie outside the heap. */
+  /** Loads weights. {@code resident} says whether they may lie outside the heap. */
   public interface Loader<T extends Held> {
     T load(boolean resident) throws IOException;
   }
@@ -60,17 +61,18 @@ public final class ExecutorWeights {
 
   private ExecutorWeights() {}
 
-  /** Counts a rank's own share until the rank ends. Gives whether it may lie outside the heap. */
+  /** Reserves a rank's shard until the rank ends. Returns whether it may lie outside the heap. */
   public static boolean admit(Rank rank, long bytes, Budget budget) {
     boolean resident = reserve(bytes, budget);
-    var unused = rank.atEnd(() -> giveBack(resident ? bytes : 0));
+    var unused = rank.atEnd(() -> unreserve(resident ? bytes : 0));
     return resident;
   }
 
+  /** Evicts unused weights until the bytes fit, and returns whether they are reserved. */
   private static synchronized boolean reserve(long bytes, Budget budget) {
-    for (Map.Entry<Object, Entry> each : List.copyOf(SHARED.entrySet())) {
+    for (Map.Entry<Object, Entry> each : List.copyOf(CACHE.entrySet())) {
       if (heldBytes + bytes > budget.bytes() && each.getValue().users == 0) {
-        drop(each.getKey(), each.getValue());
+        evict(each.getKey(), each.getValue());
       }
     }
     boolean resident = !budget.enforced() || heldBytes + bytes <= budget.bytes();
@@ -78,19 +80,19 @@ public final class ExecutorWeights {
     return resident;
   }
 
-  private static synchronized void giveBack(long bytes) {
+  private static synchronized void unreserve(long bytes) {
     heldBytes -= bytes;
   }
 
-  /** The weights with that key, for as long as the task runs. One task loads them for all. */
+  /** Returns the cached weights for as long as the task runs. One task loads them for all. */
   @SuppressWarnings("unchecked")
   public static <T extends Held> T share(
       Rank task, Object weights, ElementType type, long bytes, Budget budget, Loader<T> loader)
       throws IOException {
     Object key = List.of(weights, type, Devices.identity(task, type));
-    Entry entry = enter(key);
+    Entry entry = acquire(key);
     Duration keep = task.settings().get(Mc2Settings.KEEP_WEIGHTS);
-    var unused = task.atEnd(() -> leave(key, entry, keep));
+    var unused = task.atEnd(() -> release(key, entry, keep));
     lock(entry.loading, task);
     try {
       if (entry.weights == null) {
@@ -107,13 +109,13 @@ public final class ExecutorWeights {
     }
   }
 
-  /** After a device has failed, the next task opens it anew. */
+  /** Removes weights from the cache after their device has failed, so that they load anew. */
   public static synchronized void discard(Held weights) {
-    SHARED.values().removeIf(entry -> weights.equals(entry.weights));
+    CACHE.values().removeIf(entry -> weights.equals(entry.weights));
   }
 
-  private static synchronized Entry enter(Object key) {
-    Entry entry = SHARED.computeIfAbsent(key, unused -> new Entry());
+  private static synchronized Entry acquire(Object key) {
+    Entry entry = CACHE.computeIfAbsent(key, unused -> new Entry());
     entry.users++;
     return entry;
   }
@@ -129,6 +131,7 @@ public final class ExecutorWeights {
     }
   }
 
+  /** Records a finished load, or gives back the reservation of a failed one. */
   private static synchronized void settle(Entry entry, long reserved, boolean resident) {
     boolean loaded = entry.weights != null;
     entry.bytes = loaded ? reserved : 0;
@@ -136,26 +139,26 @@ public final class ExecutorWeights {
     heldBytes -= reserved - entry.bytes;
   }
 
-  private static synchronized void leave(Object key, Entry entry, Duration keep) {
-    long release = ++entry.releases;
+  private static synchronized void release(Object key, Entry entry, Duration keep) {
+    long generation = ++entry.releases;
     if (--entry.users > 0) {
       return;
-    } else if (!entry.keep || !entry.equals(SHARED.get(key))) {
-      drop(key, entry);
+    } else if (!entry.keep || !entry.equals(CACHE.get(key))) {
+      evict(key, entry);
       return;
     }
     CompletableFuture.delayedExecutor(keep.toMillis(), TimeUnit.MILLISECONDS, Runnable::run)
-        .execute(() -> expire(key, entry, release));
+        .execute(() -> expire(key, entry, generation));
   }
 
-  private static synchronized void expire(Object key, Entry entry, long release) {
-    if (entry.users == 0 && entry.releases == release) {
-      drop(key, entry);
+  private static synchronized void expire(Object key, Entry entry, long generation) {
+    if (entry.users == 0 && entry.releases == generation) {
+      evict(key, entry);
     }
   }
 
-  private static void drop(Object key, Entry entry) {
-    SHARED.remove(key, entry);
+  private static void evict(Object key, Entry entry) {
+    CACHE.remove(key, entry);
     heldBytes -= entry.bytes;
     entry.bytes = 0;
     Held weights = entry.weights;

@@ -13,105 +13,113 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
 
-/**
- * Carries a tile's rows to their experts, and their products home. See {@link ExpertAssignment}.
- */
-record ExpertExchange(Communicator comm, Workspace space) {
+/** Sends a tile's rows to their experts, and the products back. See {@link ExpertAssignment}. */
+public record ExpertExchange(Communicator comm, Workspace space) {
   private static final String ARRIVED = "arrived";
 
-  ExpertExchange {
-    // An algorithm that the caller has forced is one for other collectives than allToAllV.
+  public ExpertExchange {
+    // Drop any algorithm that the caller has forced: it is meant for other collectives.
     comm = Rank.builtIn(comm);
   }
 
   /** Copies between some rows of a matrix and their place in a message. */
-  interface Copier {
-    void copy(Range rows, Span message);
+  public interface Copier {
+    void copy(IntRange rows, Span message);
   }
 
   /**
-   * @param widths for each rank, the values that it takes of a row
-   * @param fromHome for each rank, what fills its part of the message
+   * Starts to send a tile's rows to the ranks that compute them.
+   *
+   * @param widths for each rank, how many values of a row it takes
+   * @param packers for each rank, what fills its part of the message
    */
-  CompletableFuture<?> dispatch(
-      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths, IntFunction<Copier> fromHome) {
-    BlockLayout blocks = elements(tile.home(), widths);
+  public CompletableFuture<?> dispatch(
+      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths, IntFunction<Copier> packers) {
+    BlockLayout blocks = elements(tile.sent(), widths);
     Span leaving = Span.of(space.scratch("leaving", slot, space.type, blocks.total(), 1));
     for (int peer = 0; peer < comm.size(); peer++) {
-      fromHome
+      packers
           .apply(peer)
-          .copy(tile.home().get(peer), leaving.slice(blocks.start(peer), blocks.count(peer)));
+          .copy(tile.sent().get(peer), leaving.slice(blocks.start(peer), blocks.count(peer)));
     }
     int width = widths.applyAsInt(comm.rank());
     return exchange(
         leaving,
         blocks,
         Span.of(arrived(tile, slot, width)),
-        elements(tile.guests(), peer -> width));
+        elements(tile.received(), peer -> width));
   }
 
-  Tensor arrived(ExpertAssignment.Tile tile, int slot, int width) {
-    return space.scratch(ARRIVED, slot, space.type, tile.guestRows(), width);
+  public Tensor arrived(ExpertAssignment.Tile tile, int slot, int width) {
+    return space.scratch(ARRIVED, slot, space.type, tile.receivedRows(), width);
   }
 
-  /** The same as a matmul's input. */
-  Device.Buffer input(ExpertAssignment.Tile tile, int slot, int width) {
-    return space.asInput(ARRIVED, slot, tile.guestRows(), width);
+  /** The rows that have {@link #arrived}, as a matmul's input. */
+  public Device.Buffer input(ExpertAssignment.Tile tile, int slot, int width) {
+    return space.asInput(ARRIVED, slot, tile.receivedRows(), width);
   }
 
   /** Sends the slot's product. It may be a partial sum, so it travels in the accumulator's type. */
-  CompletableFuture<?> sendHome(ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths) {
+  public CompletableFuture<?> sendBack(
+      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths) {
     int width = widths.applyAsInt(comm.rank());
     Span product =
-        space.product(slot, tile.guestRows(), width).span().slice(0, tile.guestRows() * width);
-    BlockLayout blocks = elements(tile.home(), widths);
+        space
+            .product(slot, tile.receivedRows(), width)
+            .span()
+            .slice(0, tile.receivedRows() * width);
+    BlockLayout blocks = elements(tile.sent(), widths);
     return exchange(
-        product, elements(tile.guests(), peer -> width), returned(slot, blocks), blocks);
+        product, elements(tile.received(), peer -> width), returned(slot, blocks), blocks);
   }
 
   private CompletableFuture<?> exchange(
-      Span from, BlockLayout sent, Span into, BlockLayout received) {
+      Span from, BlockLayout outgoing, Span into, BlockLayout incoming) {
     return comm.async()
-        .allToAllVInto(from.asTensor(), sent.counts(), into.asTensor(), received.counts());
+        .allToAllVInto(from.asTensor(), outgoing.counts(), into.asTensor(), incoming.counts());
   }
 
   private Span returned(int slot, BlockLayout blocks) {
     return Span.of(space.scratch("returned", slot, space.accumulator, blocks.total(), 1));
   }
 
-  /** Adds up what each expert's holders have sent, in rank order, and hands it over. */
-  void receive(
-      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths, Teams teams, Copier toHome) {
-    BlockLayout blocks = elements(tile.home(), widths);
+  /** Adds up what each expert's holders have sent, in rank order, and passes on the sums. */
+  public void receive(
+      ExpertAssignment.Tile tile,
+      int slot,
+      IntUnaryOperator widths,
+      ExpertTeams teams,
+      Copier unpacker) {
+    BlockLayout blocks = elements(tile.sent(), widths);
     Span all = returned(slot, blocks);
     for (int team = 0; team < teams.count(); team++) {
-      Range holders = teams.ranks(team);
+      IntRange holders = teams.ranks(team);
       Span sums = all.slice(blocks.start(holders.from()), blocks.count(holders.from()));
       for (int holder = holders.from() + 1; holder < holders.to(); holder++) {
         Tensors.add(sums, all.slice(blocks.start(holder), sums.count()));
       }
-      toHome.copy(tile.home().get(holders.from()), sums);
+      unpacker.copy(tile.sent().get(holders.from()), sums);
     }
   }
 
-  /** Walks through a message that holds the ranges' rows end to end. */
-  static void forEach(List<Range> ranges, Tensor message, Copier copier) {
+  /** Calls the copier for each range, with its place in a message that has them end to end. */
+  public static void forEach(List<IntRange> ranges, Tensor message, Copier copier) {
     int at = 0;
-    for (Range rows : ranges) {
+    for (IntRange rows : ranges) {
       copier.copy(rows, Span.of(message.slice(at, at + rows.count())));
       at += rows.count();
     }
   }
 
-  static Copier from(Tensor matrix) {
+  public static Copier from(Tensor matrix) {
     return (rows, message) -> Span.of(matrix.slice(rows.from(), rows.to())).copyTo(message);
   }
 
-  static Copier into(Tensor matrix) {
+  public static Copier into(Tensor matrix) {
     return (rows, message) -> message.copyTo(Span.of(matrix.slice(rows.from(), rows.to())));
   }
 
-  private static BlockLayout elements(List<Range> rows, IntUnaryOperator widths) {
+  private static BlockLayout elements(List<IntRange> rows, IntUnaryOperator widths) {
     int[] counts = new int[rows.size()];
     Arrays.setAll(
         counts, peer -> Math.multiplyExact(rows.get(peer).count(), widths.applyAsInt(peer)));

@@ -2,34 +2,29 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Span;
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.mc2.Activation;
+import io.sparkcollectives.blas.OperatorSpec;
 import java.util.Objects;
 
 /** Takes one tile of rows through an expert, in the three steps that the tile loop keeps apart. */
 final class ExpertStages {
   private final Workspace space;
-  private final Activations silu = new Activations(Activation.SILU);
+  private final ActivationKernel silu = new ActivationKernel(OperatorSpec.Activation.SILU);
 
   ExpertStages(Workspace space) {
     this.space = space;
   }
 
-  void first(Experts.Expert expert, Device.Buffer x, int rows, int slot) {
+  /** Starts the expert's first matmul, which is its only one unless it is gated. */
+  void startUp(Experts.Expert expert, Device.Buffer x, int rows, int slot) {
     int n = expert.first().n();
-    expert
-        .first()
-        .product()
-        .run(
-            x,
-            rows,
-            expert.down() == null
-                ? space.product(slot, rows, n)
-                : space.briefProduct(slot, rows, n),
-            0);
+    Device.Buffer y =
+        expert.down() == null ? space.product(slot, rows, n) : space.briefProduct(slot, rows, n);
+    expert.first().product().run(x, rows, y, 0);
   }
 
-  void second(Experts.Expert expert, int rows, int slot) {
-    Layer down = expert.down();
+  /** For a gated expert, applies the gate and starts the second matmul. */
+  void startDown(Experts.Expert expert, int rows, int slot) {
+    PreparedLayer down = expert.down();
     if (down == null) {
       return;
     }
@@ -43,10 +38,10 @@ final class ExpertStages {
           both.slice((2 * row + 1) * band, band),
           gated.slice(row * band, band));
     }
-    down.product().run(inner, rows, space.product(slot, rows, down.n()), 0);
+    space.multiply(inner, rows, down, slot);
   }
 
-  /** The slot's product, with its bias. */
+  /** Returns the slot's final product, with the bias added. */
   Span finish(Experts.Expert expert, int rows, int slot) {
     return Span.of(
         space.finishProduct(slot, rows, Objects.requireNonNullElse(expert.down(), expert.first())));

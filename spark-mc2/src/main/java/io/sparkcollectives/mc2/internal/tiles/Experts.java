@@ -11,18 +11,12 @@ import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The weights that one rank or one executor holds, ready to multiply, in the order of their groups.
- */
+/** The prepared weights of one rank or one executor, in the order of their groups. */
 public final class Experts implements AutoCloseable {
   /** One matrix; or with {@code down}, a gated SiLU expert. */
-  record Expert(Layer first, @Nullable Layer down) {
-    int outputs() {
-      return (down == null ? first : down).n();
-    }
-  }
+  record Expert(PreparedLayer first, @Nullable PreparedLayer down) {}
 
-  final Workspace space;
+  public final Workspace space;
   final List<Expert> all = new ArrayList<>();
   private final boolean resident;
 
@@ -32,7 +26,7 @@ public final class Experts implements AutoCloseable {
   }
 
   /**
-   * A collective call. They are freed when the rank ends.
+   * A collective call. The experts are freed when the rank ends.
    *
    * @param resident false if there is no room for them outside the heap
    */
@@ -40,12 +34,12 @@ public final class Experts implements AutoCloseable {
     return new Experts(new Workspace(comm, type), resident);
   }
 
-  /** For all tasks of an executor, until they are closed. */
+  /** Experts that all tasks of an executor share, until they are closed. */
   public static Experts shared(Rank task, ElementType type, boolean resident) {
     return new Experts(Workspace.shared(task, type), resident);
   }
 
-  /** With {@code lazily}, it is prepared only if a dense row needs it. */
+  /** Adds one matrix. With {@code lazily}, it is prepared only once a dense row needs it. */
   public void add(Affine given, boolean lazily) {
     all.add(new Expert(layer(given, lazily), null));
   }
@@ -60,13 +54,13 @@ public final class Experts implements AutoCloseable {
     all.add(new Expert(layer(new Affine(up, null), false), layer(new Affine(down, null), false)));
   }
 
-  private Layer layer(Affine given, boolean lazily) {
+  private PreparedLayer layer(Affine given, boolean lazily) {
     Tensor weight = given.weight();
     Device.MatMul product =
         !resident && weight.size() > 0
             ? space.traced(new HeapWeight(space.device(), weight))
             : lazily ? onFirstUse(() -> space.prepare(weight)) : space.prepare(weight);
-    return new Layer(given.k(), given.n(), product, space.widened(given.bias()));
+    return new PreparedLayer(given.k(), given.n(), product, space.widened(given.bias()));
   }
 
   private static Device.MatMul onFirstUse(Supplier<Device.MatMul> prepare) {
@@ -83,6 +77,11 @@ public final class Experts implements AutoCloseable {
         get().run(x, rows, y, at);
       }
     };
+  }
+
+  /** The length of a plain expert's result. */
+  public int outputs(int expert) {
+    return all.get(expert).first().n();
   }
 
   public String engine() {

@@ -8,25 +8,25 @@ import java.util.Arrays;
 public final class PackedRows {
   private static final int GROWTH = 4;
 
-  private final int usualElements;
+  private final int expectedElements;
   private Span values;
   private int[] starts = new int[256];
   private int count;
 
-  /** It grows beyond {@code usualElements} only as far as it must. */
-  public PackedRows(ElementType type, int usualElements) {
+  /** The array grows beyond {@code expectedElements} only as far as it must. */
+  public PackedRows(ElementType type, int expectedElements) {
     this.values = Span.allocate(type, 0);
-    this.usualElements = usualElements;
+    this.expectedElements = expectedElements;
   }
 
-  /** Room for one more, with whatever was there before. */
+  /** Appends a vector, and returns its place, which is not cleared. */
   public Span add(int length) {
     int end = Math.addExact(elements(), length);
     if (end > values.count()) {
       Span larger =
           Span.allocate(
               values.type(),
-              (int) Math.max(end, Math.min((long) GROWTH * end, (long) usualElements + length)));
+              (int) Math.max(end, Math.min((long) GROWTH * end, (long) expectedElements + length)));
       values.copyTo(0, larger, 0, elements());
       values = larger;
     }

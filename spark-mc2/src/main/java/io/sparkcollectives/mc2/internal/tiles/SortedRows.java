@@ -6,15 +6,20 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** A batch's rows in the order of their groups, once for each group that they have chosen. */
-final class SortedRows {
+public final class SortedRows {
   private final PackedRows x;
   private final PackedRows y;
-  private final Choices choices;
+  private final ExpertChoices choices;
   private final BlockLayout byGroup;
   private final int[] choiceAt;
   private @Nullable Span scaled;
 
-  SortedRows(PackedRows x, Choices choices, PackedRows y, int groups, Range rows) {
+  public SortedRows(PackedRows x, ExpertChoices choices, PackedRows y, int groups) {
+    this(x, choices, y, groups, new IntRange(0, x.count()));
+  }
+
+  /** Sorts only the given rows of the batch. */
+  public SortedRows(PackedRows x, ExpertChoices choices, PackedRows y, int groups, IntRange rows) {
     this.x = x;
     this.y = y;
     this.choices = choices;
@@ -35,35 +40,35 @@ final class SortedRows {
         choiceAt[next[chosen[choice]]++] = choice;
       }
     }
-    for (int row = rows.from(); choices.shares() != null && row < rows.to(); row++) {
-      Sums.clear(y.row(row));
+    for (int row = rows.from(); choices.gateWeights() != null && row < rows.to(); row++) {
+      SpanMath.clear(y.row(row));
     }
   }
 
-  BlockLayout byGroup() {
+  public BlockLayout byGroup() {
     return byGroup;
   }
 
-  /** Copies those columns of some sorted rows, end to end. */
-  void gather(Range rows, Range columns, Span target) {
+  /** Copies the given columns of some sorted rows into the target, end to end. */
+  void gather(IntRange rows, IntRange columns, Span target) {
     for (int i = 0; i < rows.count(); i++) {
       x.row(choiceAt[rows.from() + i] / choices.topK())
           .copyTo(columns.from(), target, i * columns.count(), columns.count());
     }
   }
 
-  /** Takes the products of some sorted rows, end to end. */
-  void deliver(Range rows, Span products) {
-    double[] shares = choices.shares();
+  /** Writes the products of some sorted rows to y, or adds them with their gate weights. */
+  public void deliver(IntRange rows, Span products) {
+    double[] gateWeights = choices.gateWeights();
     for (int i = 0; i < rows.count(); i++) {
       int choice = choiceAt[rows.from() + i];
       Span result = y.row(choice / choices.topK());
-      if (shares == null) {
+      if (gateWeights == null) {
         products.copyTo(i * result.count(), result, 0, result.count());
       } else {
         scaled = scaled == null ? Span.allocate(result.type(), result.count()) : scaled;
         products.copyTo(i * result.count(), scaled, 0, result.count());
-        Sums.addScaled(scaled, shares[choice], result);
+        SpanMath.addScaled(scaled, gateWeights[choice], result);
       }
     }
   }

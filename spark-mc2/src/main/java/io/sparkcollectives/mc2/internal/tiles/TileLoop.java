@@ -15,55 +15,48 @@ import java.util.concurrent.CompletionException;
 public final class TileLoop {
   public static final CompletableFuture<?> DONE = CompletableFuture.completedFuture(null);
 
-  /** Does its work on the caller, and may leave a transfer running for the next stage to follow. */
+  /** One step of a tile. It runs on the caller, and may return a transfer that is still running. */
   public interface Stage<T> {
     /** No other tile that is under way has the same {@code slot}, so it can select buffers. */
     CompletableFuture<?> start(T tile, int slot);
   }
 
-  /** A stage that reads the product which the stage before it began, and follows no transfer. */
-  private record AfterMatMul<T>(Stage<T> stage) implements Stage<T> {
+  /** A stage with a timing other than the default: {@link #early} or {@link #afterMatMul}. */
+  private record Timed<T>(Stage<T> stage, boolean early) implements Stage<T> {
     @Override
     public CompletableFuture<?> start(T tile, int slot) {
       return stage.start(tile, slot);
     }
   }
 
-  /** A stage that starts before its turn if the transfer before it has ended. */
-  private record Early<T>(Stage<T> stage) implements Stage<T> {
-    @Override
-    public CompletableFuture<?> start(T tile, int slot) {
-      return stage.start(tile, slot);
-    }
-  }
-
-  /** With one turn between stages, any delay of a peer or of the link would stop the matmuls. */
+  /** The turns between stages. With only one, any delay of a peer would stall the matmuls. */
   private static final int LAG = 3;
 
   private TileLoop() {}
 
+  /** Makes a stage wait for the matmul of the stage before it, instead of for a transfer. */
   public static <T> Stage<T> afterMatMul(Stage<T> stage) {
-    return new AfterMatMul<>(stage);
+    return new Timed<>(stage, false);
   }
 
   /**
-   * Leaves less to send after the last matmul. Ranks then start the stage at different turns, so no
-   * other stage may call its communicator.
+   * Lets a stage start as soon as its transfer has ended, which leaves less to send after the last
+   * matmul. Ranks then start it at different turns, so no other stage may use its communicator.
    */
   public static <T> Stage<T> early(Stage<T> stage) {
-    return new Early<>(stage);
+    return new Timed<>(stage, true);
   }
 
   /**
-   * When it returns or throws, no transfer is running, so the buffers may be freed.
+   * Runs all tiles. When it returns or throws, no transfer is running, so buffers may be freed.
    *
-   * @param matMulLag the turns that the device is given for a product
+   * @param matMulLag the turns that the device is given for a matmul
    */
   public static <T> void run(Rank rank, List<T> tiles, List<Stage<T>> stages, int matMulLag) {
     int[] delays = new int[stages.size()];
     for (int stage = 1; stage < delays.length; stage++) {
-      delays[stage] =
-          delays[stage - 1] + (stages.get(stage) instanceof AfterMatMul ? matMulLag : LAG);
+      boolean afterMatMul = stages.get(stage) instanceof Timed<T> timed && !timed.early();
+      delays[stage] = delays[stage - 1] + (afterMatMul ? matMulLag : LAG);
     }
     int slots = delays[delays.length - 1] + 1;
     List<CompletableFuture<?>> running = new ArrayList<>(Collections.nCopies(slots, DONE));
@@ -72,12 +65,12 @@ public final class TileLoop {
       for (int turn = 0; turn < tiles.size() + slots - 1; turn++) {
         rank.checkAlive();
         for (int stage = 0; stage < stages.size(); stage++) {
+          boolean early = stages.get(stage) instanceof Timed<T> timed && timed.early();
           for (int tile = started[stage];
               tile < (stage == 0 ? tiles.size() : started[stage - 1]);
               tile = ++started[stage]) {
             int slot = tile % slots;
-            if (tile > turn - delays[stage]
-                && !(stages.get(stage) instanceof Early && running.get(slot).isDone())) {
+            if (tile > turn - delays[stage] && !(early && running.get(slot).isDone())) {
               break;
             }
             running.get(slot).join();
@@ -98,7 +91,7 @@ public final class TileLoop {
     try {
       transfer.join();
     } catch (CompletionException ignored) {
-      // It failed with the gang, whose first failure is about to be thrown.
+      // The transfer failed with the gang, whose first failure is about to be thrown.
     }
   }
 }

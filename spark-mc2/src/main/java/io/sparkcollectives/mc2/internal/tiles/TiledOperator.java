@@ -2,17 +2,24 @@ package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.blas.OperatorSpec;
+import java.util.List;
 
-/** One operator's stages on one rank. Making it is a collective call. */
+/** The base of an operator's tile stages on one rank. Constructing one is a collective call. */
 public abstract class TiledOperator implements AutoCloseable {
-  final Workspace space;
+  public final Communicator comm;
+  public final Workspace space;
 
-  TiledOperator(Communicator all, ElementType type) {
-    this.space = new Workspace(all, type);
+  protected TiledOperator(Communicator comm, ElementType type) {
+    this.comm = comm;
+    this.space = new Workspace(comm, type);
   }
 
-  public final String engine() {
-    return space.engine();
+  /** Prepares the layers for tiles; or none, if the device takes over the whole operator. */
+  protected final List<PreparedLayer> prepare(OperatorSpec operator) {
+    return space.offer(operator)
+        ? List.of()
+        : operator.layers().stream().map(space::prepare).toList();
   }
 
   public final void checkOpen() {

@@ -1,2 +1,6 @@
-/** The loop that overlaps products with transfers, and each operator's stages in it. */
+/**
+ * The operators' machinery on one rank, without Spark: the loop that overlaps matmuls with
+ * transfers, prepared weights, and the routing of rows to experts. A tile is a few rows of a
+ * matmul.
+ */
 package io.sparkcollectives.mc2.internal.tiles;

@@ -1,2 +1,0 @@
-/** Finds and reads safetensors files and their config.json. */
-package io.sparkcollectives.mc2.internal.checkpoint;

@@ -1,0 +1,230 @@
+package io.sparkcollectives.mc2.internal.fused;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
+import io.sparkcollectives.mc2.internal.tiles.TileLoop;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.tiles.Workspace;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Tensors;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Matmul, reduceScatter among the tensor-parallel ranks, bias, and allToAll among the
+ * expert-parallel ones. Unlike the public operator it lets each local expert have its own capacity.
+ *
+ * <p>A tile is the same few result rows of one local expert, for every destination p. Its product
+ * is laid out [t][p][row][column], so that each collective finds its blocks side by side.
+ */
+public final class TiledBatchMatMulScatter extends TiledOperator {
+  /** {@code products} has a column slice for each t if columns are scattered, and else one. */
+  private record Expert(int k, List<Device.MatMul> products, @Nullable Span bias) {}
+
+  private record Tile(Expert expert, Batch batch, int first, int rows) {}
+
+  /**
+   * One local expert's work.
+   *
+   * @param x up to ep · capacity rows; the results of rows that it lacks are undefined
+   * @param ys for each expert-parallel rank q, where the result of its expert goes
+   */
+  public record Batch(Tensor x, int capacity, List<Span> ys) {}
+
+  private final Communicator experts;
+  private final Communicator tensors;
+  private final int ep;
+  private final int tp;
+  private final boolean scattersRows;
+  private final int width;
+
+  private final List<Expert> local = new ArrayList<>();
+
+  /**
+   * @param columns H, which tp must divide for shard type 0
+   * @param given for each local expert a weight (M/tp, H) and a bias as wide as the result
+   */
+  public TiledBatchMatMulScatter(
+      MeshGroups mesh, int shardType, ElementType type, int columns, List<Affine> given) {
+    super(mesh.all(), type);
+    this.experts = Rank.builtIn(mesh.experts());
+    this.tensors = Rank.builtIn(mesh.tensors());
+    this.ep = experts.size();
+    this.tp = tensors.size();
+    this.scattersRows = shardType == 1;
+    this.width = scattersRows ? columns : columns / tp;
+    var kind = OperatorSpec.Kind.BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL;
+    var groups = List.of(experts, tensors);
+    if (!space.offer(
+        new OperatorSpec(kind, groups, given, shardType, OperatorSpec.Activation.NONE))) {
+      given.forEach(this::add);
+    }
+  }
+
+  private void add(Affine expert) {
+    List<Device.MatMul> products =
+        IntStream.range(0, scattersRows ? 1 : tp)
+            .mapToObj(t -> space.prepare(columnSlice(expert.weight(), t)))
+            .toList();
+    local.add(new Expert(expert.k(), products, space.widened(expert.bias())));
+  }
+
+  private Tensor columnSlice(Tensor weight, int t) {
+    int[] shape = weight.shape();
+    if (shape[1] == width) {
+      return weight;
+    }
+    Tensor slice = Tensor.zeros(weight.elementType(), shape[0], width);
+    Tensors.copyRows(
+        Span.of(weight), t * width, shape[1], Span.of(slice), 0, width, shape[0], width);
+    return slice;
+  }
+
+  /** Whether all batches of a run must have the same capacity, as a vendor's operator asks. */
+  public boolean needsOneCapacity() {
+    return space.isTakenOver();
+  }
+
+  /** The columns of a result. */
+  public int width() {
+    return width;
+  }
+
+  /** The rows of a result. For shard type 1, tp must divide the capacity. */
+  public int resultRows(int capacity) {
+    return scattersRows ? capacity / tp : capacity;
+  }
+
+  public void run(List<Batch> batches) {
+    if (space.isTakenOver()) {
+      runWhole(batches);
+      return;
+    }
+    long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
+    long left = allRows;
+    List<Tile> tiles = new ArrayList<>();
+    for (int l = 0; l < local.size() && width > 0; l++) {
+      int rows = resultRows(batches.get(l).capacity());
+      for (int first = 0, count; first < rows; first += count) {
+        int step =
+            space.taperedRows(allRows, left, scattersRows ? width : tp * width, ep * tp == 1);
+        count = Math.min(Math.max(1, step / pieces()), rows - first);
+        left -= (long) count * pieces();
+        tiles.add(new Tile(local.get(l), batches.get(l), first, count));
+      }
+    }
+    space.run(
+        tiles,
+        List.of(
+            this::multiply,
+            TileLoop.afterMatMul(this::scatter),
+            TileLoop.early(this::exchange),
+            TileLoop.early(this::store)));
+  }
+
+  private void runWhole(List<Batch> batches) {
+    int count = batches.size();
+    int capacity = batches.get(0).capacity();
+    Tensor x = Tensor.zeros(space.type, count, ep * capacity, Tensors.rowSize(batches.get(0).x()));
+    Tensor y = Tensor.zeros(space.type, ep * count, resultRows(capacity), width);
+    for (int l = 0; l < count; l++) {
+      Span.of(batches.get(l).x()).copyTo(Span.of(x.slice(l, l + 1)));
+    }
+    space.runWhole(List.of(x), List.of(y));
+    for (int e = 0; e < ep * count; e++) {
+      Span.of(y.slice(e, e + 1)).copyTo(batches.get(e % count).ys().get(e / count));
+    }
+  }
+
+  /** The number of separate row ranges of x that make up a tile. */
+  private int pieces() {
+    return scattersRows ? tp * ep : ep;
+  }
+
+  /** The ep rank of a block. This rank's block is last, so the others can be sent in one piece. */
+  private int peer(int block) {
+    return block == ep - 1 ? experts.rank() : block < experts.rank() ? block : block + 1;
+  }
+
+  private CompletableFuture<?> multiply(Tile tile, int slot) {
+    int k = tile.expert().k();
+    int capacity = tile.batch().capacity();
+    Device.Buffer x = space.input(slot, pieces() * tile.rows(), k);
+    for (int piece = 0; piece < pieces(); piece++) {
+      int from = peer(piece % ep) * capacity + piece / ep * resultRows(capacity) + tile.first();
+      int present = Math.min(tile.rows(), Tensors.rows(tile.batch().x()) - from);
+      if (present > 0) {
+        Span.of(tile.batch().x()).copyTo(from * k, x.span(), piece * tile.rows() * k, present * k);
+      }
+    }
+    int blockRows = ep * tile.rows();
+    Device.Buffer y = space.product(slot, tp * blockRows, width);
+    List<Device.MatMul> products = tile.expert().products();
+    for (int t = 0; t < products.size(); t++) {
+      products.get(t).run(x, pieces() * tile.rows(), y, t * blockRows * width);
+    }
+    return TileLoop.DONE;
+  }
+
+  private CompletableFuture<?> scatter(Tile tile, int slot) {
+    int rows = tp * ep * tile.rows();
+    Tensor partial = Workspace.view(space.product(slot, rows, width), rows, width);
+    return tp == 1
+        ? TileLoop.DONE
+        : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
+  }
+
+  private Tensor ownBlock(Tile tile, int slot) {
+    int rows = ep * tile.rows();
+    return Workspace.view(space.product(slot, tp * rows, width), tp * rows, width)
+        .slice(tensors.rank() * rows, (tensors.rank() + 1) * rows);
+  }
+
+  /** The sums are complete here, so they are rounded now and travel on in their own type. */
+  private CompletableFuture<?> exchange(Tile tile, int slot) {
+    Tensor sums = ownBlock(tile, slot);
+    Workspace.addToEachRow(sums, tile.expert().bias());
+    if (space.type != space.accumulator) {
+      Tensor rounded = space.scratch("rounded", slot, space.type, ep * tile.rows(), width);
+      Span.of(sums).copyTo(Span.of(rounded));
+      sums = rounded;
+    }
+    storeBlock(sums, ep - 1, tile);
+    if (ep == 1) {
+      return TileLoop.DONE;
+    }
+    int[] counts = new int[ep];
+    Arrays.fill(counts, tile.rows());
+    counts[experts.rank()] = 0;
+    return experts
+        .async()
+        .allToAllVInto(sums.slice(0, (ep - 1) * tile.rows()), counts, arrived(tile, slot), counts);
+  }
+
+  private Tensor arrived(Tile tile, int slot) {
+    return space.scratch("arrived", slot, space.type, (ep - 1) * tile.rows(), width);
+  }
+
+  private CompletableFuture<?> store(Tile tile, int slot) {
+    for (int block = 0; block < ep - 1; block++) {
+      storeBlock(arrived(tile, slot), block, tile);
+    }
+    return TileLoop.DONE;
+  }
+
+  private void storeBlock(Tensor blocks, int block, Tile tile) {
+    int count = tile.rows() * width;
+    Span.of(blocks)
+        .copyTo(block * count, tile.batch().ys().get(peer(block)), tile.first() * width, count);
+  }
+}

@@ -1,0 +1,74 @@
+package io.sparkcollectives.mc2.internal.fused;
+
+import io.sparkcollectives.Communicator;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.OperatorSpec;
+import io.sparkcollectives.mc2.internal.tiles.PreparedLayer;
+import io.sparkcollectives.mc2.internal.tiles.TileLoop;
+import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Tensors;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** Matmul and then allReduce, for each group: {@code y = Σ over ranks of (x · W + b)}. */
+public final class TiledMatMulAllReduce extends TiledOperator {
+  private record Tile(PreparedLayer layer, int rows, Span x, Span y) {}
+
+  private final List<PreparedLayer> layers;
+
+  /** {@code grouped} selects which of a vendor's two operators may take over. */
+  public TiledMatMulAllReduce(Communicator comm, List<Affine> groups, boolean grouped) {
+    super(comm, groups.get(0).type());
+    var kind =
+        grouped ? OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE : OperatorSpec.Kind.MATMUL_ALL_REDUCE;
+    layers = prepare(new OperatorSpec(kind, comm, groups));
+  }
+
+  /** Each x is (rows, K) and each y (rows, N). */
+  public void run(List<Tensor> xs, List<Tensor> ys) {
+    if (space.isTakenOver()) {
+      space.runWhole(xs, ys);
+      return;
+    }
+    long allRows = xs.stream().mapToLong(Tensors::rows).sum();
+    long left = allRows;
+    List<Tile> tiles = new ArrayList<>();
+    for (int g = 0; g < layers.size(); g++) {
+      PreparedLayer layer = layers.get(g);
+      int rows = layer.n() == 0 ? 0 : Tensors.rows(xs.get(g));
+      for (int from = 0, to; from < rows; from = to) {
+        int step = space.taperedRows(allRows, left - from, layer.n(), comm.size() == 1);
+        to = from + Math.min(step, rows - from);
+        Span x = Span.of(xs.get(g).slice(from, to));
+        tiles.add(new Tile(layer, to - from, x, Span.of(ys.get(g).slice(from, to))));
+      }
+      left -= Tensors.rows(xs.get(g));
+    }
+    space.run(
+        tiles,
+        List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)));
+  }
+
+  private CompletableFuture<?> multiply(Tile tile, int slot) {
+    Device.Buffer input = space.input(slot, tile.rows(), tile.layer().k());
+    tile.x().copyTo(input.span());
+    space.multiply(input, tile.rows(), tile.layer(), slot);
+    return TileLoop.DONE;
+  }
+
+  private CompletableFuture<?> reduce(Tile tile, int slot) {
+    Tensor partial = space.finishProduct(slot, tile.rows(), tile.layer());
+    return comm.size() == 1 ? TileLoop.DONE : comm.async().allReduce(partial, ReduceOp.SUM);
+  }
+
+  private CompletableFuture<?> store(Tile tile, int slot) {
+    Span sums = space.product(slot, tile.rows(), tile.layer().n()).span();
+    sums.copyTo(0, tile.y(), 0, tile.y().count());
+    return TileLoop.DONE;
+  }
+}

@@ -1,0 +1,134 @@
+package io.sparkcollectives.mc2.internal.nearest;
+
+import io.sparkcollectives.mc2.Metric;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Supplier;
+
+/**
+ * The pairs that {@link ScoreBounds} has not ruled out. Better pairs eliminate most of them before
+ * the pass ends, so they wait with their upper bounds, and only the survivors are scored in
+ * float64.
+ */
+final class Candidates {
+  /** The memory for one waiting pair. */
+  static final int BYTES = 3 * Integer.BYTES + Double.BYTES;
+
+  /** How many pairs may wait for each place in the result. */
+  static final int PER_MATCH = 4;
+
+  private static final int MIN_CAPACITY = 1 << 17;
+
+  /** For each query, the upper bound that an item must reach. Thresholds only rise. */
+  final double[] thresholds;
+
+  private final SearchSpec spec;
+  private final ScoreBounds bounds;
+  private final List<Supplier<VectorPage>> pages;
+  private final List<PageVector> vectors;
+  private final TopKHeaps best;
+  private final TopKHeaps lowerBounds;
+  private final double[] margins;
+  private final long capacity;
+  // Each waiting pair has its query, page and item in positions, and its bound in upperBounds.
+  private int[] positions = new int[0];
+  private double[] upperBounds = new double[0];
+  private int count;
+  private long scored;
+
+  Candidates(
+      SearchSpec spec,
+      ScoreBounds bounds,
+      List<Supplier<VectorPage>> pages,
+      List<PageVector> vectors,
+      TopKHeaps best) {
+    this.spec = spec;
+    this.bounds = bounds;
+    this.pages = pages;
+    this.vectors = vectors;
+    this.best = best;
+    lowerBounds = new TopKHeaps(Metric.DOT, vectors.size(), best.k());
+    margins = new double[vectors.size()];
+    thresholds = new double[vectors.size()];
+    Arrays.fill(thresholds, Double.NEGATIVE_INFINITY);
+    capacity = Math.max(MIN_CAPACITY, matches() * PER_MATCH);
+  }
+
+  private long matches() {
+    return (long) vectors.size() * best.k();
+  }
+
+  /** Writes the query as the matmul takes it, and returns its norm. */
+  double prepare(int query, float[] out) {
+    double norm = bounds.query(vectors.get(query), out);
+    margins[query] = bounds.margin(vectors.get(query), norm);
+    return Double.isNaN(norm) ? 0 : norm;
+  }
+
+  /**
+   * Adds a pair.
+   *
+   * @param value the product plus the bias
+   * @param error the most by which the product may be off
+   */
+  void add(int query, int page, int item, float value, float bias, double error) {
+    if (count == upperBounds.length) {
+      upperBounds = Arrays.copyOf(upperBounds, count + count / 2 + 1024);
+      positions = Arrays.copyOf(positions, 3 * upperBounds.length);
+    }
+    positions[3 * count] = query;
+    positions[3 * count + 1] = page;
+    positions[3 * count + 2] = item;
+    upperBounds[count++] = value + error;
+    if (Float.isFinite(bias)
+        && lowerBounds.offer(query, ScoreBounds.lowerBound(value, bias, error), 0)
+        && lowerBounds.isFull(query)) {
+      thresholds[query] = bounds.threshold(lowerBounds.score(query, 0), margins[query]);
+    }
+  }
+
+  /** Keeps the memory bounded, even if the bounds rule nothing out. */
+  void makeRoom() {
+    if (count > capacity) {
+      dropEliminated();
+      if (count > capacity / 2) {
+        score();
+      }
+    }
+  }
+
+  private void dropEliminated() {
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+      if (upperBounds[i] >= thresholds[positions[3 * i]]) {
+        System.arraycopy(positions, 3 * i, positions, 3 * left, 3);
+        upperBounds[left++] = upperBounds[i];
+      }
+    }
+    count = left;
+  }
+
+  /** Scores the waiting pairs, and offers them to the result. Pairs of one page are adjacent. */
+  void score() {
+    dropEliminated();
+    for (int i = 0; i < count; ) {
+      int number = positions[3 * i + 1];
+      VectorPage page = pages.get(number).get();
+      for (; i < count && positions[3 * i + 1] == number; i++) {
+        PageVector query = vectors.get(positions[3 * i]);
+        PageVector item = page.vector(positions[3 * i + 2]);
+        if (spec.hasScore(query, item)) {
+          best.offer(
+              positions[3 * i], spec.score(query, item), page.first() + positions[3 * i + 2]);
+          scored += Double.isFinite(margins[positions[3 * i]]) ? 1 : 0;
+        }
+      }
+    }
+    count = 0;
+  }
+
+  /** How many more pairs have been scored than tight bounds would have left. */
+  long excess() {
+    return scored - PER_MATCH * matches();
+  }
+}

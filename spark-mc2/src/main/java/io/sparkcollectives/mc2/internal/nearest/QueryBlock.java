@@ -1,0 +1,109 @@
+package io.sparkcollectives.mc2.internal.nearest;
+
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.spi.Tensors;
+import java.nio.FloatBuffer;
+import java.util.Arrays;
+
+/**
+ * The queries that form the columns of one matmul's weight. A block scans tiles of products, which
+ * have a row for each item, for the pairs that may be among the best.
+ */
+final class QueryBlock implements AutoCloseable {
+  /** Columns are padded to a multiple of this, because a library compiles a matmul per shape. */
+  static final int COLUMN_UNIT = 64;
+
+  /** This many rows are ruled out at once, by the greatest value of each column. */
+  private static final int ROWS_PER_GROUP = 16;
+
+  final int columns;
+  final Device.MatMul product;
+
+  private final Candidates candidates;
+  private final int first;
+  private final double[] errors;
+  private final float[] row;
+  private final float[] greatest;
+
+  /** Prepares {@code count} queries, from {@code first} on. */
+  QueryBlock(
+      ScoreBounds bounds,
+      Device device,
+      int tileRows,
+      Candidates candidates,
+      int first,
+      int count) {
+    this.candidates = candidates;
+    this.first = first;
+    columns = count < COLUMN_UNIT ? count : SearchPass.roundUp(count, COLUMN_UNIT);
+    errors = new double[count];
+    row = new float[columns];
+    greatest = new float[columns];
+    float[] one = new float[bounds.depth()];
+    float[] all = new float[Math.multiplyExact(columns, one.length)];
+    double error = bounds.error(device.inputType());
+    for (int q = 0; q < count; q++) {
+      errors[q] = error * candidates.prepare(first + q, one);
+      System.arraycopy(one, 0, all, q * one.length, one.length);
+    }
+    product = device.prepare(Tensors.transposed(Tensor.of(all, columns, one.length)), tileRows);
+  }
+
+  /** Scans the products of the page's items {@code from} to {@code to}. */
+  void scan(FloatBuffer products, int page, ScoreBounds.Items items, int from, int to) {
+    for (int top = from; top < to; top += ROWS_PER_GROUP) {
+      int bottom = Math.min(to, top + ROWS_PER_GROUP);
+      double maxNorm = 0;
+      Arrays.fill(greatest, Float.NEGATIVE_INFINITY);
+      for (int item = top; item < bottom; item++) {
+        products.get((item - from) * columns, row);
+        raise(greatest, row, items.biases[item]);
+        maxNorm = Math.max(maxNorm, items.norms[item]);
+      }
+      for (int q = nextOpen(0, maxNorm); q < errors.length; q = nextOpen(q + 1, maxNorm)) {
+        scanColumn(q, products, (top - from) * columns + q, page, items, top, bottom);
+      }
+    }
+  }
+
+  /** Updates the columns' maxima. The JIT vectorises this only if all arrays share one index. */
+  private static void raise(float[] greatest, float[] row, float bias) {
+    for (int q = 0; q < greatest.length; q++) {
+      greatest[q] = Math.max(greatest[q], row[q] + bias);
+    }
+  }
+
+  /** The next query for which some item of the group may pass. */
+  private int nextOpen(int from, double maxNorm) {
+    double[] thresholds = candidates.thresholds;
+    for (int q = from; q < errors.length; q++) {
+      if (greatest[q] + errors[q] * maxNorm >= thresholds[first + q]) {
+        return q;
+      }
+    }
+    return errors.length;
+  }
+
+  private void scanColumn(
+      int q,
+      FloatBuffer products,
+      int start,
+      int page,
+      ScoreBounds.Items items,
+      int top,
+      int bottom) {
+    for (int item = top, at = start; item < bottom; item++, at += columns) {
+      float value = products.get(at) + items.biases[item];
+      double error = errors[q] * items.norms[item];
+      if (value + error >= candidates.thresholds[first + q]) {
+        candidates.add(first + q, page, item, value, items.biases[item], error);
+      }
+    }
+  }
+
+  @Override
+  public void close() {
+    product.close();
+  }
+}

@@ -1,0 +1,139 @@
+package io.sparkcollectives.mc2.internal.nearest;
+
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+
+/**
+ * Consecutive vectors of one length, each with the bytes of its row. A page is stored, sent and
+ * searched in this one form: a header, the rows and vectors, and a table of where they lie.
+ */
+public final class VectorPage {
+  /** The header has the count, the vectors' length, the element size, padding, and the first id. */
+  private static final int HEADER_BYTES = 24;
+
+  /** A table entry has a vector's norm and offset, its row's offset and length, and padding. */
+  private static final int ENTRY_BYTES = 24;
+
+  private static final long MAX_BYTES = 2_000_000_000;
+
+  private final ByteBuffer bytes;
+  private final int table;
+
+  public VectorPage(byte[] bytes) {
+    this.bytes = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+    this.table = bytes.length - ENTRY_BYTES * count();
+  }
+
+  public int count() {
+    return bytes.getInt(0);
+  }
+
+  int width() {
+    return bytes.getInt(4);
+  }
+
+  /** The first vector's id. The other vectors have the ids that follow. */
+  public long first() {
+    return bytes.getLong(16);
+  }
+
+  PageVector vector(int index) {
+    int entry = table + ENTRY_BYTES * index;
+    return new PageVector(
+        bytes.array(),
+        bytes.getInt(entry + 8),
+        width(),
+        bytes.getInt(8) == Double.BYTES,
+        bytes.getDouble(entry));
+  }
+
+  /** A view of the row of the vector with that id. */
+  ByteBuffer row(long id) {
+    int entry = table + ENTRY_BYTES * (int) (id - first());
+    return bytes.slice(bytes.getInt(entry + 12), bytes.getInt(entry + 16));
+  }
+
+  long longestRow() {
+    return IntStream.range(0, count())
+        .map(i -> bytes.getInt(table + ENTRY_BYTES * i + 16))
+        .max()
+        .orElse(0);
+  }
+
+  /** Writes page after page, and reuses its memory. */
+  public static final class Writer {
+    private final ElementType type;
+    private ByteBuffer body = grown(ByteBuffer.allocate(0), HEADER_BYTES).position(HEADER_BYTES);
+    private ByteBuffer entries = ByteBuffer.allocate(0);
+    private long first;
+    private int width;
+
+    /** {@code type} is FLOAT32 or FLOAT64. */
+    public Writer(ElementType type, long firstId) {
+      this.type = type;
+      this.first = firstId;
+    }
+
+    public int count() {
+      return entries.position() / ENTRY_BYTES;
+    }
+
+    public int bytes() {
+      return body.position() + entries.position();
+    }
+
+    /** Whether a vector of that length may join this page. */
+    public boolean takes(int length) {
+      return count() == 0 || length == width;
+    }
+
+    /**
+     * Adds a vector, and returns the place for its row, which the caller must fill at once.
+     *
+     * @param rowBytes a multiple of 8
+     * @param inRow the offset of the same elements in the row, so that they are stored once; or -1
+     */
+    public ByteBuffer add(Span vector, double norm, int rowBytes, int inRow) {
+      width = vector.count();
+      int own = inRow < 0 ? Math.toIntExact((vector.bytes() + 7) / 8 * 8) : 0;
+      body = grown(body, (long) rowBytes + own);
+      entries = grown(entries, ENTRY_BYTES);
+      int row = body.position();
+      int start = row + (inRow < 0 ? rowBytes : inRow);
+      if (own > 0) {
+        vector.copyTo(Span.view(type, body.slice(start, own)));
+      }
+      body.position(row + rowBytes + own);
+      entries.putDouble(norm).putInt(start).putInt(row).putInt(rowBytes).putInt(0);
+      return body.slice(row, rowBytes);
+    }
+
+    private static ByteBuffer grown(ByteBuffer buffer, long more) {
+      if (more <= buffer.remaining()) {
+        return buffer;
+      }
+      long needed = buffer.position() + more;
+      require(needed <= MAX_BYTES, "A row takes %,d bytes; the limit is %,d.", more, MAX_BYTES);
+      return ByteBuffer.allocate((int) Math.min(MAX_BYTES, needed + needed / 2))
+          .order(ByteOrder.LITTLE_ENDIAN)
+          .put(buffer.flip());
+    }
+
+    /** Returns the page, and starts the next. */
+    public byte[] finish() {
+      body.putInt(0, count()).putInt(4, width).putInt(8, type.bytes()).putLong(16, first);
+      byte[] page = Arrays.copyOf(body.array(), bytes());
+      System.arraycopy(entries.array(), 0, page, body.position(), entries.position());
+      first += count();
+      body.position(HEADER_BYTES);
+      entries.clear();
+      return page;
+    }
+  }
+}

@@ -1,8 +1,0 @@
-package io.sparkcollectives.mc2.internal.tiles;
-
-import io.sparkcollectives.Span;
-import io.sparkcollectives.blas.Device;
-import org.jspecify.annotations.Nullable;
-
-/** A weight on its device, and its bias in the accumulator's type. */
-record Layer(int k, int n, Device.MatMul product, @Nullable Span bias) {}
