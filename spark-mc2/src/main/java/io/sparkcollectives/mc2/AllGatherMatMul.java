@@ -14,7 +14,6 @@ import io.sparkcollectives.spi.Rank;
  * weight is (K, N) and the bias has N values; ranks may differ in N and in the rows of x.
  */
 public final class AllGatherMatMul extends FusedOperator {
-
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 

@@ -7,7 +7,6 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledGatherBatchMatMul;
 import io.sparkcollectives.spi.Agreement;
@@ -16,7 +15,6 @@ import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The first half of a mixture-of-experts layer on a {@link Mesh}, and the mirror of {@link
@@ -44,37 +42,15 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
   private final TiledGatherBatchMatMul tiles;
 
   public static Builder on(Mesh mesh) {
-    return new Builder(Checks.present(mesh, "mesh"));
+    return new Builder(mesh);
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder extends ImmutableBuilder<Builder> {
-    private final Mesh mesh;
-    private @Nullable Tensor weight;
-    private @Nullable Tensor bias;
-    private int shardType;
+  public static final class Builder extends MeshOperatorBuilder<Builder> {
     private Activation activation = Activation.NONE;
 
     private Builder(Mesh mesh) {
-      this.mesh = mesh;
-    }
-
-    /** Sets the weight, of shape (L, H, M/tp) and a floating type. */
-    public Builder weight(Tensor weight) {
-      return with(copy -> copy.weight = Checks.present(weight, "weight"));
-    }
-
-    /**
-     * Sets the bias, of shape (L, M/tp) or (L, 1, M/tp), or null for none. It is FLOAT32 for a
-     * BFLOAT16 weight, and else of the weight's type.
-     */
-    public Builder bias(@Nullable Tensor bias) {
-      return with(copy -> copy.bias = bias);
-    }
-
-    /** 0, the default, gathers the columns H from the tp ranks; 1 gathers the rows C. */
-    public Builder shardType(int shardType) {
-      return with(copy -> copy.shardType = Operands.checkShardType(shardType));
+      super(mesh);
     }
 
     /** Sets the function that is applied after the bias; NONE by default. */
@@ -84,9 +60,8 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
 
     /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public AllToAllAllGatherBatchMatMul prepare() {
-      Tensor checked = Checks.present(weight, "weight");
-      int[] shape = Tensors.shapeWith(3, checked, "weight");
-      Operands.checkHidden(shape[1], shardType, mesh.tp());
+      Tensor checked = checkedWeight(1);
+      int[] shape = checked.shape();
       var function = OperatorSpec.Activation.valueOf(activation.name());
       List<Affine> experts = Operands.experts(checked, bias, shape[2]);
       var tiles =

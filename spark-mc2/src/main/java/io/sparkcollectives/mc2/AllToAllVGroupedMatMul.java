@@ -13,7 +13,6 @@ import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
  * is (L, K, N) and the bias (L, N).
  */
 public final class AllToAllVGroupedMatMul extends FusedOperator {
-
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 

@@ -5,8 +5,6 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
-import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledBatchMatMulScatter;
 import io.sparkcollectives.spi.Agreement;
@@ -14,7 +12,6 @@ import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The second half of a mixture-of-experts layer on a {@link Mesh}: each rank multiplies its
@@ -32,45 +29,20 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
   private final TiledBatchMatMulScatter tiles;
 
   public static Builder on(Mesh mesh) {
-    return new Builder(Checks.present(mesh, "mesh"));
+    return new Builder(mesh);
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder extends ImmutableBuilder<Builder> {
-    private final Mesh mesh;
-    private @Nullable Tensor weight;
-    private @Nullable Tensor bias;
-    private int shardType;
-
+  public static final class Builder extends MeshOperatorBuilder<Builder> {
     private Builder(Mesh mesh) {
-      this.mesh = mesh;
-    }
-
-    /** Sets the weight, of shape (L, M/tp, H) and a floating type. */
-    public Builder weight(Tensor weight) {
-      return with(copy -> copy.weight = Checks.present(weight, "weight"));
-    }
-
-    /**
-     * Sets the bias, or null for none. Its shape is (L, D) or (L, 1, D), where D is y's last
-     * dimension. It is FLOAT32 for a BFLOAT16 weight, and else of the weight's type. It is added
-     * once, after the sum.
-     */
-    public Builder bias(@Nullable Tensor bias) {
-      return with(copy -> copy.bias = bias);
-    }
-
-    /** 0, the default, scatters the columns H among the tp ranks; 1 scatters the rows C. */
-    public Builder shardType(int shardType) {
-      return with(copy -> copy.shardType = Operands.checkShardType(shardType));
+      super(mesh);
     }
 
     /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public BatchMatMulReduceScatterAllToAll prepare() {
-      Tensor checked = Checks.present(weight, "weight");
-      int[] shape = Tensors.shapeWith(3, checked, "weight");
+      Tensor checked = checkedWeight(2);
+      int[] shape = checked.shape();
       int h = shape[2];
-      Operands.checkHidden(h, shardType, mesh.tp());
       List<Affine> layers = Operands.experts(checked, bias, shardType == 0 ? h / mesh.tp() : h);
       var tiles =
           new TiledBatchMatMulScatter(mesh.groups, shardType, checked.elementType(), h, layers);

@@ -15,7 +15,6 @@ import java.util.List;
  * times.</b>
  */
 public final class MatMulReduceScatter extends FusedOperator {
-
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 

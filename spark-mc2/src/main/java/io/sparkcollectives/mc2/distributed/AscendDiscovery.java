@@ -24,11 +24,8 @@ public final class AscendDiscovery implements ResourceDiscoveryPlugin {
       return Optional.empty();
     }
     // aclrtSetDevice counts the visible devices from 0, whatever their physical ids.
-    return Optional.of(
-        new ResourceInformation(
-            name,
-            IntStream.range(0, NpuCount.onThisHost())
-                .mapToObj(String::valueOf)
-                .toArray(String[]::new)));
+    IntStream ids = IntStream.range(0, NpuCount.onThisHost());
+    String[] addresses = ids.mapToObj(String::valueOf).toArray(String[]::new);
+    return Optional.of(new ResourceInformation(name, addresses));
   }
 }

@@ -21,7 +21,7 @@ public final class BatchedShards extends ShardBuilder<BatchedShards, Tensor> {
     return withMesh(ep, tp);
   }
 
-  /** See {@link BatchMatMulReduceScatterAllToAll.Builder#shardType}. */
+  /** See {@link io.sparkcollectives.mc2.MeshOperatorBuilder#shardType}. */
   public BatchedShards shardType(int shardType) {
     return with(copy -> copy.shardType = Operands.checkShardType(shardType));
   }

@@ -26,7 +26,7 @@ public final class MirrorShards extends ShardBuilder<MirrorShards, Tensor> {
     return withMesh(ep, tp);
   }
 
-  /** See {@link AllToAllAllGatherBatchMatMul.Builder#shardType}. */
+  /** See {@link io.sparkcollectives.mc2.MeshOperatorBuilder#shardType}. */
   public MirrorShards shardType(int shardType) {
     return with(copy -> copy.shardType = Operands.checkShardType(shardType));
   }

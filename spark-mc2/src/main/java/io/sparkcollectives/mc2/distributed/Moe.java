@@ -25,9 +25,7 @@ public final class Moe implements Serializable {
     this.call = call;
   }
 
-  /**
-   * Sets the number of experts per token. It overrides config.json, and is required without one.
-   */
+  /** Sets the experts per token. It overrides config.json, and is required without one. */
   public Moe topK(int k) {
     return new Moe(call.with(copy -> copy.setTopK(k)));
   }

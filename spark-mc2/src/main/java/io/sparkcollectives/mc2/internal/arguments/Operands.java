@@ -8,9 +8,9 @@ import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** The argument checks that the operators share. */
@@ -91,13 +91,12 @@ public final class Operands {
           experts,
           width);
     }
-    return IntStream.range(0, experts)
-        .mapToObj(
-            l ->
-                new Affine(
-                    weight.slice(l, l + 1).reshape(shape[1], shape[2]),
-                    bias == null ? null : bias.slice(l, l + 1).reshape(width)))
-        .toList();
+    List<Affine> layers = new ArrayList<>();
+    for (int l = 0; l < experts; l++) {
+      Tensor ownBias = bias == null ? null : bias.slice(l, l + 1).reshape(width);
+      layers.add(new Affine(weight.slice(l, l + 1).reshape(shape[1], shape[2]), ownBias));
+    }
+    return layers;
   }
 
   /** Checks an x of shape (rows, k), and returns its number of rows. */
@@ -116,15 +115,6 @@ public final class Operands {
   public static int checkShardType(int shardType) {
     require(shardType == 0 || shardType == 1, "shardType is %d; expected 0 or 1.", shardType);
     return shardType;
-  }
-
-  /** Shard type 0 splits the hidden size H over the tp ranks. */
-  public static void checkHidden(int h, int shardType, int tp) {
-    require(
-        shardType == 1 || h % tp == 0,
-        "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
-        h,
-        tp);
   }
 
   public static int checkSplitItem(int splitItem) {

@@ -11,7 +11,6 @@ import io.sparkcollectives.mc2.internal.tiles.ExpertTeams;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -20,6 +19,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One call of a row-wise operator on a DataFrame. It checks the arguments, and makes the plan node.
@@ -67,24 +67,20 @@ public record RowWiseCall(
   public Dataset<Row> result(
       List<Dataset<Row>> tables,
       Object version,
-      Optional<RowWeights> known,
+      @Nullable RowWeights known,
       Function<PlanOperator.Input, RowWeights> weightsOf) {
     SparkSession session = input.data().sparkSession();
     MemoryLimits memory = choice.memory(session);
     boolean replicates =
-        choice.checkPlan(input.data(), known.map(each -> replicaBytes(each, memory)).orElse(0L));
-    int ranks =
-        options.request.ranks() > 0
-            ? options.request.ranks()
-            : session.sparkContext().defaultParallelism();
-    Layout expected =
-        known
-            .map(each -> replicates ? Layout.REPLICATED : packing(each, memory).layout(ranks))
-            .orElse(options.layout);
-    long width =
-        known
-            .map(each -> IntStream.of(each.groups().ns()).max().orElseThrow())
-            .orElse(ASSUMED_WIDTH);
+        choice.checkPlan(input.data(), known == null ? 0 : replicaBytes(known, memory));
+    Layout expected = options.layout;
+    long width = ASSUMED_WIDTH;
+    if (known != null) {
+      int asked = options.request.ranks();
+      int ranks = asked > 0 ? asked : session.sparkContext().defaultParallelism();
+      expected = replicates ? Layout.REPLICATED : packing(known, memory).layout(ranks);
+      width = IntStream.of(known.groups().ns()).max().orElseThrow();
+    }
     ElementType output = Device.accumulatorOf(type);
     StructField column =
         DataTypes.createStructField(options.outputCol, VectorColumn.sqlType(output), false);

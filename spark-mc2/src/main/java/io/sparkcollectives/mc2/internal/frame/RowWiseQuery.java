@@ -3,6 +3,7 @@ package io.sparkcollectives.mc2.internal.frame;
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.spark.plan.NodeMetrics;
@@ -20,10 +21,12 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import scala.Tuple2;
@@ -59,19 +62,15 @@ final class RowWiseQuery {
 
   JavaRDD<InternalRow> run() {
     long replicaBytes = call.replicaBytes(weights, memory);
-    return call.choice()
-        .run(
-            input,
-            (limit, task) ->
-                replicaBytes <= limit ? Optional.of(replicated(task)) : Optional.empty(),
-            memory.ranksFor(LongStream.of(packing.bytes()).sum()),
-            this::sharded);
+    LayoutChoice.Replicator replicator =
+        (limit, task) -> replicaBytes <= limit ? Optional.of(replicated(task)) : Optional.empty();
+    int ranks = memory.ranksFor(LongStream.of(packing.bytes()).sum());
+    return call.choice().run(input, replicator, ranks, this::sharded);
   }
 
   private void describeAs(String layout) {
-    input
-        .describe()
-        .accept(NodeReport.details(input.session(), call.options().request, spec.type(), layout));
+    GangRequest request = call.options().request;
+    input.describe().accept(NodeReport.details(input.session(), request, spec.type(), layout));
   }
 
   private Sharding sharding(ExpertTeams teams) {
@@ -82,9 +81,8 @@ final class RowWiseQuery {
     describeAs("layout=" + Layout.REPLICATED);
     Sharding whole = sharding(ExpertTeams.alone(spec.groups().count()));
     RowWeights.Loader<?> loader = weights.loader(input.session(), whole, Layout.REPLICATED);
-    return input
-        .rows()
-        .mapPartitions(inTask(task, spec, loader, weights.bytes(whole, 0), memory.budget()));
+    long bytes = weights.bytes(whole, 0);
+    return input.rows().mapPartitions(inTask(task, spec, loader, bytes, memory.budget()));
   }
 
   /** Static, like {@link #onRank}, so that the function does not capture this query. */
@@ -145,12 +143,9 @@ final class RowWiseQuery {
           return Placement.zip((List<RDD<Object>>) (List<?>) inputs);
         };
     // Only the columns that the query reads pass through the shuffle that ends the gang.
-    StructType output =
-        new StructType(
-                IntStream.of(input.kept())
-                    .mapToObj(i -> input.schema().fields()[i])
-                    .toArray(StructField[]::new))
-            .add("y", VectorColumn.sqlType(Device.accumulatorOf(spec.type())));
+    Stream<StructField> kept = IntStream.of(input.kept()).mapToObj(i -> input.schema().fields()[i]);
+    DataType y = VectorColumn.sqlType(Device.accumulatorOf(spec.type()));
+    StructType output = new StructType(kept.toArray(StructField[]::new)).add("y", y);
     long[] bytes = IntStream.range(0, ranks).mapToLong(r -> weights.bytes(sharding, r)).toArray();
     ExecutorWeights.Budget budget = tp > 0 ? memory.budget().advisory() : memory.budget();
     RowWeights.Loader<?> loader = weights.loader(input.session(), sharding, layout);

@@ -26,7 +26,6 @@ import org.jspecify.annotations.Nullable;
  * multiplies them there. {@link #combine} multiplies them first, and sends the products back.
  */
 public final class TiledExpertMatMul extends TiledOperator {
-
   private final ExpertExchange exchange;
   private final List<PreparedLayer> layers;
 

@@ -108,12 +108,8 @@ public final class TiledGramian extends TiledOperator {
   }
 
   private void sum(int[] order, TileLoop.Stage<Tile> multiply) {
-    space.run(
-        tiles,
-        List.of(
-            multiply,
-            TileLoop.afterMatMul(this::scatter),
-            (tile, slot) -> accumulate(tile, slot, order)));
+    TileLoop.Stage<Tile> accumulate = (tile, slot) -> accumulate(tile, slot, order);
+    space.run(tiles, List.of(multiply, TileLoop.afterMatMul(this::scatter), accumulate));
   }
 
   private void addPrepared(Tensor rows, int[] order) {

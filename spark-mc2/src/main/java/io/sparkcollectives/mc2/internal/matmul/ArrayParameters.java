@@ -34,7 +34,6 @@ final class ArrayParameters extends Parameters implements Parameters.Snapshot {
       ElementType type,
       List<Shape> shapes,
       InputStream in) {
-
     super(type, true, null);
     this.summary = new ParameterSummary(matrices ? "weights" : "biases");
     List<String> keys = shapes.stream().map(Shape::group).sorted(GroupColumn.ORDER).toList();

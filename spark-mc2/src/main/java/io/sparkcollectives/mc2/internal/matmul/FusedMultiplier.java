@@ -24,9 +24,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.IntConsumer;
 
-/**
- * Runs a fused operator that takes all its rows in one call, after routing them to their holders.
- */
+/** Routes rows to their holders, for a fused operator that takes all its rows in one call. */
 record FusedMultiplier(Communicator comm, Sharding sharding, Workspace space, Operator operator)
     implements BatchMultiplier {
   interface Operator {
@@ -93,7 +91,6 @@ record FusedMultiplier(Communicator comm, Sharding sharding, Workspace space, Op
   }
 
   private List<Tensor> receiveRows(SortedRows sorted, RowCounts counts, IntConsumer meanwhile) {
-
     ExpertAssignment assignment = new ExpertAssignment(comm, counts, sharding.teams());
     ExpertExchange exchange = new ExpertExchange(comm, space);
     List<Tensor> xs = new ArrayList<>();

@@ -17,7 +17,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
@@ -84,9 +83,7 @@ public final class MatMulCall extends RowOptions<MatMulCall> {
     return call.result(
         parameters.stream().flatMap(each -> Stream.ofNullable(each.table)).toList(),
         "",
-        checkNow
-            ? Optional.of(checked.apply(parameters.stream().map(Parameters::summary), List.of()))
-            : Optional.empty(),
+        checkNow ? checked.apply(parameters.stream().map(Parameters::summary), List.of()) : null,
         query -> {
           Iterator<PlanOperator.Table> tables = query.others().iterator();
           List<Parameters.Snapshot> snapshots =

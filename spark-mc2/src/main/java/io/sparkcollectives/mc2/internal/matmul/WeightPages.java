@@ -60,13 +60,9 @@ final class WeightPages {
   /** A run's position in the weights, without its values. */
   record Place(int group, int firstRow, int rows) implements Serializable {
     boolean isNeededBy(int rank, Sharding sharding) {
-      return sharding.holders(group).anyMatch(holder -> holder == rank)
-          && (firstRow == BIAS
-              || sharding
-                      .inputs(rank, group)
-                      .within(new IntRange(firstRow, firstRow + rows))
-                      .count()
-                  > 0);
+      IntRange part = sharding.inputs(rank, group).within(new IntRange(firstRow, firstRow + rows));
+      boolean isHolder = sharding.holders(group).anyMatch(holder -> holder == rank);
+      return isHolder && (firstRow == BIAS || part.count() > 0);
     }
   }
 
@@ -162,11 +158,9 @@ final class WeightPages {
         }
       }
     }
-    return concat(
-        transform(
-            byRank.entrySet().iterator(),
-            each ->
-                transform(
-                    write(each.getValue().iterator()), part -> new Tuple2<>(each.getKey(), part))));
+    List<Iterator<Tuple2<Integer, byte[]>>> pages = new ArrayList<>();
+    byRank.forEach(
+        (rank, runs) -> pages.add(transform(write(runs.iterator()), p -> new Tuple2<>(rank, p))));
+    return concat(pages.iterator());
   }
 }

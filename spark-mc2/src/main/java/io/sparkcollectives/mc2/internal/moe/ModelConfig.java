@@ -24,7 +24,6 @@ import org.jspecify.annotations.Nullable;
  * names, and even their model_type, route differently, so any key that we do not know is refused.
  */
 final class ModelConfig {
-
   /** How transformers names a model's classes, and whether its router always normalises. */
   private record Family(String classPrefix, boolean normalizes) {}
 

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
@@ -73,9 +74,7 @@ record MoeBlock(StoredTensor router, List<Expert> experts, Map<String, StoredFil
     return prefix.isEmpty() || prefix.endsWith(".") ? prefix : prefix + ".";
   }
 
-  /**
-   * Finds the block. Refuses one with more than a router and gated experts, as we would miss it.
-   */
+  /** Finds the block. Refuses further tensors in it, since ignoring them gives wrong results. */
   public static MoeBlock find(Checkpoint checkpoint, String prefix) {
     String path = checkpoint.location();
     String start = start(prefix);
@@ -192,20 +191,15 @@ record MoeBlock(StoredTensor router, List<Expert> experts, Map<String, StoredFil
 
   /** The prefixes of all blocks in the checkpoint, for an error message. */
   private static List<String> prefixes(Checkpoint checkpoint) {
-    Set<String> withExperts =
-        checkpoint
-            .names()
-            .filter(name -> ("." + name).contains(".experts."))
-            .map(name -> name.substring(0, ("." + name).lastIndexOf(".experts.")))
-            .collect(Collectors.toSet());
-    return checkpoint
-        .names()
-        .filter(name -> name.endsWith(ROUTER))
-        .map(name -> name.substring(0, name.length() - ROUTER.length()))
-        .filter(withExperts::contains)
-        .map(start -> start.replaceAll("\\.$", ""))
-        .sorted(Checkpoint.NUMERIC_ORDER)
-        .toList();
+    Set<String> prefixes = new TreeSet<>(Checkpoint.NUMERIC_ORDER);
+    Set<String> names = checkpoint.names().collect(Collectors.toSet());
+    for (String name : names) {
+      int end = ("." + name).lastIndexOf(".experts.");
+      if (end >= 0 && names.contains(name.substring(0, end) + ROUTER)) {
+        prefixes.add(name.substring(0, Math.max(0, end - 1)));
+      }
+    }
+    return List.copyOf(prefixes);
   }
 
   private static String listed(Set<String> names) {

@@ -7,7 +7,6 @@ import io.sparkcollectives.mc2.internal.frame.RowOptions;
 import io.sparkcollectives.mc2.internal.frame.RowWiseCall;
 import io.sparkcollectives.mc2.internal.safetensors.Checkpoint;
 import java.util.List;
-import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.jspecify.annotations.Nullable;
@@ -53,7 +52,6 @@ public final class MoeCall extends RowOptions<MoeCall> {
     boolean normalized = normalize == null ? config.normalizesTopK(block) : normalize;
     RowWiseCall call = RowWiseCall.of("Mc2.moe", this, input(rows), block.storedType(), false);
     MoeWeights weights = new MoeWeights(block, k, normalized, call.type());
-    return call.result(
-        List.of(), List.of(block.files(), k, normalized), Optional.of(weights), query -> weights);
+    return call.result(List.of(), List.of(block.files(), k, normalized), weights, query -> weights);
   }
 }

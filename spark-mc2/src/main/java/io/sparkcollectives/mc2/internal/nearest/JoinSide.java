@@ -17,15 +17,9 @@ record JoinSide(StructType schema, int key, VectorColumn vectors, List<Integer> 
     implements Serializable {
   /** The given positions count over both tables, and this table starts at {@code first}. */
   static JoinSide of(String name, StructType schema, int first, int key, int[] kept) {
-    return new JoinSide(
-        schema,
-        key - first,
-        VectorColumn.of(name, schema.fields()[key - first].dataType()),
-        IntStream.of(kept)
-            .map(column -> column - first)
-            .filter(column -> 0 <= column && column < schema.size())
-            .boxed()
-            .toList());
+    VectorColumn vectors = VectorColumn.of(name, schema.fields()[key - first].dataType());
+    IntStream own = IntStream.of(kept).map(i -> i - first).filter(i -> 0 <= i && i < schema.size());
+    return new JoinSide(schema, key - first, vectors, own.boxed().toList());
   }
 
   List<StructField> keptFields() {

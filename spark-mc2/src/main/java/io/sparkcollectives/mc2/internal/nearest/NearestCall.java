@@ -11,6 +11,7 @@ import java.io.Serializable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
 
 /** The checked arguments of {@code Mc2.nearest}. */
 public record NearestCall(
@@ -57,13 +58,9 @@ public record NearestCall(
     InputRows right = InputRows.of(items, "scoreCol", scoreCol).with("itemCol", itemCol);
     VectorColumn.of(spec.queryColumn(), left.typeOf(0));
     VectorColumn.of(spec.itemColumn(), right.typeOf(0));
+    StructField score = DataTypes.createStructField(scoreCol, DataTypes.DoubleType, false);
     return plan.operator()
-        .join(
-            left.data(),
-            left.ordinals().get(0),
-            right.data(),
-            right.ordinals().get(0),
-            DataTypes.createStructField(scoreCol, DataTypes.DoubleType, false))
+        .join(left.data(), left.ordinals().get(0), right.data(), right.ordinals().get(0), score)
         .drop(left.added().toArray(String[]::new))
         .drop(right.added().toArray(String[]::new));
   }

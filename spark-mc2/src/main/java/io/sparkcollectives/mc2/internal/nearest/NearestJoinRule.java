@@ -13,6 +13,7 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.catalyst.trees.TreePattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Takes over the {@code EXACT NEAREST} join of Spark 4.2 and later. Spark makes it a cross join
@@ -20,7 +21,6 @@ import org.apache.spark.sql.catalyst.trees.TreePattern;
  * the join's class, so its fields are read through Scala's {@code Product}.
  */
 final class NearestJoinRule extends Rule<LogicalPlan> {
-
   private static final String JOIN = "org.apache.spark.sql.catalyst.plans.logical.NearestByJoin";
   private static final int FIELDS = 7;
   private static final int LEFT = 0;
@@ -30,13 +30,6 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
   private static final int K = 4;
   private static final int RANKING = 5;
   private static final int DIRECTION = 6;
-
-  /** The direction in which each function finds the nearest, and not the farthest. */
-  private static final Map<String, String> DIRECTIONS =
-      Map.of(
-          "VectorL2Distance", "NearestByDistance",
-          "VectorCosineSimilarity", "NearestBySimilarity",
-          "VectorInnerProduct", "NearestBySimilarity");
 
   private static final Map<String, Metric> METRICS =
       Map.of(
@@ -72,7 +65,13 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
         && join.productElement(RANKING) instanceof Expression ranking
         && ranking.deterministic()
         && !SubqueryExpression.hasSubquery(ranking)
-        && join.productElement(DIRECTION).toString().equals(DIRECTIONS.get(ranking.nodeName()));
+        && findsNearest(METRICS.get(ranking.nodeName()), join.productElement(DIRECTION).toString());
+  }
+
+  /** In the other direction, a ranking function finds the farthest items. */
+  private static boolean findsNearest(@Nullable Metric metric, String direction) {
+    return metric != null
+        && direction.equals(metric == Metric.L2 ? "NearestByDistance" : "NearestBySimilarity");
   }
 
   private LogicalPlan replaced(LogicalPlan join) {

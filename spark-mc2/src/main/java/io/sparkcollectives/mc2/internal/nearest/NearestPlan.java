@@ -9,10 +9,12 @@ import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.frame.LayoutChoice;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.function.Function2;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -65,13 +67,9 @@ record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
     var budget =
         new ExecutorWeights.Budget(
             Math.min(choice.memory(input.session()).budget().bytes(), limit), false);
-    return Optional.of(
-        replica
-            .get()
-            .pages()
-            .mapPartitions(
-                input.rows(),
-                (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages)));
+    Function2<Iterator<InternalRow>, Iterator<byte[]>, Iterator<InternalRow>> search =
+        (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages);
+    return Optional.of(replica.get().pages().mapPartitions(input.rows(), search));
   }
 
   private JavaRDD<InternalRow> inRing(
@@ -79,12 +77,12 @@ record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
     PlanOperator.Table items = input.others().get(0);
     input.describe().accept(details() + ", layout=RING, ranks=" + gang.ranks());
     // The queries are placed last, because that decides the result's partitions.
-    return gang.place(
-            (queries, ranks) ->
-                Placement.zip(
-                    List.of(
-                        ranks.inOrder(items.rows(), items.schema()),
-                        ranks.inOrder(queries, input.schema()))))
+    Placement<InternalRow, Iterator<InternalRow>> placement =
+        (queries, ranks) -> {
+          var placedItems = ranks.inOrder(items.rows(), items.schema());
+          return Placement.zip(List.of(placedItems, ranks.inOrder(queries, input.schema())));
+        };
+    return gang.place(placement)
         .lazy((comm, tables) -> tasks.inRing(comm, tables.iterator()), tasks.output());
   }
 }

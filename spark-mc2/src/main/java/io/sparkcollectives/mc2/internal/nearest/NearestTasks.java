@@ -77,14 +77,8 @@ record NearestTasks(
     if (!rows.hasNext()) {
       return rows;
     }
-    LocalSearch search =
-        ExecutorWeights.share(
-            task,
-            key,
-            ElementType.FLOAT32,
-            bytes,
-            budget,
-            resident -> new LocalSearch(task, spec, pages));
+    ExecutorWeights.Loader<LocalSearch> load = resident -> new LocalSearch(task, spec, pages);
+    LocalSearch search = ExecutorWeights.share(task, key, ElementType.FLOAT32, bytes, budget, load);
     PageEncoder encoder = queryEncoder(task, rows);
     JoinedRows joined = joinedRows();
     return flattened(
@@ -94,12 +88,8 @@ record NearestTasks(
             return null;
           }
           try {
-            return joined.of(
-                batch,
-                timed(
-                    task,
-                    search.context(),
-                    () -> search.search(task, new VectorPage(batch.page()))));
+            VectorPage page = new VectorPage(batch.page());
+            return joined.of(batch, timed(task, search.context(), () -> search.search(task, page)));
           } catch (RuntimeException e) {
             ExecutorWeights.discard(search); // Its device may be of no more use.
             throw e;

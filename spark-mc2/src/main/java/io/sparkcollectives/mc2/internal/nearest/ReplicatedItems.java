@@ -1,9 +1,5 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.singletonIterator;
-import static com.google.common.collect.Iterators.transform;
-
 import io.sparkcollectives.internal.rows.SideInput;
 import io.sparkcollectives.internal.util.Generator;
 import java.nio.ByteBuffer;
@@ -11,6 +7,7 @@ import java.util.Iterator;
 import java.util.LongSummaryStatistics;
 import java.util.Optional;
 import org.apache.spark.api.java.JavaRDD;
+import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /** The pages of all items, in shuffle files from which every executor can fetch them. */
@@ -40,25 +37,27 @@ record ReplicatedItems(SideInput pages, long bytes) {
   /** Emits the pages that fit the share, and then their total size, counted up to the limit. */
   private static Iterator<Tuple2<Integer, byte[]>> records(
       Iterator<byte[]> pages, long share, long limit) {
-    long[] bytes = {0};
-    Iterator<Tuple2<Integer, byte[]>> chunks =
-        Generator.iterator(
-            () -> {
-              while (bytes[0] <= limit && pages.hasNext()) {
-                byte[] page = pages.next();
-                bytes[0] += page.length;
-                if (bytes[0] <= share) {
-                  return new Tuple2<>(SideInput.CHUNK, page);
-                }
-              }
+    return Generator.iterator(
+        new Generator<>() {
+          private long bytes;
+          private boolean ended;
+
+          @Override
+          public @Nullable Tuple2<Integer, byte[]> next() {
+            if (ended) {
               return null;
-            });
-    return concat(
-        chunks,
-        transform(
-            singletonIterator(bytes),
-            sum ->
-                new Tuple2<>(
-                    SideInput.NOTE, ByteBuffer.allocate(Long.BYTES).putLong(sum[0]).array())));
+            }
+            while (bytes <= limit && pages.hasNext()) {
+              byte[] page = pages.next();
+              bytes += page.length;
+              if (bytes <= share) {
+                return new Tuple2<>(SideInput.CHUNK, page);
+              }
+            }
+            ended = true;
+            return new Tuple2<>(
+                SideInput.NOTE, ByteBuffer.allocate(Long.BYTES).putLong(bytes).array());
+          }
+        });
   }
 }

@@ -33,7 +33,6 @@ import org.apache.spark.sql.SparkSession;
 
 /** The driver's view of one safetensors file or of several shards, on any Hadoop file system. */
 public final class Checkpoint {
-
   /** Sorts names by length first, so that "layers.2" comes before "layers.10". */
   public static final Comparator<String> NUMERIC_ORDER =
       Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
@@ -81,14 +80,11 @@ public final class Checkpoint {
     sent = new SentFiles(spark.sparkContext().getConf());
     Optional<Path> found = Locations.find(location, conf);
     Optional<Path> copy = location.contains("/") ? Optional.empty() : sent.onDriver(location);
-    path =
-        found
-            .or(() -> copy)
-            .orElseThrow(
-                () ->
-                    Checks.badArgument(
-                        "path is '%s', which does not exist; expected a safetensors file, its index or its folder, or the name of a file sent with --files.",
-                        location));
+    require(
+        found.isPresent() || copy.isPresent(),
+        "path is '%s', which does not exist; expected a safetensors file, its index or its folder, or the name of a file sent with --files.",
+        location);
+    path = found.or(() -> copy).orElseThrow();
     if (copy.isPresent() && !isSame(path, copy.get())) {
       throw Checks.badArgument(
           "path is '%s', which may mean %s or the other file of that name that was sent with --files, %s. Give the full path of the one that you mean.",

@@ -1,22 +1,22 @@
 package io.sparkcollectives.mc2.internal.safetensors;
 
+import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
 import io.sparkcollectives.internal.spark.plan.TableFunction;
 import java.util.List;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 
 /** Registers the table function {@code read_weights}. */
 public final class SafetensorsExtension implements Extension {
   @Override
   public List<TableFunction> functions() {
-    return List.of(
-        new TableFunction(
-            "read_weights",
-            List.of("path", "pattern"),
-            List.of(),
-            given ->
-                WeightReader.read(
-                    given.session(),
-                    given.text("path").orElseThrow(),
-                    given.text("pattern").orElseThrow())));
+    List<String> arguments = List.of("path", "pattern");
+    return List.of(new TableFunction("read_weights", arguments, List.of(), this::call));
+  }
+
+  private Dataset<Row> call(Arguments given) {
+    String path = given.text("path").orElseThrow();
+    return WeightReader.read(given.session(), path, given.text("pattern").orElseThrow());
   }
 }

@@ -75,13 +75,10 @@ public final class WeightReader {
     List<Piece> pieces = new ArrayList<>();
     groups.forEach((group, tensor) -> addPieces(tensor, group, dimensions, pieces));
     Map<String, StoredFile> files = checkpoint.filesOf(groups.values());
-    TableFormat format =
-        new TableFormat(
-            dimensions == 2,
-            groups.keySet().stream().allMatch(group -> group.matches("0|[1-9]\\d{0,8}")),
-            groups.values().stream().anyMatch(tensor -> tensor.type() == ElementType.FLOAT64)
-                ? ElementType.FLOAT64
-                : ElementType.FLOAT32);
+    boolean numbered = groups.keySet().stream().allMatch(key -> key.matches("0|[1-9]\\d{0,8}"));
+    boolean doubles = groups.values().stream().anyMatch(each -> each.type() == ElementType.FLOAT64);
+    ElementType type = doubles ? ElementType.FLOAT64 : ElementType.FLOAT32;
+    TableFormat format = new TableFormat(dimensions == 2, numbered, type);
     long bytes = groups.values().stream().mapToLong(StoredTensor::bytes).sum();
     int partitions = (int) Math.min(pieces.size(), 1 + bytes / PIECE_ELEMENTS);
     Function<PlanOperator.Input, JavaRDD<InternalRow>> run =
@@ -126,13 +123,9 @@ public final class WeightReader {
       }
     }
     if (groups.isEmpty()) {
-      List<String> kinds =
-          checkpoint
-              .names()
-              .map(name -> name.replaceAll("\\.\\d+\\.", ".N."))
-              .distinct()
-              .sorted()
-              .toList();
+      Stream<String> patterns =
+          checkpoint.names().map(name -> name.replaceAll("\\.\\d+\\.", ".N."));
+      List<String> kinds = patterns.distinct().sorted().toList();
       throw Checks.badArgument(
           "pattern is '%s', which matches no tensor in %s; expected names like %s%s, where N is a number.",
           pattern,

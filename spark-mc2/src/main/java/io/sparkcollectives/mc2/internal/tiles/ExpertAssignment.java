@@ -27,7 +27,6 @@ public final class ExpertAssignment {
    * @param received for each rank, the rows that this rank receives from it
    */
   public record Tile(int expert, int[] experts, List<IntRange> sent, List<IntRange> received) {
-
     public int receivedRows() {
       return received.stream().mapToInt(IntRange::count).sum();
     }
