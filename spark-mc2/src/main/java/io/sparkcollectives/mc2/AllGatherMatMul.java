@@ -17,6 +17,7 @@ public final class AllGatherMatMul extends FusedOperator {
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static OperatorBuilder<AllGatherMatMul> on(Communicator comm) {
     return new OperatorBuilder<>(
         comm,

@@ -41,6 +41,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
   private final int[] shape;
   private final TiledGatherBatchMatMul tiles;
 
+  /** Starts to describe the operator on the ranks of the mesh. */
   public static Builder on(Mesh mesh) {
     return new Builder(mesh);
   }

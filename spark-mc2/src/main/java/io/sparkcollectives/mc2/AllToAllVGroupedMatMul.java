@@ -16,6 +16,7 @@ public final class AllToAllVGroupedMatMul extends FusedOperator {
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static OperatorBuilder<AllToAllVGroupedMatMul> on(Communicator comm) {
     return new OperatorBuilder<>(
         comm,

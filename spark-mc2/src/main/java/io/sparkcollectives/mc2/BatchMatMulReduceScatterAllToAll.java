@@ -28,6 +28,7 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
   private final int[] weightShape;
   private final TiledBatchMatMulScatter tiles;
 
+  /** Starts to describe the operator on the ranks of the mesh. */
   public static Builder on(Mesh mesh) {
     return new Builder(mesh);
   }

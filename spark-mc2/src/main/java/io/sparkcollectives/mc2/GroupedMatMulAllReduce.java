@@ -35,6 +35,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
   private final int[] ns;
   private final TiledMatMulAllReduce tiles;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static Builder on(Communicator comm) {
     return new Builder(Checks.present(comm, "comm"));
   }

@@ -17,6 +17,7 @@ public final class GroupedMatMulAllToAllV extends FusedOperator {
 
   private final int[] shape;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static OperatorBuilder<GroupedMatMulAllToAllV> on(Communicator comm) {
     return new OperatorBuilder<>(
         comm,

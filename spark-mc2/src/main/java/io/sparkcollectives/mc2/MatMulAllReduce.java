@@ -16,6 +16,7 @@ public final class MatMulAllReduce extends FusedOperator {
   private final int[] shape;
   private final TiledMatMulAllReduce tiles;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static OperatorBuilder<MatMulAllReduce> on(Communicator comm) {
     return new OperatorBuilder<>(
         comm,

@@ -18,6 +18,7 @@ public final class MatMulReduceScatter extends FusedOperator {
   private final int[] shape;
   private final TiledExpertMatMul tiles;
 
+  /** Starts to describe the operator on the ranks of {@code comm}. */
   public static OperatorBuilder<MatMulReduceScatter> on(Communicator comm) {
     return new OperatorBuilder<>(
         comm,

@@ -42,6 +42,7 @@ public final class Mesh {
     return groups.tensors().size();
   }
 
+  /** All ranks of the mesh. */
   public Communicator communicator() {
     return groups.all();
   }

@@ -29,7 +29,7 @@ public final class TiledExpertMatMul extends TiledOperator {
   private final ExpertExchange exchange;
   private final List<PreparedLayer> layers;
 
-  /** For experts of a weight (L, K, N). */
+  /** Prepares this rank's L experts, from a weight (L, K, N). */
   public TiledExpertMatMul(Communicator comm, Tensor weight, @Nullable Tensor bias) {
     this(
         comm,
@@ -38,7 +38,7 @@ public final class TiledExpertMatMul extends TiledOperator {
         null);
   }
 
-  /** For one weight (K, N) on every rank. A vendor's operator of that kind may take over. */
+  /** Prepares one weight (K, N) on every rank. A vendor's operator of that kind may take over. */
   public TiledExpertMatMul(Communicator comm, Affine layer, OperatorSpec.Kind vendor) {
     this(comm, layer.type(), List.of(layer), vendor);
   }

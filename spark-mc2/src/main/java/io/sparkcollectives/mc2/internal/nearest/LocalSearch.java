@@ -11,7 +11,7 @@ import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
-/** Searches items that are all on this executor's heap. Its tasks share it. */
+/** Searches items that are all on this executor's heap. The executor's tasks share one search. */
 public final class LocalSearch implements ExecutorWeights.Held {
   private final SearchSpec spec;
   private final NavigableMap<Long, VectorPage> byFirstId = new TreeMap<>();

@@ -34,7 +34,7 @@ public final class ExecutorWeights {
    * @param enforced whether exceeding it kills the executor, so that further weights go on the heap
    */
   public record Budget(long bytes, boolean enforced) implements Serializable {
-    /** The same budget, not enforced: with a mesh, the user has said where the weights go. */
+    /** Returns this budget unenforced, for a mesh, whose user has said where the weights go. */
     public Budget advisory() {
       return new Budget(bytes, false);
     }
