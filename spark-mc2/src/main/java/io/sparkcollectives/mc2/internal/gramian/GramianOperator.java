@@ -100,7 +100,7 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
   private int width(Communicator comm, WaveRows input) {
     long width = -1;
     while (width < 0 && input.nextWave()) {
-      width = comm.max(input.rows().hasNext() ? column.length(input.rows().peek(), 0) : -1L);
+      width = comm.max(input.hasNext() ? column.length(input.peek(), 0) : -1L);
     }
     return (int) Math.max(0, width);
   }
@@ -124,8 +124,8 @@ public record GramianOperator(VectorColumn column, ElementType type, boolean cen
         length -> batch.add(column.checkLength(length, width, () -> "as in other rows"));
     long seen = 0;
     for (boolean more = true; more; batch.clear()) {
-      while (batch.count() < maxRows && input.rows().hasNext()) {
-        InternalRow row = input.rows().next();
+      while (batch.count() < maxRows && input.hasNext()) {
+        InternalRow row = input.next();
         // Check the heap each time that the first batch has doubled.
         if (Long.bitCount(++seen) == 1) {
           reserveHeap(comm, width, (int) Math.min(maxRows, 4 * seen));

@@ -1,6 +1,7 @@
 package io.sparkcollectives.mc2.internal.gramian;
 
 import static com.google.common.collect.Iterators.peekingIterator;
+import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.PeekingIterator;
 import io.sparkcollectives.internal.gang.Placement;
@@ -33,9 +34,17 @@ final class WaveRows {
     return wave == waves.readers().size() - 1;
   }
 
-  /** The unread rows of the current wave. */
-  PeekingIterator<InternalRow> rows() {
-    return rows;
+  /** Whether the current wave has another row. */
+  boolean hasNext() {
+    return rows.hasNext();
+  }
+
+  InternalRow peek() {
+    return requireNonNull(rows.peek());
+  }
+
+  InternalRow next() {
+    return requireNonNull(rows.next());
   }
 
   /** All ranks, in the input order of their rows of this wave. */
