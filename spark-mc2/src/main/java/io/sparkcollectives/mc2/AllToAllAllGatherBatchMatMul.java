@@ -3,19 +3,18 @@ package io.sparkcollectives.mc2;
 import static io.sparkcollectives.internal.util.Checks.require;
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Affine;
+import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.mc2.internal.tiles.Operands;
-import io.sparkcollectives.mc2.internal.tiles.TiledGatherBatchMatMul;
-import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.arguments.Operands;
+import io.sparkcollectives.mc2.internal.fused.TiledGatherBatchMatMul;
 import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The first half of a mixture-of-experts layer on a {@link Mesh}, and the mirror of {@link
@@ -27,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * type 1, and the weight (L, H, M/tp). y has their type, and is (L, ep·C, M/tp).
  */
 public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
-  /** What a run can give. */
+  /** The tensors that a run can return. */
   public enum Output {
     Y,
     /** The tokens as they are multiplied: (L, ep·C, H). */
@@ -38,88 +37,55 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
 
   private final Mesh mesh;
   private final int shardType;
-  private final ElementType type;
+
   private final int[] shape;
   private final TiledGatherBatchMatMul tiles;
 
+  /** Starts to describe the operator on the ranks of the mesh. */
   public static Builder on(Mesh mesh) {
-    return new Builder(Checks.present(mesh, "mesh"), null, null, 0, Activation.NONE);
+    return new Builder(mesh);
   }
 
   /** An immutable description of the operator. */
-  public static final class Builder {
-    private final Mesh mesh;
-    private final @Nullable Tensor weight;
-    private final @Nullable Tensor bias;
-    private final int shardType;
-    private final Activation activation;
+  public static final class Builder extends MeshOperatorBuilder<Builder> {
+    private Activation activation = Activation.NONE;
 
-    private Builder(
-        Mesh mesh,
-        @Nullable Tensor weight,
-        @Nullable Tensor bias,
-        int shardType,
-        Activation activation) {
-      this.mesh = mesh;
-      this.weight = weight;
-      this.bias = bias;
-      this.shardType = shardType;
-      this.activation = activation;
+    private Builder(Mesh mesh) {
+      super(mesh);
     }
 
-    /** (L, H, M/tp), of a floating type. */
-    public Builder weight(Tensor weight) {
-      return new Builder(mesh, Checks.present(weight, "weight"), bias, shardType, activation);
-    }
-
-    /**
-     * (L, M/tp) or (L, 1, M/tp): FLOAT32 for a BFLOAT16 weight, else of its type. Null means none.
-     */
-    public Builder bias(@Nullable Tensor bias) {
-      return new Builder(mesh, weight, bias, shardType, activation);
-    }
-
-    /** 0, the default, gathers the columns H from the tp ranks; 1 gathers the rows C. */
-    public Builder shardType(int shardType) {
-      return new Builder(mesh, weight, bias, Operands.checkShardType(shardType), activation);
-    }
-
-    /** None by default. */
+    /** Sets the function that is applied after the bias; NONE by default. */
     public Builder activation(Activation activation) {
-      return new Builder(mesh, weight, bias, shardType, Checks.present(activation, "activation"));
+      return with(copy -> copy.activation = Checks.present(activation, "activation"));
     }
 
     /** Copies the weight and bias into the engine's layout. All ranks must call it. */
     public AllToAllAllGatherBatchMatMul prepare() {
-      return new AllToAllAllGatherBatchMatMul(this, Checks.present(weight, "weight"));
+      Tensor checked = checkedWeight(1);
+      int[] shape = checked.shape();
+      var function = OperatorSpec.Activation.valueOf(activation.name());
+      List<Affine> experts = Operands.experts(checked, bias, shape[2]);
+      var tiles =
+          new TiledGatherBatchMatMul(
+              mesh.groups, shardType, function, checked.elementType(), experts);
+      return new AllToAllAllGatherBatchMatMul(this, shape, tiles);
     }
   }
 
-  private AllToAllAllGatherBatchMatMul(Builder given, Tensor weight) {
-    mesh = given.mesh;
-    shardType = given.shardType;
-    shape = Tensors.shapeWith(3, weight, "weight");
-    type = weight.elementType();
-    require(
-        shardType == 1 || shape[1] % mesh.tp() == 0,
-        "weight has H = %d; shardType 0 expects a multiple of tp = %d.",
-        shape[1],
-        mesh.tp());
-    tiles =
-        new TiledGatherBatchMatMul(
-            mesh,
-            shardType,
-            given.activation,
-            type,
-            Operands.experts(weight, given.bias, shape[2]));
+  private AllToAllAllGatherBatchMatMul(Builder given, int[] shape, TiledGatherBatchMatMul tiles) {
+    super(tiles);
+    this.mesh = given.mesh;
+    this.shardType = given.shardType;
+    this.shape = shape;
+    this.tiles = tiles;
   }
 
-  /** Gives y. */
+  /** A collective call, which returns y. */
   public Tensor run(Tensor x) {
     return run(x, List.of(Output.Y)).get(0);
   }
 
-  /** Gives the outputs that are asked for, in that order. */
+  /** A collective call, which returns the given outputs in their order. */
   public List<Tensor> run(Tensor x, List<Output> outputs) {
     tiles.checkOpen();
     Checks.present(outputs, "outputs")
@@ -142,23 +108,10 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
             output, Tensor.zeros(type, shape[0], rows, shape[output == Output.GATHERED ? 1 : 2]));
       }
     }
-    Agreement.check(
-        mesh.communicator(),
-        "AllToAllAllGatherBatchMatMul with shardType "
-            + shardType
-            + " for x "
-            + Tensors.describe(x));
-    tiles.run(
-        new TiledGatherBatchMatMul.Call(
-            x,
-            requireNonNull(results.get(Output.Y)),
-            results.get(Output.GATHERED),
-            results.get(Output.PRE_ACTIVATION)));
+    String call = "AllToAllAllGatherBatchMatMul with shardType " + shardType;
+    Agreement.check(comm, call + " for x " + Tensors.describe(x));
+    Tensor y = requireNonNull(results.get(Output.Y));
+    tiles.run(x, y, results.get(Output.GATHERED), results.get(Output.PRE_ACTIVATION));
     return outputs.stream().map(results::get).toList();
-  }
-
-  @Override
-  TiledOperator tiles() {
-    return tiles;
   }
 }

@@ -4,8 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.mc2.Metric;
-import io.sparkcollectives.mc2.internal.search.Goal;
-import io.sparkcollectives.mc2.internal.settings.Mc2Settings;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
@@ -15,14 +13,14 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.catalyst.trees.TreePattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Takes over the {@code EXACT NEAREST} join of Spark 4.2 and later. Spark makes it a cross join
- * before any injected optimizer rule runs, so this runs as analysis ends. The join's class is not
- * in older Sparks, and is read as the product that every node is.
+ * before any injected optimizer rule runs, so this rule runs as analysis ends. Older Sparks lack
+ * the join's class, so its fields are read through Scala's {@code Product}.
  */
 final class NearestJoinRule extends Rule<LogicalPlan> {
-
   private static final String JOIN = "org.apache.spark.sql.catalyst.plans.logical.NearestByJoin";
   private static final int FIELDS = 7;
   private static final int LEFT = 0;
@@ -32,13 +30,6 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
   private static final int K = 4;
   private static final int RANKING = 5;
   private static final int DIRECTION = 6;
-
-  /** The direction in which each function finds the nearest, and not the farthest. */
-  private static final Map<String, String> DIRECTIONS =
-      Map.of(
-          "VectorL2Distance", "NearestByDistance",
-          "VectorCosineSimilarity", "NearestBySimilarity",
-          "VectorInnerProduct", "NearestBySimilarity");
 
   private static final Map<String, Metric> METRICS =
       Map.of(
@@ -59,11 +50,11 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
   public LogicalPlan apply(LogicalPlan plan) {
     TreeNode<LogicalPlan> tree = plan;
     LogicalPlan node = tree.mapChildren(below -> apply(below));
-    return node.getClass().getName().equals(JOIN) && isPlain(node) ? replaced(node) : node;
+    return node.getClass().getName().equals(JOIN) && isSupported(node) ? replaced(node) : node;
   }
 
   /** Spark checks a plan after this rule, so what it would refuse must stay as it is. */
-  private boolean isPlain(LogicalPlan join) {
+  private boolean isSupported(LogicalPlan join) {
     return join.productArity() == FIELDS
         && join.resolved()
         && !join.isStreaming()
@@ -74,7 +65,13 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
         && join.productElement(RANKING) instanceof Expression ranking
         && ranking.deterministic()
         && !SubqueryExpression.hasSubquery(ranking)
-        && join.productElement(DIRECTION).toString().equals(DIRECTIONS.get(ranking.nodeName()));
+        && findsNearest(METRICS.get(ranking.nodeName()), join.productElement(DIRECTION).toString());
+  }
+
+  /** In the other direction, a ranking function finds the farthest items. */
+  private static boolean findsNearest(@Nullable Metric metric, String direction) {
+    return metric != null
+        && direction.equals(metric == Metric.L2 ? "NearestByDistance" : "NearestBySimilarity");
   }
 
   private LogicalPlan replaced(LogicalPlan join) {
@@ -96,16 +93,14 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
     int k = (Integer) join.productElement(K);
     if (k < 1
         || k > NearestCall.MAX_K
-        || !GangRequest.DEFAULT.settings(session).get(Mc2Settings.NEAREST_JOIN)) {
+        || !GangRequest.DEFAULT.settings(session).get(NearestSettings.NEAREST_JOIN)) {
       return join;
     }
-    Semantics semantics =
-        join.productElement(TYPE).toString().equals("LeftOuter")
-            ? Semantics.OUTER
-            : Semantics.INNER;
-    Goal goal = new Goal(metric, k, query.sql(), item.sql());
-    return new NearestPlan(goal, semantics, GangRequest.DEFAULT, false)
+    JoinMode mode =
+        join.productElement(TYPE).toString().equals("LeftOuter") ? JoinMode.OUTER : JoinMode.INNER;
+    SearchSpec spec = new SearchSpec(metric, k, query.sql(), item.sql());
+    return NearestPlan.of(spec, mode, GangRequest.DEFAULT, false)
         .operator()
-        .replaceJoin(session, join, List.of(query, item), List.of(metric, k, semantics));
+        .replaceJoin(session, join, List.of(query, item), List.of(metric, k, mode));
   }
 }
