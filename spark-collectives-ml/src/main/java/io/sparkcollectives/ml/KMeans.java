@@ -1,11 +1,13 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.Grid;
-import io.sparkcollectives.ml.internal.fit.Stock;
-import io.sparkcollectives.ml.internal.fit.StockWriter;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator;
+import io.sparkcollectives.ml.internal.fit.GangFits;
+import io.sparkcollectives.ml.internal.kmeans.KMeansTrainer;
+import io.sparkcollectives.ml.internal.mllib.MllibParams;
+import io.sparkcollectives.ml.internal.mllib.MllibWriter;
 import org.apache.spark.ml.clustering.KMeansModel;
-import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
@@ -13,13 +15,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's k-means, with the seeding and all iterations in one gang. A seed draws other first
- * centres than in MLlib.
+ * MLlib's k-means, with the choice of initial centres and all iterations in one Spark stage. It
+ * takes MLlib's params and returns MLlib's model. A seed gives other initial centres than in MLlib.
  */
-public class KMeans extends org.apache.spark.ml.clustering.KMeans {
+public class KMeans extends org.apache.spark.ml.clustering.KMeans
+    implements GangEstimator<KMeansModel> {
   private static final long serialVersionUID = 1;
-
-  private final IntParam ranks = Stock.ranks(this);
 
   public KMeans() {
     this(Identifiable.randomUID("kmeans"));
@@ -27,29 +28,34 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
 
   public KMeans(String uid) {
     super(uid);
-    // MLlib's default is the hash of the class's name.
+    // The default seed is the hash of the class's name, which must be that of MLlib's class.
     setDefault(seed(), (long) org.apache.spark.ml.clustering.KMeans.class.getName().hashCode());
   }
 
-  /** Reads what this class or MLlib's has saved. */
+  /** Loads an estimator that this class or MLlib's has saved. */
   public static KMeans load(String path) {
-    return Stock.converted(org.apache.spark.ml.clustering.KMeans.load(path), KMeans::new);
+    return MllibParams.convert(org.apache.spark.ml.clustering.KMeans.load(path), KMeans::new);
   }
 
-  /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
+  /** Saves the estimator as MLlib's class, without {@code ranks}, so any Spark can load it. */
   @Override
   public MLWriter write() {
-    return new StockWriter(Stock.converted(this, org.apache.spark.ml.clustering.KMeans::new));
+    return new MllibWriter(this, org.apache.spark.ml.clustering.KMeans::new);
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
+    return ArrayFeatures.transformSchema(getFeaturesCol(), schema, super::transformSchema);
   }
 
   @Override
   public KMeansModel fit(Dataset<?> dataset) {
-    return Grid.fit(this, dataset);
+    return GangFits.fit(this, dataset, super::fit);
+  }
+
+  @Override
+  public FitPlan<?, KMeansModel> planFit(Dataset<?> dataset) {
+    return KMeansTrainer.plan(this, dataset);
   }
 
   @Override
@@ -57,93 +63,71 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans {
     return defaultCopy(extra);
   }
 
-  /**
-   * The tasks that train together; by default one for each partition, up to the cluster's slots.
-   */
-  public IntParam ranks() {
-    return ranks;
-  }
-
-  public int getRanks() {
-    return (Integer) getOrDefault(ranks);
-  }
-
+  /** Sets how many tasks train together; by default one per partition, up to the slots. */
   public KMeans setRanks(int value) {
-    set(ranks, value);
+    set(ranks(), value);
     return this;
   }
 
-  // MLlib's setters give its own class, with which a chain of them in Java could not be assigned.
+  // MLlib's setters are overridden so that a chain of them in Java has this class's type.
 
   @Override
   public KMeans setFeaturesCol(String value) {
-    super.setFeaturesCol(value);
-    return this;
+    return (KMeans) super.setFeaturesCol(value);
   }
 
   @Override
   public KMeans setPredictionCol(String value) {
-    super.setPredictionCol(value);
-    return this;
+    return (KMeans) super.setPredictionCol(value);
   }
 
   @Override
   public KMeans setK(int value) {
-    super.setK(value);
-    return this;
+    return (KMeans) super.setK(value);
   }
 
   @Override
   public KMeans setInitMode(String value) {
-    super.setInitMode(value);
-    return this;
+    return (KMeans) super.setInitMode(value);
   }
 
   @Override
   public KMeans setDistanceMeasure(String value) {
-    super.setDistanceMeasure(value);
-    return this;
+    return (KMeans) super.setDistanceMeasure(value);
   }
 
   @Override
   public KMeans setInitSteps(int value) {
-    super.setInitSteps(value);
-    return this;
+    return (KMeans) super.setInitSteps(value);
   }
 
   @Override
   public KMeans setMaxIter(int value) {
-    super.setMaxIter(value);
-    return this;
+    return (KMeans) super.setMaxIter(value);
   }
 
   @Override
   public KMeans setTol(double value) {
-    super.setTol(value);
-    return this;
+    return (KMeans) super.setTol(value);
   }
 
   @Override
   public KMeans setSeed(long value) {
-    super.setSeed(value);
-    return this;
+    return (KMeans) super.setSeed(value);
   }
 
   @Override
   public KMeans setWeightCol(String value) {
-    super.setWeightCol(value);
-    return this;
+    return (KMeans) super.setWeightCol(value);
   }
 
   @Override
   public KMeans setSolver(String value) {
-    super.setSolver(value);
-    return this;
+    return (KMeans) super.setSolver(value);
   }
 
   @Override
   public KMeans setMaxBlockSizeInMB(double value) {
-    super.setMaxBlockSizeInMB(value);
-    return this;
+    return (KMeans) super.setMaxBlockSizeInMB(value);
   }
 }

@@ -1,10 +1,13 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.Grid;
-import io.sparkcollectives.ml.internal.fit.Stock;
-import io.sparkcollectives.ml.internal.fit.StockWriter;
-import org.apache.spark.ml.param.IntParam;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator;
+import io.sparkcollectives.ml.internal.fit.GangFits;
+import io.sparkcollectives.ml.internal.linear.LinearRegressionFit;
+import io.sparkcollectives.ml.internal.mllib.MllibParams;
+import io.sparkcollectives.ml.internal.mllib.MllibWriter;
+import java.util.Optional;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.util.Identifiable;
@@ -12,11 +15,13 @@ import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
-/** MLlib's linear regression, trained in one gang. The Huber loss is left to MLlib. */
-public class LinearRegression extends org.apache.spark.ml.regression.LinearRegression {
+/**
+ * MLlib's linear regression, trained in one Spark stage. It takes MLlib's params and returns
+ * MLlib's model. With the Huber loss MLlib itself trains, and a warning says so.
+ */
+public class LinearRegression extends org.apache.spark.ml.regression.LinearRegression
+    implements GangEstimator<LinearRegressionModel> {
   private static final long serialVersionUID = 1;
-
-  private final IntParam ranks = Stock.ranks(this);
 
   public LinearRegression() {
     this(Identifiable.randomUID("linReg"));
@@ -26,29 +31,38 @@ public class LinearRegression extends org.apache.spark.ml.regression.LinearRegre
     super(uid);
   }
 
-  /** Reads what this class or MLlib's has saved. */
+  /** Loads an estimator that this class or MLlib's has saved. */
   public static LinearRegression load(String path) {
-    return Stock.converted(
+    return MllibParams.convert(
         org.apache.spark.ml.regression.LinearRegression.load(path), LinearRegression::new);
   }
 
-  /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
+  /** Saves the estimator as MLlib's class, without {@code ranks}, so any Spark can load it. */
   @Override
   public MLWriter write() {
-    return new StockWriter(
-        Stock.converted(this, org.apache.spark.ml.regression.LinearRegression::new));
+    return new MllibWriter(this, org.apache.spark.ml.regression.LinearRegression::new);
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
+    return ArrayFeatures.transformSchema(getFeaturesCol(), schema, super::transformSchema);
   }
 
   @Override
   public LinearRegressionModel fit(Dataset<?> dataset) {
-    return Grid.leavesToMllib(this)
-        ? super.fit(ArrayFeatures.asVectors(this, dataset))
-        : Grid.fit(this, dataset);
+    return GangFits.fit(this, dataset, super::fit);
+  }
+
+  @Override
+  public Optional<String> leftToMllib() {
+    return getLoss().equalsIgnoreCase("squaredError")
+        ? Optional.empty()
+        : Optional.of("the loss " + getLoss());
+  }
+
+  @Override
+  public FitPlan<?, LinearRegressionModel> planFit(Dataset<?> dataset) {
+    return LinearRegressionFit.plan(this, dataset);
   }
 
   @Override
@@ -56,111 +70,86 @@ public class LinearRegression extends org.apache.spark.ml.regression.LinearRegre
     return defaultCopy(extra);
   }
 
-  /**
-   * The tasks that train together; by default one for each partition, up to the cluster's slots.
-   */
-  public IntParam ranks() {
-    return ranks;
-  }
-
-  public int getRanks() {
-    return (Integer) getOrDefault(ranks);
-  }
-
+  /** Sets how many tasks train together; by default one per partition, up to the slots. */
   public LinearRegression setRanks(int value) {
-    set(ranks, value);
+    set(ranks(), value);
     return this;
   }
 
-  // MLlib's setters give its own class, with which a chain of them in Java could not be assigned.
+  // MLlib's setters are overridden so that a chain of them in Java has this class's type.
 
   @Override
   public LinearRegression setFeaturesCol(String value) {
-    super.setFeaturesCol(value);
-    return this;
+    return (LinearRegression) super.setFeaturesCol(value);
   }
 
   @Override
   public LinearRegression setLabelCol(String value) {
-    super.setLabelCol(value);
-    return this;
+    return (LinearRegression) super.setLabelCol(value);
   }
 
   @Override
   public LinearRegression setPredictionCol(String value) {
-    super.setPredictionCol(value);
-    return this;
+    return (LinearRegression) super.setPredictionCol(value);
   }
 
   @Override
   public LinearRegression setWeightCol(String value) {
-    super.setWeightCol(value);
-    return this;
+    return (LinearRegression) super.setWeightCol(value);
   }
 
   @Override
   public LinearRegression setRegParam(double value) {
-    super.setRegParam(value);
-    return this;
+    return (LinearRegression) super.setRegParam(value);
   }
 
   @Override
   public LinearRegression setFitIntercept(boolean value) {
-    super.setFitIntercept(value);
-    return this;
+    return (LinearRegression) super.setFitIntercept(value);
   }
 
   @Override
   public LinearRegression setStandardization(boolean value) {
-    super.setStandardization(value);
-    return this;
+    return (LinearRegression) super.setStandardization(value);
   }
 
   @Override
   public LinearRegression setElasticNetParam(double value) {
-    super.setElasticNetParam(value);
-    return this;
+    return (LinearRegression) super.setElasticNetParam(value);
   }
 
   @Override
   public LinearRegression setMaxIter(int value) {
-    super.setMaxIter(value);
-    return this;
+    return (LinearRegression) super.setMaxIter(value);
   }
 
   @Override
   public LinearRegression setTol(double value) {
-    super.setTol(value);
-    return this;
+    return (LinearRegression) super.setTol(value);
   }
 
   @Override
   public LinearRegression setSolver(String value) {
-    super.setSolver(value);
-    return this;
+    return (LinearRegression) super.setSolver(value);
   }
 
   @Override
   public LinearRegression setAggregationDepth(int value) {
-    super.setAggregationDepth(value);
-    return this;
+    return (LinearRegression) super.setAggregationDepth(value);
   }
 
   @Override
   public LinearRegression setLoss(String value) {
-    super.setLoss(value);
-    return this;
+    return (LinearRegression) super.setLoss(value);
   }
 
   @Override
   public LinearRegression setEpsilon(double value) {
-    super.setEpsilon(value);
-    return this;
+    return (LinearRegression) super.setEpsilon(value);
   }
 
   @Override
   public LinearRegression setMaxBlockSizeInMB(double value) {
-    super.setMaxBlockSizeInMB(value);
-    return this;
+    return (LinearRegression) super.setMaxBlockSizeInMB(value);
   }
 }

@@ -1,22 +1,26 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.Grid;
-import io.sparkcollectives.ml.internal.fit.Stock;
-import io.sparkcollectives.ml.internal.fit.StockWriter;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator;
+import io.sparkcollectives.ml.internal.fit.GangFits;
+import io.sparkcollectives.ml.internal.linear.LinearSvcFit;
+import io.sparkcollectives.ml.internal.mllib.MllibParams;
+import io.sparkcollectives.ml.internal.mllib.MllibWriter;
 import org.apache.spark.ml.classification.LinearSVCModel;
-import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
-/** MLlib's linear support vector classifier, with all iterations in one gang. */
-public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC {
+/**
+ * MLlib's linear support vector classifier, with all iterations in one Spark stage. It takes
+ * MLlib's params and returns MLlib's model.
+ */
+public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC
+    implements GangEstimator<LinearSVCModel> {
   private static final long serialVersionUID = 1;
-
-  private final IntParam ranks = Stock.ranks(this);
 
   public LinearSVC() {
     this(Identifiable.randomUID("linearsvc"));
@@ -26,26 +30,31 @@ public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC {
     super(uid);
   }
 
-  /** Reads what this class or MLlib's has saved. */
+  /** Loads an estimator that this class or MLlib's has saved. */
   public static LinearSVC load(String path) {
-    return Stock.converted(org.apache.spark.ml.classification.LinearSVC.load(path), LinearSVC::new);
+    return MllibParams.convert(
+        org.apache.spark.ml.classification.LinearSVC.load(path), LinearSVC::new);
   }
 
-  /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
+  /** Saves the estimator as MLlib's class, without {@code ranks}, so any Spark can load it. */
   @Override
   public MLWriter write() {
-    return new StockWriter(
-        Stock.converted(this, org.apache.spark.ml.classification.LinearSVC::new));
+    return new MllibWriter(this, org.apache.spark.ml.classification.LinearSVC::new);
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
+    return ArrayFeatures.transformSchema(getFeaturesCol(), schema, super::transformSchema);
   }
 
   @Override
   public LinearSVCModel fit(Dataset<?> dataset) {
-    return Grid.fit(this, dataset);
+    return GangFits.fit(this, dataset, super::fit);
+  }
+
+  @Override
+  public FitPlan<?, LinearSVCModel> planFit(Dataset<?> dataset) {
+    return LinearSvcFit.plan(this, dataset);
   }
 
   @Override
@@ -53,99 +62,76 @@ public class LinearSVC extends org.apache.spark.ml.classification.LinearSVC {
     return defaultCopy(extra);
   }
 
-  /**
-   * The tasks that train together; by default one for each partition, up to the cluster's slots.
-   */
-  public IntParam ranks() {
-    return ranks;
-  }
-
-  public int getRanks() {
-    return (Integer) getOrDefault(ranks);
-  }
-
+  /** Sets how many tasks train together; by default one per partition, up to the slots. */
   public LinearSVC setRanks(int value) {
-    set(ranks, value);
+    set(ranks(), value);
     return this;
   }
 
-  // MLlib's setters give its own class, with which a chain of them in Java could not be assigned.
+  // MLlib's setters are overridden so that a chain of them in Java has this class's type.
 
   @Override
   public LinearSVC setFeaturesCol(String value) {
-    super.setFeaturesCol(value);
-    return this;
+    return (LinearSVC) super.setFeaturesCol(value);
   }
 
   @Override
   public LinearSVC setLabelCol(String value) {
-    super.setLabelCol(value);
-    return this;
+    return (LinearSVC) super.setLabelCol(value);
   }
 
   @Override
   public LinearSVC setPredictionCol(String value) {
-    super.setPredictionCol(value);
-    return this;
+    return (LinearSVC) super.setPredictionCol(value);
   }
 
   @Override
   public LinearSVC setRawPredictionCol(String value) {
-    super.setRawPredictionCol(value);
-    return this;
+    return (LinearSVC) super.setRawPredictionCol(value);
   }
 
   @Override
   public LinearSVC setWeightCol(String value) {
-    super.setWeightCol(value);
-    return this;
+    return (LinearSVC) super.setWeightCol(value);
   }
 
   @Override
   public LinearSVC setRegParam(double value) {
-    super.setRegParam(value);
-    return this;
+    return (LinearSVC) super.setRegParam(value);
   }
 
   @Override
   public LinearSVC setMaxIter(int value) {
-    super.setMaxIter(value);
-    return this;
+    return (LinearSVC) super.setMaxIter(value);
   }
 
   @Override
   public LinearSVC setFitIntercept(boolean value) {
-    super.setFitIntercept(value);
-    return this;
+    return (LinearSVC) super.setFitIntercept(value);
   }
 
   @Override
   public LinearSVC setTol(double value) {
-    super.setTol(value);
-    return this;
+    return (LinearSVC) super.setTol(value);
   }
 
   @Override
   public LinearSVC setStandardization(boolean value) {
-    super.setStandardization(value);
-    return this;
+    return (LinearSVC) super.setStandardization(value);
   }
 
   @Override
   public LinearSVC setThreshold(double value) {
-    super.setThreshold(value);
-    return this;
+    return (LinearSVC) super.setThreshold(value);
   }
 
   @Override
   public LinearSVC setAggregationDepth(int value) {
-    super.setAggregationDepth(value);
-    return this;
+    return (LinearSVC) super.setAggregationDepth(value);
   }
 
   @Override
   public LinearSVC setMaxBlockSizeInMB(double value) {
-    super.setMaxBlockSizeInMB(value);
-    return this;
+    return (LinearSVC) super.setMaxBlockSizeInMB(value);
   }
 }

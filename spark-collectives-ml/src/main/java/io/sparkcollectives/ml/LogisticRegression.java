@@ -1,13 +1,16 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.Grid;
-import io.sparkcollectives.ml.internal.fit.Stock;
-import io.sparkcollectives.ml.internal.fit.StockWriter;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator;
+import io.sparkcollectives.ml.internal.fit.GangFits;
+import io.sparkcollectives.ml.internal.linear.LogisticRegressionFit;
+import io.sparkcollectives.ml.internal.mllib.MllibParams;
+import io.sparkcollectives.ml.internal.mllib.MllibWriter;
+import java.util.Optional;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.Vector;
-import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
@@ -15,12 +18,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's logistic regression, with all iterations in one gang. A fit with bounds is left to MLlib.
+ * MLlib's logistic regression, with all iterations in one Spark stage. It takes MLlib's params and
+ * returns MLlib's model. With bounds MLlib itself trains, and a warning says so.
  */
-public class LogisticRegression extends org.apache.spark.ml.classification.LogisticRegression {
+public class LogisticRegression extends org.apache.spark.ml.classification.LogisticRegression
+    implements GangEstimator<LogisticRegressionModel> {
   private static final long serialVersionUID = 1;
-
-  private final IntParam ranks = Stock.ranks(this);
 
   public LogisticRegression() {
     this(Identifiable.randomUID("logreg"));
@@ -30,29 +33,41 @@ public class LogisticRegression extends org.apache.spark.ml.classification.Logis
     super(uid);
   }
 
-  /** Reads what this class or MLlib's has saved. */
+  /** Loads an estimator that this class or MLlib's has saved. */
   public static LogisticRegression load(String path) {
-    return Stock.converted(
+    return MllibParams.convert(
         org.apache.spark.ml.classification.LogisticRegression.load(path), LogisticRegression::new);
   }
 
-  /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
+  /** Saves the estimator as MLlib's class, without {@code ranks}, so any Spark can load it. */
   @Override
   public MLWriter write() {
-    return new StockWriter(
-        Stock.converted(this, org.apache.spark.ml.classification.LogisticRegression::new));
+    return new MllibWriter(this, org.apache.spark.ml.classification.LogisticRegression::new);
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
+    return ArrayFeatures.transformSchema(getFeaturesCol(), schema, super::transformSchema);
   }
 
   @Override
   public LogisticRegressionModel fit(Dataset<?> dataset) {
-    return Grid.leavesToMllib(this)
-        ? super.fit(ArrayFeatures.asVectors(this, dataset))
-        : Grid.fit(this, dataset);
+    return GangFits.fit(this, dataset, super::fit);
+  }
+
+  @Override
+  public Optional<String> leftToMllib() {
+    boolean bounded =
+        isSet(lowerBoundsOnCoefficients())
+            || isSet(upperBoundsOnCoefficients())
+            || isSet(lowerBoundsOnIntercepts())
+            || isSet(upperBoundsOnIntercepts());
+    return bounded ? Optional.of("bounds") : Optional.empty();
+  }
+
+  @Override
+  public FitPlan<?, LogisticRegressionModel> planFit(Dataset<?> dataset) {
+    return LogisticRegressionFit.plan(this, dataset);
   }
 
   @Override
@@ -60,147 +75,116 @@ public class LogisticRegression extends org.apache.spark.ml.classification.Logis
     return defaultCopy(extra);
   }
 
-  /**
-   * The tasks that train together; by default one for each partition, up to the cluster's slots.
-   */
-  public IntParam ranks() {
-    return ranks;
-  }
-
-  public int getRanks() {
-    return (Integer) getOrDefault(ranks);
-  }
-
+  /** Sets how many tasks train together; by default one per partition, up to the slots. */
   public LogisticRegression setRanks(int value) {
-    set(ranks, value);
+    set(ranks(), value);
     return this;
   }
 
-  // MLlib's setters give its own class, with which a chain of them in Java could not be assigned.
+  // MLlib's setters are overridden so that a chain of them in Java has this class's type.
 
   @Override
   public LogisticRegression setFeaturesCol(String value) {
-    super.setFeaturesCol(value);
-    return this;
+    return (LogisticRegression) super.setFeaturesCol(value);
   }
 
   @Override
   public LogisticRegression setLabelCol(String value) {
-    super.setLabelCol(value);
-    return this;
+    return (LogisticRegression) super.setLabelCol(value);
   }
 
   @Override
   public LogisticRegression setPredictionCol(String value) {
-    super.setPredictionCol(value);
-    return this;
+    return (LogisticRegression) super.setPredictionCol(value);
   }
 
   @Override
   public LogisticRegression setRawPredictionCol(String value) {
-    super.setRawPredictionCol(value);
-    return this;
+    return (LogisticRegression) super.setRawPredictionCol(value);
   }
 
   @Override
   public LogisticRegression setProbabilityCol(String value) {
-    super.setProbabilityCol(value);
-    return this;
+    return (LogisticRegression) super.setProbabilityCol(value);
   }
 
   @Override
   public LogisticRegression setWeightCol(String value) {
-    super.setWeightCol(value);
-    return this;
+    return (LogisticRegression) super.setWeightCol(value);
   }
 
   @Override
   public LogisticRegression setRegParam(double value) {
-    super.setRegParam(value);
-    return this;
+    return (LogisticRegression) super.setRegParam(value);
   }
 
   @Override
   public LogisticRegression setElasticNetParam(double value) {
-    super.setElasticNetParam(value);
-    return this;
+    return (LogisticRegression) super.setElasticNetParam(value);
   }
 
   @Override
   public LogisticRegression setMaxIter(int value) {
-    super.setMaxIter(value);
-    return this;
+    return (LogisticRegression) super.setMaxIter(value);
   }
 
   @Override
   public LogisticRegression setTol(double value) {
-    super.setTol(value);
-    return this;
+    return (LogisticRegression) super.setTol(value);
   }
 
   @Override
   public LogisticRegression setFitIntercept(boolean value) {
-    super.setFitIntercept(value);
-    return this;
+    return (LogisticRegression) super.setFitIntercept(value);
   }
 
   @Override
   public LogisticRegression setFamily(String value) {
-    super.setFamily(value);
-    return this;
+    return (LogisticRegression) super.setFamily(value);
   }
 
   @Override
   public LogisticRegression setStandardization(boolean value) {
-    super.setStandardization(value);
-    return this;
+    return (LogisticRegression) super.setStandardization(value);
   }
 
   @Override
   public LogisticRegression setThreshold(double value) {
-    super.setThreshold(value);
-    return this;
+    return (LogisticRegression) super.setThreshold(value);
   }
 
   @Override
   public LogisticRegression setThresholds(double[] value) {
-    super.setThresholds(value);
-    return this;
+    return (LogisticRegression) super.setThresholds(value);
   }
 
   @Override
   public LogisticRegression setAggregationDepth(int value) {
-    super.setAggregationDepth(value);
-    return this;
+    return (LogisticRegression) super.setAggregationDepth(value);
   }
 
   @Override
   public LogisticRegression setMaxBlockSizeInMB(double value) {
-    super.setMaxBlockSizeInMB(value);
-    return this;
+    return (LogisticRegression) super.setMaxBlockSizeInMB(value);
   }
 
   @Override
   public LogisticRegression setLowerBoundsOnCoefficients(Matrix value) {
-    super.setLowerBoundsOnCoefficients(value);
-    return this;
+    return (LogisticRegression) super.setLowerBoundsOnCoefficients(value);
   }
 
   @Override
   public LogisticRegression setUpperBoundsOnCoefficients(Matrix value) {
-    super.setUpperBoundsOnCoefficients(value);
-    return this;
+    return (LogisticRegression) super.setUpperBoundsOnCoefficients(value);
   }
 
   @Override
   public LogisticRegression setLowerBoundsOnIntercepts(Vector value) {
-    super.setLowerBoundsOnIntercepts(value);
-    return this;
+    return (LogisticRegression) super.setLowerBoundsOnIntercepts(value);
   }
 
   @Override
   public LogisticRegression setUpperBoundsOnIntercepts(Vector value) {
-    super.setUpperBoundsOnIntercepts(value);
-    return this;
+    return (LogisticRegression) super.setUpperBoundsOnIntercepts(value);
   }
 }

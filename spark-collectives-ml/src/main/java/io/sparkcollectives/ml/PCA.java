@@ -1,22 +1,25 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.Grid;
-import io.sparkcollectives.ml.internal.fit.Stock;
-import io.sparkcollectives.ml.internal.fit.StockWriter;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator;
+import io.sparkcollectives.ml.internal.fit.GangFits;
+import io.sparkcollectives.ml.internal.mllib.MllibParams;
+import io.sparkcollectives.ml.internal.mllib.MllibWriter;
+import io.sparkcollectives.ml.internal.pca.PcaFit;
 import org.apache.spark.ml.feature.PCAModel;
-import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable;
 import org.apache.spark.ml.util.MLWriter;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
-/** MLlib's principal components, computed in one gang. Each one's largest entry is positive. */
-public class PCA extends org.apache.spark.ml.feature.PCA {
+/**
+ * MLlib's principal component analysis, computed in one Spark stage. It takes MLlib's params and
+ * returns MLlib's model. Signs are chosen so that each component's largest entry is positive.
+ */
+public class PCA extends org.apache.spark.ml.feature.PCA implements GangEstimator<PCAModel> {
   private static final long serialVersionUID = 1;
-
-  private final IntParam ranks = Stock.ranks(this);
 
   public PCA() {
     this(Identifiable.randomUID("pca"));
@@ -26,25 +29,30 @@ public class PCA extends org.apache.spark.ml.feature.PCA {
     super(uid);
   }
 
-  /** Reads what this class or MLlib's has saved. */
+  /** Loads an estimator that this class or MLlib's has saved. */
   public static PCA load(String path) {
-    return Stock.converted(org.apache.spark.ml.feature.PCA.load(path), PCA::new);
+    return MllibParams.convert(org.apache.spark.ml.feature.PCA.load(path), PCA::new);
   }
 
-  /** Saves it as MLlib's class, without {@code ranks}, so that any Spark can load it. */
+  /** Saves the estimator as MLlib's class, without {@code ranks}, so any Spark can load it. */
   @Override
   public MLWriter write() {
-    return new StockWriter(Stock.converted(this, org.apache.spark.ml.feature.PCA::new));
+    return new MllibWriter(this, org.apache.spark.ml.feature.PCA::new);
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    return ArrayFeatures.transformSchema(this, schema, super::transformSchema);
+    return ArrayFeatures.transformSchema(getInputCol(), schema, super::transformSchema);
   }
 
   @Override
   public PCAModel fit(Dataset<?> dataset) {
-    return Grid.fit(this, dataset);
+    return GangFits.fit(this, dataset, super::fit);
+  }
+
+  @Override
+  public FitPlan<?, PCAModel> planFit(Dataset<?> dataset) {
+    return PcaFit.plan(this, dataset);
   }
 
   @Override
@@ -52,39 +60,26 @@ public class PCA extends org.apache.spark.ml.feature.PCA {
     return defaultCopy(extra);
   }
 
-  /**
-   * The tasks that train together; by default one for each partition, up to the cluster's slots.
-   */
-  public IntParam ranks() {
-    return ranks;
-  }
-
-  public int getRanks() {
-    return (Integer) getOrDefault(ranks);
-  }
-
+  /** Sets how many tasks train together; by default one per partition, up to the slots. */
   public PCA setRanks(int value) {
-    set(ranks, value);
+    set(ranks(), value);
     return this;
   }
 
-  // MLlib's setters give its own class, with which a chain of them in Java could not be assigned.
+  // MLlib's setters are overridden so that a chain of them in Java has this class's type.
 
   @Override
   public PCA setInputCol(String value) {
-    super.setInputCol(value);
-    return this;
+    return (PCA) super.setInputCol(value);
   }
 
   @Override
   public PCA setOutputCol(String value) {
-    super.setOutputCol(value);
-    return this;
+    return (PCA) super.setOutputCol(value);
   }
 
   @Override
   public PCA setK(int value) {
-    super.setK(value);
-    return this;
+    return (PCA) super.setK(value);
   }
 }

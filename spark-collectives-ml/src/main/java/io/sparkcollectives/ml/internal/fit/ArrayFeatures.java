@@ -1,22 +1,17 @@
 package io.sparkcollectives.ml.internal.fit;
 
+import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
-import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.linalg.SQLDataTypes;
-import org.apache.spark.ml.param.Param;
-import org.apache.spark.ml.param.Params;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
-/** Features in an array column. Our estimators train on them, but MLlib's models take vectors. */
+/** Features in an array column. A gang can train on them, but MLlib's models need vectors. */
 public final class ArrayFeatures {
-  private static final Logger LOG = LoggerFactory.getLogger("io.sparkcollectives.ml");
 
   private ArrayFeatures() {}
 
@@ -24,53 +19,52 @@ public final class ArrayFeatures {
   private static final class NeedsVectors extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
+    final String column;
+
     NeedsVectors(String column) {
       super(
           "Column '"
               + column
               + "' holds arrays, but the model's transform is MLlib's and needs vectors."
               + " Convert the column with array_to_vector, from pyspark.ml.functions or org.apache.spark.ml.functions.");
+      this.column = column;
     }
   }
 
   /**
-   * MLlib's check of a schema, with the remedy if it refuses arrays. Pipelines and validators make
-   * this check, and go on to apply the model to the same column.
+   * Runs MLlib's check of a schema, and adds the remedy if that refuses arrays. Pipelines and
+   * validators call this check, and then apply the model to the same column.
    */
   public static StructType transformSchema(
-      Params estimator, StructType schema, UnaryOperator<StructType> mllib) {
-    String column = column(estimator);
+      String column, StructType schema, UnaryOperator<StructType> mllib) {
     try {
       return mllib.apply(schema);
     } catch (IllegalArgumentException refusal) {
       if (Stream.of(schema.fields()).noneMatch(field -> isArray(field, column))) {
         throw refusal;
       }
-      // With vectors there, this throws for whatever else is wrong.
-      var unused =
-          mllib.apply(
-              new StructType(
-                  Stream.of(schema.fields())
-                      .map(
-                          field ->
-                              isArray(field, column)
-                                  ? DataTypes.createStructField(
-                                      field.name(), SQLDataTypes.VectorType(), true)
-                                  : field)
-                      .toArray(StructField[]::new)));
+      StructField[] withVectors = schema.fields().clone();
+      for (int i = 0; i < withVectors.length; i++) {
+        if (isArray(withVectors[i], column)) {
+          withVectors[i] =
+              DataTypes.createStructField(withVectors[i].name(), SQLDataTypes.VectorType(), true);
+        }
+      }
+      // Any other fault of the schema is reported first.
+      var unused = mllib.apply(new StructType(withVectors));
       throw new NeedsVectors(column);
     }
   }
 
-  /** The rows as the estimator's model can take them. It checks their schema. */
-  public static Dataset<?> asVectors(Estimator<?> estimator, Dataset<?> data) {
+  /** Checks the schema, and converts the features if the estimator's model refuses arrays. */
+  static Dataset<?> asVectors(GangEstimator<?> estimator, Dataset<?> data) {
     try {
       estimator.transformSchema(data.schema());
       return data;
     } catch (NeedsVectors arrays) {
-      String name = column(estimator);
-      Fit.vectors(data, name);
-      LOG.warn("{} is trained on arrays. {}", estimator.uid(), arrays.getMessage());
+      String name = arrays.column;
+      var unused = TrainingColumns.features(data, name); // Refuses arrays of anything but numbers.
+      GangFits.LOG.warn("{} is trained on arrays. {}", estimator.uid(), arrays.getMessage());
       return data.withColumn(
           name,
           org.apache.spark.ml.functions.array_to_vector(data.col(name).cast("array<double>")));
@@ -79,11 +73,5 @@ public final class ArrayFeatures {
 
   private static boolean isArray(StructField field, String name) {
     return field.name().equalsIgnoreCase(name) && field.dataType() instanceof ArrayType;
-  }
-
-  private static String column(Params estimator) {
-    Param<Object> param =
-        estimator.getParam(estimator.hasParam("featuresCol") ? "featuresCol" : "inputCol");
-    return (String) estimator.getOrDefault(param);
   }
 }

@@ -5,7 +5,6 @@ import io.sparkcollectives.internal.spark.plan.Extension;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
-import org.apache.spark.ml.Estimator;
 
 /** Lets Python fit several estimators in one gang. */
 public final class MlExtension implements Extension {
@@ -15,10 +14,9 @@ public final class MlExtension implements Extension {
     return Map.of(
         "fit",
         given ->
-            Grid.fit(
-                    (List<Estimator<?>>)
-                        given.get("estimators", List.class, "a list").orElseThrow(),
-                    given.table("df"))
-                .toArray());
+            GangFits.fitAll(
+                (List<GangEstimator<?>>)
+                    given.get("estimators", List.class, "a list").orElseThrow(),
+                given.table("df")));
   }
 }

@@ -1,5 +1,2 @@
-/**
- * The driver's side of a fit: from MLlib's params to a gang, and from its results to MLlib's
- * models.
- */
+/** What all estimators share: their interface, the launch of a gang, and the training loop. */
 package io.sparkcollectives.ml.internal.fit;

@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** A rank's BLAS and its operands. Rows that never need it load no native library. */
+/** A rank's BLAS, with one reusable buffer for each operand. The library loads on first use. */
 final class BlasBuffers implements AutoCloseable {
   enum Role {
     ROWS,
@@ -43,7 +43,7 @@ final class BlasBuffers implements AutoCloseable {
     return buffers.computeIfAbsent(role, unused -> device().allocate(ElementType.FLOAT64, count));
   }
 
-  /** It keeps its values unless it has to grow. */
+  /** Returns the role's buffer, which keeps its values unless it has to grow. */
   Device.Buffer get(Role role, int count) {
     Device.Buffer buffer = buffers.get(role);
     return buffer == null || buffer.span().count() < count ? zeros(role, count) : buffer;

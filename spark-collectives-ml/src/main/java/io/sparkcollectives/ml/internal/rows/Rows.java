@@ -8,6 +8,7 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Covariance;
 import io.sparkcollectives.internal.gang.TaskStore;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
@@ -16,67 +17,67 @@ import java.util.BitSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One rank's share of the training rows. Columns that no sparse row uses are left out and the rest
- * numbered anew, so that hashed features cost only what they hold.
+ * One rank's share of the training rows, cached as blocks in Spark's storage. If all rows are
+ * sparse, unused columns are dropped and the rest renumbered, so hashed features cost only what
+ * they hold.
  */
-public final class Rows implements Iterable<Block>, AutoCloseable {
+public final class Rows implements Iterable<RowBlock>, AutoCloseable {
   private final Communicator comm;
   private final Rank rank;
-  private final Input input;
-  private final int givenWidth;
+  private final TrainingColumns columns;
+  private final int inputWidth;
   private final List<TaskStore<Object>> blocks = new ArrayList<>();
   private final BitSet used = new BitSet();
   private final long count;
   private final long entries;
-  private final Products products;
+  private final RowProducts products;
   private int width;
   private boolean hasDense;
   private long ownRows;
   private long ownEntries;
-  private @Nullable Moments moments;
+  private Covariance.@Nullable Moments moments;
 
-  /** A collective call, which reads all rows. */
-  public Rows(Communicator comm, Iterator<InternalRow> all, Input input) {
+  /** A collective call. Reads and checks the rows that {@link TrainingColumns#select} gave. */
+  public Rows(Communicator comm, Iterator<InternalRow> share, TrainingColumns columns) {
     this.comm = comm;
     this.rank = Rank.of(comm);
-    this.input = input;
-    // Reading may move rows between the ranks, so it ends before they make any other call.
+    this.columns = columns;
+    // Reading moves rows between the ranks, so it must end before any other collective call.
     int ownWidth = -1;
-    if (all.hasNext()) {
-      InternalRow first = all.next().copy();
-      ownWidth = input.features().length(first, 0);
+    if (share.hasNext()) {
+      InternalRow first = share.next().copy();
+      ownWidth = columns.features().length(first, 0);
       require(
           ownWidth > 0,
           "Column '%s' holds vectors of length 0; expected at least one feature.",
-          input.features().name());
-      new RowReader(input, ownWidth, this::keep).readAll(concat(singletonIterator(first), all));
+          columns.features().name());
+      new RowBlockReader(columns, ownWidth, this::store)
+          .readAll(concat(singletonIterator(first), share));
     }
-    this.givenWidth = (int) comm.max((long) ownWidth);
-    require(givenWidth >= 0, "The dataset has no rows; expected at least one.");
-    require(
-        ownWidth < 0 || ownWidth == givenWidth,
-        "Column '%s' holds vectors of length %d and of length %d; expected one length.",
-        input.features().name(),
-        ownWidth,
-        givenWidth);
-    this.width = givenWidth;
+    this.inputWidth = (int) comm.max((long) ownWidth);
+    require(inputWidth >= 0, "The dataset has no rows; expected at least one.");
+    if (ownWidth >= 0) {
+      columns.features().checkLength(ownWidth, inputWidth, () -> "as in other rows");
+    }
+    this.width = inputWidth;
     this.count = comm.sum(ownRows);
     this.entries = comm.sum(ownEntries);
     require(
         count > 0,
         "The weight column '%s' holds only zeros; expected a row with a positive weight.",
-        input.weight());
-    if (input.use() != Input.Use.COMPONENTS && comm.max(hasDense ? 1L : 0L) == 0) {
-      leaveOutUnused();
+        columns.weight());
+    if (!columns.rules().keepsUnusedColumns() && comm.max(hasDense ? 1L : 0L) == 0) {
+      dropUnusedColumns();
     }
-    this.products = new Products(rank, ownEntries);
+    this.products = new RowProducts(rank, ownEntries);
   }
 
-  private void keep(Block block) {
+  private void store(RowBlock block) {
     rank.checkAlive();
     blocks.add(new TaskStore<>(block.arrays()));
     hasDense |= block.isDense();
@@ -87,43 +88,43 @@ public final class Rows implements Iterable<Block>, AutoCloseable {
     }
   }
 
-  private void leaveOutUnused() {
+  private void dropUnusedColumns() {
     // One column always stays, so that no product is empty.
     used.set(0);
     long[] words = Arrays.copyOf(used.toLongArray(), (int) ((width + 63L) / 64));
     comm.allReduce(Tensor.of(words), ReduceOp.BOR);
     used.or(BitSet.valueOf(words));
     width = used.cardinality();
-    if (width == givenWidth) {
+    if (width == inputWidth) {
       return;
     }
+    // A column's new number is the count of used columns before it.
     int[] before = new int[words.length];
     for (int word = 1; word < words.length; word++) {
       before[word] = before[word - 1] + Long.bitCount(words[word - 1]);
     }
     blocks.replaceAll(
-        kept -> {
-          Block old = Block.of(givenWidth, kept.read());
-          kept.drop();
-          int[] columns = new int[old.columns().length];
-          for (int i = 0; i < columns.length; i++) {
-            int column = old.columns()[i];
-            columns[i] =
-                before[column >> 6] + Long.bitCount(words[column >> 6] & ((1L << column) - 1));
-          }
+        stored -> {
+          RowBlock old = RowBlock.of(inputWidth, stored.read());
+          stored.drop();
+          int[] renumbered =
+              Arrays.stream(old.columns())
+                  .map(j -> before[j >> 6] + Long.bitCount(words[j >> 6] & ((1L << j) - 1)))
+                  .toArray();
           return new TaskStore<>(
-              new Block(width, old.labels(), old.weights(), old.starts(), columns, old.values())
+              new RowBlock(
+                      width, old.labels(), old.weights(), old.starts(), renumbered, old.values())
                   .arrays());
         });
   }
 
   @Override
-  public Iterator<Block> iterator() {
+  public Iterator<RowBlock> iterator() {
     return transform(
         blocks.iterator(),
-        kept -> {
+        stored -> {
           rank.checkAlive();
-          return Block.of(width, kept.read());
+          return RowBlock.of(width, stored.read());
         });
   }
 
@@ -131,58 +132,57 @@ public final class Rows implements Iterable<Block>, AutoCloseable {
     return comm;
   }
 
-  public Input input() {
-    return input;
+  public TrainingColumns columns() {
+    return columns;
   }
 
-  /** Of the blocks. */
+  /** The number of columns in the blocks, which lack any that were dropped. */
   public int width() {
     return width;
   }
 
-  /** The user's number of each of the blocks' columns. */
-  public Columns columns() {
-    return new Columns(givenWidth, width == givenWidth ? null : used);
+  public UsedColumns usedColumns() {
+    return new UsedColumns(inputWidth, width == inputWidth ? null : used);
   }
 
-  /** Of all ranks. */
+  /** The number of rows on all ranks. */
   public long count() {
     return count;
   }
 
-  /** The values that all ranks store. */
+  /** The number of values that all ranks store. */
   public long entries() {
     return entries;
   }
 
-  public Products products() {
+  public RowProducts products() {
     return products;
   }
 
-  /** A collective call the first time. */
-  public Moments moments() {
+  /** The statistics of each column, and last of the label. The first call is collective. */
+  public Covariance.Moments moments() {
     if (moments == null) {
-      reserve(5.0 * width, "The statistics of its columns");
-      moments = new Moments(this);
+      reserveHeap(5.0 * width, "The statistics of its columns");
+      moments = MomentPasses.compute(this);
     }
     return moments;
   }
 
-  /** Refuses work whose arrays of so many doubles the heap cannot hold. */
-  public void reserve(double doubles, String what) {
+  /** Refuses the fit if the heap cannot hold so many doubles. {@code what} names their use. */
+  public void reserveHeap(double doubles, String what) {
     rank.reserveHeap(
         (long) (Double.BYTES * doubles),
         String.format(
             Locale.ROOT,
             "Column '%s' has %,d features in use. %s",
-            input.features().name(),
+            columns.features().name(),
             width,
             what),
         "use fewer features");
   }
 
-  /** The length of an array with so many values for each column, and for a few more. */
-  public int lengthFor(int perColumn, String what) {
+  /** Returns width · perColumn, and refuses a table that would not fit into one array. */
+  public int tableLength(int perColumn, String what) {
     require(
         (width + 2L) * perColumn < Integer.MAX_VALUE - 8,
         "%,d %s of %,d features are too many; expected under 2^31 values.",
@@ -192,10 +192,15 @@ public final class Rows implements Iterable<Block>, AutoCloseable {
     return width * perColumn;
   }
 
-  /** Sends rank 0's line to the driver. */
+  /** A collective call. Computes a value on rank 0 alone, and gives it to all ranks. */
+  public <T> T fromRankZero(Supplier<T> computation) {
+    return comm.broadcastObject(comm.rank() == 0 ? computation.get() : null, 0);
+  }
+
+  /** Logs a line on the driver. Only rank 0's is sent, as all ranks have the same to say. */
   public void log(String line) {
     if (comm.rank() == 0) {
-      rank.log(line);
+      comm.log(line);
     }
   }
 

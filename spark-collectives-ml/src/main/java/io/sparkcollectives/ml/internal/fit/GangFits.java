@@ -1,0 +1,106 @@
+package io.sparkcollectives.ml.internal.fit;
+
+import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
+import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.ml.internal.rows.Rows;
+import io.sparkcollectives.ml.internal.rows.TrainingColumns;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.spark.ml.Model;
+import org.apache.spark.sql.Dataset;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Runs fits from the driver. Fits on the same columns share one gang and one read of the rows. */
+public final class GangFits {
+  static final Logger LOG = LoggerFactory.getLogger("io.sparkcollectives.ml");
+
+  /** Fits with equal keys share a gang. */
+  private record GangKey(TrainingColumns columns, GangRequest request) {}
+
+  /** A fit that waits for its gang. {@code index} is its estimator's place in the caller's list. */
+  private record PendingFit<R extends Serializable>(
+      int index, String name, FitPlan<R, ?> plan, Dataset<?> asVectors) {
+    @SuppressWarnings("unchecked")
+    Model<?> model(Object result) {
+      return plan.model().apply((R) result, asVectors);
+    }
+  }
+
+  private GangFits() {}
+
+  /** Trains in a gang, or with {@code mllibFit} if the estimator leaves its params to MLlib. */
+  @SuppressWarnings("unchecked")
+  public static <M extends Model<M>> M fit(
+      GangEstimator<M> estimator, Dataset<?> data, Function<Dataset<?>, M> mllibFit) {
+    Optional<String> reason = estimator.leftToMllib();
+    if (reason.isEmpty()) {
+      return (M) fitAll(List.of(estimator), data)[0];
+    }
+    LOG.warn(
+        "{} has {}, so MLlib's own solver trains it, at MLlib's speed.",
+        estimator.uid(),
+        reason.get());
+    return mllibFit.apply(ArrayFeatures.asVectors(estimator, data));
+  }
+
+  /** Returns the estimators' models, in the same order. */
+  static Model<?>[] fitAll(List<? extends GangEstimator<?>> estimators, Dataset<?> data) {
+    Checks.present(data, "dataset");
+    Model<?>[] models = new Model<?>[estimators.size()];
+    Map<GangKey, List<PendingFit<?>>> gangs = new LinkedHashMap<>();
+    for (int i = 0; i < models.length; i++) {
+      GangEstimator<?> estimator = estimators.get(i);
+      if (estimator.leftToMllib().isPresent()) {
+        models[i] = estimator.fit(data);
+        continue;
+      }
+      Dataset<?> asVectors = ArrayFeatures.asVectors(estimator, data);
+      FitPlan<?, ?> plan = estimator.planFit(data);
+      GangRequest request =
+          estimator.isDefined(estimator.ranks())
+              ? GangRequest.DEFAULT.withRanks(estimator.getRanks())
+              : GangRequest.DEFAULT;
+      String name = estimator.getClass().getSimpleName() + ".fit";
+      gangs
+          .computeIfAbsent(new GangKey(plan.columns(), request), unused -> new ArrayList<>())
+          .add(new PendingFit<>(i, name, plan, asVectors));
+    }
+    gangs.forEach(
+        (key, fits) -> {
+          Object[] results = runGang(key, fits, data);
+          for (int i = 0; i < results.length; i++) {
+            models[fits.get(i).index()] = fits.get(i).model(results[i]);
+          }
+        });
+    return models;
+  }
+
+  private static Object[] runGang(GangKey key, List<PendingFit<?>> fits, Dataset<?> data) {
+    String name = fits.get(0).name();
+    TrainingColumns columns = key.columns();
+    Dataset<?> selected = columns.select(data);
+    List<? extends Trainer.Factory<?>> trainers =
+        fits.stream().map(fit -> fit.plan().trainer()).toList();
+    return GangJob.on(selected)
+        .named(name)
+        .requested(key.request())
+        .loggingTo(line -> LOG.info("{}: {}", name, line.replaceFirst("^\\[rank 0] ", "")))
+        .place(Placement.even(selected.schema()))
+        .run(
+            (comm, share) -> {
+              try (Rows rows = new Rows(comm, share.iterator(), columns)) {
+                return trainers.stream()
+                    .map(trainer -> TrainingLoop.run(trainer.create(rows), rows))
+                    .toArray();
+              }
+            });
+  }
+}

@@ -1,0 +1,66 @@
+package io.sparkcollectives.ml.internal.fit;
+
+import io.sparkcollectives.ml.internal.rows.Rows;
+import java.io.Serializable;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An iterative algorithm, which {@link TrainingLoop} runs in lockstep on all ranks. All methods
+ * that take the rows may make collective calls.
+ *
+ * <p>A trainer's own fields hold only params, scratch space and caches derived from the rows. So a
+ * new trainer on the same rows can go on from a saved state, and gives the same bits.
+ *
+ * @param <S> the whole state after an iteration. All ranks have the same, unless its class says
+ *     that it is sharded.
+ * @param <M> the result
+ */
+public interface Trainer<S extends Serializable, M> {
+  /** Travels to the ranks, where it checks the rows and chooses the algorithm that suits them. */
+  interface Factory<M> extends Serializable {
+    Trainer<?, M> create(Rows rows);
+  }
+
+  S start(Rows rows);
+
+  /** Runs one iteration. It may update the given state in place and return that. */
+  S step(Rows rows, S state);
+
+  boolean isDone(S state);
+
+  /** Only rank 0's result is used, so the other ranks may return null. */
+  @Nullable M finish(Rows rows, S state);
+
+  /** What the last step reached, such as "loss 0.25". Empty if it should not be logged. */
+  Optional<String> progress(S state);
+
+  /** A trainer without iterations, for a result in closed form. */
+  record Direct<M>(Supplier<M> solution) implements Trainer<Boolean, M> {
+    @Override
+    public Boolean start(Rows rows) {
+      return true;
+    }
+
+    @Override
+    public Boolean step(Rows rows, Boolean done) {
+      return done;
+    }
+
+    @Override
+    public boolean isDone(Boolean done) {
+      return done;
+    }
+
+    @Override
+    public @Nullable M finish(Rows rows, Boolean done) {
+      return solution.get();
+    }
+
+    @Override
+    public Optional<String> progress(Boolean done) {
+      return Optional.empty();
+    }
+  }
+}

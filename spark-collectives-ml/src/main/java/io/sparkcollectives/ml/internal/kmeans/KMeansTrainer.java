@@ -1,0 +1,92 @@
+package io.sparkcollectives.ml.internal.kmeans;
+
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.Trainer;
+import io.sparkcollectives.ml.internal.mllib.MllibKMeans;
+import io.sparkcollectives.ml.internal.rows.Rows;
+import io.sparkcollectives.ml.internal.rows.TrainingColumns;
+import io.sparkcollectives.ml.internal.rows.UsedColumns;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.spark.ml.clustering.KMeans;
+import org.apache.spark.ml.clustering.KMeansModel;
+import org.apache.spark.sql.Dataset;
+
+/**
+ * Trains k-means by Lloyd's iteration.
+ *
+ * @param initRounds the rounds of k-means||; 0 starts from random rows
+ */
+public record KMeansTrainer(
+    int k, boolean cosine, int initRounds, long seed, int maxIterations, double tolerance)
+    implements Trainer<Lloyd.State, KMeansTrainer.Result>, Serializable {
+  record Result(UsedColumns columns, double[][] centres, double cost, int iterations)
+      implements Serializable {}
+
+  public static FitPlan<?, KMeansModel> plan(KMeans estimator, Dataset<?> data) {
+    boolean cosine = estimator.getDistanceMeasure().equalsIgnoreCase("cosine");
+    int rounds = estimator.getInitMode().equalsIgnoreCase("random") ? 0 : estimator.getInitSteps();
+    KMeansTrainer trainer =
+        new KMeansTrainer(
+            estimator.getK(),
+            cosine,
+            rounds,
+            estimator.getSeed(),
+            estimator.getMaxIter(),
+            estimator.getTol());
+    return new FitPlan<Result, KMeansModel>(
+        new TrainingColumns(
+            TrainingColumns.features(data, estimator.getFeaturesCol()),
+            "",
+            TrainingColumns.weightOf(estimator),
+            cosine ? DistanceMeasure.COSINE : DistanceMeasure.EUCLIDEAN),
+        rows -> trainer,
+        (result, vectors) -> {
+          double[][] centres = result.centres();
+          Arrays.setAll(centres, c -> result.columns().expand(centres[c], 0));
+          return MllibKMeans.model(estimator, centres, result.cost(), result.iterations(), vectors);
+        });
+  }
+
+  @Override
+  public Lloyd.State start(Rows rows) {
+    int count = (int) Math.min(k, rows.count());
+    rows.reserveHeap(4.0 * rows.tableLength(count, "centres"), "Moving " + count + " centres");
+    InitialCentres initial = new InitialCentres(rows, count, cosine, seed);
+    return new Lloyd.State(
+        initRounds == 0 ? initial.atRandom() : initial.byKMeansParallel(initRounds));
+  }
+
+  @Override
+  public Lloyd.State step(Rows rows, Lloyd.State state) {
+    Consumer<double[]> sumOverRanks = own -> rows.comm().allReduce(Tensor.of(own), ReduceOp.SUM);
+    return new Lloyd(rows, rows.products(), sumOverRanks, cosine).step(state);
+  }
+
+  @Override
+  public boolean isDone(Lloyd.State state) {
+    double settled = cosine ? 2 * tolerance : tolerance * tolerance;
+    return state.iterations() >= maxIterations
+        || (state.iterations() > 0 && !(state.longestMove() > settled));
+  }
+
+  @Override
+  public Result finish(Rows rows, Lloyd.State state) {
+    return new Result(rows.usedColumns(), state.centres(), cost(state), state.iterations());
+  }
+
+  @Override
+  public Optional<String> progress(Lloyd.State state) {
+    return Optional.of(String.format(Locale.ROOT, "cost %.8g", cost(state)));
+  }
+
+  /** Between unit vectors, the cosine distance is half the squared Euclidean distance. */
+  private double cost(Lloyd.State state) {
+    return cosine ? state.cost() / 2 : state.cost();
+  }
+}

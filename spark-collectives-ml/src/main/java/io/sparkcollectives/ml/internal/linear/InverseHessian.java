@@ -1,0 +1,65 @@
+package io.sparkcollectives.ml.internal.linear;
+
+import io.sparkcollectives.ml.internal.math.VectorMath;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** L-BFGS's estimate of the inverse Hessian, from the last steps and their changes of gradient. */
+final class InverseHessian implements Serializable {
+  private static final long serialVersionUID = 1;
+  static final int MAX_PAIRS = 10;
+
+  /** The dot product of two whole vectors, given this rank's shards of them. */
+  interface Dot {
+    double of(double[] a, double[] b);
+  }
+
+  private record Pair(double[] step, double[] change, double curvature) implements Serializable {}
+
+  /** The correction pairs, newest first. */
+  private final List<Pair> pairs = new ArrayList<>();
+
+  private double scale = 1;
+
+  void clear() {
+    pairs.clear();
+    scale = 1;
+  }
+
+  /** Adds a step. Once there are enough pairs, it reuses the arrays of the oldest. */
+  void update(double[] from, double[] to, double[] fromGradient, double[] toGradient, Dot dot) {
+    Pair oldest = pairs.size() == MAX_PAIRS ? pairs.remove(MAX_PAIRS - 1) : null;
+    double[] step = oldest == null ? new double[from.length] : oldest.step;
+    double[] change = oldest == null ? new double[from.length] : oldest.change;
+    for (int i = 0; i < step.length; i++) {
+      step[i] = to[i] - from[i];
+      change[i] = toGradient[i] - fromGradient[i];
+    }
+    pairs.add(0, new Pair(step, change, dot.of(step, change)));
+    scale = pairs.get(0).curvature / dot.of(change, change);
+  }
+
+  /** Computes the direction by the two-loop recursion. False if the estimate is not convex. */
+  boolean descend(double[] gradient, double[] direction, Dot dot) {
+    if (!(scale > 0)) {
+      return false;
+    }
+    for (int i = 0; i < direction.length; i++) {
+      direction[i] = -gradient[i];
+    }
+    double[] alphas = new double[pairs.size()];
+    for (int p = 0; p < alphas.length; p++) {
+      alphas[p] = dot.of(pairs.get(p).step, direction) / pairs.get(p).curvature;
+      VectorMath.addScaled(-alphas[p], pairs.get(p).change, direction);
+    }
+    VectorMath.scale(scale, direction);
+    for (int p = alphas.length - 1; p >= 0; p--) {
+      Pair pair = pairs.get(p);
+      VectorMath.addScaled(
+          alphas[p] - dot.of(pair.change, direction) / pair.curvature, pair.step, direction);
+    }
+    return Arrays.stream(alphas).allMatch(Double::isFinite);
+  }
+}

@@ -1,0 +1,231 @@
+package io.sparkcollectives.ml.internal.linear;
+
+import io.sparkcollectives.ml.internal.fit.Trainer;
+import io.sparkcollectives.ml.internal.math.VectorMath;
+import io.sparkcollectives.ml.internal.rows.Rows;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.function.BiFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Minimises an objective by L-BFGS, or by OWL-QN (Andrew and Gao, 2007) if there are L1 weights. It
+ * takes the same steps as MLlib's Breeze. A rank may hold just a shard of every vector, because
+ * only dot products need the other shards.
+ */
+final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M> {
+  /** How many vectors of a shard's length the trainer and its state hold. */
+  static final int VECTORS = 2 * InverseHessian.MAX_PAIRS + 8;
+
+  /** Training stops if so many iterations have together gained less than the tolerance. */
+  private static final int WINDOW = 20;
+
+  /** The smooth part of what is minimised. */
+  interface Objective {
+    /** Fills this rank's shard of the gradient, and returns the whole value. */
+    double evaluate(double[] point, double[] gradient);
+
+    /** Turns a shard of zeros into the starting point. */
+    default void initialise(double[] point) {}
+
+    default double sumOverShards(double own) {
+      return own;
+    }
+  }
+
+  /** A point, with the objective's value and gradient there. */
+  private static final class Iterate implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    final double[] point;
+    final double[] gradient;
+
+    /** OWL-QN's pseudo-gradient, which includes the L1 term. For L-BFGS it is the gradient. */
+    final double[] pseudoGradient;
+
+    double smoothValue;
+    double value;
+
+    Iterate(int length, boolean hasL1) {
+      this.point = new double[length];
+      this.gradient = new double[length];
+      this.pseudoGradient = hasL1 ? new double[length] : gradient;
+    }
+  }
+
+  /** The optimiser after an iteration. If the objective is sharded, so are the vectors here. */
+  static final class State implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    private final InverseHessian inverseHessian = new InverseHessian();
+
+    /** The objective at the start and after each successful step. */
+    private final List<Double> values = new ArrayList<>();
+
+    /** MLlib's objective history, which also has an entry for each failed line search. */
+    private final List<Double> history = new ArrayList<>();
+
+    private Iterate current;
+    private boolean converged;
+    private boolean stuck;
+
+    private State(Iterate start) {
+      this.current = start;
+    }
+  }
+
+  private final Objective objective;
+  private final double @Nullable [] l1;
+  private final LinearParams params;
+  private final BiFunction<double[], double[], M> result;
+
+  // Scratch space of a step.
+  private final double[] direction;
+  private Iterate trial;
+
+  /**
+   * Makes a trainer for shards of the given length.
+   *
+   * @param l1 each coordinate's L1 weight; null for L-BFGS
+   * @param result is given the final point and the objective history
+   */
+  QuasiNewtonTrainer(
+      Objective objective,
+      int length,
+      double @Nullable [] l1,
+      LinearParams params,
+      BiFunction<double[], double[], M> result) {
+    this.objective = objective;
+    this.l1 = l1;
+    this.params = params;
+    this.result = result;
+    this.direction = new double[length];
+    this.trial = new Iterate(length, l1 != null);
+  }
+
+  @Override
+  public State start(Rows rows) {
+    State state = new State(new Iterate(direction.length, l1 != null));
+    objective.initialise(state.current.point);
+    evaluate(state.current);
+    return recordIterate(state);
+  }
+
+  /** After a failed line search it tries once more, without the curvature that it has learned. */
+  @Override
+  public State step(Rows rows, State state) {
+    for (int failures = 0; failures < 2; failures++) {
+      if (tryStep(state)) {
+        return recordIterate(state);
+      }
+      state.inverseHessian.clear();
+      state.history.add(state.current.value);
+    }
+    state.stuck = true;
+    return state;
+  }
+
+  @Override
+  public boolean isDone(State state) {
+    return state.converged || state.stuck;
+  }
+
+  @Override
+  public M finish(Rows rows, State state) {
+    return result.apply(state.current.point, state.history.stream().mapToDouble(x -> x).toArray());
+  }
+
+  @Override
+  public Optional<String> progress(State state) {
+    return state.stuck
+        ? Optional.empty()
+        : Optional.of(String.format(Locale.ROOT, "loss %.8f", state.current.value));
+  }
+
+  /** Records the value at a new point, and applies Breeze's rules for stopping. */
+  private State recordIterate(State state) {
+    double value = state.current.value;
+    List<Double> values = state.values;
+    int steps = values.size();
+    values.add(value);
+    state.history.add(value);
+    double recent = Collections.max(values.subList(Math.max(0, steps + 1 - WINDOW), steps + 1));
+    state.converged =
+        steps >= params.maxIter()
+            || norm(state.current.pseudoGradient) <= Math.max(params.tol() * Math.abs(value), 1e-8)
+            || (steps >= WINDOW
+                && Math.abs(value - recent) <= params.tol() * Math.abs(values.get(0)));
+    return state;
+  }
+
+  /** Searches along the quasi-Newton direction. Returns whether the state has moved. */
+  private boolean tryStep(State state) {
+    Iterate current = state.current;
+    boolean first = state.values.size() == 1;
+    if (!state.inverseHessian.descend(current.pseudoGradient, direction, this::dot)) {
+      return false;
+    }
+    for (int i = 0; l1 != null && i < direction.length; i++) {
+      direction[i] = direction[i] * current.pseudoGradient[i] < 0 ? direction[i] : 0;
+    }
+    LineSearch.Probe start =
+        new LineSearch.Probe(0, current.value, dot(current.pseudoGradient, direction));
+    LineSearch search = new LineSearch(start, length -> probe(current.point, length));
+    LineSearch.Probe found =
+        l1 == null
+            ? search.wolfe(first ? 1 / norm(direction) : 1)
+            : search.backtrack(
+                first ? 0.5 / norm(current.gradient) : 1, current.smoothValue, first ? 0.1 : 0.5);
+    if (found == null || (l1 == null && found.length() * norm(current.gradient) < 1e-10)) {
+      return false;
+    }
+    state.inverseHessian.update(
+        current.point, trial.point, current.gradient, trial.gradient, this::dot);
+    state.current = trial;
+    trial = current;
+    return true;
+  }
+
+  private LineSearch.Probe probe(double[] from, double length) {
+    double[] to = trial.point;
+    for (int i = 0; i < to.length; i++) {
+      to[i] = from[i] + length * direction[i];
+    }
+    // OWL-QN stops a coordinate at 0 before it may change its sign.
+    for (int i = 0; l1 != null && i < to.length; i++) {
+      to[i] = from[i] * to[i] < 0 ? 0 : to[i];
+    }
+    evaluate(trial);
+    return new LineSearch.Probe(length, trial.value, dot(trial.pseudoGradient, direction));
+  }
+
+  private void evaluate(Iterate place) {
+    place.smoothValue = objective.evaluate(place.point, place.gradient);
+    place.value = place.smoothValue;
+    if (l1 != null) {
+      double penalty = 0;
+      for (int i = 0; i < l1.length; i++) {
+        double x = place.point[i];
+        double g = place.gradient[i];
+        penalty += l1[i] * Math.abs(x);
+        place.pseudoGradient[i] =
+            x != 0
+                ? g + Math.copySign(l1[i], x)
+                : Math.abs(g) > l1[i] ? g - Math.copySign(l1[i], g) : 0;
+      }
+      place.value += objective.sumOverShards(penalty);
+    }
+  }
+
+  private double dot(double[] a, double[] b) {
+    return objective.sumOverShards(VectorMath.dot(a, b));
+  }
+
+  private double norm(double[] values) {
+    return Math.sqrt(dot(values, values));
+  }
+}

@@ -1,0 +1,2 @@
+/** Dense linear algebra within one rank. */
+package io.sparkcollectives.ml.internal.math;

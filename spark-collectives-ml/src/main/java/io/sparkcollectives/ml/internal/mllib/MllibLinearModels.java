@@ -1,0 +1,140 @@
+package io.sparkcollectives.ml.internal.mllib;
+
+import java.lang.reflect.Constructor;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import org.apache.spark.ml.classification.BinaryLogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.classification.LinearSVC;
+import org.apache.spark.ml.classification.LinearSVCModel;
+import org.apache.spark.ml.classification.LinearSVCTrainingSummaryImpl;
+import org.apache.spark.ml.classification.LogisticRegression;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.linalg.Matrix;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.param.shared.HasLabelCol;
+import org.apache.spark.ml.param.shared.HasWeightCol;
+import org.apache.spark.ml.regression.LinearRegression;
+import org.apache.spark.ml.regression.LinearRegressionModel;
+import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
+import org.apache.spark.ml.util.MetadataUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
+import scala.Option;
+
+/**
+ * Builds MLlib's three linear models with their training summaries. {@code history} is the
+ * objective at the start and after each iteration, and {@code data} is the training set.
+ */
+public final class MllibLinearModels {
+  private MllibLinearModels() {}
+
+  /** The number of classes in the label column's metadata, or 0 if that has none. */
+  public static int declaredClasses(Dataset<?> data, String label) {
+    Option<Object> classes =
+        MetadataUtils.getNumClasses(data.select(data.col(label)).schema().fields()[0]);
+    return classes.isDefined() ? (Integer) classes.get() : 0;
+  }
+
+  public static LogisticRegressionModel logistic(
+      LogisticRegression estimator,
+      Matrix coefficients,
+      Vector intercepts,
+      int classes,
+      boolean multinomial,
+      double[] history,
+      Dataset<?> data) {
+    var model =
+        new LogisticRegressionModel(
+            estimator.uid(), coefficients, intercepts, classes, multinomial);
+    var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
+    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
+    String label = model.getLabelCol();
+    String features = model.getFeaturesCol();
+    String weight = weightColumn(model, "weightCol");
+    model.setSummary(
+        Option.apply(
+            classes <= 2
+                ? new BinaryLogisticRegressionTrainingSummaryImpl(
+                    scored, scorer._2(), scorer._3(), label, features, weight, history)
+                : new LogisticRegressionTrainingSummaryImpl(
+                    scored, scorer._2(), scorer._3(), label, features, weight, history)));
+    return model;
+  }
+
+  public static LinearSVCModel svc(
+      LinearSVC estimator,
+      Vector coefficients,
+      double intercept,
+      double[] history,
+      Dataset<?> data) {
+    var model = new LinearSVCModel(estimator.uid(), coefficients, intercept);
+    var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
+    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
+    String weight = weightColumn(model, "weightCol");
+    model.setSummary(
+        Option.apply(
+            new LinearSVCTrainingSummaryImpl(
+                scored, scorer._2(), scorer._3(), model.getLabelCol(), weight, history)));
+    return model;
+  }
+
+  public static LinearRegressionModel regression(
+      LinearRegression estimator,
+      Vector coefficients,
+      double intercept,
+      double[] inverseDiagonal,
+      double[] history,
+      Dataset<?> data) {
+    var model = new LinearRegressionModel(estimator.uid(), coefficients, intercept, 1);
+    var scorer = MllibParams.inherit(estimator, model).findSummaryModelAndPredictionCol();
+    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
+    List<Object> arguments =
+        new ArrayList<>(List.of(scored, scorer._2(), model.getLabelCol(), model.getFeaturesCol()));
+    // Up to Spark 4.0 the summary takes the model, and from 4.1 on only what it needs of the model.
+    Constructor<?> summary = LinearRegressionTrainingSummary.class.getConstructors()[0];
+    if (summary.getParameterCount() == 7) {
+      arguments.addAll(List.of(scorer._1(), inverseDiagonal, history));
+    } else {
+      int width = model.numFeatures();
+      boolean hasIntercept = model.getFitIntercept();
+      double[] estimates = Arrays.copyOf(coefficients.toArray(), hasIntercept ? width + 1 : width);
+      Arrays.fill(estimates, width, estimates.length, intercept);
+      arguments.addAll(
+          List.of(
+              weightColumn(model, ""), width, hasIntercept, inverseDiagonal, history, estimates));
+    }
+    try {
+      model.setSummary(
+          Option.apply((LinearRegressionTrainingSummary) summary.newInstance(arguments.toArray())));
+      return model;
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(
+          "MLlib could not summarize the training: " + Objects.requireNonNullElse(e.getCause(), e),
+          e);
+    }
+  }
+
+  /** {@code unset} is the name that MLlib gives this model's summary if there are no weights. */
+  private static String weightColumn(HasWeightCol model, String unset) {
+    return model.isDefined(model.weightCol()) ? model.getWeightCol() : unset;
+  }
+
+  /** Casts the label and the weight to double, as MLlib's summaries expect. */
+  private static <M extends HasLabelCol & HasWeightCol> Dataset<?> withDoubles(
+      Dataset<?> data, M model) {
+    Dataset<?> cast = data;
+    for (StructField field : data.schema().fields()) {
+      String name = field.name();
+      if ((name.equals(model.getLabelCol()) || name.equals(weightColumn(model, "")))
+          && !field.dataType().equals(DataTypes.DoubleType)) {
+        cast = cast.withColumn(name, cast.col(name).cast("double").as(name, field.metadata()));
+      }
+    }
+    return cast;
+  }
+}

@@ -1,0 +1,22 @@
+package io.sparkcollectives.ml.internal.mllib;
+
+import java.util.function.Function;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.param.Params;
+
+/** Copies params between estimators and models, with MLlib's protected {@code copyValues}. */
+public final class MllibParams {
+  private MllibParams() {}
+
+  /** Makes an estimator of another class, with the source's uid and the params that both have. */
+  public static <E extends Params> E convert(Params source, Function<String, E> constructor) {
+    return source.copyValues(constructor.apply(source.uid()), ParamMap.empty());
+  }
+
+  /** Gives a new model its estimator's params, and that estimator as its parent. */
+  static <M extends Model<M>> M inherit(Estimator<M> estimator, M model) {
+    return estimator.copyValues(model, ParamMap.empty()).setParent(estimator);
+  }
+}

@@ -1,2 +1,0 @@
-/** What the ranks compute for each estimator. */
-package io.sparkcollectives.ml.internal.solve;
