@@ -1,7 +1,6 @@
 package io.sparkcollectives.ml;
 
 import io.sparkcollectives.ml.internal.fit.ArrayFeatures;
-import io.sparkcollectives.ml.internal.fit.FitPlan;
 import io.sparkcollectives.ml.internal.fit.GangEstimator;
 import io.sparkcollectives.ml.internal.fit.GangFits;
 import io.sparkcollectives.ml.internal.linear.LogisticRegressionFit;

@@ -1,7 +1,10 @@
 package io.sparkcollectives.ml.internal.fit;
 
 import io.sparkcollectives.ml.internal.mllib.MllibWriter;
+import io.sparkcollectives.ml.internal.rows.TrainingColumns;
+import java.io.Serializable;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.ParamValidators;
@@ -15,6 +18,16 @@ import org.apache.spark.sql.types.StructType;
  * @param <M> MLlib's model
  */
 public interface GangEstimator<M extends Model<M>> extends Params {
+  /**
+   * Internal: how one estimator trains on one dataset.
+   *
+   * @param columns what the ranks read. Plans with equal columns can share a gang.
+   * @param model turns the trainer's result into MLlib's model on the driver. It is also given the
+   *     dataset with its features as vectors, for the training summary.
+   */
+  record FitPlan<R extends Serializable, M extends Model<M>>(
+      TrainingColumns columns, Trainer.Factory<R> trainer, BiFunction<R, Dataset<?>, M> model) {}
+
   /** The param for the number of tasks that train together, which MLlib's class lacks. */
   default IntParam ranks() {
     // Params are equal by owner and name, so the object need not be kept.

@@ -4,6 +4,7 @@ import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import java.io.Serializable;

@@ -34,7 +34,9 @@ public interface Trainer<S extends Serializable, M> {
   @Nullable M finish(Rows rows, S state);
 
   /** What the last step reached, such as "loss 0.25". Empty if it should not be logged. */
-  Optional<String> progress(S state);
+  default Optional<String> progress(S state) {
+    return Optional.empty();
+  }
 
   /** A trainer without iterations, for a result in closed form. */
   record Direct<M>(Supplier<M> solution) implements Trainer<Boolean, M> {
@@ -56,11 +58,6 @@ public interface Trainer<S extends Serializable, M> {
     @Override
     public @Nullable M finish(Rows rows, Boolean done) {
       return solution.get();
-    }
-
-    @Override
-    public Optional<String> progress(Boolean done) {
-      return Optional.empty();
     }
   }
 }

@@ -9,12 +9,10 @@ import io.sparkcollectives.spi.Rank;
 import java.nio.DoubleBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
 import java.util.SplittableRandom;
-import java.util.function.IntFunction;
-import java.util.stream.IntStream;
 
 /**
  * Chooses the initial centres. k-means|| (Bahmani and others, 2012) samples candidate rows in
@@ -35,9 +33,9 @@ final class InitialCentres {
   private final int k;
   private final boolean cosine;
   private final SplittableRandom random;
-  private final List<RowBlock> sampled = new ArrayList<>();
-  private final List<double[]> points = new ArrayList<>();
-  private final Set<DoubleBuffer> distinct = new HashSet<>();
+
+  /** The distinct rows sampled so far, in order, by their dense values. */
+  private final Map<DoubleBuffer, RowBlock> sampled = new LinkedHashMap<>();
 
   InitialCentres(Rows rows, int k, boolean cosine, long seed) {
     this.rows = rows;
@@ -53,7 +51,7 @@ final class InitialCentres {
     for (boolean more = true; more && sampled.size() < k; ) {
       more = sampleByDistance(k - sampled.size());
     }
-    return points.stream().limit(k).toArray(double[][]::new);
+    return Arrays.copyOf(points(), Math.min(k, sampled.size()));
   }
 
   double[][] byKMeansParallel(int rounds) {
@@ -64,24 +62,23 @@ final class InitialCentres {
       more = sampleByDistance(size);
     }
     if (sampled.size() <= k) {
-      return points.toArray(double[][]::new);
+      return points();
     }
     double[] weights = new double[sampled.size()];
-    centres()
-        .assign(
-            rows,
-            rows.products(),
-            (block, row, centre, distance) -> weights[centre] += block.weights()[row]);
+    visitNearest((block, row, centre, distance) -> weights[centre] += block.weights()[row]);
     rows.comm().allReduce(Tensor.of(weights), ReduceOp.SUM);
-    points.clear();
-    distinct.clear();
-    IntFunction<RowBlock> weighted = i -> sampled.get(i).row(0, weights[i]);
-    return rows.fromRankZero(
-        () -> cluster(IntStream.range(0, weights.length).mapToObj(weighted).toList()));
+    List<RowBlock> candidates = new ArrayList<>();
+    sampled.values().forEach(row -> candidates.add(row.row(0, weights[candidates.size()])));
+    sampled.clear();
+    return rows.fromRankZero(() -> cluster(candidates));
   }
 
-  private NearestCentres centres() {
-    return new NearestCentres(points.toArray(double[][]::new));
+  private double[][] points() {
+    return sampled.keySet().stream().map(DoubleBuffer::array).toArray(double[][]::new);
+  }
+
+  private void visitNearest(NearestCentres.Visitor visitor) {
+    new NearestCentres(points()).assign(rows, rows.products(), visitor);
   }
 
   private void sampleByWeight(int size) {
@@ -97,12 +94,9 @@ final class InitialCentres {
   /** Samples rows by their distance from the candidates. Returns whether any row was new. */
   private boolean sampleByDistance(int size) {
     ReservoirSample sample = new ReservoirSample(size, random);
-    centres()
-        .assign(
-            rows,
-            rows.products(),
-            (block, row, centre, distance) ->
-                sample.offer(block, row, block.weights()[row] * distance));
+    visitNearest(
+        (block, row, centre, distance) ->
+            sample.offer(block, row, block.weights()[row] * distance));
     int before = sampled.size();
     add(sample);
     return sampled.size() > before;
@@ -114,13 +108,7 @@ final class InitialCentres {
     rows.reserveHeap(
         2.0 * rows.tableLength(count, "candidates for centres"),
         "Choosing among " + count + " candidates for " + k + " centres");
-    for (RowBlock row : more) {
-      double[] point = pointOf(row);
-      if (distinct.add(DoubleBuffer.wrap(point))) {
-        sampled.add(row);
-        points.add(point);
-      }
-    }
+    more.forEach(row -> sampled.putIfAbsent(DoubleBuffer.wrap(pointOf(row)), row));
   }
 
   private static double[] pointOf(RowBlock row) {
@@ -159,12 +147,9 @@ final class InitialCentres {
       for (int draws = c == 0 ? 1 : 2 + (int) Math.log(k); draws > 0; draws--) {
         double[] point = pointOf(candidates.get(draw(odds)));
         double squares = VectorMath.dot(point, point);
-        double[] before = distances;
-        double[] after =
-            IntStream.range(0, odds.length)
-                .mapToDouble(
-                    i -> Math.min(before[i], candidates.get(i).squaredDistance(0, point, squares)))
-                .toArray();
+        double[] after = distances.clone();
+        Arrays.setAll(
+            after, i -> Math.min(after[i], candidates.get(i).squaredDistance(0, point, squares)));
         double cost = VectorMath.dot(after, weights);
         if (cost <= lowestCost) {
           lowestCost = cost;

@@ -2,14 +2,12 @@ package io.sparkcollectives.ml.internal.kmeans;
 
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
-import io.sparkcollectives.ml.internal.mllib.MllibKMeans;
+import io.sparkcollectives.ml.internal.mllib.KMeansResult;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
-import io.sparkcollectives.ml.internal.rows.UsedColumns;
 import java.io.Serializable;
-import java.util.Arrays;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -24,9 +22,7 @@ import org.apache.spark.sql.Dataset;
  */
 public record KMeansTrainer(
     int k, boolean cosine, int initRounds, long seed, int maxIterations, double tolerance)
-    implements Trainer<Lloyd.State, KMeansTrainer.Result>, Serializable {
-  record Result(UsedColumns columns, double[][] centres, double cost, int iterations)
-      implements Serializable {}
+    implements Trainer<Lloyd.State, KMeansResult>, Serializable {
 
   public static FitPlan<?, KMeansModel> plan(KMeans estimator, Dataset<?> data) {
     boolean cosine = estimator.getDistanceMeasure().equalsIgnoreCase("cosine");
@@ -39,18 +35,14 @@ public record KMeansTrainer(
             estimator.getSeed(),
             estimator.getMaxIter(),
             estimator.getTol());
-    return new FitPlan<Result, KMeansModel>(
+    return new FitPlan<KMeansResult, KMeansModel>(
         new TrainingColumns(
             TrainingColumns.features(data, estimator.getFeaturesCol()),
             "",
             TrainingColumns.weightOf(estimator),
             cosine ? DistanceMeasure.COSINE : DistanceMeasure.EUCLIDEAN),
         rows -> trainer,
-        (result, vectors) -> {
-          double[][] centres = result.centres();
-          Arrays.setAll(centres, c -> result.columns().expand(centres[c], 0));
-          return MllibKMeans.model(estimator, centres, result.cost(), result.iterations(), vectors);
-        });
+        (result, vectors) -> result.toModel(estimator, vectors));
   }
 
   @Override
@@ -76,8 +68,8 @@ public record KMeansTrainer(
   }
 
   @Override
-  public Result finish(Rows rows, Lloyd.State state) {
-    return new Result(rows.usedColumns(), state.centres(), cost(state), state.iterations());
+  public KMeansResult finish(Rows rows, Lloyd.State state) {
+    return new KMeansResult(rows.usedColumns(), state.centres(), cost(state), state.iterations());
   }
 
   @Override

@@ -31,15 +31,13 @@ final class NearestCentres {
 
   /** Visits every row. A tie goes to the centre with the lower index. */
   void assign(Iterable<RowBlock> blocks, RowProducts products, Visitor visitor) {
-    products.multiply(
-        blocks,
-        VectorMath.asColumns(points),
-        points.length,
+    RowProducts.SliceVisitor slices =
         (block, first, count, dots) -> {
           for (int row = 0; row < count; row++) {
             assign(block, first + row, dots, row * points.length, visitor);
           }
-        });
+        };
+    products.multiply(blocks, VectorMath.asColumns(points), points.length, slices);
   }
 
   private void assign(RowBlock block, int row, double[] dots, int at, Visitor visitor) {

@@ -11,11 +11,6 @@ final class InverseHessian implements Serializable {
   private static final long serialVersionUID = 1;
   static final int MAX_PAIRS = 10;
 
-  /** The dot product of two whole vectors, given this rank's shards of them. */
-  interface Dot {
-    double of(double[] a, double[] b);
-  }
-
   private record Pair(double[] step, double[] change, double curvature) implements Serializable {}
 
   /** The correction pairs, newest first. */
@@ -29,7 +24,12 @@ final class InverseHessian implements Serializable {
   }
 
   /** Adds a step. Once there are enough pairs, it reuses the arrays of the oldest. */
-  void update(double[] from, double[] to, double[] fromGradient, double[] toGradient, Dot dot) {
+  void update(
+      double[] from,
+      double[] to,
+      double[] fromGradient,
+      double[] toGradient,
+      SmoothObjective objective) {
     Pair oldest = pairs.size() == MAX_PAIRS ? pairs.remove(MAX_PAIRS - 1) : null;
     double[] step = oldest == null ? new double[from.length] : oldest.step;
     double[] change = oldest == null ? new double[from.length] : oldest.change;
@@ -37,12 +37,12 @@ final class InverseHessian implements Serializable {
       step[i] = to[i] - from[i];
       change[i] = toGradient[i] - fromGradient[i];
     }
-    pairs.add(0, new Pair(step, change, dot.of(step, change)));
-    scale = pairs.get(0).curvature / dot.of(change, change);
+    pairs.add(0, new Pair(step, change, objective.dot(step, change)));
+    scale = pairs.get(0).curvature / objective.dot(change, change);
   }
 
   /** Computes the direction by the two-loop recursion. False if the estimate is not convex. */
-  boolean descend(double[] gradient, double[] direction, Dot dot) {
+  boolean descend(double[] gradient, double[] direction, SmoothObjective objective) {
     if (!(scale > 0)) {
       return false;
     }
@@ -51,14 +51,14 @@ final class InverseHessian implements Serializable {
     }
     double[] alphas = new double[pairs.size()];
     for (int p = 0; p < alphas.length; p++) {
-      alphas[p] = dot.of(pairs.get(p).step, direction) / pairs.get(p).curvature;
+      alphas[p] = objective.dot(pairs.get(p).step, direction) / pairs.get(p).curvature;
       VectorMath.addScaled(-alphas[p], pairs.get(p).change, direction);
     }
     VectorMath.scale(scale, direction);
     for (int p = alphas.length - 1; p >= 0; p--) {
       Pair pair = pairs.get(p);
       VectorMath.addScaled(
-          alphas[p] - dot.of(pair.change, direction) / pair.curvature, pair.step, direction);
+          alphas[p] - objective.dot(pair.change, direction) / pair.curvature, pair.step, direction);
     }
     return Arrays.stream(alphas).allMatch(Double::isFinite);
   }

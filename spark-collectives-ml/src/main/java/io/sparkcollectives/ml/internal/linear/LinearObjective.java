@@ -4,7 +4,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Covariance;
 import io.sparkcollectives.ml.internal.fit.Trainer;
-import io.sparkcollectives.ml.internal.rows.RowBlock;
+import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.rows.RowProducts;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import java.util.Arrays;
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * feature's coefficients, one for each set, and then the intercepts. The rows are never changed:
  * scaling and centring are folded into the coefficients.
  */
-final class LinearObjective implements QuasiNewtonTrainer.Objective {
+final class LinearObjective implements SmoothObjective {
   private final Rows rows;
   private final RowLoss loss;
   private final int sets;
@@ -37,9 +37,7 @@ final class LinearObjective implements QuasiNewtonTrainer.Objective {
   private final double[] coefficients;
   private final double[] sums;
 
-  /**
-   * {@code intercepts} has each set's initial intercept. Null means one set with a fixed intercept.
-   */
+  /** {@code intercepts} has each set's initial intercept, or is null for one set without any. */
   LinearObjective(Rows rows, RowLoss loss, LinearParams params, double @Nullable [] intercepts) {
     this.rows = rows;
     this.loss = loss;
@@ -117,10 +115,25 @@ final class LinearObjective implements QuasiNewtonTrainer.Objective {
   @Override
   public double evaluate(double[] point, double[] gradient) {
     double[] intercepts = gatherModel(point);
-    double[] totals = new double[sets + 1];
+    double[] totals = new double[sets + 1]; // Each set's sum of derivatives, then the loss.
     Arrays.fill(sums, 0);
+    // Turns the rows' margins into their weighted derivatives.
     RowProducts.SliceVisitor applyLoss =
-        (block, first, count, margins) -> addLoss(block, first, count, margins, intercepts, totals);
+        (block, first, count, margins) -> {
+          double total = 0;
+          for (int row = 0, at = 0; row < count; row++, at += sets) {
+            double weight = block.weights()[first + row];
+            for (int c = 0; c < sets; c++) {
+              margins[at + c] += intercepts[c];
+            }
+            total += weight * loss.apply(margins, at, block.labels()[first + row]);
+            for (int c = 0; c < sets; c++) {
+              margins[at + c] *= weight;
+              totals[c] += margins[at + c];
+            }
+          }
+          totals[sets] += total;
+        };
     rows.products().multiplyAndBack(rows, coefficients, sets, applyLoss, sums);
     rows.comm().allReduce(Tensor.of(totals), ReduceOp.SUM);
     shards.reduce(sums, gradient);
@@ -139,30 +152,5 @@ final class LinearObjective implements QuasiNewtonTrainer.Objective {
       }
     }
     return totals[sets] * inverseWeight + shards.sum(squares) / 2;
-  }
-
-  /**
-   * Turns margins into weighted derivatives. Adds each set's sum and then the loss to the totals.
-   */
-  private void addLoss(
-      RowBlock block,
-      int first,
-      int count,
-      double[] margins,
-      double[] intercepts,
-      double[] totals) {
-    double total = 0;
-    for (int row = 0, at = 0; row < count; row++, at += sets) {
-      double weight = block.weights()[first + row];
-      for (int c = 0; c < sets; c++) {
-        margins[at + c] += intercepts[c];
-      }
-      total += weight * loss.apply(margins, at, block.labels()[first + row]);
-      for (int c = 0; c < sets; c++) {
-        margins[at + c] *= weight;
-        totals[c] += margins[at + c];
-      }
-    }
-    totals[sets] += total;
   }
 }

@@ -3,16 +3,16 @@ package io.sparkcollectives.ml.internal.linear;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.blas.Covariance;
-import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.math.VectorMath;
+import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels;
+import io.sparkcollectives.ml.internal.mllib.MllibLinearModels.RegressionResult;
 import io.sparkcollectives.ml.internal.rows.RowRules;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
-import java.io.Serializable;
 import java.util.Locale;
-import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.sql.Dataset;
@@ -23,40 +23,21 @@ import org.apache.spark.sql.Dataset;
  * @param solver "auto", "normal" or "l-bfgs"
  */
 public record LinearRegressionFit(LinearParams params, String solver)
-    implements Trainer.Factory<LinearRegressionFit.Result> {
+    implements Trainer.Factory<RegressionResult> {
   private static final int MAX_NORMAL_WIDTH = 4096;
-
-  /**
-   * The model, and what its summary needs.
-   *
-   * @param inverseDiagonal the diagonal of (XᵀWX)⁻¹; a single 0 if there are no standard errors
-   * @param normal whether the normal equations were used, whose coefficients MLlib stores dense
-   */
-  record Result(LinearModel model, double[] inverseDiagonal, boolean normal)
-      implements Serializable {}
 
   public static FitPlan<?, LinearRegressionModel> plan(
       LinearRegression estimator, Dataset<?> data) {
-    return new FitPlan<Result, LinearRegressionModel>(
+    return new FitPlan<>(
         TrainingColumns.labelled(estimator, data, new RowRules.None()),
         new LinearRegressionFit(
             LinearParams.of(estimator, estimator.getElasticNetParam()),
             estimator.getSolver().toLowerCase(Locale.ROOT)),
-        (result, vectors) -> {
-          LinearModel model = result.model();
-          Vector values = result.normal() ? model.vector().toDense() : model.vector().compressed();
-          return MllibLinearModels.regression(
-              estimator,
-              values,
-              model.intercept(),
-              result.inverseDiagonal(),
-              model.history(),
-              vectors);
-        });
+        (result, vectors) -> MllibLinearModels.regression(estimator, result, vectors));
   }
 
   @Override
-  public Trainer<?, Result> create(Rows rows) {
+  public Trainer<?, RegressionResult> create(Rows rows) {
     int features = rows.usedColumns().inputWidth();
     require(
         features <= MAX_NORMAL_WIDTH || !solver.equals("normal"),
@@ -73,12 +54,11 @@ public record LinearRegressionFit(LinearParams params, String solver)
       rows.log(
           "All rows have the same label, so the coefficients are 0 and the intercept is that label.");
       return new Trainer.Direct<>(
-          () -> new Result(LinearModel.constant(rows, mean), new double[1], normal));
+          () -> new RegressionResult(LinearModel.constant(rows, mean), new double[1], normal));
     }
     require(
         deviation > 0 || !params.hasPenalty(),
         "The standard deviation of the label is zero, so a model without an intercept cannot be regularized.");
-
     double scale = deviation > 0 ? deviation : Math.abs(mean);
     LinearParams scaled = params.forLabelScale(scale);
     if (normal) {
@@ -91,8 +71,8 @@ public record LinearRegressionFit(LinearParams params, String solver)
             params.l1() > 0,
             model -> {
               VectorMath.scale(scale, model.coefficients());
-              model.intercepts()[0] = centre + scale * model.intercept();
-              return new Result(model, new double[1], false);
+              model.intercepts()[0] = centre + scale * model.intercepts()[0];
+              return new RegressionResult(model, new double[1], false);
             });
   }
 }

@@ -2,8 +2,9 @@ package io.sparkcollectives.ml.internal.linear;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
+import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
@@ -21,9 +22,7 @@ public final class LinearSvcFit {
     return new FitPlan<LinearModel, LinearSVCModel>(
         TrainingColumns.labelled(estimator, data, ClassLabels.BINARY),
         rows -> trainer(rows, params, declaredClasses),
-        (model, vectors) ->
-            MllibLinearModels.svc(
-                estimator, model.vector().toDense(), model.intercept(), model.history(), vectors));
+        (trained, vectors) -> MllibLinearModels.svc(estimator, trained, vectors));
   }
 
   private static Trainer<?, LinearModel> trainer(Rows rows, LinearParams params, int declared) {

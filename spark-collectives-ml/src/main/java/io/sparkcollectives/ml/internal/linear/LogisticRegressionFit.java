@@ -2,18 +2,18 @@ package io.sparkcollectives.ml.internal.linear;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
-import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
+import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels;
+import io.sparkcollectives.ml.internal.mllib.MllibLinearModels.LogisticResult;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
-import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
-import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.sql.Dataset;
 
 /**
@@ -25,31 +25,22 @@ import org.apache.spark.sql.Dataset;
  */
 public record LogisticRegressionFit(
     LinearParams params, String family, int declaredClasses, int thresholds)
-    implements Trainer.Factory<LogisticRegressionFit.Result> {
-  record Result(LinearModel model, int classes, boolean multinomial) implements Serializable {}
+    implements Trainer.Factory<LogisticResult> {
 
   public static FitPlan<?, LogisticRegressionModel> plan(
       LogisticRegression estimator, Dataset<?> data) {
-    return new FitPlan<Result, LogisticRegressionModel>(
+    return new FitPlan<>(
         TrainingColumns.labelled(estimator, data, ClassLabels.MULTICLASS),
         new LogisticRegressionFit(
             LinearParams.of(estimator, estimator.getElasticNetParam()),
             estimator.getFamily().toLowerCase(Locale.ROOT),
             MllibLinearModels.declaredClasses(data, estimator.getLabelCol()),
             estimator.isDefined(estimator.thresholds()) ? estimator.getThresholds().length : 0),
-        (result, vectors) ->
-            MllibLinearModels.logistic(
-                estimator,
-                result.model().matrix().compressed(),
-                new DenseVector(result.model().intercepts()).compressed(),
-                result.classes(),
-                result.multinomial(),
-                result.model().history(),
-                vectors));
+        (result, vectors) -> MllibLinearModels.logistic(estimator, result, vectors));
   }
 
   @Override
-  public Trainer<?, Result> create(Rows rows) {
+  public Trainer<?, LogisticResult> create(Rows rows) {
     double[] weights = ClassLabels.weights(rows, declaredClasses);
     int classes = weights.length;
     require(
@@ -72,7 +63,7 @@ public record LogisticRegressionFit(
       certain[multinomial ? present[0] : 0] =
           multinomial || present[0] == 1 ? Double.POSITIVE_INFINITY : Double.NEGATIVE_INFINITY;
       return new Trainer.Direct<>(
-          () -> new Result(LinearModel.constant(rows, certain), classes, multinomial));
+          () -> new LogisticResult(LinearModel.constant(rows, certain), classes, multinomial));
     }
     // The initial intercepts are the log odds of the classes.
     double[] start =
@@ -87,7 +78,7 @@ public record LogisticRegressionFit(
         .trainer(params.l1() > 0, model -> result(model, classes, multinomial));
   }
 
-  private Result result(LinearModel model, int classes, boolean multinomial) {
+  private LogisticResult result(LinearModel model, int classes, boolean multinomial) {
     // Adding one value to all classes changes no probability, so MLlib picks the centred solution.
     if (multinomial) {
       centre(model.intercepts(), classes);
@@ -95,7 +86,7 @@ public record LogisticRegressionFit(
         centre(model.coefficients(), classes);
       }
     }
-    return new Result(model, classes, multinomial);
+    return new LogisticResult(model, classes, multinomial);
   }
 
   /** Subtracts its mean from each run of {@code classes} values. */

@@ -4,6 +4,8 @@ import io.sparkcollectives.blas.Covariance;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.math.Lapack;
 import io.sparkcollectives.ml.internal.math.VectorMath;
+import io.sparkcollectives.ml.internal.mllib.LinearModel;
+import io.sparkcollectives.ml.internal.mllib.MllibLinearModels.RegressionResult;
 import io.sparkcollectives.ml.internal.rows.CovarianceProducts;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import java.util.Arrays;
@@ -16,7 +18,7 @@ import java.util.stream.IntStream;
  * quasi-Newton steps if there is an L1 penalty or the matrix is singular. Centring removes the
  * intercept from the equations.
  */
-final class NormalEquations implements QuasiNewtonTrainer.Objective {
+final class NormalEquations implements SmoothObjective {
   private final Rows rows;
   private final LinearParams params;
   private final double labelScale;
@@ -62,7 +64,7 @@ final class NormalEquations implements QuasiNewtonTrainer.Objective {
   }
 
   /** A collective call. Rank 0 alone uses LAPACK, but all ranks repeat quasi-Newton steps. */
-  Trainer<?, LinearRegressionFit.Result> trainer() {
+  Trainer<?, RegressionResult> trainer() {
     boolean triesCholesky = params.l1() == 0 && rows.comm().rank() == 0;
     Optional<double[]> factor = triesCholesky ? Lapack.cholesky(triangle, width) : Optional.empty();
     if (rows.fromRankZero(factor::isPresent)) {
@@ -73,7 +75,7 @@ final class NormalEquations implements QuasiNewtonTrainer.Objective {
         this, width, l1, params, (point, history) -> result(point, history, new double[1]));
   }
 
-  private LinearRegressionFit.Result solve(double[] factor) {
+  private RegressionResult solve(double[] factor) {
     rows.log("solved the normal equations");
     return result(Lapack.solve(factor, right), new double[1], inverseDiagonal(factor));
   }
@@ -102,30 +104,22 @@ final class NormalEquations implements QuasiNewtonTrainer.Objective {
     double weight = rows.moments().weight();
     double ofIntercept = (1 + VectorMath.dot(means, Lapack.solve(factor, means))) / weight;
     double[] diagonal = Lapack.diagonalOfInverse(factor, width);
-    Arrays.setAll(
-        diagonal,
-        j ->
-            scales[j] > 0
-                ? diagonal[j] * scales[j] * scales[j] / weight
-                : Double.POSITIVE_INFINITY);
-    return DoubleStream.concat(
-            DoubleStream.of(rows.usedColumns().expand(diagonal, Double.POSITIVE_INFINITY)),
-            params.fitIntercept() ? DoubleStream.of(ofIntercept) : DoubleStream.empty())
-        .toArray();
+    for (int j = 0; j < width; j++) {
+      diagonal[j] =
+          scales[j] > 0 ? diagonal[j] * scales[j] * scales[j] / weight : Double.POSITIVE_INFINITY;
+    }
+    double[] all = rows.usedColumns().expand(diagonal, Double.POSITIVE_INFINITY);
+    return params.fitIntercept()
+        ? DoubleStream.concat(DoubleStream.of(all), DoubleStream.of(ofIntercept)).toArray()
+        : all;
   }
 
-  private LinearRegressionFit.Result result(
-      double[] point, double[] history, double[] inverseDiagonal) {
-    double[] intercept = {
-      params.fitIntercept()
-          ? rows.moments().mean(width) - labelScale * VectorMath.dot(point, means)
-          : 0
-    };
+  private RegressionResult result(double[] point, double[] history, double[] inverseDiagonal) {
+    double intercept = rows.moments().mean(width) - labelScale * VectorMath.dot(point, means);
+    double[] intercepts = {params.fitIntercept() ? intercept : 0};
     double[] coefficients =
         IntStream.range(0, width).mapToDouble(j -> point[j] * scales[j] * labelScale).toArray();
-    return new LinearRegressionFit.Result(
-        new LinearModel(rows.usedColumns(), coefficients, intercept, history),
-        inverseDiagonal,
-        true);
+    LinearModel model = new LinearModel(rows.usedColumns(), coefficients, intercepts, history);
+    return new RegressionResult(model, inverseDiagonal, true);
   }
 }

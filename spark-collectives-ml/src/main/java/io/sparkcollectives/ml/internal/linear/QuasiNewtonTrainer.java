@@ -1,7 +1,6 @@
 package io.sparkcollectives.ml.internal.linear;
 
 import io.sparkcollectives.ml.internal.fit.Trainer;
-import io.sparkcollectives.ml.internal.math.VectorMath;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -24,38 +23,15 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
   /** Training stops if so many iterations have together gained less than the tolerance. */
   private static final int WINDOW = 20;
 
-  /** The smooth part of what is minimised. */
-  interface Objective {
-    /** Fills this rank's shard of the gradient, and returns the whole value. */
-    double evaluate(double[] point, double[] gradient);
-
-    /** Turns a shard of zeros into the starting point. */
-    default void initialise(double[] point) {}
-
-    default double sumOverShards(double own) {
-      return own;
-    }
-  }
-
-  /** A point, with the objective's value and gradient there. */
-  private static final class Iterate implements Serializable {
-    private static final long serialVersionUID = 1;
-
-    final double[] point;
-    final double[] gradient;
-
-    /** OWL-QN's pseudo-gradient, which includes the L1 term. For L-BFGS it is the gradient. */
-    final double[] pseudoGradient;
-
-    double smoothValue;
-    double value;
-
-    Iterate(int length, boolean hasL1) {
-      this.point = new double[length];
-      this.gradient = new double[length];
-      this.pseudoGradient = hasL1 ? new double[length] : gradient;
-    }
-  }
+  /**
+   * A point, with the objective's gradient and value there.
+   *
+   * @param pseudoGradient OWL-QN's gradient with the L1 term. For L-BFGS it is the gradient itself.
+   * @param smoothValue the value without the L1 term
+   */
+  private record Iterate(
+      double[] point, double[] gradient, double[] pseudoGradient, double smoothValue, double value)
+      implements Serializable {}
 
   /** The optimiser after an iteration. If the objective is sharded, so are the vectors here. */
   static final class State implements Serializable {
@@ -78,7 +54,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
     }
   }
 
-  private final Objective objective;
+  private final SmoothObjective objective;
   private final double @Nullable [] l1;
   private final LinearParams params;
   private final BiFunction<double[], double[], M> result;
@@ -94,7 +70,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
    * @param result is given the final point and the objective history
    */
   QuasiNewtonTrainer(
-      Objective objective,
+      SmoothObjective objective,
       int length,
       double @Nullable [] l1,
       LinearParams params,
@@ -104,15 +80,14 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
     this.params = params;
     this.result = result;
     this.direction = new double[length];
-    this.trial = new Iterate(length, l1 != null);
+    this.trial = zeros();
   }
 
   @Override
   public State start(Rows rows) {
-    State state = new State(new Iterate(direction.length, l1 != null));
-    objective.initialise(state.current.point);
-    evaluate(state.current);
-    return recordIterate(state);
+    Iterate start = zeros();
+    objective.initialise(start.point);
+    return recordIterate(new State(evaluate(start)));
   }
 
   /** After a failed line search it tries once more, without the curvature that it has learned. */
@@ -166,14 +141,14 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
   private boolean tryStep(State state) {
     Iterate current = state.current;
     boolean first = state.values.size() == 1;
-    if (!state.inverseHessian.descend(current.pseudoGradient, direction, this::dot)) {
+    if (!state.inverseHessian.descend(current.pseudoGradient, direction, objective)) {
       return false;
     }
     for (int i = 0; l1 != null && i < direction.length; i++) {
       direction[i] = direction[i] * current.pseudoGradient[i] < 0 ? direction[i] : 0;
     }
     LineSearch.Probe start =
-        new LineSearch.Probe(0, current.value, dot(current.pseudoGradient, direction));
+        new LineSearch.Probe(0, current.value, objective.dot(current.pseudoGradient, direction));
     LineSearch search = new LineSearch(start, length -> probe(current.point, length));
     LineSearch.Probe found =
         l1 == null
@@ -184,7 +159,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
       return false;
     }
     state.inverseHessian.update(
-        current.point, trial.point, current.gradient, trial.gradient, this::dot);
+        current.point, trial.point, current.gradient, trial.gradient, objective);
     state.current = trial;
     trial = current;
     return true;
@@ -199,33 +174,34 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
     for (int i = 0; l1 != null && i < to.length; i++) {
       to[i] = from[i] * to[i] < 0 ? 0 : to[i];
     }
-    evaluate(trial);
-    return new LineSearch.Probe(length, trial.value, dot(trial.pseudoGradient, direction));
+    trial = evaluate(trial);
+    return new LineSearch.Probe(
+        length, trial.value, objective.dot(trial.pseudoGradient, direction));
   }
 
-  private void evaluate(Iterate place) {
-    place.smoothValue = objective.evaluate(place.point, place.gradient);
-    place.value = place.smoothValue;
-    if (l1 != null) {
-      double penalty = 0;
-      for (int i = 0; i < l1.length; i++) {
-        double x = place.point[i];
-        double g = place.gradient[i];
-        penalty += l1[i] * Math.abs(x);
-        place.pseudoGradient[i] =
-            x != 0
-                ? g + Math.copySign(l1[i], x)
-                : Math.abs(g) > l1[i] ? g - Math.copySign(l1[i], g) : 0;
-      }
-      place.value += objective.sumOverShards(penalty);
+  private Iterate zeros() {
+    double[] gradient = new double[direction.length];
+    return new Iterate(gradient.clone(), gradient, l1 == null ? gradient : gradient.clone(), 0, 0);
+  }
+
+  /** Evaluates the objective at an iterate's point. The result shares the iterate's arrays. */
+  private Iterate evaluate(Iterate at) {
+    double smooth = objective.evaluate(at.point, at.gradient);
+    double penalty = 0;
+    for (int i = 0; l1 != null && i < l1.length; i++) {
+      double x = at.point[i];
+      double g = at.gradient[i];
+      penalty += l1[i] * Math.abs(x);
+      at.pseudoGradient[i] =
+          x != 0
+              ? g + Math.copySign(l1[i], x)
+              : Math.abs(g) > l1[i] ? g - Math.copySign(l1[i], g) : 0;
     }
-  }
-
-  private double dot(double[] a, double[] b) {
-    return objective.sumOverShards(VectorMath.dot(a, b));
+    double value = l1 == null ? smooth : smooth + objective.sumOverShards(penalty);
+    return new Iterate(at.point, at.gradient, at.pseudoGradient, smooth, value);
   }
 
   private double norm(double[] values) {
-    return Math.sqrt(dot(values, values));
+    return Math.sqrt(objective.dot(values, values));
   }
 }

@@ -1,5 +1,6 @@
 package io.sparkcollectives.ml.internal.mllib;
 
+import java.io.Serializable;
 import java.lang.reflect.Constructor;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -12,7 +13,9 @@ import org.apache.spark.ml.classification.LinearSVCTrainingSummaryImpl;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Matrix;
+import org.apache.spark.ml.linalg.SparseVector;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.param.shared.HasLabelCol;
 import org.apache.spark.ml.param.shared.HasWeightCol;
@@ -26,11 +29,21 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import scala.Option;
 
-/**
- * Builds MLlib's three linear models with their training summaries. {@code history} is the
- * objective at the start and after each iteration, and {@code data} is the training set.
- */
+/** Builds MLlib's three linear models, each with a summary of the training set {@code data}. */
 public final class MllibLinearModels {
+  /** What logistic regression sends to the driver. */
+  public record LogisticResult(LinearModel trained, int classes, boolean multinomial)
+      implements Serializable {}
+
+  /**
+   * What linear regression sends to the driver.
+   *
+   * @param inverseDiagonal the diagonal of (XᵀWX)⁻¹; a single 0 if there are no standard errors
+   * @param normal whether the normal equations were used, whose coefficients MLlib stores dense
+   */
+  public record RegressionResult(LinearModel trained, double[] inverseDiagonal, boolean normal)
+      implements Serializable {}
+
   private MllibLinearModels() {}
 
   /** The number of classes in the label column's metadata, or 0 if that has none. */
@@ -41,16 +54,13 @@ public final class MllibLinearModels {
   }
 
   public static LogisticRegressionModel logistic(
-      LogisticRegression estimator,
-      Matrix coefficients,
-      Vector intercepts,
-      int classes,
-      boolean multinomial,
-      double[] history,
-      Dataset<?> data) {
+      LogisticRegression estimator, LogisticResult result, Dataset<?> data) {
+    Matrix coefficients = result.trained.matrix().compressed();
+    Vector intercepts = new DenseVector(result.trained.intercepts()).compressed();
+    double[] history = result.trained.history();
     var model =
         new LogisticRegressionModel(
-            estimator.uid(), coefficients, intercepts, classes, multinomial);
+            estimator.uid(), coefficients, intercepts, result.classes, result.multinomial);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
     Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
     String label = model.getLabelCol();
@@ -58,7 +68,7 @@ public final class MllibLinearModels {
     String weight = weightColumn(model, "weightCol");
     model.setSummary(
         Option.apply(
-            classes <= 2
+            result.classes <= 2
                 ? new BinaryLogisticRegressionTrainingSummaryImpl(
                     scored, scorer._2(), scorer._3(), label, features, weight, history)
                 : new LogisticRegressionTrainingSummaryImpl(
@@ -66,30 +76,25 @@ public final class MllibLinearModels {
     return model;
   }
 
-  public static LinearSVCModel svc(
-      LinearSVC estimator,
-      Vector coefficients,
-      double intercept,
-      double[] history,
-      Dataset<?> data) {
-    var model = new LinearSVCModel(estimator.uid(), coefficients, intercept);
+  public static LinearSVCModel svc(LinearSVC estimator, LinearModel trained, Dataset<?> data) {
+    var model =
+        new LinearSVCModel(estimator.uid(), trained.vector().toDense(), trained.intercepts()[0]);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
     Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
     String weight = weightColumn(model, "weightCol");
     model.setSummary(
         Option.apply(
             new LinearSVCTrainingSummaryImpl(
-                scored, scorer._2(), scorer._3(), model.getLabelCol(), weight, history)));
+                scored, scorer._2(), scorer._3(), model.getLabelCol(), weight, trained.history())));
     return model;
   }
 
   public static LinearRegressionModel regression(
-      LinearRegression estimator,
-      Vector coefficients,
-      double intercept,
-      double[] inverseDiagonal,
-      double[] history,
-      Dataset<?> data) {
+      LinearRegression estimator, RegressionResult result, Dataset<?> data) {
+    SparseVector sparse = result.trained.vector();
+    Vector coefficients = result.normal ? sparse.toDense() : sparse.compressed();
+    double intercept = result.trained.intercepts()[0];
+    double[] history = result.trained.history();
     var model = new LinearRegressionModel(estimator.uid(), coefficients, intercept, 1);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModelAndPredictionCol();
     Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
@@ -98,7 +103,7 @@ public final class MllibLinearModels {
     // Up to Spark 4.0 the summary takes the model, and from 4.1 on only what it needs of the model.
     Constructor<?> summary = LinearRegressionTrainingSummary.class.getConstructors()[0];
     if (summary.getParameterCount() == 7) {
-      arguments.addAll(List.of(scorer._1(), inverseDiagonal, history));
+      arguments.addAll(List.of(scorer._1(), result.inverseDiagonal, history));
     } else {
       int width = model.numFeatures();
       boolean hasIntercept = model.getFitIntercept();
@@ -106,7 +111,12 @@ public final class MllibLinearModels {
       Arrays.fill(estimates, width, estimates.length, intercept);
       arguments.addAll(
           List.of(
-              weightColumn(model, ""), width, hasIntercept, inverseDiagonal, history, estimates));
+              weightColumn(model, ""),
+              width,
+              hasIntercept,
+              result.inverseDiagonal,
+              history,
+              estimates));
     }
     try {
       model.setSummary(

@@ -3,7 +3,7 @@ package io.sparkcollectives.ml.internal.pca;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.ml.internal.fit.FitPlan;
+import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.math.Lapack;
 import io.sparkcollectives.ml.internal.math.VectorMath;

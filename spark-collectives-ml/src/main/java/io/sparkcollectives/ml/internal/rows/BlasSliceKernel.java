@@ -1,6 +1,7 @@
 package io.sparkcollectives.ml.internal.rows;
 
 import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.ml.internal.rows.BlasBuffers.Role;
 import io.sparkcollectives.spi.Tensors;
 
 /** Multiplies dense rows with the BLAS, in slices small enough to stay in the CPU cache. */
@@ -18,8 +19,8 @@ final class BlasSliceKernel implements SliceKernel {
     this.k = k;
     this.length = width * k;
     this.sums = sums;
-    buffers.load(BlasBuffers.Role.MATRIX, matrix, 0, length);
-    buffers.zeros(BlasBuffers.Role.SUMS, sums.length == 0 ? 0 : length);
+    buffers.load(Role.MATRIX, matrix, 0, length);
+    buffers.zeros(Role.SUMS, sums.length == 0 ? 0 : length);
   }
 
   /** The BLAS copies the matrix for each slice, so a large k needs more rows. */
@@ -34,33 +35,23 @@ final class BlasSliceKernel implements SliceKernel {
   @Override
   public void multiply(RowBlock block, int first, int rows, double[] products) {
     Device.Buffer x =
-        buffers.load(
-            BlasBuffers.Role.ROWS, block.values(), block.start(first), rows * block.width());
-    Device.Buffer y = buffers.get(BlasBuffers.Role.PRODUCTS, rows * k);
-    buffers
-        .blas()
-        .multiply(x, buffers.get(BlasBuffers.Role.MATRIX, length), y, rows, block.width(), k);
+        buffers.load(Role.ROWS, block.values(), block.start(first), rows * block.width());
+    Device.Buffer y = buffers.get(Role.PRODUCTS, rows * k);
+    buffers.blas().multiply(x, buffers.get(Role.MATRIX, length), y, rows, block.width(), k);
     y.span().copyTo(0, BlasBuffers.span(products, 0, rows * k), 0, rows * k);
   }
 
   @Override
   public void addTransposed(RowBlock block, int first, int rows, double[] factors) {
-    buffers
-        .blas()
-        .addCross(
-            buffers.get(BlasBuffers.Role.ROWS, rows * block.width()),
-            buffers.load(BlasBuffers.Role.PRODUCTS, factors, 0, rows * k),
-            buffers.get(BlasBuffers.Role.SUMS, length),
-            block.width(),
-            rows,
-            k);
+    Device.Buffer x = buffers.get(Role.ROWS, rows * block.width());
+    Device.Buffer y = buffers.load(Role.PRODUCTS, factors, 0, rows * k);
+    buffers.blas().addCross(x, y, buffers.get(Role.SUMS, length), block.width(), rows, k);
   }
 
   @Override
   public void finish() {
     if (sums.length > 0) {
-      Tensors.add(
-          BlasBuffers.span(sums, 0, length), buffers.get(BlasBuffers.Role.SUMS, length).span());
+      Tensors.add(BlasBuffers.span(sums, 0, length), buffers.get(Role.SUMS, length).span());
     }
   }
 }

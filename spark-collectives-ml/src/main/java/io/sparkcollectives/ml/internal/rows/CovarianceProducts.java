@@ -112,13 +112,11 @@ public final class CovarianceProducts {
         count == 0
             ? List.of()
             : List.of(RowBlock.dense(width, new double[count], new double[count], values));
-    return (matrix, k, sums) ->
-        rows.products()
-            .multiply(
-                band,
-                matrix,
-                k,
-                (block, first, done, products) ->
-                    System.arraycopy(products, 0, sums, (start + first) * k, done * k));
+    return (matrix, k, sums) -> {
+      RowProducts.SliceVisitor copy =
+          (block, first, length, products) ->
+              System.arraycopy(products, 0, sums, (start + first) * k, length * k);
+      rows.products().multiply(band, matrix, k, copy);
+    };
   }
 }

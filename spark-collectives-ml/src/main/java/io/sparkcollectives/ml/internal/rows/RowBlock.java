@@ -29,14 +29,14 @@ public record RowBlock(
         (double[]) arrays.get(4));
   }
 
-  /** Merges one or more blocks of a single row into larger blocks. */
+  /** Merges blocks of a single row into larger blocks. */
   public static List<RowBlock> packed(List<RowBlock> rows) {
     List<RowBlock> blocks = new ArrayList<>();
-    RowBlockPacker dense = new RowBlockPacker(rows.get(0).width, true, blocks::add);
-    RowBlockPacker sparse = new RowBlockPacker(rows.get(0).width, false, blocks::add);
+    RowBlockPacker dense = new RowBlockPacker(true, blocks::add);
+    RowBlockPacker sparse = new RowBlockPacker(false, blocks::add);
     for (RowBlock row : rows) {
       RowBlockPacker packer = row.isDense() ? dense : sparse;
-      Span.of(Tensor.of(row.values)).copyTo(packer.roomFor(row.values.length));
+      Span.of(Tensor.of(row.values)).copyTo(packer.roomFor(row.width, row.values.length));
       packer.add(row.labels[0], row.weights[0], row.isDense() ? null : row.columns);
     }
     dense.flush();
@@ -63,17 +63,15 @@ public record RowBlock(
 
   /** Copies one row into a block of its own, with a new weight. */
   public RowBlock row(int row, double weight) {
-    double[] label = {labels[row]};
-    double[] entries = Arrays.copyOfRange(values, start(row), start(row + 1));
-    return isDense()
-        ? dense(width, label, new double[] {weight}, entries)
-        : new RowBlock(
-            width,
-            label,
-            new double[] {weight},
-            new int[] {0, entries.length},
-            Arrays.copyOfRange(columns, start(row), start(row + 1)),
-            entries);
+    int from = start(row);
+    int to = start(row + 1);
+    return new RowBlock(
+        width,
+        new double[] {labels[row]},
+        new double[] {weight},
+        isDense() ? starts : new int[] {0, to - from},
+        isDense() ? columns : Arrays.copyOfRange(columns, from, to),
+        Arrays.copyOfRange(values, from, to));
   }
 
   /** sums += factor · row */

@@ -13,7 +13,6 @@ final class RowBlockPacker {
 
   private static final int MAX_ROWS = 1 << 15;
 
-  private final int width;
   private final boolean dense;
   private final Consumer<RowBlock> output;
   private final double[] labels = new double[MAX_ROWS];
@@ -21,24 +20,23 @@ final class RowBlockPacker {
   private final int[] starts = new int[MAX_ROWS + 1];
   private int[] columns = new int[0];
   private double[] values = new double[0];
+  private int width;
   private int rows;
 
-  RowBlockPacker(int width, boolean dense, Consumer<RowBlock> output) {
-    this.width = width;
+  RowBlockPacker(boolean dense, Consumer<RowBlock> output) {
+
     this.dense = dense;
     this.output = output;
   }
 
   /** Returns the place for the next row's values. The row is kept only if {@link #add} follows. */
-  Span roomFor(int entries) {
+  Span roomFor(int length, int entries) {
+    width = length;
     if (rows == MAX_ROWS || entries > values.length - starts[rows]) {
       flush();
       if (entries > values.length) {
-        values =
-            new double
-                [dense
-                    ? entries * Math.max(1, Math.min(MAX_ROWS, BLOCK_ENTRIES / entries))
-                    : Math.max(entries, BLOCK_ENTRIES)];
+        int denseRows = Math.max(1, Math.min(MAX_ROWS, BLOCK_ENTRIES / entries));
+        values = new double[dense ? entries * denseRows : Math.max(entries, BLOCK_ENTRIES)];
         columns = new int[dense ? 0 : values.length];
       }
     }

@@ -1,5 +1,7 @@
 package io.sparkcollectives.ml.internal.rows;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.rows.VectorColumn;
@@ -10,25 +12,36 @@ import org.apache.spark.sql.catalyst.InternalRow;
 /** Checks a rank's rows, and packs them into blocks. Rows of weight 0 are dropped. */
 final class RowBlockReader implements VectorColumn.Target {
   private final TrainingColumns columns;
-  private final int width;
+
   private final RowBlockPacker dense;
   private final RowBlockPacker sparse;
+  private int width = -1;
   private Span room = Span.allocate(ElementType.FLOAT64, 0);
 
-  RowBlockReader(TrainingColumns columns, int width, Consumer<RowBlock> blocks) {
+  private RowBlockReader(TrainingColumns columns, Consumer<RowBlock> output) {
     this.columns = columns;
-    this.width = width;
-    this.dense = new RowBlockPacker(width, true, blocks);
-    this.sparse = new RowBlockPacker(width, false, blocks);
+    this.dense = new RowBlockPacker(true, output);
+    this.sparse = new RowBlockPacker(false, output);
   }
 
-  void readAll(Iterator<InternalRow> rows) {
-    rows.forEachRemaining(this::read);
-    dense.flush();
-    sparse.flush();
+  /** Returns the length of the vectors, or -1 if there are no rows. */
+  static int readAll(
+      Iterator<InternalRow> rows, TrainingColumns columns, Consumer<RowBlock> output) {
+    RowBlockReader reader = new RowBlockReader(columns, output);
+    rows.forEachRemaining(reader::read);
+    reader.dense.flush();
+    reader.sparse.flush();
+    return reader.width;
   }
 
   private void read(InternalRow row) {
+    if (width < 0) {
+      width = columns.features().length(row, 0);
+      require(
+          width > 0,
+          "Column '%s' holds vectors of length 0; expected at least one feature.",
+          columns.features().name());
+    }
     double label = columns.label(row);
     double weight = columns.weight(row);
     int[] indices = columns.features().readInto(row, 0, this);
@@ -42,14 +55,14 @@ final class RowBlockReader implements VectorColumn.Target {
   @Override
   public Span roomFor(int length) {
     columns.features().checkLength(length, width, () -> "as in other rows");
-    room = dense.roomFor(length);
+    room = dense.roomFor(length, length);
     return room;
   }
 
   @Override
   public Span roomForEntries(int length, int entries) {
     columns.features().checkLength(length, width, () -> "as in other rows");
-    room = sparse.roomFor(entries);
+    room = sparse.roomFor(length, entries);
     return room;
   }
 }

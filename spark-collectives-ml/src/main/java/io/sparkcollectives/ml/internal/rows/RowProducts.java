@@ -39,10 +39,7 @@ public final class RowProducts implements AutoCloseable {
     multiplyAndBack(blocks, matrix, k, visitor, new double[0]);
   }
 
-  /**
-   * Like {@link #multiply}, and adds Xᵀ·F to the sums. F is what the visitor leaves in the
-   * products.
-   */
+  /** Like {@link #multiply}, and adds Xᵀ times the overwritten products to the sums. */
   public void multiplyAndBack(
       Iterable<RowBlock> blocks, double[] matrix, int k, SliceVisitor visitor, double[] sums) {
     SliceKernel sparse = new SparseSliceKernel(matrix, k, sums);

@@ -1,7 +1,5 @@
 package io.sparkcollectives.ml.internal.rows;
 
-import static com.google.common.collect.Iterators.concat;
-import static com.google.common.collect.Iterators.singletonIterator;
 import static com.google.common.collect.Iterators.transform;
 import static io.sparkcollectives.internal.util.Checks.require;
 
@@ -48,17 +46,7 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
     this.rank = Rank.of(comm);
     this.columns = columns;
     // Reading moves rows between the ranks, so it must end before any other collective call.
-    int ownWidth = -1;
-    if (share.hasNext()) {
-      InternalRow first = share.next().copy();
-      ownWidth = columns.features().length(first, 0);
-      require(
-          ownWidth > 0,
-          "Column '%s' holds vectors of length 0; expected at least one feature.",
-          columns.features().name());
-      new RowBlockReader(columns, ownWidth, this::store)
-          .readAll(concat(singletonIterator(first), share));
-    }
+    int ownWidth = RowBlockReader.readAll(share, columns, this::store);
     this.inputWidth = (int) comm.max((long) ownWidth);
     require(inputWidth >= 0, "The dataset has no rows; expected at least one.");
     if (ownWidth >= 0) {
@@ -73,6 +61,8 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
         columns.weight());
     if (!columns.rules().keepsUnusedColumns() && comm.max(hasDense ? 1L : 0L) == 0) {
       dropUnusedColumns();
+    } else {
+      used.set(0, width);
     }
     this.products = new RowProducts(rank, ownEntries);
   }
@@ -105,16 +95,14 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
     }
     blocks.replaceAll(
         stored -> {
-          RowBlock old = RowBlock.of(inputWidth, stored.read());
+          RowBlock block = RowBlock.of(width, stored.read());
           stored.drop();
-          int[] renumbered =
-              Arrays.stream(old.columns())
-                  .map(j -> before[j >> 6] + Long.bitCount(words[j >> 6] & ((1L << j) - 1)))
-                  .toArray();
-          return new TaskStore<>(
-              new RowBlock(
-                      width, old.labels(), old.weights(), old.starts(), renumbered, old.values())
-                  .arrays());
+          int[] indices = block.columns();
+          for (int i = 0; i < indices.length; i++) {
+            int j = indices[i];
+            indices[i] = before[j >> 6] + Long.bitCount(words[j >> 6] & ((1L << j) - 1));
+          }
+          return new TaskStore<>(block.arrays());
         });
   }
 
@@ -142,7 +130,7 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
   }
 
   public UsedColumns usedColumns() {
-    return new UsedColumns(inputWidth, width == inputWidth ? null : used);
+    return new UsedColumns(inputWidth, used);
   }
 
   /** The number of rows on all ranks. */
@@ -170,15 +158,10 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
 
   /** Refuses the fit if the heap cannot hold so many doubles. {@code what} names their use. */
   public void reserveHeap(double doubles, String what) {
-    rank.reserveHeap(
-        (long) (Double.BYTES * doubles),
-        String.format(
-            Locale.ROOT,
-            "Column '%s' has %,d features in use. %s",
-            columns.features().name(),
-            width,
-            what),
-        "use fewer features");
+    String name = columns.features().name();
+    String subject =
+        String.format(Locale.ROOT, "Column '%s' has %,d features in use. %s", name, width, what);
+    rank.reserveHeap((long) (Double.BYTES * doubles), subject, "use fewer features");
   }
 
   /** Returns width · perColumn, and refuses a table that would not fit into one array. */

@@ -1,6 +1,8 @@
 package io.sparkcollectives.ml.internal.mllib;
 
-import java.util.stream.Stream;
+import io.sparkcollectives.ml.internal.rows.UsedColumns;
+import java.io.Serializable;
+import java.util.Arrays;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.clustering.KMeansSummary;
@@ -10,13 +12,13 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import scala.Option;
 
-/** Builds MLlib's k-means model, with a summary of the training set. */
-public final class MllibKMeans {
-  private MllibKMeans() {}
-
-  public static KMeansModel model(
-      KMeans estimator, double[][] centres, double cost, int iterations, Dataset<?> data) {
-    Vector[] vectors = Stream.of(centres).map(Vectors::dense).toArray(Vector[]::new);
+/** What k-means sends to the driver. The centres have only the used columns. */
+public record KMeansResult(UsedColumns columns, double[][] centres, double cost, int iterations)
+    implements Serializable {
+  /** Builds MLlib's model, with a summary of the training set. */
+  public KMeansModel toModel(KMeans estimator, Dataset<?> data) {
+    Vector[] vectors = new Vector[centres.length];
+    Arrays.setAll(vectors, c -> Vectors.dense(columns.expand(centres[c], 0)));
     var inner =
         new org.apache.spark.mllib.clustering.KMeansModel(
             vectors, estimator.getDistanceMeasure(), cost, iterations);

@@ -1,4 +1,4 @@
-package io.sparkcollectives.ml.internal.linear;
+package io.sparkcollectives.ml.internal.mllib;
 
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.UsedColumns;
@@ -8,27 +8,23 @@ import org.apache.spark.ml.linalg.SparseMatrix;
 import org.apache.spark.ml.linalg.SparseVector;
 
 /**
- * A trained linear model. A multinomial one has a set of coefficients for each class.
+ * A trained linear model, from which {@link MllibLinearModels} builds MLlib's. A multinomial one
+ * has a set of coefficients for each class.
  *
  * @param coefficients a table with a row for each used column, and a value for each set
  * @param intercepts one for each set
  * @param history the objective at the start and after each iteration
  */
-record LinearModel(
+public record LinearModel(
     UsedColumns columns, double[] coefficients, double[] intercepts, double[] history)
     implements Serializable {
   /** A model whose coefficients are all 0. */
-  static LinearModel constant(Rows rows, double... intercepts) {
+  public static LinearModel constant(Rows rows, double... intercepts) {
     return new LinearModel(
         rows.usedColumns(),
         new double[rows.tableLength(intercepts.length, "sets of coefficients")],
         intercepts,
         new double[1]);
-  }
-
-  /** The intercept of a model with one set. */
-  double intercept() {
-    return intercepts[0];
   }
 
   /** The coefficients of a model with one set, for all input columns. */
@@ -40,7 +36,7 @@ record LinearModel(
   /** The coefficients for all input columns, with a row for each set. */
   SparseMatrix matrix() {
     int sets = intercepts.length;
-    int[] inputIndices = columns.indices();
+    int[] inputIndices = columns.used().stream().toArray();
     double[] values = new double[(int) Arrays.stream(coefficients).filter(x -> x != 0).count()];
     int[] indices = new int[values.length];
     int[] starts = new int[sets + 1];
