@@ -92,9 +92,9 @@ class EstimatorsTest {
   @ParameterizedTest
   @MethodSource("all")
   void eachStandsForMllibsClass(Estimator<?> ours, @TempDir Path folder) throws Exception {
-    Class<?> stock = ours.getClass().getSuperclass();
+    Class<?> mllib = ours.getClass().getSuperclass();
     if (!(ours instanceof PCA)) {
-      assertThat(params(ours)).isEqualTo(params((Params) stock.getConstructor().newInstance()));
+      assertThat(params(ours)).isEqualTo(params((Params) mllib.getConstructor().newInstance()));
     }
     assertThat(ours.copy(ParamMap.empty())).hasSameClassAs(ours);
     assertThat(ours.fit(data).parent()).isSameAs(ours);
@@ -103,7 +103,7 @@ class EstimatorsTest {
     ours.set(ours.getParam("ranks"), 2);
     ((MLWritable) ours).save(path);
     assertThat(spark.read().text(path + "/metadata").first().getString(0))
-        .contains(stock.getName())
+        .contains(mllib.getName())
         .doesNotContain("sparkcollectives", "ranks");
     Params loaded = (Params) ours.getClass().getMethod("load", String.class).invoke(null, path);
     assertThat(loaded).hasSameClassAs(ours);
@@ -166,7 +166,7 @@ class EstimatorsTest {
         (LogisticRegressionModel) new OneVsRest().setClassifier(logistic).fit(three).models()[2];
     assertThat(last.coefficients().toArray())
         .containsExactly(
-            Training.stock(logistic)
+            Training.mllib(logistic)
                 .fit(three.selectExpr("features", "int(label = 2) AS label"))
                 .coefficients()
                 .toArray(),
@@ -230,7 +230,7 @@ class EstimatorsTest {
         };
     double[] expected = new double[100];
     Arrays.fill(expected, 0, 2, 1);
-    // Without an intercept it needs enough iterations to be caught in the middle.
+    // Without an intercept the fit takes enough iterations for the kill to land in its middle.
     LinearRegression estimator =
         new LinearRegression().setSolver("l-bfgs").setFitIntercept(false).setTol(0).setRanks(2);
     Warnings.watch(
@@ -244,9 +244,7 @@ class EstimatorsTest {
         .hasSize(2);
   }
 
-  /**
-   * The Vector API's kernels run only on Spark 4. The odd sizes leave them rows and columns over.
-   */
+  /** The Vector API's kernels run only on Spark 4. The odd sizes exercise their remainder loops. */
   @ParameterizedTest
   @CsvSource({"matmul, breeze", "vectorEntries, 0"})
   void theOtherEnginesGiveTheSameModel(String setting, String value) {
@@ -289,7 +287,9 @@ class EstimatorsTest {
             RowFactory.create(Vectors.dense(0, Double.POSITIVE_INFINITY).toSparse(), 0.0, 1.0),
             "Infinity at index 1"),
         Arguments.of(
-            logistic, RowFactory.create(Vectors.dense(1, 2, 3), 0.0, 1.0), "expected one length"),
+            logistic,
+            RowFactory.create(Vectors.dense(1, 2, 3), 0.0, 1.0),
+            "holds a vector of length 2; expected 3, as in other rows"),
         Arguments.of(
             logistic, RowFactory.create(Vectors.dense(1, 1e200), 1.0, 1.0), "squares overflow"),
         Arguments.of(logistic, RowFactory.create(good, null, 1.0), "'label' holds null"),

@@ -15,6 +15,7 @@ import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -88,7 +89,7 @@ class KMeansTest extends OnLocalSpark {
     KMeansModel ours = estimator.fit(frame);
 
     assertThat(cost(data, ours, cosine))
-        .isLessThanOrEqualTo(cost(data, Training.stock(estimator).fit(frame), cosine) * (1 + 1e-9));
+        .isLessThanOrEqualTo(cost(data, Training.mllib(estimator).fit(frame), cosine) * (1 + 1e-9));
     assertThat(ours.summary().trainingCost())
         .isCloseTo(cost(data, ours, cosine), withinPercentage(1e-6));
     assertThat(ours.summary().clusterSizes())
@@ -124,6 +125,25 @@ class KMeansTest extends OnLocalSpark {
             .fit(Training.unlabelled(x).frame(spark, Training.Storage.MIXED));
     assertThat(Stream.of(model.clusterCenters()).map(centre -> centre.apply(0)))
         .containsExactlyInAnyOrder(0.0, 1.0, 5.0);
+  }
+
+  /** 60,000 rows of over 100 bytes, so that the ranks pass rows on in several rounds. */
+  @Test
+  void mostRowsInOnePartitionCountOnceEach() {
+    Dataset<Long> ids = spark.range(0, 57_000, 1, 1).union(spark.range(57_000, 60_000, 1, 2));
+    Dataset<Row> data =
+        ids.selectExpr("concat(array(double(id % 3 * 1e7 + id)), array_repeat(1d, 9)) AS features");
+    assertThat(data.groupBy(functions.spark_partition_id()).count().collectAsList())
+        .extracting(row -> row.getLong(1))
+        .containsExactlyInAnyOrder(57_000L, 1_500L, 1_500L);
+
+    KMeansModel model = new KMeans().setK(3).setRanks(3).setTol(0).fit(data);
+
+    // Cluster c holds 20,000 values at intervals of 3. A lost or repeated row would move its mean.
+    assertThat(Stream.of(model.clusterCenters()).map(centre -> centre.apply(0)))
+        .containsExactlyInAnyOrder(29_998.5, 1e7 + 29_999.5, 2e7 + 30_000.5);
+    double variance = 9 * (20_000.0 * 20_000 - 1) / 12;
+    assertThat(model.summary().trainingCost()).isCloseTo(60_000 * variance, withinPercentage(1e-8));
   }
 
   @Test

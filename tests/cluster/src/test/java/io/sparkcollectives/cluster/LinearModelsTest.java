@@ -54,7 +54,7 @@ class LinearModelsTest extends OnLocalSpark {
     assertThat(ours).containsExactly(theirs, within(tolerance * (1e-3 + largest)));
   }
 
-  /** The same first steps, and the same end. */
+  /** Asserts that an objective history starts with MLlib's steps, and ends at MLlib's value. */
   private static void assertSamePath(double[] ours, double[] theirs) {
     int steps = Math.min(6, Math.min(ours.length, theirs.length));
     assertClose(Arrays.copyOf(ours, steps), Arrays.copyOf(theirs, steps), 1e-9);
@@ -82,7 +82,7 @@ class LinearModelsTest extends OnLocalSpark {
             .setTol(1e-9)
             .setRanks(1 + random.nextInt(3));
     LogisticRegressionModel ours = estimator.fit(data);
-    LogisticRegressionModel theirs = Training.stock(estimator).fit(data);
+    LogisticRegressionModel theirs = Training.mllib(estimator).fit(data);
 
     assertSamePath(ours.summary().objectiveHistory(), theirs.summary().objectiveHistory());
     assertThat(ours.numClasses()).isEqualTo(theirs.numClasses());
@@ -114,7 +114,7 @@ class LinearModelsTest extends OnLocalSpark {
             .setTol(1e-10)
             .setRanks(1 + random.nextInt(3));
     LinearRegressionModel ours = estimator.fit(data);
-    LinearRegressionModel theirs = Training.stock(estimator).fit(data);
+    LinearRegressionModel theirs = Training.mllib(estimator).fit(data);
 
     assertClose(ours.coefficients().toArray(), theirs.coefficients().toArray(), 1e-4);
     assertThat(ours.intercept()).isCloseTo(theirs.intercept(), within(1e-3));
@@ -138,10 +138,9 @@ class LinearModelsTest extends OnLocalSpark {
             .setStandardization(random.nextBoolean())
             .setMaxIter(8);
     LinearSVCModel ours = estimator.fit(data);
-    LinearSVCModel theirs = Training.stock(estimator).fit(data);
+    LinearSVCModel theirs = Training.mllib(estimator).fit(data);
 
-    // The hinge has corners, at which rounding parts two runs sooner or later. Until then they
-    // agree.
+    // At the hinge's corners rounding makes two runs diverge, so only the first steps must agree.
     assertSamePath(ours.summary().objectiveHistory(), theirs.summary().objectiveHistory());
     assertClose(ours.coefficients().toArray(), theirs.coefficients().toArray(), 1e-6);
     assertThat(ours.intercept()).isCloseTo(theirs.intercept(), within(1e-6));
@@ -161,7 +160,7 @@ class LinearModelsTest extends OnLocalSpark {
             .setTol(1e-10);
     assertThat(last(estimator.fit(data).summary().objectiveHistory()))
         .isCloseTo(
-            last(Training.stock(estimator).fit(data).summary().objectiveHistory()), within(1e-6));
+            last(Training.mllib(estimator).fit(data).summary().objectiveHistory()), within(1e-6));
   }
 
   /** Fits by R's glmnet, from Spark's LinearRegressionSuite. */
@@ -175,7 +174,7 @@ class LinearModelsTest extends OnLocalSpark {
       double penalty, double l1Share, double intercept, double first, double second) {
     List<Row> rows = new ArrayList<>();
     try {
-      // Its result is a Seq, which is another class in each Scala.
+      // The generator returns a Seq, whose class differs between Scala versions.
       Object points =
           LinearDataGenerator.class
               .getMethod(
@@ -244,7 +243,7 @@ class LinearModelsTest extends OnLocalSpark {
             .setFitIntercept(intercept)
             .setRegParam(penalty);
     var ours = estimator.fit(data).summary();
-    var theirs = Training.stock(estimator).fit(data).summary();
+    var theirs = Training.mllib(estimator).fit(data).summary();
     assertClose(ours.coefficientStandardErrors(), theirs.coefficientStandardErrors(), 1e-8);
     assertClose(ours.pValues(), theirs.pValues(), 1e-8);
   }
@@ -275,7 +274,7 @@ class LinearModelsTest extends OnLocalSpark {
     Dataset<Row> data = frame(drawn, 1);
     LogisticRegression logistic = new LogisticRegression().setFamily(family);
     LogisticRegressionModel ours = logistic.fit(data);
-    LogisticRegressionModel theirs = Training.stock(logistic).fit(data);
+    LogisticRegressionModel theirs = Training.mllib(logistic).fit(data);
     assertThat(ours.interceptVector()).isEqualTo(theirs.interceptVector());
     assertThat(ours.coefficientMatrix()).isEqualTo(theirs.coefficientMatrix());
     assertThat(ours.numClasses()).isEqualTo(theirs.numClasses());
@@ -322,7 +321,7 @@ class LinearModelsTest extends OnLocalSpark {
     LogisticRegression estimator =
         new LogisticRegression().setRegParam(0.02).setElasticNetParam(l1Share).setMaxIter(5);
     LogisticRegressionModel ours = estimator.fit(data);
-    LogisticRegressionModel theirs = Training.stock(estimator).fit(data);
+    LogisticRegressionModel theirs = Training.mllib(estimator).fit(data);
     assertSamePath(ours.summary().objectiveHistory(), theirs.summary().objectiveHistory());
     assertThat(ours.coefficientMatrix()).hasSameClassAs(theirs.coefficientMatrix());
     assertClose(ours.coefficientMatrix().toArray(), theirs.coefficientMatrix().toArray(), 1e-8);

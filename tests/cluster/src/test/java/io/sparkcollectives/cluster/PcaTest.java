@@ -52,7 +52,7 @@ class PcaTest extends OnLocalSpark {
         .fit(data.frame(spark, storage));
   }
 
-  /** By Jacobi's rotations, which keep small eigenvalues exact beside huge ones. Descending. */
+  /** Descending eigenvalues by Jacobi rotations, which keep small ones exact beside huge ones. */
   private static double[] eigenvalues(double[][] a) {
     for (boolean turned = true; turned; ) {
       turned = false;
@@ -86,7 +86,7 @@ class PcaTest extends OnLocalSpark {
         .toArray();
   }
 
-  /** Orthonormal, with the right variances, and so the leading eigenvectors. */
+  /** Components that are orthonormal and have the top variances are the leading eigenvectors. */
   private static void assertComponents(Training data, PCAModel model) {
     double[][] covariance = data.covariance();
     double[] values = eigenvalues(data.covariance());
@@ -111,7 +111,7 @@ class PcaTest extends OnLocalSpark {
     }
   }
 
-  /** Width 61 is decomposed whole. At 260 many rows form the matrix, and few are multiplied. */
+  /** Width 61 is decomposed in full. At 260, the matrix is formed only if there are many rows. */
   @ParameterizedTest
   @CsvSource({
     "400, 61, 1e5, 0, DENSE",
@@ -145,7 +145,7 @@ class PcaTest extends OnLocalSpark {
   }
 
   @Test
-  void whereTheyAreTooManyToDecomposeTheFitFails() {
+  void nearlyEqualVariancesFailWhereTheMatrixIsTooWideToDecompose() {
     Dataset<Row> data =
         spark.createDataFrame(
             Sparks.numbers(spark, 2 * 4097, 1)
@@ -176,7 +176,7 @@ class PcaTest extends OnLocalSpark {
     Dataset<Row> data = gaussian(200, 8, j -> j + 1, 2).frame(spark, Training.Storage.MIXED);
     PCA estimator = new PCA().setInputCol("features").setOutputCol("y").setK(8);
     PCAModel ours = estimator.fit(data);
-    PCAModel theirs = Training.stock(estimator).fit(data);
+    PCAModel theirs = Training.mllib(estimator).fit(data);
     assertThat(DoubleStream.of(ours.pc().values()).map(Math::abs).toArray())
         .containsExactly(
             DoubleStream.of(theirs.pc().values()).map(Math::abs).toArray(), within(1e-9));

@@ -46,7 +46,7 @@ class RowOrderTest extends OnLocalSpark {
             seed -> Arguments.of(Arrangement.values()[seed % Arrangement.values().length], seed));
   }
 
-  /** Three partitions, one for each rank. */
+  /** Arranges the rows in three partitions, one for each rank. */
   private static Dataset<Row> arranged(Training data, Arrangement how, Random random) {
     int feature = random.nextInt(data.width());
     List<Row> rows =
@@ -86,7 +86,7 @@ class RowOrderTest extends OnLocalSpark {
       Function<M, double[]> numbers) {
     double[] expected =
         numbers.apply(
-            Training.stock(estimator).fit(data.frame(spark, Training.Storage.DENSE).coalesce(1)));
+            Training.mllib(estimator).fit(data.frame(spark, Training.Storage.DENSE).coalesce(1)));
     double largest = DoubleStream.of(expected).map(Math::abs).max().orElseThrow();
     assertThat(largest).isPositive();
     assertThat(numbers.apply(estimator.fit(arranged(data, how, random))))

@@ -11,8 +11,9 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** A gang's input spills to disk, and is computed only once. */
 class SpillTest {
-  /** Each rank has 16 MB of items, and Spark about 1 MB for all. */
+  /** Each rank has 16 MB of items, and Spark has about 1 MB of storage memory in all. */
   @ParameterizedTest
   @ValueSource(strings = {"JavaSerializer", "KryoSerializer"})
   void itemsThatDoNotFitInMemoryAreReadAgainFromDisk(String serializer) {

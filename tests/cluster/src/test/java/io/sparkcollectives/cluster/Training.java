@@ -23,7 +23,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
-/** Rows for the estimators' tests, which can be told as arrays and as a DataFrame. */
+/** A training set for the estimators' tests, as arrays and as a DataFrame. */
 record Training(double[][] x, double[] labels, double[] weights) {
   static final StructType SCHEMA =
       new StructType()
@@ -89,7 +89,7 @@ record Training(double[][] x, double[] labels, double[] weights) {
     return x[0].length;
   }
 
-  /** In 5 partitions, of which the first and the last are empty. */
+  /** The rows in 5 partitions, of which the first and the last are empty. */
   Dataset<Row> frame(SparkSession spark, Storage storage) {
     List<List<Row>> partitions =
         IntStream.range(0, 5).<List<Row>>mapToObj(unused -> new ArrayList<>()).toList();
@@ -136,7 +136,7 @@ record Training(double[][] x, double[] labels, double[] weights) {
 
   /** MLlib's own estimator with the same params. */
   @SuppressWarnings("unchecked")
-  static <M extends Model<M>> Estimator<M> stock(Estimator<M> ours) {
+  static <M extends Model<M>> Estimator<M> mllib(Estimator<M> ours) {
     try {
       return ours.copyValues(
           (Estimator<M>) ours.getClass().getSuperclass().getConstructor().newInstance(),
