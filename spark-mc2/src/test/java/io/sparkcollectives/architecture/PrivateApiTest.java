@@ -15,11 +15,11 @@ import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
-import org.apache.spark.SparkContext$;
 import org.apache.spark.ml.classification.LinearSVCModel;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.linalg.Vectors$;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.MetadataUtils;
@@ -63,9 +63,7 @@ class PrivateApiTest {
     Stream<String> accesses =
         user.getAccessesFromSelf().stream()
             .filter(PrivateApiTest::isPrivate)
-            .map(
-                access ->
-                    " uses " + access.getTargetOwner().getSimpleName() + "." + access.getName());
+            .map(access -> " uses " + shortName(access.getTargetOwner()) + "." + access.getName());
     Stream<String> overrides =
         user.getMethods().stream()
             .filter(
@@ -84,6 +82,11 @@ class PrivateApiTest {
                                         == ScalaVisibility.PRIVATE))
             .map(method -> " overrides " + method.getName());
     return Stream.concat(accesses, overrides).map(use -> user.getSimpleName() + use).distinct();
+  }
+
+  /** The simple name of a Scala object's class is empty. */
+  private static String shortName(JavaClass type) {
+    return type.getName().substring(type.getName().lastIndexOf('.') + 1);
   }
 
   private static boolean isPrivate(JavaAccess<?> access) {
@@ -173,7 +176,7 @@ class PrivateApiTest {
           new LinearSVCModel("uid", Vectors.zeros(1), 0), // A constructor.
           model.setSummary(Option.empty()), // Inherited from a trait.
           MetadataUtils.getNumClasses(field), // In a private object.
-          SparkContext$.MODULE$.DRIVER_IDENTIFIER(), // In a public object.
+          Vectors$.MODULE$.fromBreeze(null), // In a public object.
           model.copyValues(model, ParamMap.empty()), // Protected, on another object.
           paramMap(), // Inherited by this class.
           context.env(),
@@ -192,9 +195,9 @@ class PrivateApiTest {
             "Trespasser uses LinearSVCModel.<init>",
             "Trespasser uses KMeansModel.setSummary",
             "Trespasser uses MetadataUtils.getNumClasses",
-            "Trespasser uses SparkContext$.DRIVER_IDENTIFIER",
+            "Trespasser uses Vectors$.fromBreeze",
             "Trespasser uses KMeansModel.copyValues",
-            "Trespasser uses Trespasser.paramMap",
+            "Trespasser uses PrivateApiTest$Trespasser.paramMap",
             "Trespasser uses SparkContext.env",
             "Trespasser uses QueryExecution.toRdd");
   }

@@ -45,6 +45,11 @@ enum ScalaVisibility {
       return PUBLIC; // The compiler made it, as it does MODULE$.
     }
     List<SymbolApi> overloads = JavaConverters.seqAsJavaList(member.alternatives());
+    // Resolving parameter types can fail, as for Hadoop's classes, so it is done only if it
+    // matters.
+    if (overloads.stream().map(ScalaVisibility::of).distinct().count() == 1) {
+      return of(overloads.get(0));
+    }
     List<SymbolApi> matching =
         overloads.stream()
             .filter(each -> each.isMethod() && parameters(each).equals(parameters))
@@ -58,9 +63,9 @@ enum ScalaVisibility {
   }
 
   private static List<Object> parameters(SymbolApi method) {
-    return stream(method.info().erasure().paramLists())
+    return stream(method.info().paramLists())
         .flatMap(ScalaVisibility::stream)
-        .map(parameter -> MIRROR.runtimeClass(parameter.info()))
+        .map(parameter -> MIRROR.runtimeClass(parameter.info().erasure()))
         .toList();
   }
 

@@ -12,7 +12,6 @@ import org.apache.spark.sql.types.StructType;
 
 /** Features in an array column. A gang can train on them, but MLlib's models need vectors. */
 public final class ArrayFeatures {
-
   private ArrayFeatures() {}
 
   /** MLlib's refusal of an array column. */

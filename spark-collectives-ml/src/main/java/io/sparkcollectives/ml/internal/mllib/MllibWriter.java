@@ -39,8 +39,7 @@ public final class MllibWriter extends MLWriter {
     writer.session(sparkSession());
     writer.saveImpl(path);
     try {
-      // A validator has written "metadata" beside the folder "estimator", which may hold a
-      // pipeline.
+      // A validator's "metadata" lies beside its "estimator" folder, which may hold a pipeline.
       for (Path folder = new Path(path); folder != null; folder = folder.getParent()) {
         if (folder.getName().equals("estimator")) {
           dropRanks(new Path(folder.getParent(), "metadata"));

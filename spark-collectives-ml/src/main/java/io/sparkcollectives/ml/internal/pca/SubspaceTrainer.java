@@ -182,9 +182,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
     return done;
   }
 
-  /**
-   * Returns the basis after a Chebyshev polynomial that damps the eigenvalues from 0 to the edge.
-   */
+  /** Applies to the basis a Chebyshev polynomial that damps eigenvalues from 0 to the edge. */
   private double[][] filter(
       Rows rows, State state, double[][] images, double largest, double edge) {
     if (!(edge > largest / MAX_GROWTH && edge > 0)) {
