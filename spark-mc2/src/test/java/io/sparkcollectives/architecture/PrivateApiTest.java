@@ -7,6 +7,7 @@ import com.tngtech.archunit.core.domain.AccessTarget.CodeUnitAccessTarget;
 import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaMethodReference;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import io.sparkcollectives.internal.spark.SparkProbe;
@@ -47,7 +48,7 @@ class PrivateApiTest {
               "ExceptionFailure|ExecutorLostFailure|rdd\\.RDD|storage\\.StorageLevel",
               "scheduler\\.(SparkListener\\w*|StageInfo)",
               "serializer\\.(JavaSerializer|SerializerInstance|(Des|S)erializationStream)",
-              "sql\\.(AnalysisException|Column|Dataset|Encoder|Row|RuntimeConfig|SQLContext|SparkSession|functions)",
+              "sql\\.(AnalysisException|Column|Dataset|Encoder|Row|RuntimeConfig|SQLContext|SparkSession(Extensions)?|functions)",
               "util\\.(\\w+Accumulator|SerializableConfiguration|SizeEstimator|Task\\w+Listener)",
               "sql\\.catalyst\\.(InternalRow|util\\.(Array|Map)Data)|unsafe\\.types\\.UTF8String",
               "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|SpecializedGetters|UnsafeRow|UnsafeArrayData)"));
@@ -107,7 +108,11 @@ class PrivateApiTest {
       scopes = inherited ? sparkTypes(owner).map(JavaClass::reflect) : Stream.empty();
     } else if (PUBLIC_CLASSES.matcher(owner.getName().substring(SPARK.length())).matches()) {
       Class<?> scope = declaringScope(access);
-      if (ScalaVisibility.isPrivate(scope)) {
+      // For rdd::collectAsync, javac names the private superclass that declares the public method.
+      boolean viaSubclass =
+          access instanceof JavaMethodReference
+              && owner.getModifiers().contains(JavaModifier.ABSTRACT);
+      if (!viaSubclass && ScalaVisibility.isPrivate(scope)) {
         return true;
       }
       scopes = Stream.of(scope);
