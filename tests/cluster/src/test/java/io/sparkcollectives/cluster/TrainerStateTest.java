@@ -50,7 +50,10 @@ class TrainerStateTest extends OnLocalSpark {
         Arguments.of(new LogisticRegression().setTol(0).setMaxIter(23), noise(100, 40, 3), 23),
         Arguments.of(new LogisticRegression().setRegParam(0.01).setElasticNetParam(0.5), small, 5),
         // Wide enough for the state to be sharded.
-        Arguments.of(new LogisticRegression().setMaxIter(3), noise(12, 11_000, 3), 3),
+        Arguments.of(
+            new LogisticRegression().setRegParam(10).setTol(0).setMaxIter(3),
+            noise(12, 11_000, 3),
+            3),
         Arguments.of(new LinearSVC().setMaxIter(8), small, 8),
         Arguments.of(new LinearRegression().setSolver("l-bfgs"), small, 5),
         Arguments.of(new LinearRegression().setRegParam(0.01).setElasticNetParam(1), small, 5),
