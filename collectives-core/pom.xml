@@ -15,7 +15,7 @@
   </properties>
 
   <dependencies>
-    <!-- Spark 3.5 puts its Guava 14 first, so ArchitectureTest lists the few calls that we may make. -->
+    <!-- Spark 3.5 puts its Guava 14 first, so ArchitectureTest allows only calls that it has. -->
     <dependency>
       <groupId>com.google.guava</groupId>
       <artifactId>guava</artifactId>

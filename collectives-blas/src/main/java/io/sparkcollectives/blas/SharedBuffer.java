@@ -1,7 +1,7 @@
 package io.sparkcollectives.blas;
 
 import io.sparkcollectives.Span;
-import io.sparkcollectives.spi.SharedMemory;
+import io.sparkcollectives.spi.Rank.SharedMemory;
 
 /** A buffer that the host's other ranks use in place. Only a NATIVE device accepts it. */
 public record SharedBuffer(SharedMemory memory) implements Device.Buffer {

@@ -1,7 +1,10 @@
 package io.sparkcollectives.spi;
 
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Fingerprint;
 import java.io.Serializable;
+import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 
 /** A range from 0 cut into consecutive blocks, such as the rows of a tensor among the ranks. */
@@ -75,5 +78,25 @@ public final class BlockLayout implements Serializable {
 
   public long fingerprint() {
     return Fingerprint.of(starts);
+  }
+
+  /** The rows of each block if all are padded to the longest, as vendors' operators need them. */
+  public int paddedRows() {
+    return IntStream.of(counts()).max().orElse(0);
+  }
+
+  /** Allocates all padded blocks, with the model's type and row size. */
+  public Tensor paddedZeros(Tensor model) {
+    return Tensors.zerosLike(model, (long) blocks() * paddedRows());
+  }
+
+  /** Passes each block of the unpadded matrix, and its place in the padded one, to the action. */
+  public void forEachPadded(Tensor tight, Tensor padded, BiConsumer<Span, Span> action) {
+    int rows = paddedRows();
+    for (int block = 0; block < blocks(); block++) {
+      action.accept(
+          Span.of(tight.slice(start(block), end(block))),
+          Span.of(padded.slice(block * rows, block * rows + count(block))));
+    }
   }
 }

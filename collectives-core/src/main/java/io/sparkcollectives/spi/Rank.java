@@ -5,8 +5,15 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
+import io.sparkcollectives.Tensor;
+import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.internal.util.Fingerprint;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
@@ -16,7 +23,7 @@ public interface Rank {
   /** The largest gang. An allToAll numbers its blocks up to the square of this, in an int. */
   int MAX_RANKS = 32768;
 
-  /** What the library's own communicators implement, for the static methods of this package. */
+  /** What the library's own communicators implement, for the static methods of Rank. */
   interface Backend extends Communicator {
     Rank context();
 
@@ -51,6 +58,42 @@ public interface Rank {
   /** An id that is equal for the ranks of one machine, even in different containers or pods. */
   static long machine(Communicator comm) {
     return Backend.of(comm).machine();
+  }
+
+  /** A collective call: whether all ranks give the same text. */
+  static boolean allAgree(Communicator comm, String text) {
+    long hash = Fingerprint.of(text);
+    long[] extremes = {hash, ~hash};
+    if (comm.size() > 1) {
+      builtIn(comm).allReduce(Tensor.of(extremes), ReduceOp.MAX);
+    }
+    return extremes[0] == ~extremes[1];
+  }
+
+  /**
+   * A collective call that fails the gang, showing both sides, unless all ranks describe their work
+   * alike. The engine compares single calls, but an operator's tiles can match though the wholes
+   * differ.
+   */
+  static void checkAgreement(Communicator comm, String call) {
+    if (allAgree(comm, call)) {
+      return;
+    }
+    List<String> calls = gatherTexts(comm, call);
+    List<String> callers = gatherTexts(comm, of(comm).toString());
+    int other = 1;
+    while (calls.get(other).equals(calls.get(0))) {
+      other++;
+    }
+    throw Backend.of(comm)
+        .mismatch(callers.get(0), calls.get(0), callers.get(other), calls.get(other));
+  }
+
+  /** A collective call that gives every rank's text, in rank order. */
+  static List<String> gatherTexts(Communicator comm, String mine) {
+    return builtIn(comm).allGatherV(Tensor.of(mine.getBytes(StandardCharsets.UTF_8))).stream()
+        .map(bytes -> new String(bytes.toByteArray(), StandardCharsets.UTF_8))
+        .toList();
   }
 
   Settings settings();
@@ -112,4 +155,40 @@ public interface Rank {
 
   /** Adds a bar to the timeline, from a nanoTime until now. */
   void trace(String track, String name, long since);
+
+  /** Shared memory that an operator frees itself, and so must never show to a user. */
+  interface SharedMemory extends AutoCloseable {
+    /** The elements. Touching them after {@link #close} crashes the JVM. */
+    Span span();
+
+    /** Frees the memory. No call that uses it may be pending. */
+    @Override
+    void close();
+  }
+
+  /** Collectives that another library, such as HCCL, runs for one group. No tensor is empty. */
+  interface Offload {
+    /**
+     * Makes a view whose calls of this interface go to the library. This is a collective call.
+     *
+     * @param connect a collective call that connects one group: this one, and any split from it
+     */
+    static Communicator view(Communicator comm, Function<Communicator, Offload> connect) {
+      return Rank.Backend.of(comm).offloaded(connect);
+    }
+
+    /** Throws IllegalArgumentException for a reduction that the library lacks. */
+    void checkReducer(ReduceOp op, ElementType type);
+
+    void allReduce(Tensor data, ReduceOp op, Tensor out);
+
+    /** Gives each rank one of the equal blocks of the reduction. */
+    void reduceScatter(Tensor data, ReduceOp op, Tensor out);
+
+    void allGather(Tensor mine, Tensor out);
+
+    void allToAll(Tensor data, Tensor out);
+
+    void batchSendRecv(List<Transfer> transfers);
+  }
 }

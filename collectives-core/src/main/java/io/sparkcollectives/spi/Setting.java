@@ -5,7 +5,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.regex.Matcher;
@@ -22,8 +21,6 @@ public record Setting<T>(
   private static final Pattern DURATION =
       Pattern.compile("(\\d{1,18}(?:\\.\\d{1,9})?)\\s*(|us|ms|s|m|min|h|d)");
 
-  private static final Pattern SIZE = Pattern.compile("(\\d{1,18})\\s*(?:b|([kmgtp])(?:i?b?))?");
-
   /** The longest duration. Nanosecond arithmetic on a longer one would overflow. */
   private static final long LONGEST_MILLIS = TimeUnit.DAYS.toMillis(36500);
 
@@ -38,27 +35,6 @@ public record Setting<T>(
   public static Setting<Duration> duration(String name, String fallback) {
     String expected = "a positive time such as 500ms, 30s, 5min, 2h or 1d";
     return new Setting<>(name, fallback, expected, Setting::parseDuration);
-  }
-
-  /** Bytes, in Spark's notation. The empty text stands for "not set". */
-  public static Setting<OptionalLong> size(String name) {
-    return new Setting<>(
-        name,
-        "",
-        "a size such as 512k, 64m or 2g",
-        text -> {
-          Matcher match = SIZE.matcher(text.toLowerCase(Locale.ROOT));
-          return match.matches()
-              ? Optional.of(OptionalLong.of(bytes(match)))
-              : Optional.of(OptionalLong.empty()).filter(unset -> text.isEmpty());
-        });
-  }
-
-  /** A size beyond the largest long counts as Long.MAX_VALUE. */
-  private static long bytes(Matcher size) {
-    int shift = size.group(2) == null ? 0 : 10 * (1 + "kmgtp".indexOf(size.group(2)));
-    long number = Long.parseLong(size.group(1));
-    return number > Long.MAX_VALUE >> shift ? Long.MAX_VALUE : number << shift;
   }
 
   public static Setting<Boolean> flag(String name, boolean fallback) {

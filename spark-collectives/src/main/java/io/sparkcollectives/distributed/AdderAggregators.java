@@ -5,7 +5,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.distributed.Collectives.Adder;
 import io.sparkcollectives.internal.reduce.Reduction;
 import io.sparkcollectives.internal.reduce.VectorAggregator;
-import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 

@@ -5,7 +5,6 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.OperatorSpec.Kind;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
-import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Rank;
 
@@ -37,7 +36,7 @@ public final class AllGatherMatMul extends FusedOperator {
   public Tensor run(Tensor x) {
     tiles.checkOpen();
     Tensor own = Tensor.of(new int[] {Operands.checkMatrix(x, type, shape[0])});
-    Agreement.check(comm, "AllGatherMatMul for " + type + " rows of K = " + shape[0]);
+    Rank.checkAgreement(comm, "AllGatherMatMul for " + type + " rows of K = " + shape[0]);
     BlockLayout rows = BlockLayout.of(Rank.builtIn(comm).allGather(own).toIntArray());
     Tensor y = Tensor.zeros(type, rows.total(), shape[1]);
     tiles.gather(rows, x, y);

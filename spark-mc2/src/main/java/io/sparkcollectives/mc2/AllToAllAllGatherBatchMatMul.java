@@ -9,7 +9,7 @@ import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledGatherBatchMatMul;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.EnumMap;
@@ -109,7 +109,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
       }
     }
     String call = "AllToAllAllGatherBatchMatMul with shardType " + shardType;
-    Agreement.check(comm, call + " for x " + Tensors.describe(x));
+    Rank.checkAgreement(comm, call + " for x " + Tensors.describe(x));
     Tensor y = requireNonNull(results.get(Output.Y));
     tiles.run(x, y, results.get(Output.GATHERED), results.get(Output.PRE_ACTIVATION));
     return outputs.stream().map(results::get).toList();

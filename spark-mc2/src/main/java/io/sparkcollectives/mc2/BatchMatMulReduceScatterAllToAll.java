@@ -7,7 +7,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledBatchMatMulScatter;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -91,7 +91,7 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
           new TiledBatchMatMulScatter.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
     String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
-    Agreement.check(comm, call + " for the result " + Tensors.describe(y));
+    Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y));
     tiles.run(batches);
     return y;
   }

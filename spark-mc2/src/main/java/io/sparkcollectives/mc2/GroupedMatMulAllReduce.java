@@ -10,7 +10,7 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledMatMulAllReduce;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -246,7 +246,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
     }
     if (comm.size() > 1) {
       String results = Arrays.deepToString(shapes.toArray());
-      Agreement.check(comm, "GroupedMatMulAllReduce for " + type + " results " + results);
+      Rank.checkAgreement(comm, "GroupedMatMulAllReduce for " + type + " results " + results);
     }
     tiles.run(matrices, ys);
     return result;

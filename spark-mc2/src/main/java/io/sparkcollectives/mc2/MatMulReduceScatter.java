@@ -5,8 +5,8 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.OperatorSpec.Kind;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
-import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.BlockLayout;
+import io.sparkcollectives.spi.Rank;
 import java.util.List;
 
 /**
@@ -40,7 +40,7 @@ public final class MatMulReduceScatter extends FusedOperator {
     tiles.checkOpen();
     BlockLayout rows = BlockLayout.even(Operands.checkMatrix(x, type, shape[0]), comm.size());
     Tensor y = Tensor.zeros(type, rows.count(comm.rank()), shape[1]);
-    Agreement.check(
+    Rank.checkAgreement(
         comm, "MatMulReduceScatter for the sum " + type + List.of(rows.total(), shape[1]));
     tiles.scatter(rows, x, y);
     return y;

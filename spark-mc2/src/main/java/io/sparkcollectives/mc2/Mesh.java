@@ -6,7 +6,7 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.MeshGroups;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 
 /**
  * Ranks in a grid. Rank {@code p * tp + t} has the expert-parallel index p and the tensor-parallel
@@ -28,7 +28,7 @@ public final class Mesh {
         tp,
         ep * tp,
         comm.size());
-    Agreement.check(comm, "Mesh.of(" + ep + ", " + tp + ")");
+    Rank.checkAgreement(comm, "Mesh.of(" + ep + ", " + tp + ")");
     return new Mesh(MeshGroups.split(comm, tp));
   }
 

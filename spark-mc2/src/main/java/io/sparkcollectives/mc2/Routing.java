@@ -6,7 +6,7 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.tiles.ExpertAssignment;
 import io.sparkcollectives.mc2.internal.tiles.RowCounts;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.spi.Rank;
 
 /**
  * How many rows each rank has for each expert, for {@link AllToAllVGroupedMatMul} and {@link
@@ -27,7 +27,8 @@ public final class Routing {
     for (int e = 0; e < Checks.present(counts, "counts").length; e++) {
       require(counts[e] >= 0, "counts[%d] is %d; expected 0 or more.", e, counts[e]);
     }
-    Agreement.check(Checks.present(comm, "comm"), "Routing.of with " + counts.length + " experts");
+    Rank.checkAgreement(
+        Checks.present(comm, "comm"), "Routing.of with " + counts.length + " experts");
     return new Routing(comm, new ExpertAssignment(comm, RowCounts.exchange(comm, counts), 1));
   }
 
@@ -59,6 +60,6 @@ public final class Routing {
         "x has %d rows; expected %d, as the routing says.",
         rows,
         expectedRows);
-    Agreement.check(group, call + " with routing " + assignment.fingerprint());
+    Rank.checkAgreement(group, call + " with routing " + assignment.fingerprint());
   }
 }

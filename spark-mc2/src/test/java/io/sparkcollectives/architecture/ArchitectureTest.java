@@ -1,18 +1,24 @@
 package io.sparkcollectives.architecture;
 
+import static com.tngtech.archunit.core.domain.properties.HasName.Utils.namesOf;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.AccessTarget.CodeUnitAccessTarget;
 import com.tngtech.archunit.core.domain.Dependency;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaCodeUnit;
+import com.tngtech.archunit.core.domain.JavaCodeUnitAccess;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.jar.JarFile;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -36,9 +42,9 @@ class ArchitectureTest {
           "internal.util",
           "internal.storage",
           "",
+          "internal.memory",
           "spi",
           "internal.settings",
-          "internal.memory",
           "internal.objects",
           "internal.schedule",
           "internal.transport",
@@ -74,7 +80,11 @@ class ArchitectureTest {
           "PlanOperator",
           "Extension",
           "Frames",
-          "VectorColumn");
+          "VectorColumn",
+          "Placer",
+          "UnsafeRows",
+          "TaskStore",
+          "SideInput");
 
   private static String module(JavaClass type) {
     return type.getSource()
@@ -180,22 +190,32 @@ class ArchitectureTest {
 
   /** Beside our plain Maven artifacts, Spark's own Guava comes first on the class path. */
   @Test
-  void weCallOnlyWhatGuava14Has() {
-    assertThat(
-            CLASSES.stream()
-                .flatMap(each -> each.getCodeUnitAccessesFromSelf().stream())
-                .filter(
-                    call -> call.getTargetOwner().getPackageName().startsWith("com.google.common"))
-                .map(call -> call.getTargetOwner().getSimpleName() + "." + call.getName())
-                .distinct())
-        .isNotEmpty()
-        .isSubsetOf(
-            "AbstractIterator.<init>",
-            "Iterators.concat",
-            "Iterators.consumingIterator",
-            "Iterators.singletonIterator",
-            "Iterators.transform",
-            "Lists.newArrayList");
+  void weCallOnlyWhatGuava14Has() throws IOException {
+    JavaClasses old;
+    try (JarFile jar = new JarFile("target/guava-14/guava.jar")) {
+      old = new ClassFileImporter().importJar(jar);
+    }
+    List<JavaCodeUnitAccess<?>> calls =
+        CLASSES.stream()
+            .flatMap(each -> each.getCodeUnitAccessesFromSelf().stream())
+            .filter(call -> call.getTargetOwner().getPackageName().startsWith("com.google.common"))
+            .toList();
+    assertThat(calls).isNotEmpty().allMatch(call -> has(old, call.getTarget()), "is in Guava 14");
+  }
+
+  private static boolean has(JavaClasses library, CodeUnitAccessTarget call) {
+    String owner = call.getOwner().getName();
+    return library.contain(owner)
+        && library.get(owner).getAllMembers().stream()
+            .anyMatch(
+                member ->
+                    member instanceof JavaCodeUnit code
+                        && code.getName().equals(call.getName())
+                        && code.getRawReturnType()
+                            .getName()
+                            .equals(call.getRawReturnType().getName())
+                        && namesOf(code.getRawParameterTypes())
+                            .equals(namesOf(call.getRawParameterTypes())));
   }
 
   @Test

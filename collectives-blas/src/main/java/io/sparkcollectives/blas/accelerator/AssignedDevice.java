@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Rank;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -50,7 +49,7 @@ public final class AssignedDevice {
       problem = String.valueOf(e.getMessage());
     }
     try {
-      Agreement.texts(comm, problem).forEach(each -> require(each.isEmpty(), "%s", each));
+      Rank.gatherTexts(comm, problem).forEach(each -> require(each.isEmpty(), "%s", each));
       return requireNonNull(device);
     } catch (RuntimeException e) {
       Optional.ofNullable(device).ifPresent(close);

@@ -9,7 +9,6 @@ import io.sparkcollectives.blas.Fusion;
 import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.blas.accelerator.Accelerator;
 import io.sparkcollectives.blas.accelerator.DeviceException;
-import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
 import java.util.List;
@@ -54,13 +53,13 @@ public final class AscendDevice extends Accelerator<AscendStream> {
   public Optional<Fusion> fuse(OperatorSpec operator) {
     String function = FusionLimits.function(operator.kind());
     long machines =
-        Agreement.texts(comm, String.valueOf(Rank.machine(comm))).stream().distinct().count();
+        Rank.gatherTexts(comm, String.valueOf(Rank.machine(comm))).stream().distinct().count();
     boolean sameRanks = HcclGroups.hasFusedOnlyOn(comm);
     String own = owner.call(stream -> obstacle(stream, operator, machines, sameRanks));
-    List<String> obstacles = new ArrayList<>(Agreement.texts(comm, own));
+    List<String> obstacles = new ArrayList<>(Rank.gatherTexts(comm, own));
     HcclGroups.obstacle(comm, owner).ifPresent(obstacles::add);
     var shapes = operator.layers().stream().map(layer -> layer.k() + "x" + layer.n()).toList();
-    if (!Agreement.holds(comm, shapes.toString())) {
+    if (!Rank.allAgree(comm, shapes.toString())) {
       obstacles.add("it needs weights of one shape on all ranks");
     }
     obstacles.removeIf(String::isEmpty);

@@ -12,8 +12,8 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.blas.accelerator.DeviceThread;
-import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Rank.Offload;
 import java.util.List;
 
 /** One HCCL communicator, which is destroyed with its stream. Calls copy tensors in and out. */

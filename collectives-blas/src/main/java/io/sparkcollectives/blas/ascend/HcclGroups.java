@@ -6,9 +6,8 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.blas.DeviceSettings;
 import io.sparkcollectives.blas.accelerator.AssignedDevice;
 import io.sparkcollectives.blas.accelerator.DeviceThread;
-import io.sparkcollectives.spi.Agreement;
-import io.sparkcollectives.spi.Offload;
 import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Rank.Offload;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -70,8 +69,8 @@ public final class HcclGroups {
   /** A collective call. Gives the reason why HCCL would refuse the ranks' devices, if any. */
   static Optional<String> obstacle(Communicator comm, DeviceThread<AscendStream> thread) {
     List<String> devices =
-        Agreement.texts(comm, Rank.of(comm).orFailGang(() -> deviceName(comm, thread)));
-    if (!Agreement.holds(comm, CannEnvironment.determinism())) {
+        Rank.gatherTexts(comm, Rank.of(comm).orFailGang(() -> deviceName(comm, thread)));
+    if (!Rank.allAgree(comm, CannEnvironment.determinism())) {
       String variable = "spark.executorEnv." + CannEnvironment.DETERMINISTIC;
       return Optional.of("HCCL needs one value of " + variable + " on all ranks");
     }
@@ -117,6 +116,6 @@ public final class HcclGroups {
   }
 
   private static List<String> members(Communicator group) {
-    return Agreement.texts(group, Rank.of(group).toString());
+    return Rank.gatherTexts(group, Rank.of(group).toString());
   }
 }

@@ -13,10 +13,9 @@ import io.sparkcollectives.internal.memory.MeanEncoding;
 import io.sparkcollectives.internal.objects.TensorBytes;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.spi.Agreement;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.EqualBlocks;
-import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Rank;
+import io.sparkcollectives.spi.Rank.Offload;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -92,7 +91,7 @@ final class OffloadedCommunicator extends GroupCommunicator {
 
   private void agreeAndRun(String call, Tensor data, Tensor out, Runnable work) {
     planner.awaitTurn(MemoryAccess.of(data, out));
-    Agreement.check(plain, call + " with " + Tensors.describe(data));
+    Rank.checkAgreement(plain, call + " with " + Tensors.describe(data));
     connect();
     if (data.size() > 0) {
       context().orFailGang(Executors.callable(work));
@@ -138,10 +137,9 @@ final class OffloadedCommunicator extends GroupCommunicator {
   }
 
   private void reduceScatterPadded(Tensor data, ReduceOp op, BlockLayout rows, Tensor out) {
-    EqualBlocks blocks = new EqualBlocks(rows);
-    Tensor padded = blocks.blank(data);
-    Tensor own = Tensors.zerosLike(data, blocks.rows());
-    blocks.forEach(data, padded, Span::copyTo);
+    Tensor padded = rows.paddedZeros(data);
+    Tensor own = Tensors.zerosLike(data, rows.paddedRows());
+    rows.forEachPadded(data, padded, Span::copyTo);
     offload.reduceScatter(padded, op, own);
     Span.of(own.slice(0, rows.count(rank()))).copyTo(Span.of(out));
   }

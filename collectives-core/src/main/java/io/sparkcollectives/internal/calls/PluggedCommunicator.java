@@ -10,7 +10,7 @@ import io.sparkcollectives.internal.engine.MemoryAccess;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.Offload;
+import io.sparkcollectives.spi.Rank.Offload;
 import io.sparkcollectives.spi.Tensors;
 import java.util.Arrays;
 import java.util.List;

@@ -8,7 +8,7 @@ import io.sparkcollectives.internal.storage.SharedFile;
 import io.sparkcollectives.internal.storage.SharedPlace;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Resources;
-import io.sparkcollectives.spi.SharedMemory;
+import io.sparkcollectives.spi.Rank.SharedMemory;
 import java.io.IOException;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;

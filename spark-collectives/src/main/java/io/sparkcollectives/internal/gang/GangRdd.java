@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.gang.GangJob.RankFunction;
 import io.sparkcollectives.internal.spark.OptionalBarrierRDD;
 import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.util.Generator;
@@ -20,7 +21,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private static final long serialVersionUID = 1;
 
   private final RDD<T> input;
-  private final GangFunction<T, R> body;
+  private final RankFunction<T, R> body;
 
   /** The driver's state of the stage; null on an executor. */
   private final transient @Nullable GangStage stage;
@@ -29,7 +30,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private transient @Nullable TaskSpec taskSpec;
   private transient Partition @Nullable [] inputPartitions;
 
-  GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage stage) {
+  GangRdd(RDD<T> input, RankFunction<T, R> body, GangStage stage) {
     super(input);
     this.input = input;
     this.body = body;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.digest.OutputDigest;
+import io.sparkcollectives.internal.gang.GangJob.RankFunction;
 import io.sparkcollectives.internal.spark.DriverEndpoint;
 import io.sparkcollectives.internal.util.JavaObjects;
 import java.io.Serializable;
@@ -69,8 +70,8 @@ final class RerunGuard {
   }
 
   /** Wraps a gang's function, so that each rank reports the digest of its output. */
-  static <T, R> GangFunction<T, R> reporting(
-      GangFunction<T, R> function, OutputDigest.Digester<R> digester) {
+  static <T, R> RankFunction<T, R> reporting(
+      RankFunction<T, R> function, OutputDigest.Digester<R> digester) {
     return (comm, items) -> {
       RankTask rank = RankTask.current();
       OutputDigest digest = new OutputDigest();

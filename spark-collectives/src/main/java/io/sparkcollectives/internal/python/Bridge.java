@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extensions;
 import java.io.IOException;
 import java.io.InputStream;

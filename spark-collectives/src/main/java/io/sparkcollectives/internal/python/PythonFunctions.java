@@ -1,9 +1,9 @@
 package io.sparkcollectives.internal.python;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import io.sparkcollectives.internal.util.Unchecked;
 import java.util.List;
 import java.util.Map;

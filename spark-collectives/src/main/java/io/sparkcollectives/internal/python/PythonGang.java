@@ -12,7 +12,7 @@ import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.RankInput;
 import io.sparkcollectives.internal.spark.KeyedRows;
-import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
 import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.spi.Rank;

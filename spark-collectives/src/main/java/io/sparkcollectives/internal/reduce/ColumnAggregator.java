@@ -6,8 +6,8 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.memory.Arithmetic;
-import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 

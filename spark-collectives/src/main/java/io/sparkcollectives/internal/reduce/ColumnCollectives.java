@@ -5,15 +5,15 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangJob.RankFunction;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowChunks;
-import io.sparkcollectives.internal.rows.RowVector;
 import io.sparkcollectives.internal.rows.VectorColumn;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import io.sparkcollectives.internal.spark.Lineage;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
@@ -86,7 +86,7 @@ public final class ColumnCollectives {
       ResultRows result,
       boolean small,
       Placement<InternalRow, T> placement,
-      GangFunction<T, InternalRow> body) {
+      RankFunction<T, InternalRow> body) {
     request.check(selected.sparkSession());
     return new PlanOperator(
             "Collectives." + call,
@@ -116,7 +116,7 @@ public final class ColumnCollectives {
     }
   }
 
-  private static GangFunction<byte[], InternalRow> gathering(
+  private static RankFunction<byte[], InternalRow> gathering(
       VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();

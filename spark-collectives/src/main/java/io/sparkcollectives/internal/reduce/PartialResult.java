@@ -11,7 +11,7 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.objects.TensorBytes;
-import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import io.sparkcollectives.internal.util.JavaObjects;
 import java.io.Serializable;
 import java.util.Collections;

@@ -8,14 +8,14 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangJob.RankFunction;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
 import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.objects.TensorBytes;
-import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import io.sparkcollectives.internal.spark.SparkTasks;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.internal.util.Generator;
@@ -250,7 +250,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   /** The gang's function. Each rank outputs its slice if {@code scattered}, and else the whole. */
-  <R> GangFunction<PartialResult, R> body(boolean scattered, Output<R> output) {
+  <R> RankFunction<PartialResult, R> body(boolean scattered, Output<R> output) {
     return (comm, partials) ->
         reduce(
                 comm,

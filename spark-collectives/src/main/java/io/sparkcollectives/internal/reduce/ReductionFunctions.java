@@ -1,8 +1,8 @@
 package io.sparkcollectives.internal.reduce;
 
-import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;

@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import java.util.Arrays;
 import java.util.Objects;
 

@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.reduce;
 
 import io.sparkcollectives.Span;
-import io.sparkcollectives.internal.rows.RowVector;
+import io.sparkcollectives.internal.rows.VectorColumn.RowVector;
 import java.io.Serializable;
 
 /** Reduces the items of one partition to a vector. */

@@ -43,11 +43,11 @@ public final class SparkProbe {
           "TaskBlock",
           "UnsafeRows",
           "plan/Extensions",
-          "plan/NodeMetrics",
           "plan/OperatorExec",
           "plan/OperatorNode",
           "plan/OperatorStrategy",
           "plan/PlanOperator",
+          "plan/PlanOperator$NodeMetrics",
           "plan/PushDown",
           "plan/SqlFunctions",
           "plan/SqlFunctions$Tables");

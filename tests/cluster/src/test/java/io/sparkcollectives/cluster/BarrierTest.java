@@ -8,7 +8,6 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.RDDBlockId;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class BarrierTest extends OnExecutors {
@@ -19,7 +18,6 @@ class BarrierTest extends OnExecutors {
 
   /** Spark would check the slots again for every action, and retry that for ten minutes. */
   @Test
-  @Tag("long")
   void aFinishedResultOutlivesTheSlotsThatMadeIt() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     watched.release();

@@ -11,11 +11,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.util.List;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Runs the settings that docs/devices.md prints, with the test double in CANN's place. */
-@Tag("long")
 class DeviceSettingsTest {
   private static List<String> printedFor(String manager) throws IOException {
     return Files.readAllLines(Sparks.ROOT.resolve("docs/devices.md")).stream()

@@ -32,7 +32,6 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -40,7 +39,6 @@ import org.junit.jupiter.api.io.TempDir;
  * The Ascend and CUDA bindings against their doubles, on an executor whose devices Spark has
  * discovered. dev/cluster-test makes eight NPUs visible.
  */
-@Tag("long")
 class DevicesTest {
   private static final String NPU = "Ascend910";
   private static SparkSession spark;

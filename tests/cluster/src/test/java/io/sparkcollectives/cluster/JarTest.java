@@ -18,7 +18,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -68,7 +67,6 @@ class JarTest {
   }
 
   @Test
-  @Tag("long")
   void theMainJobRunsWithoutLogNoise() throws Exception {
     String output = Sparks.run(List.of(Sparks.ROOT.resolve("examples/run").toString()));
     assertTheMainJobWorked(output);
@@ -91,7 +89,6 @@ class JarTest {
   }
 
   @Test
-  @Tag("extra")
   void theMainJobRunsUnderSparkSubmit() throws Exception {
     String output = submitExample(List.of());
     assertTheMainJobWorked(output);
@@ -99,7 +96,6 @@ class JarTest {
   }
 
   @Test
-  @Tag("long")
   void aJobGrowsADynamicClusterAndIsQuietUnderSparkSubmit(@TempDir Path folder) throws Exception {
     // One partition, whose one task makes Spark start only one executor.
     Path points = Files.writeString(folder.resolve("points.csv"), "x,y\n0.5,1\n1.5,1\n9,5\n");

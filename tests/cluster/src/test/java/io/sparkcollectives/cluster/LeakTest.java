@@ -21,10 +21,8 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.bytedeco.javacpp.Pointer;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-@Tag("long")
 class LeakTest {
   private record Level(
       long threads, long descriptors, long nativeObjects, long nativeBytes, long sharedFiles) {

@@ -19,7 +19,6 @@ import org.apache.spark.HashPartitioner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Lost executors, tasks and shuffle files; see {@link OnExecutors}. */
@@ -31,7 +30,6 @@ interface LossesOnExecutors {
   }
 
   @Test
-  @Tag("long")
   default void aKilledExecutorIsNoticedAndTheGangRunsAgain() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job = watched.lazily(watched.on(spark())).collectAsync();
@@ -45,7 +43,6 @@ interface LossesOnExecutors {
 
   /** After a loss of output, Spark launches only the ranks whose output is missing. */
   @Test
-  @Tag("long")
   default void lostOutputIsMadeAgainByTheWholeGang() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     watched.release();
@@ -76,7 +73,6 @@ interface LossesOnExecutors {
   }
 
   @Test
-  @Tag("long")
   default void aFrozenExecutorIsNamedAndReplaced() throws Exception {
     WatchedGang watched = WatchedGang.of(4);
     Future<List<Long>> job =

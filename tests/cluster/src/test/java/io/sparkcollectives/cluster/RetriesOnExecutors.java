@@ -26,7 +26,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import scala.Option;
 
@@ -166,7 +165,6 @@ interface RetriesOnExecutors {
   }
 
   @Test
-  @Tag("long")
   default void theLastErrorQuotesWhyTheExecutorWent() throws IOException {
     WatchedGang watched = WatchedGang.of(1);
     assertThatThrownBy(
@@ -185,7 +183,6 @@ interface RetriesOnExecutors {
   }
 
   @Test
-  @Tag("long")
   default void runCountsEachShuffledRowOnceAfterALoss() throws IOException {
     Disturbances.Once once = Disturbances.Once.create();
     Dataset<Row> rows =
@@ -209,7 +206,6 @@ interface RetriesOnExecutors {
 
   /** A decommissioned executor's block manager refuses new blocks. */
   @Test
-  @Tag("long")
   default void aDecommissionedExecutorLeadsToARerun() throws Exception {
     WatchedGang watched = WatchedGang.of(2);
     Future<Long> job =

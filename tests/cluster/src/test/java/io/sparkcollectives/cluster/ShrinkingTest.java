@@ -21,7 +21,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Gangs on clusters that shrink, or whose slots follow from a resource profile. */
@@ -48,7 +47,6 @@ class ShrinkingTest {
   }
 
   @Test
-  @Tag("long")
   void aGangWhoseSizeWeChoseGoesOnWithTheSlotsThatRemain() throws Exception {
     try (SparkSession spark = Sparks.start(Sparks.TWO_EXECUTORS, "spark.executor.cores=2")) {
       Collectives.on(Sparks.numbers(spark, 4, 4)).ranks(4).run((comm, items) -> 0);

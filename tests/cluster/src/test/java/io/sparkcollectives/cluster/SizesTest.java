@@ -25,7 +25,6 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -80,7 +79,6 @@ class SizesTest {
   /** 240 rows of 4 MB. */
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  @Tag("long")
   void largeRowsNeedLittleHeap(boolean shuffled) {
     JavaRDD<Integer> numbers = Sparks.numbers(spark, 240, 3);
     JavaRDD<double[]> items = (shuffled ? numbers.repartition(3) : numbers).map(i -> largeRow(i));
@@ -135,7 +133,6 @@ class SizesTest {
 
   /** The estimates must hold near the limit too, where trying would end the executor. */
   @Test
-  @Tag("long")
   void everyWidthWorksOrIsRefused() {
     Map<String, ToDoubleFunction<Collectives.OnDataset<Row>>> calls =
         Map.of(

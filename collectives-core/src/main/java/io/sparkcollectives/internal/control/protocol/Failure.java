@@ -22,10 +22,11 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
   private static final String BELOW_THE_FUNCTION =
       "org\\.apache\\.spark\\.(scheduler|executor|util|rdd)\\.|java\\.base/java\\.(util\\.concurrent\\.ThreadPoolExecutor|lang\\.Thread\\.run)";
 
-  private static final String OURS = "io\\.sparkcollectives\\.(\\w+\\.)?(internal|spi)\\.";
+  private static final String OURS =
+      "io\\.sparkcollectives\\.(\\w+\\.)?(internal|spi)\\.|io\\.sparkcollectives\\.blas\\.";
   private static final String NOT_THE_USERS =
       OURS
-          + "|org\\.apache\\.spark\\.|org\\.sparkproject\\.|com\\.google\\.common\\.|scala\\.|java\\.base/";
+          + "|org\\.apache\\.spark\\.|org\\.sparkproject\\.|com\\.google\\.common\\.|io\\.sparkcollectives\\.shaded\\.|scala\\.|java\\.base/";
 
   public enum Kind {
     /** Running again would not help. */
@@ -66,7 +67,7 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
         && error.getCause() == null
         && Stream.of(error.getStackTrace())
             .limit(1)
-            .anyMatch(top -> top.getClassName().matches(OURS + ".*"));
+            .anyMatch(top -> top.getClassName().matches("(" + OURS + ").*"));
   }
 
   private static byte[] serialize(Throwable error) {

@@ -1,7 +1,7 @@
 package io.sparkcollectives.ml.internal.fit;
 
-import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;

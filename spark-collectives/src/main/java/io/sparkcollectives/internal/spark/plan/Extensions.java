@@ -3,6 +3,8 @@ package io.sparkcollectives.internal.spark.plan;
 import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkProbe;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import java.util.List;
 import java.util.ServiceLoader;
 import java.util.function.Function;

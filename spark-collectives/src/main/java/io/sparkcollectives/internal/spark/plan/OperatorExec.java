@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.ScalaInterop;
+import io.sparkcollectives.internal.spark.plan.PlanOperator.NodeMetrics;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;

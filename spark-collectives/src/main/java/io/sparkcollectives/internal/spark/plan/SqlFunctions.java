@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.spark.PlaceholderTable;
 import io.sparkcollectives.internal.spark.Reflective;
 import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkProbe;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import io.sparkcollectives.internal.util.Checks;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -4,7 +4,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.blas.DeviceSettings;
 import io.sparkcollectives.internal.gang.GangRequest;
-import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.spark.plan.PlanOperator.NodeMetrics;
 import io.sparkcollectives.spi.Settings;
 import java.util.function.Predicate;
 import org.apache.spark.SparkConf;

@@ -4,7 +4,7 @@ import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.gang.GangRequest;
-import io.sparkcollectives.internal.spark.plan.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.Activation;
 import io.sparkcollectives.mc2.Layout;

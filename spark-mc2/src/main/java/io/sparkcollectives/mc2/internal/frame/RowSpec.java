@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.spark.plan.PlanOperator.NodeMetrics;
 import io.sparkcollectives.mc2.Activation;
 import java.io.Serializable;
 import org.apache.spark.sql.types.StructType;

@@ -1,13 +1,13 @@
 package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.internal.gang.GangFunction;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangJob.RankFunction;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.rows.VectorColumn;
-import io.sparkcollectives.internal.spark.plan.NodeMetrics;
 import io.sparkcollectives.internal.spark.plan.PlanOperator;
+import io.sparkcollectives.internal.spark.plan.PlanOperator.NodeMetrics;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.mc2.internal.tiles.ExpertTeams;
@@ -153,7 +153,7 @@ final class RowWiseQuery {
   }
 
   @SuppressWarnings("unchecked")
-  private static GangFunction<Iterator<Object>, InternalRow> onRank(
+  private static RankFunction<Iterator<Object>, InternalRow> onRank(
       RowSpec spec, RowWeights.Loader<?> loader, long[] bytes, ExecutorWeights.Budget budget) {
     return (comm, items) -> {
       Rank rank = Rank.of(comm);

@@ -15,7 +15,6 @@ import io.sparkcollectives.mc2.internal.tiles.TileLoop;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 import io.sparkcollectives.mc2.internal.tiles.Workspace;
 import io.sparkcollectives.spi.BlockLayout;
-import io.sparkcollectives.spi.EqualBlocks;
 import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -92,12 +91,11 @@ public final class TiledExpertMatMul extends TiledOperator {
       dispatch(ExpertAssignment.toAll(comm, rows), x, y);
       return;
     }
-    EqualBlocks blocks = new EqualBlocks(rows);
-    Tensor padded = Tensors.zerosLike(x, blocks.rows());
+    Tensor padded = Tensors.zerosLike(x, rows.paddedRows());
     Span.of(x).copyTo(Span.of(padded));
-    Tensor all = blocks.blank(y);
+    Tensor all = rows.paddedZeros(y);
     space.runWhole(List.of(padded), List.of(all));
-    blocks.forEach(y, all, (own, block) -> block.copyTo(own));
+    rows.forEachPadded(y, all, (own, block) -> block.copyTo(own));
   }
 
   /** x has the rows that this rank received, and y gets the products of the rows that it sent. */
@@ -139,10 +137,9 @@ public final class TiledExpertMatMul extends TiledOperator {
       combine(ExpertAssignment.toAll(comm, rows), x, y);
       return;
     }
-    EqualBlocks blocks = new EqualBlocks(rows);
-    Tensor all = blocks.blank(x);
-    blocks.forEach(x, all, Span::copyTo);
-    Tensor padded = Tensors.zerosLike(y, blocks.rows());
+    Tensor all = rows.paddedZeros(x);
+    rows.forEachPadded(x, all, Span::copyTo);
+    Tensor padded = Tensors.zerosLike(y, rows.paddedRows());
     space.runWhole(List.of(all), List.of(padded));
     Span.of(padded.slice(0, Tensors.rows(y))).copyTo(Span.of(y));
   }

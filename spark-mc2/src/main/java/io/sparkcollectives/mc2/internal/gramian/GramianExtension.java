@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2.internal.gramian;
 
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import java.util.List;
 

@@ -2,9 +2,9 @@ package io.sparkcollectives.mc2.internal.matmul;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.ElementType;
-import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import io.sparkcollectives.internal.util.Unchecked;
 import io.sparkcollectives.mc2.Activation;
 import java.io.ByteArrayInputStream;

@@ -6,7 +6,7 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.TaskStore;
-import io.sparkcollectives.internal.spark.plan.NodeMetrics;
+import io.sparkcollectives.internal.spark.plan.PlanOperator.NodeMetrics;
 import io.sparkcollectives.internal.util.Generator;
 import io.sparkcollectives.mc2.internal.frame.NodeReport;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;

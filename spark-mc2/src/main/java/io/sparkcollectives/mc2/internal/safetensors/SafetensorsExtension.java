@@ -1,8 +1,8 @@
 package io.sparkcollectives.mc2.internal.safetensors;
 
-import io.sparkcollectives.internal.spark.plan.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension;
-import io.sparkcollectives.internal.spark.plan.TableFunction;
+import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
+import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;

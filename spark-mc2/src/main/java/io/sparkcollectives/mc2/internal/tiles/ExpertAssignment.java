@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.tiles;
 
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.spi.Agreement;
+import io.sparkcollectives.internal.util.Fingerprint;
 import io.sparkcollectives.spi.BlockLayout;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -81,10 +81,11 @@ public final class ExpertAssignment {
 
   /** Identifies the counts, so that ranks can check that they have the same. */
   public String fingerprint() {
-    return Agreement.abridged(
-        IntStream.range(0, counts.groups() * size)
-            .map(i -> counts.rows(i % size, i / size).to())
-            .toArray());
+    return Long.toHexString(
+        Fingerprint.of(
+            IntStream.range(0, counts.groups() * size)
+                .map(i -> counts.rows(i % size, i / size).to())
+                .toArray()));
   }
 
   /** Cuts the work into tiles. {@code width} must be the same on all ranks. */

@@ -14,7 +14,7 @@ import io.sparkcollectives.blas.SharedBuffer;
 import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.internal.arguments.Mc2Settings;
 import io.sparkcollectives.spi.Rank;
-import io.sparkcollectives.spi.SharedMemory;
+import io.sparkcollectives.spi.Rank.SharedMemory;
 import io.sparkcollectives.spi.Tensors;
 import java.util.HashMap;
 import java.util.List;
