@@ -48,8 +48,10 @@ class PrivateApiTest {
               "ExceptionFailure|ExecutorLostFailure|rdd\\.RDD|storage\\.StorageLevel",
               "scheduler\\.(SparkListener\\w*|StageInfo)",
               "serializer\\.(JavaSerializer|SerializerInstance|(Des|S)erializationStream)",
-              "sql\\.(AnalysisException|Column|Dataset|Encoder|Row|RuntimeConfig|SQLContext|SparkSession(Extensions)?|functions)",
+              "sql\\.(AnalysisException|Column|Dataset|Encoder|Row(Factory)?|RuntimeConfig|SQLContext|SparkSession(Extensions)?|functions)",
               "util\\.(\\w+Accumulator|SerializableConfiguration|SizeEstimator|Task\\w+Listener)",
+              "network\\.util\\.JavaUtils", // Not public, but what parses the sizes in Spark's own
+                                            // settings.
               "sql\\.catalyst\\.(InternalRow|util\\.(Array|Map)Data)|unsafe\\.types\\.UTF8String",
               "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|SpecializedGetters|UnsafeRow|UnsafeArrayData)"));
 

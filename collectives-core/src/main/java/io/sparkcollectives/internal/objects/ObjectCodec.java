@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.objects;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.base.Suppliers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -18,13 +20,13 @@ public interface ObjectCodec {
     return new ObjectCodec() {
       @Override
       public synchronized byte[] encode(@Nullable Object value) {
-        return codec.get().encode(value);
+        return requireNonNull(codec.get()).encode(value);
       }
 
       @Override
       @SuppressWarnings("TypeParameterUnusedInFormals")
       public synchronized <T> T decode(byte[] bytes) {
-        return codec.get().decode(bytes);
+        return requireNonNull(codec.get()).decode(bytes);
       }
     };
   }
