@@ -10,9 +10,9 @@ public final class Benchmarks {
     void run(Report report) throws Exception;
   }
 
-  private record Entry(String name, Benchmark benchmark, String about) {}
+  private record Command(String name, Benchmark benchmark, String about) {}
 
-  private static final List<Entry> ALL = new ArrayList<>();
+  private static final List<Command> ALL = new ArrayList<>();
   private static final Set<String> ONLY_BY_NAME =
       Set.of("moe", "algorithms", "links", "mllib-native");
 
@@ -72,7 +72,7 @@ public final class Benchmarks {
   private Benchmarks() {}
 
   private static void add(String name, Benchmark benchmark, String about) {
-    ALL.add(new Entry(name, benchmark, about));
+    ALL.add(new Command(name, benchmark, about));
   }
 
   private static Benchmark script(String environment, String file) {
@@ -81,7 +81,7 @@ public final class Benchmarks {
 
   public static void main(String[] args) throws Exception {
     List<String> names = List.of(args);
-    if (!ALL.stream().map(Entry::name).toList().containsAll(names)) {
+    if (!ALL.stream().map(Command::name).toList().containsAll(names)) {
       System.out.print(
           """
           Usage: [SPARK_VERSION=3.5.10] benchmarks/run [NAME ...]
@@ -94,7 +94,7 @@ public final class Benchmarks {
       System.exit(names.contains("--help") ? 0 : 2);
     }
     Report report = new Report();
-    for (Entry entry : ALL) {
+    for (Command entry : ALL) {
       if (names.isEmpty() ? !ONLY_BY_NAME.contains(entry.name()) : names.contains(entry.name())) {
         entry.benchmark().run(report);
       }

@@ -37,7 +37,7 @@ public final class GpuBenchmark {
     Tensor weight = Tensor.of(w, side, side).to(ElementType.BFLOAT16);
     Peers peers = new Peers(Path.of(requireNonNull(System.getenv("PROJECT_ROOT"))));
     try (var op = MatMulAllReduce.on(comm).weight(weight).prepare()) {
-      Timing.Work product =
+      Timing.Timed product =
           () -> Timing.check(op.run(input).slice(side - 1, side).equals(expected), "Our product");
       Timing.Contender ours =
           () -> Timing.alternate(RUNS, RUNS, () -> Timing.seconds(product))[0].median();

@@ -160,7 +160,7 @@ final class MllibBenchmark {
   }
 
   /** Gives the seconds of MLlib's fit, or {@code limit} if it had to be stopped. */
-  private double timeMllib(Timing.Work fit, double limit) throws Exception {
+  private double timeMllib(Timing.Timed fit, double limit) throws Exception {
     FutureTask<Double> seconds = new FutureTask<>(() -> Timing.seconds(fit));
     Thread thread = new Thread(seconds);
     thread.setDaemon(true);

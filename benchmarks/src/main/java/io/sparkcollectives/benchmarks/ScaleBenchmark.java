@@ -33,7 +33,7 @@ final class ScaleBenchmark {
   }
 
   private static void printCosts(Report report, int ranks, long bytes) {
-    AlgorithmTable.Entry entry =
+    AlgorithmTable.AlgorithmRow entry =
         AlgorithmTable.select(
             "allReduce", Collective.ALL_REDUCE, Algorithm.AUTO, ranks, bytes, false, true);
     long rounds = 0;

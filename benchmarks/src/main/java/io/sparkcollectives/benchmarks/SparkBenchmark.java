@@ -36,8 +36,8 @@ final class SparkBenchmark {
       String further = Report.time(sums[0].median());
       report.row("work | ours", "each further allReduce in that gang", further);
       JavaRDD<Integer> two = Clusters.ranks(spark, 2);
-      Timing.Work gang = () -> Collectives.on(two).run((comm, unused) -> 0);
-      Timing.Work barrier =
+      Timing.Timed gang = () -> Collectives.on(two).run((comm, unused) -> 0);
+      Timing.Timed barrier =
           () ->
               two.rdd()
                   .barrier()
@@ -99,7 +99,7 @@ final class SparkBenchmark {
   /** Times one round as MLlib does it: a job whose tasks fetch the last round's broadcast. */
   private double treeReduceAndBroadcast() throws Exception {
     Broadcast<float[]> last = model;
-    Timing.Work round =
+    Timing.Timed round =
         () -> {
           var fetching = vectors.map(mine -> Arrays.copyOf(mine, last.value().length));
           model = context.broadcast(fetching.treeReduce(ExactInputs::add));

@@ -10,7 +10,7 @@ final class Timing {
     double run() throws Exception;
   }
 
-  interface Work {
+  interface Timed {
     void run() throws Exception;
   }
 
@@ -31,7 +31,7 @@ final class Timing {
     return (sorted[sorted.length / 2] + sorted[(sorted.length - 1) / 2]) / 2;
   }
 
-  static double seconds(Work work) throws Exception {
+  static double seconds(Timed work) throws Exception {
     long started = System.nanoTime();
     work.run();
     return (System.nanoTime() - started) / 1e9;

@@ -54,14 +54,14 @@ public interface Device extends AutoCloseable {
   }
 
   /** What does the arithmetic. */
-  enum Kind {
+  enum Hardware {
     NATIVE,
     FALLBACK,
     ACCELERATOR
   }
 
-  default Kind kind() {
-    return Kind.NATIVE;
+  default Hardware kind() {
+    return Hardware.NATIVE;
   }
 
   /** Names the library and how it computes, for logs and query plans. */

@@ -11,13 +11,13 @@ import java.util.List;
  * @param shardType on a mesh, 0 if the tensor group splits the hidden columns and 1 if the rows
  */
 public record OperatorSpec(
-    Kind kind,
+    OperatorKind kind,
     List<Communicator> groups,
     List<Affine> layers,
     int shardType,
-    Activation activation) {
+    FusedActivation activation) {
   /** The function that follows the bias. Callers map their own constants to these by name. */
-  public enum Activation {
+  public enum FusedActivation {
     NONE,
     GELU,
     SILU,
@@ -26,7 +26,7 @@ public record OperatorSpec(
   }
 
   /** The combinations for which a vendor has a fused kernel. */
-  public enum Kind {
+  public enum OperatorKind {
     GROUPED_MATMUL_ALL_REDUCE,
     MATMUL_ALL_REDUCE,
     MATMUL_REDUCE_SCATTER,
@@ -39,7 +39,7 @@ public record OperatorSpec(
     return layers.stream().anyMatch(layer -> layer.bias() != null);
   }
 
-  public OperatorSpec(Kind kind, Communicator comm, List<Affine> layers) {
-    this(kind, List.of(comm), layers, 0, Activation.NONE);
+  public OperatorSpec(OperatorKind kind, Communicator comm, List<Affine> layers) {
+    this(kind, List.of(comm), layers, 0, FusedActivation.NONE);
   }
 }

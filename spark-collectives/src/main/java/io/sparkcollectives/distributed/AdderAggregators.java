@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * Makes the aggregators of {@link Collectives#aggregate}. Each task has its own copy of this
  * factory, which reuses one accumulator for all the task's partitions.
  */
-final class AdderAggregators<T> implements VectorAggregator.Factory<T> {
+final class AdderAggregators<T> implements VectorAggregator.AggregatorFactory<T> {
   private static final long serialVersionUID = 1;
 
   /** A sum stays dense if more than 1/16 of its elements are not zero. */

@@ -9,7 +9,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.GangJob;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.gang.RankInput;
@@ -148,7 +148,7 @@ public abstract sealed class Collectives<T> implements Serializable {
     return GangJob.cleaned(context(), Checks.present(function, "function"), "The function");
   }
 
-  static <T, R> RankFunction<T, R> onIterator(PartitionFunction<T, R> function) {
+  static <T, R> GangFunction<T, R> onIterator(PartitionFunction<T, R> function) {
     return (comm, items) ->
         Checks.present(function.apply(comm, items.iterator()), "The function's result");
   }
@@ -170,7 +170,8 @@ public abstract sealed class Collectives<T> implements Serializable {
     Adder<T> cleaned = GangJob.cleaned(context(), adder, "The adder");
     Reduction reduction = new Reduction("The accumulator", op, ElementType.FLOAT64);
     reduction.checkDriver(length, HeapBudget.capacity());
-    VectorAggregator.Factory<T> aggregators = new AdderAggregators<>(cleaned, reduction, length);
+    VectorAggregator.AggregatorFactory<T> aggregators =
+        new AdderAggregators<>(cleaned, reduction, length);
     var job =
         placed(
             "Collectives.aggregate",
@@ -203,7 +204,7 @@ public abstract sealed class Collectives<T> implements Serializable {
     /** {@link #mapPartitions(PartitionFunction)} for Scala. */
     public <R> RDD<R> mapPartitions(ScalaPartitionFunction<T, R> function, ClassTag<R> tag) {
       ScalaPartitionFunction<T, R> cleaned = cleaned(function);
-      RankFunction<T, R> body =
+      GangFunction<T, R> body =
           onIterator(
               (comm, items) ->
                   ScalaInterop.toJava(cleaned.apply(comm, ScalaInterop.toScala(items))));
@@ -296,11 +297,11 @@ public abstract sealed class Collectives<T> implements Serializable {
       if (keys != null) {
         return keyed(keys).mapPartitions(function, encoder);
       }
-      RankFunction<T, R> objects = onIterator(cleaned(function));
+      GangFunction<T, R> objects = onIterator(cleaned(function));
       // Each rank makes its own serializer, because ranks may share a task and so a closure.
       Supplier<Function<R, InternalRow>> toRow =
           Catalyst.serializers(Checks.present(encoder, "encoder"));
-      RankFunction<T, InternalRow> body =
+      GangFunction<T, InternalRow> body =
           (comm, items) -> transform(objects.run(comm, items), toRow.get()::apply);
       request.check(data.sparkSession());
       StructType schema = encoder.schema();

@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.OperatorSpec.Kind;
+import io.sparkcollectives.blas.OperatorSpec.OperatorKind;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
 import io.sparkcollectives.spi.BlockLayout;
@@ -22,7 +22,8 @@ public final class AllGatherMatMul extends FusedOperator {
         comm,
         (weight, bias) ->
             new AllGatherMatMul(
-                new TiledExpertMatMul(comm, Operands.matrix(weight, bias), Kind.ALL_GATHER_MATMUL),
+                new TiledExpertMatMul(
+                    comm, Operands.matrix(weight, bias), OperatorKind.ALL_GATHER_MATMUL),
                 weight));
   }
 

@@ -63,7 +63,7 @@ public final class AllToAllAllGatherBatchMatMul extends FusedOperator {
     public AllToAllAllGatherBatchMatMul prepare() {
       Tensor checked = checkedWeight(1);
       int[] shape = checked.shape();
-      var function = OperatorSpec.Activation.valueOf(activation.name());
+      var function = OperatorSpec.FusedActivation.valueOf(activation.name());
       List<Affine> experts = Operands.experts(checked, bias, shape[2]);
       var tiles =
           new TiledGatherBatchMatMul(

@@ -81,14 +81,15 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
         capacity,
         mesh.tp());
     Tensor y = Tensor.zeros(type, mesh.ep() * experts, tiles.resultRows(capacity), tiles.width());
-    List<TiledBatchMatMulScatter.Batch> batches = new ArrayList<>();
+    List<TiledBatchMatMulScatter.ExpertBatch> batches = new ArrayList<>();
     for (int l = 0; l < experts; l++) {
       List<Span> ys = new ArrayList<>();
       for (int q = 0; q < mesh.ep(); q++) {
         ys.add(Span.of(y.slice(q * experts + l, q * experts + l + 1)));
       }
       batches.add(
-          new TiledBatchMatMulScatter.Batch(x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
+          new TiledBatchMatMulScatter.ExpertBatch(
+              x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
     String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
     Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y));

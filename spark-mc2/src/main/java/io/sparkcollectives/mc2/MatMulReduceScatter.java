@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.OperatorSpec.Kind;
+import io.sparkcollectives.blas.OperatorSpec.OperatorKind;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledExpertMatMul;
 import io.sparkcollectives.spi.BlockLayout;
@@ -25,7 +25,7 @@ public final class MatMulReduceScatter extends FusedOperator {
         (weight, bias) ->
             new MatMulReduceScatter(
                 new TiledExpertMatMul(
-                    comm, Operands.matrix(weight, bias), Kind.MATMUL_REDUCE_SCATTER),
+                    comm, Operands.matrix(weight, bias), OperatorKind.MATMUL_REDUCE_SCATTER),
                 weight));
   }
 

@@ -180,11 +180,11 @@ class ArchitectureTest {
 
   @Test
   void noTwoClassesHaveOneName() {
+    // Builder is the one exception: each public operator has its own.
     assertThat(
             CLASSES.stream()
-                .filter(JavaClass::isTopLevelClass)
                 .map(JavaClass::getSimpleName)
-                .filter(name -> !name.equals("package-info")))
+                .filter(name -> !name.matches("|package-info|Builder")))
         .doesNotHaveDuplicates();
   }
 

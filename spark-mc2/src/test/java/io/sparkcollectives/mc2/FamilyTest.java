@@ -138,7 +138,7 @@ class FamilyTest {
       values[i] = (i - 4000) / 200f;
     }
     float[] results = new float[values.length];
-    new ActivationKernel(OperatorSpec.Activation.valueOf(activation.name()))
+    new ActivationKernel(OperatorSpec.FusedActivation.valueOf(activation.name()))
         .apply(Span.of(Tensor.of(values)), null, Span.of(Tensor.of(results)));
     for (int i = 0; i < values.length; i++) {
       double expected = activate(activation, values[i]);
@@ -148,7 +148,7 @@ class FamilyTest {
     }
     float[] extremes = {Float.POSITIVE_INFINITY, Float.MAX_VALUE, 500, Float.NaN, -Float.MAX_VALUE};
     Span span = Span.of(Tensor.of(extremes));
-    new ActivationKernel(OperatorSpec.Activation.valueOf(activation.name()))
+    new ActivationKernel(OperatorSpec.FusedActivation.valueOf(activation.name()))
         .apply(span, null, span);
     assertThat(extremes)
         .containsExactly(

@@ -40,7 +40,7 @@ final class Searches {
     boolean floats =
         vectors.stream().flatMapToDouble(DoubleStream::of).allMatch(x -> (float) x == x);
     ElementType type = floats ? ElementType.FLOAT32 : ElementType.FLOAT64;
-    VectorPage.Writer writer = new VectorPage.Writer(type, firstId);
+    VectorPage.PageWriter writer = new VectorPage.PageWriter(type, firstId);
     List<byte[]> pages = new ArrayList<>();
     for (int i = 0; i < vectors.size(); i++) {
       double[] vector = vectors.get(i);

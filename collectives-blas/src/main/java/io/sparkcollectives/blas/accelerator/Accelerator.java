@@ -43,8 +43,8 @@ public class Accelerator<D extends DeviceStream> implements Device {
   }
 
   @Override
-  public final Kind kind() {
-    return Kind.ACCELERATOR;
+  public final Hardware kind() {
+    return Hardware.ACCELERATOR;
   }
 
   @Override

@@ -31,7 +31,7 @@ public abstract class DeviceStream {
   /** How to free each resource, in the order in which they were made. */
   private final Map<Object, Runnable> owned = new LinkedHashMap<>();
 
-  private final Map<String, Block> scratch = new HashMap<>();
+  private final Map<String, DeviceAllocation> scratch = new HashMap<>();
   private long deviceBytes;
   private @Nullable Pointer staging;
 
@@ -41,7 +41,7 @@ public abstract class DeviceStream {
   /** Set once nobody waits for this stream's work any more. */
   volatile boolean abandoned;
 
-  private record Block(Pointer memory, long bytes) {}
+  private record DeviceAllocation(Pointer memory, long bytes) {}
 
   /** Binds the calling thread to the device and creates the stream. */
   protected abstract void open();
@@ -158,12 +158,14 @@ public abstract class DeviceStream {
 
   /** Device memory that is reused from call to call. */
   final Pointer scratch(String role, long bytes) {
-    Block block = scratch.get(role);
+    DeviceAllocation block = scratch.get(role);
     if (block != null && block.bytes() < bytes) {
       release(block.memory());
       scratch.remove(role);
     }
-    return scratch.computeIfAbsent(role, unused -> new Block(allocate(bytes), bytes)).memory();
+    return scratch
+        .computeIfAbsent(role, unused -> new DeviceAllocation(allocate(bytes), bytes))
+        .memory();
   }
 
   static Span view(Pointer host, ElementType type, int count) {

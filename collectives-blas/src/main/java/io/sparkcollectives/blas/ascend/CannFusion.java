@@ -9,7 +9,7 @@ import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.blas.Fusion;
 import io.sparkcollectives.blas.OperatorSpec;
-import io.sparkcollectives.blas.OperatorSpec.Activation;
+import io.sparkcollectives.blas.OperatorSpec.FusedActivation;
 import io.sparkcollectives.blas.accelerator.DeviceThread;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -38,11 +38,11 @@ final class CannFusion implements Fusion {
   }
 
   private final DeviceThread<AscendStream> deviceThread;
-  private final OperatorSpec.Kind kind;
+  private final OperatorSpec.OperatorKind kind;
   private final String function;
   private final String engine;
   private final long shardType;
-  private final Activation activation;
+  private final FusedActivation activation;
 
   /** The names of the HCCL communicators, in the order of {@link OperatorSpec#groups}. */
   private final List<String> groups;
@@ -107,7 +107,7 @@ final class CannFusion implements Fusion {
     if (nonEmpty.length == 0) {
       return;
     }
-    if (kind == OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE) {
+    if (kind == OperatorSpec.OperatorKind.GROUPED_MATMUL_ALL_REDUCE) {
       CannCall.on(deviceThread, call -> runGroups(call, nonEmpty, xs, outputs));
     } else {
       CannCall.on(deviceThread, call -> runSingle(call, xs.get(0), outputs));
@@ -149,7 +149,7 @@ final class CannFusion implements Fusion {
       case ALL_TO_ALL_ALL_GATHER_BATCH_MATMUL -> {
         // Without an activation CANN has no output for the values before it, which then equal y.
         Tensor beforeActivation = outputs.get(2);
-        boolean linear = activation == Activation.NONE;
+        boolean linear = activation == FusedActivation.NONE;
         Pointer gathered = call.output(outputs.get(1));
         Pointer before = call.output(linear ? null : beforeActivation);
         runOnMesh(call, x, weight, bias, code(activation), y, gathered, before);
@@ -169,7 +169,7 @@ final class CannFusion implements Fusion {
     call.run(function, Stream.of(operands, mesh, rest).flatMap(Arrays::stream).toArray());
   }
 
-  private static long code(Activation activation) {
+  private static long code(FusedActivation activation) {
     return switch (activation) {
       case NONE -> 0;
       case GELU -> 1;

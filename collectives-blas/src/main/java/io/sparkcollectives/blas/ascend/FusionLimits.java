@@ -21,7 +21,7 @@ final class FusionLimits {
   }
 
   /** The name of the aclnn function for an operator. */
-  static String function(OperatorSpec.Kind kind) {
+  static String function(OperatorSpec.OperatorKind kind) {
     return switch (kind) {
       case GROUPED_MATMUL_ALL_REDUCE -> "aclnnGroupedMatMulAllReduce";
       case MATMUL_ALL_REDUCE -> "aclnnMatmulAllReduce";
@@ -58,7 +58,7 @@ final class FusionLimits {
     need(chip.isA2(), "an A2 chip", chip);
     needRanks(0, 8, "devices");
     need(operator.layers().size() <= 64, "at most 64 groups", operator.layers().size());
-    if (operator.kind() == OperatorSpec.Kind.MATMUL_ALL_REDUCE && operator.isBiased()) {
+    if (operator.kind() == OperatorSpec.OperatorKind.MATMUL_ALL_REDUCE && operator.isBiased()) {
       // CANN wants this bias in x's type, and bfloat16 would round our float32 values.
       need(type == ElementType.FLOAT16, "a bias of x's type", ElementType.FLOAT32);
     }

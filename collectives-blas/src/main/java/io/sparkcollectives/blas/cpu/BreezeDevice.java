@@ -23,8 +23,8 @@ final class BreezeDevice implements Device, Device.Blas {
   }
 
   @Override
-  public Kind kind() {
-    return Kind.FALLBACK;
+  public Hardware kind() {
+    return Hardware.FALLBACK;
   }
 
   @Override

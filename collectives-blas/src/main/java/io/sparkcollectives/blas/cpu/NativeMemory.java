@@ -20,17 +20,17 @@ final class NativeMemory implements AutoCloseable {
   /** A ByteBuffer holds under 2 GiB, so larger blocks are filled through windows. */
   private static final int WINDOW_ELEMENTS = 1 << 26;
 
-  private final Set<Block> blocks = ConcurrentHashMap.newKeySet();
+  private final Set<AlignedBuffer> blocks = ConcurrentHashMap.newKeySet();
 
   /** An allocation whose first element is aligned to a cache line. */
-  final class Block implements Device.Buffer {
+  final class AlignedBuffer implements Device.Buffer {
     private final ElementType type;
     final long count;
     private final BytePointer memory;
     private final long start;
     private @Nullable Span span;
 
-    private Block(ElementType type, long count) {
+    private AlignedBuffer(ElementType type, long count) {
       this.type = type;
       this.count = count;
       this.memory = new BytePointer(count * type.bytes() + ALIGNMENT);
@@ -67,20 +67,20 @@ final class NativeMemory implements AutoCloseable {
     }
   }
 
-  Block allocate(ElementType type, long count) {
-    Block block = new Block(type, count);
+  AlignedBuffer allocate(ElementType type, long count) {
+    AlignedBuffer block = new AlignedBuffer(type, count);
     blocks.add(block);
     return block;
   }
 
-  Block zeros(ElementType type, int count) {
-    Block block = allocate(type, count);
+  AlignedBuffer zeros(ElementType type, int count) {
+    AlignedBuffer block = allocate(type, count);
     block.memory.zero();
     return block;
   }
 
-  Block copyOf(Span values, ElementType type) {
-    Block block = allocate(type, values.count());
+  AlignedBuffer copyOf(Span values, ElementType type) {
+    AlignedBuffer block = allocate(type, values.count());
     for (long done = 0; done < values.count(); done += WINDOW_ELEMENTS) {
       int length = (int) Math.min(WINDOW_ELEMENTS, values.count() - done);
       values.copyTo((int) done, block.window(done, length), 0, length);
@@ -88,9 +88,9 @@ final class NativeMemory implements AutoCloseable {
     return block;
   }
 
-  /** The address of an element of a {@link Block} or of a {@link SharedBuffer}. */
+  /** The address of an element of a {@link AlignedBuffer} or of a {@link SharedBuffer}. */
   static Pointer address(Device.Buffer buffer, int element) {
-    if (buffer instanceof Block block) {
+    if (buffer instanceof AlignedBuffer block) {
       return block.at(element);
     }
     Span shared = buffer.span();
@@ -101,6 +101,6 @@ final class NativeMemory implements AutoCloseable {
 
   @Override
   public void close() {
-    List.copyOf(blocks).forEach(Block::close);
+    List.copyOf(blocks).forEach(AlignedBuffer::close);
   }
 }

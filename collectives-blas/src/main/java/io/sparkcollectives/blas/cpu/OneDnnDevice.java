@@ -140,7 +140,7 @@ final class OneDnnDevice implements Device {
   }
 
   /** The key of a primitive. Weights with equal k, n and typicalRows have the same layout. */
-  private record Shape(int k, int n, int typicalRows, int rows) {}
+  private record PrimitiveKey(int k, int n, int typicalRows, int rows) {}
 
   /** oneDNN's matmul for one shape, with the handles through which it gets its operands. */
   private record Primitive(
@@ -154,13 +154,13 @@ final class OneDnnDevice implements Device {
   @SuppressWarnings("try") // A scope frees the temporary objects of its block.
   private final class Worker {
     private final stream queue = new stream(cpu);
-    private final Map<Shape, Primitive> primitives = new LinkedHashMap<>(16, 0.75f, true);
-    private NativeMemory.Block scratch = buffers.allocate(ElementType.INT8, 0);
+    private final Map<PrimitiveKey, Primitive> primitives = new LinkedHashMap<>(16, 0.75f, true);
+    private NativeMemory.AlignedBuffer scratch = buffers.allocate(ElementType.INT8, 0);
 
     void run(PackedWeight weight, Buffer x, int rows, Buffer y, int yOffset) {
       Primitive primitive =
           primitives.computeIfAbsent(
-              new Shape(weight.k, weight.n, weight.typicalRows, rows),
+              new PrimitiveKey(weight.k, weight.n, weight.typicalRows, rows),
               shape -> create(shape, weight.values));
       if (primitives.size() > MAX_CACHED_PRIMITIVES) {
         requireNonNull(primitives.remove(primitives.keySet().iterator().next())).close();
@@ -179,7 +179,7 @@ final class OneDnnDevice implements Device {
       queue._wait();
     }
 
-    private Primitive create(Shape shape, memory weight) {
+    private Primitive create(PrimitiveKey shape, memory weight) {
       try (PointerScope scope = scope()) {
         var plan = describe(inputType, shape.rows(), shape.k(), shape.n(), weight.get_desc());
         matmul product = new matmul(plan);
@@ -212,7 +212,7 @@ final class OneDnnDevice implements Device {
       k = given.shape()[0];
       n = given.shape()[1];
       typicalRows = rows;
-      try (NativeMemory.Block plain = buffers.copyOf(Span.of(given), inputType);
+      try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(given), inputType);
           PointerScope scope = scope()) {
         memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
         var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));

@@ -102,7 +102,7 @@ public final class Devices {
     Boolean usable = USABLE.get(key);
     if (usable == null) {
       try (Device trial = tryAlone(task, type)) {
-        usable = trial.kind() == Device.Kind.ACCELERATOR;
+        usable = trial.kind() == Device.Hardware.ACCELERATOR;
       }
       USABLE.put(key, usable);
       if (!usable) {

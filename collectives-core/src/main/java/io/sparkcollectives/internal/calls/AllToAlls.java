@@ -104,7 +104,7 @@ record AllToAlls(CallPlanner planner) {
 
   private <R> CallPlan<R> unevenBlocks(Call call, Locator leaving, Locator arriving, R result) {
     ElementType type = requireNonNull(call.type());
-    AlgorithmTable.Entry entry =
+    AlgorithmTable.AlgorithmRow entry =
         planner.select(call, Collective.ALL_TO_ALL, AlgorithmTable.UNKNOWN_BYTES, true);
     Schedule schedule = planner.group().schedule(entry, -1, false);
     if (entry.algorithm() == Algorithm.PAIRWISE) {

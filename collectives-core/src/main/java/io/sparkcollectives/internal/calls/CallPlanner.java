@@ -81,7 +81,8 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
         .agreeingOn(Fingerprint.of(data.shape()));
   }
 
-  AlgorithmTable.Entry select(Call call, Collective collective, long bytes, boolean commutative) {
+  AlgorithmTable.AlgorithmRow select(
+      Call call, Collective collective, long bytes, boolean commutative) {
     String name = call.kind().label();
     return AlgorithmTable.select(
         name, collective, algorithm, size(), bytes, group.sharesMemory, commutative);
@@ -105,7 +106,7 @@ record CallPlanner(RankGroup group, Algorithm algorithm, @Nullable CallKind labe
             && commutative
             && group.hosts.helpsWith(collective)
             && (exact || !group.context.settings().isReproducible());
-    AlgorithmTable.Entry entry =
+    AlgorithmTable.AlgorithmRow entry =
         byHost
             ? group.hosts.select(collective, bytes)
             : select(call, collective, bytes, commutative);

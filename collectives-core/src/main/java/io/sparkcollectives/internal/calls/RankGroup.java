@@ -79,7 +79,7 @@ final class RankGroup {
   }
 
   /** Builds and caches a schedule. If {@code byHost}, the entry is for the hosts' leaders. */
-  synchronized Schedule schedule(AlgorithmTable.Entry entry, int root, boolean byHost) {
+  synchronized Schedule schedule(AlgorithmTable.AlgorithmRow entry, int root, boolean byHost) {
     // Schedules grow with the rank count, and there is one for every root.
     if (schedules.size() > 256) {
       schedules.clear();

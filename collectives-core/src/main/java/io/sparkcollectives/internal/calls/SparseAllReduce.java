@@ -36,7 +36,7 @@ final class SparseAllReduce {
   private final BlockLayout ranges;
 
   /** Entries with their indices in the whole vector; {@code values} may hold zeros. */
-  private record Entries(int[] indices, Span values) {}
+  private record SparseEntries(int[] indices, Span values) {}
 
   private record Packed(Tensor indices, Tensor values) {}
 
@@ -66,8 +66,8 @@ final class SparseAllReduce {
         .on(MemoryAccess.reading(data.values()));
   }
 
-  private CallPlan<List<Entries>> sendToOwners() {
-    Entries mine = new Entries(data.indices(), Span.of(data.values()));
+  private CallPlan<List<SparseEntries>> sendToOwners() {
+    SparseEntries mine = new SparseEntries(data.indices(), Span.of(data.values()));
     List<Packed> leaving =
         IntStream.range(0, planner.size())
             .mapToObj(owner -> pack(within(mine, owner), owner))
@@ -80,16 +80,16 @@ final class SparseAllReduce {
     return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> planner.rank())));
   }
 
-  private CallPlan<List<Entries>> share(Packed reduced) {
+  private CallPlan<List<SparseEntries>> share(Packed reduced) {
     CallPlan<List<Tensor>> indices = new Gathers(planner).allGatherV(reduced.indices());
     CallPlan<List<Tensor>> values = new Gathers(planner).allGatherV(reduced.values());
     return indices.then(at -> values.map(arrived -> unpack(at, arrived, sender -> sender)));
   }
 
-  private Entries within(Entries entries, int range) {
+  private SparseEntries within(SparseEntries entries, int range) {
     int from = firstAtLeast(entries.indices(), ranges.start(range));
     int to = firstAtLeast(entries.indices(), ranges.end(range));
-    return new Entries(
+    return new SparseEntries(
         Arrays.copyOfRange(entries.indices(), from, to), entries.values().slice(from, to - from));
   }
 
@@ -98,8 +98,8 @@ final class SparseAllReduce {
     return found < 0 ? ~found : found;
   }
 
-  private Packed pack(Entries given, int range) {
-    Entries entries = withoutZeros(given);
+  private Packed pack(SparseEntries given, int range) {
+    SparseEntries entries = withoutZeros(given);
     long sparseBytes = (long) entries.indices().length * (Integer.BYTES + type.bytes());
     return sparseBytes <= (long) ranges.count(range) * type.bytes()
         ? new Packed(Tensor.of(entries.indices()), entries.values().asTensor())
@@ -107,13 +107,13 @@ final class SparseAllReduce {
   }
 
   /** A part that has values but no indices is a whole range in dense form. */
-  private List<Entries> unpack(
+  private List<SparseEntries> unpack(
       List<Tensor> indices, List<Tensor> values, IntUnaryOperator rangeOfSender) {
-    List<Entries> all = new ArrayList<>();
+    List<SparseEntries> all = new ArrayList<>();
     for (int sender = 0; sender < indices.size(); sender++) {
       boolean dense = indices.get(sender).size() != values.get(sender).size();
       int[] at = dense ? allOf(rangeOfSender.applyAsInt(sender)) : indices.get(sender).toIntArray();
-      all.add(new Entries(at, Span.of(values.get(sender))));
+      all.add(new SparseEntries(at, Span.of(values.get(sender))));
     }
     return all;
   }
@@ -123,16 +123,17 @@ final class SparseAllReduce {
   }
 
   /** Reduces over the union of the indices, so that a missing entry counts as a zero. */
-  private Entries reduce(List<Entries> parts) {
-    int[] union = parts.stream().map(Entries::indices).reduce(new int[0], SparseAllReduce::union);
+  private SparseEntries reduce(List<SparseEntries> parts) {
+    int[] union =
+        parts.stream().map(SparseEntries::indices).reduce(new int[0], SparseAllReduce::union);
     MeanEncoding encoding = MeanEncoding.of(op, type, parts.size());
     Span result = spread(parts.get(0), union);
     Span total = encoded(encoding, result);
-    for (Entries part : parts.subList(1, parts.size())) {
+    for (SparseEntries part : parts.subList(1, parts.size())) {
       arithmetic.combine(total, encoded(encoding, spread(part, union)), total);
     }
     encoding.decode(total, parts.size(), result);
-    return new Entries(union, result);
+    return new SparseEntries(union, result);
   }
 
   private static Span encoded(MeanEncoding encoding, Span values) {
@@ -155,7 +156,7 @@ final class SparseAllReduce {
   }
 
   /** Expands the entries to one value for each of {@code indices}, with zeros in the gaps. */
-  private Span spread(Entries entries, int[] indices) {
+  private Span spread(SparseEntries entries, int[] indices) {
     Span values = Span.allocate(type, indices.length);
     for (int i = 0, at = 0; i < entries.indices().length; at++) {
       if (indices[at] == entries.indices()[i]) {
@@ -165,17 +166,17 @@ final class SparseAllReduce {
     return values;
   }
 
-  private static Entries withoutZeros(Entries entries) {
+  private static SparseEntries withoutZeros(SparseEntries entries) {
     double[] values = entries.values().asTensor().toDoubleArray();
     int[] kept = IntStream.range(0, values.length).filter(i -> values[i] != 0).toArray();
     Span compact = Span.allocate(entries.values().type(), kept.length);
     for (int i = 0; i < kept.length; i++) {
       entries.values().copyTo(kept[i], compact, i, 1);
     }
-    return new Entries(Arrays.stream(kept).map(i -> entries.indices()[i]).toArray(), compact);
+    return new SparseEntries(Arrays.stream(kept).map(i -> entries.indices()[i]).toArray(), compact);
   }
 
-  private SparseTensor join(List<Entries> parts) {
+  private SparseTensor join(List<SparseEntries> parts) {
     int[] indices = parts.stream().flatMapToInt(part -> Arrays.stream(part.indices())).toArray();
     List<Tensor> values = parts.stream().map(part -> part.values().asTensor()).toList();
     return SparseTensor.of(data.length(), indices, Tensors.join(type, values));

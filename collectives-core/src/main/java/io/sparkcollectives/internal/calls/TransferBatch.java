@@ -40,11 +40,11 @@ final class TransferBatch {
   static List<Request<?>> requests(CallPlanner planner, List<Transfer> transfers) {
     List<Span> receiving = check(planner, transfers);
     // A tensor that is both sent and received into sends what it held before the batch.
-    Map<Span, Snapshot> snapshots = new HashMap<>();
+    Map<Span, SendCopy> snapshots = new HashMap<>();
     for (Transfer transfer : transfers) {
       Span span = Span.of(transfer.tensor());
       if (transfer.isSend() && receiving.stream().anyMatch(span::overlaps)) {
-        snapshots.computeIfAbsent(span, Snapshot::new);
+        snapshots.computeIfAbsent(span, SendCopy::new);
       }
     }
     List<Request<?>> requests = new ArrayList<>();
@@ -56,31 +56,31 @@ final class TransferBatch {
   }
 
   private static CallPlan<Tensor> plan(
-      CallPlanner planner, Transfer transfer, Map<Span, Snapshot> snapshots) {
+      CallPlanner planner, Transfer transfer, Map<Span, SendCopy> snapshots) {
     Tensor tensor = transfer.tensor();
     Span span = Span.of(tensor);
     Call call = Call.of(CallKind.TRANSFER).values(span.type(), span.count());
     if (transfer.isSend()) {
-      Snapshot snapshot = snapshots.get(span);
+      SendCopy snapshot = snapshots.get(span);
       return planner
           .transfer(call, transfer.peer(), true, snapshot == null ? span : snapshot.copy, tensor)
           .on(MemoryAccess.reading(tensor), snapshot == null ? () -> {} : snapshot::take);
     }
-    List<Snapshot> overwritten =
+    List<SendCopy> overwritten =
         snapshots.values().stream().filter(each -> each.source.overlaps(span)).toList();
     List<Span> read = overwritten.stream().map(each -> each.source).toList();
     return planner
         .transfer(call, transfer.peer(), false, span, tensor)
-        .on(new MemoryAccess(read, List.of(span)), () -> overwritten.forEach(Snapshot::take));
+        .on(new MemoryAccess(read, List.of(span)), () -> overwritten.forEach(SendCopy::take));
   }
 
   /** A copy of a tensor to send, taken when its send or a receive into it starts. */
-  private static final class Snapshot {
+  private static final class SendCopy {
     final Span source;
     final Span copy;
     private boolean taken;
 
-    Snapshot(Span source) {
+    SendCopy(Span source) {
       this.source = source;
       this.copy = Span.allocate(source.type(), source.count());
     }

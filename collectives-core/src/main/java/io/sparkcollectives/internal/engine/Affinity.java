@@ -9,7 +9,7 @@ import org.slf4j.LoggerFactory;
 
 /** Linux's calls for the cores that a thread may run on. Loading them takes about 0.1 s. */
 final class Affinity {
-  /** Null if the calls are not available. */
+  /** The C library's calls; null where they are not available. */
   static final @Nullable Affinity LINUX = load();
 
   /** The number of bits in the C library's cpu_set_t. */

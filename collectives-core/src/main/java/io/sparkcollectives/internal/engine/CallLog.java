@@ -28,9 +28,9 @@ public final class CallLog {
       this.call = call;
     }
 
-    RankActivity.Entry describe() {
+    RankActivity.RecentCall describe() {
       String text = queue.name(call, number, true) + call.arguments();
-      return new RankActivity.Entry(queue.sequence, number, call.fingerprint(), text);
+      return new RankActivity.RecentCall(queue.sequence, number, call.fingerprint(), text);
     }
   }
 
@@ -120,7 +120,7 @@ public final class CallLog {
   synchronized RankActivity activity(RankActivity.@Nullable Stall stall) {
     return new RankActivity(
         queues.stream().map(CallQueue::callCount).toArray(RankActivity.CallCount[]::new),
-        recent.stream().map(LoggedCall::describe).toArray(RankActivity.Entry[]::new),
+        recent.stream().map(LoggedCall::describe).toArray(RankActivity.RecentCall[]::new),
         stall);
   }
 

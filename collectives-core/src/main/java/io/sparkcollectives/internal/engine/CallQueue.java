@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.internal.control.protocol.ChannelId;
-import io.sparkcollectives.internal.control.protocol.ChannelId.Kind;
+import io.sparkcollectives.internal.control.protocol.ChannelId.ChannelKind;
 import io.sparkcollectives.internal.control.protocol.RankActivity;
 import io.sparkcollectives.internal.control.protocol.RankActivity.BytesWritten;
 import io.sparkcollectives.internal.transport.Link;
@@ -51,8 +51,9 @@ public final class CallQueue {
   ChannelId channel(int peer) {
     long group = sequence.group();
     return sequence.isCollective()
-        ? new ChannelId(Kind.COLLECTIVE, group, Math.min(self(), peer), Math.max(self(), peer))
-        : new ChannelId(Kind.POINT_TO_POINT, group, sequence.from(), sequence.to());
+        ? new ChannelId(
+            ChannelKind.COLLECTIVE, group, Math.min(self(), peer), Math.max(self(), peer))
+        : new ChannelId(ChannelKind.POINT_TO_POINT, group, sequence.from(), sequence.to());
   }
 
   /** The link to a rank of the gang. If the peer is the one to dial, null until it has. */

@@ -36,7 +36,7 @@ public final class AlgorithmTable {
       (p, bytes, shared) -> p > 4 && bytes / p >= 64 * KIB;
 
   /** AUTO takes the first row of a collective that suits the reducer and whose condition holds. */
-  private static final List<Entry> TABLE =
+  private static final List<AlgorithmRow> TABLE =
       List.of(
           row(ALL_REDUCE, Algorithm.ALL_GATHER, Bruck::allReduce)
               .when((p, bytes, shared) -> p > 4 && !isPowerOfTwo(p) && bytes * p <= 16 * KIB),
@@ -76,43 +76,44 @@ public final class AlgorithmTable {
     boolean holds(int size, long bytes, boolean shared);
   }
 
-  public interface Builder {
+  public interface ScheduleBuilder {
     Schedule build(int rank, int size, int root);
   }
 
-  public record Entry(
-      Collective collective, Algorithm algorithm, Condition condition, Builder builder) {
+  public record AlgorithmRow(
+      Collective collective, Algorithm algorithm, Condition condition, ScheduleBuilder builder) {
     /** Whether values are combined in rank order, as a reducer that is not commutative needs. */
     public boolean keepsOrder() {
       return collective == ALL_GATHER || (algorithm != RING && algorithm != CIRCULANT);
     }
 
-    private Entry when(Condition other) {
-      return new Entry(collective, algorithm, other, builder);
+    private AlgorithmRow when(Condition other) {
+      return new AlgorithmRow(collective, algorithm, other, builder);
     }
   }
 
   private AlgorithmTable() {}
 
-  private static Entry row(
+  private static AlgorithmRow row(
       Collective collective, Algorithm algorithm, BiFunction<Integer, Integer, Schedule> builder) {
     return rooted(collective, algorithm, (rank, size, root) -> builder.apply(rank, size));
   }
 
-  private static Entry rooted(Collective collective, Algorithm algorithm, Builder builder) {
-    return new Entry(collective, algorithm, (p, bytes, shared) -> true, builder);
+  private static AlgorithmRow rooted(
+      Collective collective, Algorithm algorithm, ScheduleBuilder builder) {
+    return new AlgorithmRow(collective, algorithm, (p, bytes, shared) -> true, builder);
   }
 
   private static long doublingLimit(int size, boolean shared) {
     return KIB * (shared ? (size == 2 ? 8 : 32) : (size == 2 ? 128 : 64));
   }
 
-  public static List<Entry> entries() {
+  public static List<AlgorithmRow> entries() {
     return TABLE;
   }
 
   /** The row of the forced algorithm, or AUTO's choice. Refuses one that cannot serve the call. */
-  public static Entry select(
+  public static AlgorithmRow select(
       String call,
       Collective collective,
       Algorithm forced,
@@ -120,7 +121,7 @@ public final class AlgorithmTable {
       long bytes,
       boolean shared,
       boolean commutative) {
-    for (Entry entry : TABLE) {
+    for (AlgorithmRow entry : TABLE) {
       if (serves(entry, collective, commutative)
           && (forced == Algorithm.AUTO
               ? entry.condition().holds(size, bytes, shared)
@@ -142,7 +143,7 @@ public final class AlgorithmTable {
         call, forced, why, String.join(", ", names));
   }
 
-  private static boolean serves(Entry entry, Collective collective, boolean commutative) {
+  private static boolean serves(AlgorithmRow entry, Collective collective, boolean commutative) {
     return entry.collective() == collective && (commutative || entry.keepsOrder());
   }
 

@@ -46,7 +46,7 @@ public final class HostSchedules {
   }
 
   /** Builds a rank's schedule around the leaders' algorithm. The root, if any, leads its host. */
-  public Schedule build(AlgorithmTable.Entry amongLeaders, int rank, int root) {
+  public Schedule build(AlgorithmTable.AlgorithmRow amongLeaders, int rank, int root) {
     Collective collective = amongLeaders.collective();
     int[] neighbours = ranksOn[hostOf[rank]];
     int local = Arrays.binarySearch(neighbours, rank);
@@ -83,8 +83,8 @@ public final class HostSchedules {
   }
 
   /** Selects the leaders' algorithm, but never ALL_GATHER, whose blocks are numbered otherwise. */
-  public AlgorithmTable.Entry select(Collective collective, long bytes) {
-    AlgorithmTable.Entry entry =
+  public AlgorithmTable.AlgorithmRow select(Collective collective, long bytes) {
+    AlgorithmTable.AlgorithmRow entry =
         AlgorithmTable.select("", collective, Algorithm.AUTO, count(), bytes, false, true);
     return entry.algorithm() == Algorithm.ALL_GATHER
         ? AlgorithmTable.select(

@@ -34,13 +34,13 @@ class ScheduleProofTest {
   private static final int[] SIZES =
       IntStream.concat(IntStream.rangeClosed(1, 64), IntStream.of(100, 255, 513, 1024)).toArray();
 
-  static List<Named<AlgorithmTable.Entry>> entries() {
+  static List<Named<AlgorithmTable.AlgorithmRow>> entries() {
     return AlgorithmTable.entries().stream()
         .map(entry -> Named.of(entry.collective() + " " + entry.algorithm(), entry))
         .toList();
   }
 
-  private static List<Schedule> build(AlgorithmTable.Entry entry, int p, int root) {
+  private static List<Schedule> build(AlgorithmTable.AlgorithmRow entry, int p, int root) {
     return IntStream.range(0, p)
         .mapToObj(rank -> entry.builder().build(rank, p, root))
         .collect(Collectors.toCollection(ArrayList::new));
@@ -48,7 +48,7 @@ class ScheduleProofTest {
 
   @ParameterizedTest
   @MethodSource("entries")
-  void isCorrectAndCostsWhatTheDocsSay(AlgorithmTable.Entry entry) throws Exception {
+  void isCorrectAndCostsWhatTheDocsSay(AlgorithmTable.AlgorithmRow entry) throws Exception {
     String[] row = documented(entry);
     assertThat(row[5]).isEqualTo(entry.keepsOrder() ? "yes" : "no");
     for (int p : SIZES) {
@@ -63,7 +63,7 @@ class ScheduleProofTest {
 
   @ParameterizedTest
   @MethodSource("entries")
-  void isCorrectForEveryRoot(AlgorithmTable.Entry entry) throws Exception {
+  void isCorrectForEveryRoot(AlgorithmTable.AlgorithmRow entry) throws Exception {
     boolean rooted =
         EnumSet.of(Collective.BROADCAST, Collective.REDUCE, Collective.GATHER, Collective.SCATTER)
             .contains(entry.collective());
@@ -91,7 +91,7 @@ class ScheduleProofTest {
             collective == Collective.BROADCAST || collective == Collective.REDUCE
                 ? random.nextInt(p)
                 : -1;
-        AlgorithmTable.Entry entry = hosts.select(collective, bytes);
+        AlgorithmTable.AlgorithmRow entry = hosts.select(collective, bytes);
         List<Schedule> schedules =
             IntStream.range(0, p).mapToObj(rank -> hosts.build(entry, rank, root)).toList();
         ScheduleChecker.of(collective, schedules, root, false);
@@ -123,7 +123,7 @@ class ScheduleProofTest {
   /** The engine runs such a pair of steps as one, so both partners must agree on it. */
   @ParameterizedTest
   @MethodSource("entries")
-  void partnersAgreeOnWhichResultsReturnInPlace(AlgorithmTable.Entry entry) {
+  void partnersAgreeOnWhichResultsReturnInPlace(AlgorithmTable.AlgorithmRow entry) {
     for (int p = 2; p <= 64; p++) {
       List<Schedule> schedules = build(entry, p, 0);
       for (int rank = 0; rank < p; rank++) {
@@ -250,7 +250,7 @@ class ScheduleProofTest {
   }
 
   /** The size of one block, as a fraction of the whole vector. */
-  private static double blockSize(AlgorithmTable.Entry entry, Schedule schedule, int p) {
+  private static double blockSize(AlgorithmTable.AlgorithmRow entry, Schedule schedule, int p) {
     return switch (entry.collective()) {
       case BARRIER -> 0;
       case ALL_TO_ALL -> 1.0 / p;
@@ -258,7 +258,7 @@ class ScheduleProofTest {
     };
   }
 
-  private static String[] documented(AlgorithmTable.Entry entry) throws IOException {
+  private static String[] documented(AlgorithmTable.AlgorithmRow entry) throws IOException {
     String call = entry.collective().name().replace("_", "");
     return Files.readAllLines(Path.of("../docs/collectives.md")).stream()
         .map(line -> line.split("\\s*\\|\\s*", -1))

@@ -164,7 +164,7 @@ public final class GangJob<I> {
 
     /** Runs the gang now, and gives rank 0's value. */
     public <R> R run(Body<T, R> body) {
-      RankFunction<T, byte[]> function =
+      GangFunction<T, byte[]> function =
           (comm, items) -> {
             R value = body.apply(comm, items);
             return comm.rank() == 0
@@ -175,44 +175,44 @@ public final class GangJob<I> {
     }
 
     /** Runs the gang now, gives all ranks' output in rank order, and deletes its shuffles. */
-    public List<byte[]> collect(RankFunction<T, byte[]> function) {
+    public List<byte[]> collect(GangFunction<T, byte[]> function) {
       return runNow(function, true).collected();
     }
 
     /** Runs the gang now, and leaves its rows for another job. Only one rank may give any. */
-    public Finished finish(RankFunction<T, InternalRow> function, StructType schema) {
-      SparkGang.Output output = runNow(packing(function, schema), false);
+    public Finished finish(GangFunction<T, InternalRow> function, StructType schema) {
+      SparkGang.EagerOutput output = runNow(packing(function, schema), false);
       return new Finished(RowChunks.unpack(output.chunks(), schema.size()), output.removeFiles());
     }
 
-    private SparkGang.Output runNow(RankFunction<T, byte[]> function, boolean collects) {
-      Supplier<SparkGang.Output> jobs =
+    private SparkGang.EagerOutput runNow(GangFunction<T, byte[]> function, boolean collects) {
+      Supplier<SparkGang.EagerOutput> jobs =
           () -> gang().runNow(this::placed, onRank(function), collects);
       return query == null ? jobs.get() : Catalyst.asQuery(query, name, jobs);
     }
 
     /** A lazy result, whose partition r has the rows of rank r. */
-    public JavaRDD<InternalRow> lazy(RankFunction<T, InternalRow> function, StructType schema) {
+    public JavaRDD<InternalRow> lazy(GangFunction<T, InternalRow> function, StructType schema) {
       return RowChunks.unpack(
           lazyChunks(RerunGuard.reporting(packing(function, schema), RowDigester.of(schema))),
           schema.size());
     }
 
     /** A lazy result of objects, which are shuffled with the application's serializer. */
-    public <R> JavaRDD<R> lazy(RankFunction<T, R> function, ClassTag<R> tag) {
-      RankFunction<T, R> body = onRank(RerunGuard.reporting(function, ObjectDigester.of()));
+    public <R> JavaRDD<R> lazy(GangFunction<T, R> function, ClassTag<R> tag) {
+      GangFunction<T, R> body = onRank(RerunGuard.reporting(function, ObjectDigester.of()));
       return gang().lazyObjects(placed(gang().placer()), body, tag);
     }
 
     /** A lazy result of tensors, which may be larger than a serializer's buffer. */
-    public JavaRDD<Tensor> lazyTensors(RankFunction<T, Tensor> function) {
-      RankFunction<T, Tensor> body = RerunGuard.reporting(function, ObjectDigester.of());
+    public JavaRDD<Tensor> lazyTensors(GangFunction<T, Tensor> function) {
+      GangFunction<T, Tensor> body = RerunGuard.reporting(function, ObjectDigester.of());
       return lazyChunks(
               (comm, items) -> concat(transform(body.run(comm, items), TensorBytes::write)))
           .mapPartitions(TensorBytes::readAll);
     }
 
-    private JavaRDD<byte[]> lazyChunks(RankFunction<T, byte[]> function) {
+    private JavaRDD<byte[]> lazyChunks(GangFunction<T, byte[]> function) {
       return gang().lazyChunks(placed(gang().placer()), onRank(function));
     }
 
@@ -220,8 +220,8 @@ public final class GangJob<I> {
       return placement.place(input.get(), ranks);
     }
 
-    private <R> RankFunction<T, R> onRank(RankFunction<T, R> function) {
-      RankFunction<T, R> body = placement.around(function);
+    private <R> GangFunction<T, R> onRank(GangFunction<T, R> function) {
+      GangFunction<T, R> body = placement.around(function);
       Consumer<Metrics> sent = meter; // A local, so that the lambda does not capture the job.
       return sent == null
           ? body
@@ -230,14 +230,14 @@ public final class GangJob<I> {
     }
   }
 
-  private static <T> RankFunction<T, byte[]> packing(
-      RankFunction<T, InternalRow> function, StructType schema) {
+  private static <T> GangFunction<T, byte[]> packing(
+      GangFunction<T, InternalRow> function, StructType schema) {
     return (comm, items) -> RowChunks.pack(function.run(comm, items), schema);
   }
 
   /** The function that every rank of a gang runs: from its input items to its output items. */
   @FunctionalInterface
-  public interface RankFunction<T, R> extends Serializable {
+  public interface GangFunction<T, R> extends Serializable {
     /** Each iteration of {@code items} computes the rank's partition anew, unless it is cached. */
     Iterator<R> run(Communicator comm, Iterable<T> items) throws Exception;
   }

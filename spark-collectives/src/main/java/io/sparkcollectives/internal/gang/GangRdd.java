@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.gang;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.spark.OptionalBarrierRDD;
 import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.util.Generator;
@@ -21,7 +21,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private static final long serialVersionUID = 1;
 
   private final RDD<T> input;
-  private final RankFunction<T, R> body;
+  private final GangFunction<T, R> body;
 
   /** The driver's state of the stage; null on an executor. */
   private final transient @Nullable GangStage stage;
@@ -30,7 +30,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   private transient @Nullable TaskSpec taskSpec;
   private transient Partition @Nullable [] inputPartitions;
 
-  GangRdd(RDD<T> input, RankFunction<T, R> body, GangStage stage) {
+  GangRdd(RDD<T> input, GangFunction<T, R> body, GangStage stage) {
     super(input);
     this.input = input;
     this.body = body;
@@ -66,7 +66,7 @@ final class GangRdd<T, R> extends OptionalBarrierRDD<Tuple2<Integer, R>> {
   @Override
   public scala.collection.Iterator<Tuple2<Integer, R>> compute(Partition split, TaskContext task) {
     TaskSpec spec = requireNonNull(taskSpec);
-    if (spec.step() != TaskSpec.Step.RUN) {
+    if (spec.step() != TaskSpec.TaskAction.RUN) {
       throw RankTask.abort(spec, task);
     }
     Partition[] all = inputPartitions;

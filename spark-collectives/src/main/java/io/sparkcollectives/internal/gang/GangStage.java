@@ -118,12 +118,12 @@ final class GangStage {
     current = new StageAttempt(attempt, spec, partial, sameStage ? previous : null, gangsEnded);
     gang.supervisor().expect(current);
 
-    TaskSpec.Step step = TaskSpec.Step.RUN;
+    TaskSpec.TaskAction step = TaskSpec.TaskAction.RUN;
     if (previous != null && retries.isExhausted()) {
-      step = TaskSpec.Step.AWAIT_CANCEL;
+      step = TaskSpec.TaskAction.AWAIT_CANCEL;
       Resources.startDaemon("give-up", () -> giveUp(previous, attempt));
     } else if (partial) {
-      step = TaskSpec.Step.RESTART;
+      step = TaskSpec.TaskAction.RESTART;
       gang.scheduler().forgetOutputs(shuffle());
     }
     return new TaskSpec(

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.gang;
 import static com.google.common.collect.Iterators.concat;
 import static com.google.common.collect.Iterators.singletonIterator;
 
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.placement.LocalityPlan;
 import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.placement.RowBalancer;
@@ -37,7 +37,7 @@ public interface Placement<I, T> {
   RDD<T> place(JavaRDD<I> input, Placer ranks);
 
   /** Wraps the ranks' function, for a placement that goes on moving rows inside the gang. */
-  default <R> RankFunction<T, R> around(RankFunction<T, R> function) {
+  default <R> GangFunction<T, R> around(GangFunction<T, R> function) {
     return function;
   }
 
@@ -55,18 +55,18 @@ public interface Placement<I, T> {
     return new Placement<>() {
       @Override
       public RDD<InternalRow> place(JavaRDD<InternalRow> rows, Placer ranks) {
-        return ranks.inOrder(rows, schema);
+        return inOrder(schema).place(rows, ranks);
       }
 
       @Override
-      public <R> RankFunction<InternalRow, R> around(RankFunction<InternalRow, R> function) {
+      public <R> GangFunction<InternalRow, R> around(GangFunction<InternalRow, R> function) {
         return Placement.balancing(function, schema);
       }
     };
   }
 
-  private static <R> RankFunction<InternalRow, R> balancing(
-      RankFunction<InternalRow, R> function, StructType schema) {
+  private static <R> GangFunction<InternalRow, R> balancing(
+      GangFunction<InternalRow, R> function, StructType schema) {
     return (comm, rows) ->
         function.run(comm, () -> RowBalancer.balance(comm, rows.iterator(), schema));
   }

@@ -9,7 +9,7 @@ import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.digest.OutputDigest;
 import io.sparkcollectives.internal.engine.RankContext;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.gang.RetryPolicy.Origin;
 import io.sparkcollectives.internal.objects.ObjectCodec;
 import io.sparkcollectives.internal.spark.SparkObjects;
@@ -77,7 +77,7 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
 
   /** Fails a task of an attempt that the driver has decided not to run. */
   static RuntimeException abort(TaskSpec taskSpec, TaskContext task) {
-    if (taskSpec.step() == TaskSpec.Step.AWAIT_CANCEL) {
+    if (taskSpec.step() == TaskSpec.TaskAction.AWAIT_CANCEL) {
       awaitKill(task, CANCEL_LIMIT);
     }
     throw Unchecked.rethrow(SparkTasks.failAttempt(task, taskSpec.shuffle(), PARTIAL_LAUNCH));
@@ -106,7 +106,7 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
   }
 
   /** Gives the function's output, keyed for the shuffle. An error in the function ends the job. */
-  <T, R> Iterator<Tuple2<Integer, R>> output(RankFunction<T, R> function, Iterable<T> items) {
+  <T, R> Iterator<Tuple2<Integer, R>> output(GangFunction<T, R> function, Iterable<T> items) {
     Communicator comm = GroupCommunicator.world(rank, ObjectCodec.lazy(SparkObjects::kryo));
     Callable<Iterator<R>> run =
         () -> Checks.present(function.run(comm, items), "The function's iterator");

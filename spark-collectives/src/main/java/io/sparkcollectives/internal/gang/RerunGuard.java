@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.digest.OutputDigest;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.spark.DriverEndpoint;
 import io.sparkcollectives.internal.util.JavaObjects;
 import java.io.Serializable;
@@ -28,11 +28,11 @@ final class RerunGuard {
   /** What the tasks of one gang need to reach its guard. */
   record Address(String endpoint, int shuffle, String gang) implements Serializable {
     void report(int attempt, int rank, OutputDigest digest) {
-      var unused = send(new Message(shuffle, attempt, rank, digest));
+      var unused = send(new GuardMessage(shuffle, attempt, rank, digest));
     }
 
     void checkMayRead(int attempt, int partition) {
-      if (!send(new Message(shuffle, attempt, partition, null))) {
+      if (!send(new GuardMessage(shuffle, attempt, partition, null))) {
         throw new CollectiveException(
             gang
                 + " failed. A part of its result has been read, and that part had other rows or values"
@@ -41,7 +41,7 @@ final class RerunGuard {
       }
     }
 
-    private boolean send(Message message) {
+    private boolean send(GuardMessage message) {
       return DriverEndpoint.ask(endpoint, JavaObjects.write(message));
     }
   }
@@ -51,7 +51,7 @@ final class RerunGuard {
    *
    * @param index the rank if there is a digest, and else the partition that a task wants to read
    */
-  record Message(int shuffle, int attempt, int index, @Nullable OutputDigest digest)
+  record GuardMessage(int shuffle, int attempt, int index, @Nullable OutputDigest digest)
       implements Serializable {}
 
   /** The first rank of each partition of the result, and then the number of ranks. */
@@ -70,8 +70,8 @@ final class RerunGuard {
   }
 
   /** Wraps a gang's function, so that each rank reports the digest of its output. */
-  static <T, R> RankFunction<T, R> reporting(
-      RankFunction<T, R> function, OutputDigest.Digester<R> digester) {
+  static <T, R> GangFunction<T, R> reporting(
+      GangFunction<T, R> function, OutputDigest.Digester<R> digester) {
     return (comm, items) -> {
       RankTask rank = RankTask.current();
       OutputDigest digest = new OutputDigest();
@@ -87,7 +87,7 @@ final class RerunGuard {
   }
 
   /** Stores a digest, or tells whether a task may read a partition of that attempt. */
-  synchronized boolean answer(Message message) {
+  synchronized boolean answer(GuardMessage message) {
     int attempt = message.attempt();
     if (message.digest() != null) {
       int ranks = starts[starts.length - 1];

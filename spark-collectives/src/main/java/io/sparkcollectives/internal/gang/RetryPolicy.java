@@ -40,7 +40,7 @@ final class RetryPolicy {
         switch (origin) {
           case INPUT ->
               !(error instanceof HeapBudget.TooLarge
-                  || error instanceof SingleTaskRank.BadInputException
+                  || error instanceof SingleTaskRank.BadDataException
                   || error instanceof ObjectStreamException);
           case FUNCTION -> false;
           case SPARK -> isDiskError(error);

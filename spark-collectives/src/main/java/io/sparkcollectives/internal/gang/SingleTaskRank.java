@@ -24,10 +24,10 @@ import org.slf4j.LoggerFactory;
  */
 public record SingleTaskRank(String call, Settings settings) implements Rank, Serializable {
   /** Bad data or a bad argument. The driver cancels the job, because a retry would not help. */
-  static final class BadInputException extends IllegalArgumentException {
+  static final class BadDataException extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
-    BadInputException(String message, Throwable cause) {
+    BadDataException(String message, Throwable cause) {
       super(message, Failure.isRefusal(cause) ? null : cause);
       // Spark would log the stack trace for each task.
       setStackTrace(new StackTraceElement[0]);
@@ -81,13 +81,13 @@ public record SingleTaskRank(String call, Settings settings) implements Rank, Se
   @Override
   public CollectiveException fail(Throwable error) {
     if (error instanceof CollectiveException
-        || error instanceof BadInputException
+        || error instanceof BadDataException
         || error instanceof Error) {
       throw Unchecked.rethrow(error);
     }
     String text = call + " failed. " + this + " failed: " + error;
     if (error instanceof IllegalArgumentException) {
-      throw new BadInputException(text, error);
+      throw new BadDataException(text, error);
     }
     return new CollectiveException(text, error);
   }

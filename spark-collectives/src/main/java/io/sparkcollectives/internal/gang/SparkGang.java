@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.gang;
 
 import io.sparkcollectives.CollectiveException;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.spark.GroupedPartitionsRDD;
 import io.sparkcollectives.internal.spark.RankShuffledRDD;
@@ -49,7 +49,7 @@ record SparkGang(
    *
    * @param collected a copy of the chunks on the driver; empty if none was asked for
    */
-  record Output(JavaRDD<byte[]> chunks, List<byte[]> collected, Runnable removeFiles) {}
+  record EagerOutput(JavaRDD<byte[]> chunks, List<byte[]> collected, Runnable removeFiles) {}
 
   /** Chooses the size: the user's, or one for each partition but at least the preferred ranks. */
   static SparkGang of(
@@ -88,25 +88,25 @@ record SparkGang(
     return name + " on " + size() + (size() == 1 ? " rank" : " ranks");
   }
 
-  <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, RankFunction<T, R> body, ClassTag<R> tag) {
+  <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
     GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
     GangRdd<T, R> ranks = ranks(placed, body, stage);
     return read(new RankShuffledRDD<>(ranks, placed, size(), null, tag), stage, tag, true);
   }
 
-  <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, RankFunction<T, byte[]> body) {
+  <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, GangFunction<T, byte[]> body) {
     GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
     return chunks(placed, body, stage, true);
   }
 
   private <T> JavaRDD<byte[]> chunks(
-      RDD<T> placed, RankFunction<T, byte[]> body, GangStage stage, boolean guarded) {
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean guarded) {
     RankShuffledRDD<byte[]> shuffle =
         RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size(), null);
     return read(shuffle, stage, ScalaInterop.anyTag(), guarded);
   }
 
-  private <T, R> GangRdd<T, R> ranks(RDD<T> placed, RankFunction<T, R> body, GangStage stage) {
+  private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage stage) {
     GangRdd<T, R> ranks =
         withProperty(CALL_SITE, toString(), () -> new GangRdd<>(placed, body, stage));
     ranks.setName(toString());
@@ -145,12 +145,12 @@ record SparkGang(
    *
    * @param collects whether to copy the output to the driver and delete the shuffle files
    */
-  <T> Output runNow(
-      Function<Placer, RDD<T>> input, RankFunction<T, byte[]> body, boolean collects) {
+  <T> EagerOutput runNow(
+      Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, boolean collects) {
     RetryPolicy retries = new RetryPolicy(context().getConf());
     SparkGang gang = this;
     while (true) {
-      Optional<Output> output = gang.launch(input.apply(gang.placer), body, retries, collects);
+      Optional<EagerOutput> output = gang.launch(input.apply(gang.placer), body, retries, collects);
       if (output.isPresent()) {
         return output.get();
       }
@@ -161,8 +161,8 @@ record SparkGang(
   }
 
   /** Runs the gang's job. Gives nothing if the cluster has become too small for this gang. */
-  private <T> Optional<Output> launch(
-      RDD<T> placed, RankFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
+  private <T> Optional<EagerOutput> launch(
+      RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
     GangStage stage = new GangStage(this, true, retries);
     JavaRDD<byte[]> chunks = chunks(placed, body, stage, false);
     JavaRDD<byte[]> result =
@@ -187,7 +187,7 @@ record SparkGang(
       }
       stage.becomeLazy();
       keepsFiles = !collects;
-      return Optional.of(new Output(chunks, output, removeFiles));
+      return Optional.of(new EagerOutput(chunks, output, removeFiles));
     } catch (InterruptedException e) {
       job.cancel(true);
       Thread.currentThread().interrupt();

@@ -113,7 +113,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
 
   /** Answers a task's message. Its stage is still known, because the task's RDD refers to it. */
   private boolean answer(byte[] question) {
-    RerunGuard.Message message = JavaObjects.read(question, RerunGuard.Message.class);
+    RerunGuard.GuardMessage message = JavaObjects.read(question, RerunGuard.GuardMessage.class);
     return requireNonNull(stages.get(message.shuffle())).guard().answer(message);
   }
 
@@ -179,7 +179,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   /** Cancels a stage of ordinary tasks that has met bad input, which Spark would retry. */
   private void cancelIfBadInput(SparkListenerTaskEnd event) {
     if (event.reason() instanceof ExceptionFailure failure && failure.fullStackTrace() != null) {
-      String prefix = SingleTaskRank.BadInputException.class.getName() + ": ";
+      String prefix = SingleTaskRank.BadDataException.class.getName() + ": ";
       int at = failure.fullStackTrace().indexOf(prefix);
       if (at >= 0) {
         context.cancelStage(

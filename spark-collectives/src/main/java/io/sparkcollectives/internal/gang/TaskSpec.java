@@ -17,13 +17,13 @@ record TaskSpec(
     GangSpec gang,
     Settings settings,
     RankAccumulators accumulators,
-    Step step,
+    TaskAction step,
     int attempt,
     RerunGuard.Address guard,
     boolean local)
     implements Serializable {
   /** What the tasks are to do. */
-  enum Step {
+  enum TaskAction {
     RUN,
     /** Fail, because Spark has launched only some of the tasks. */
     RESTART,

@@ -17,7 +17,7 @@ interface ItemFormat<T> extends Serializable {
   record Hashes(long key, long content, long bytes) {}
 
   /** Adds items to one chunk. */
-  interface Writer<T> {
+  interface ItemWriter<T> {
     void write(T item) throws IOException;
 
     default void finish() {}
@@ -26,5 +26,5 @@ interface ItemFormat<T> extends Serializable {
   /** Makes a hash function for one task. */
   Function<T, Hashes> hasher();
 
-  Writer<T> writer(OutputStream chunk);
+  ItemWriter<T> writer(OutputStream chunk);
 }

@@ -27,7 +27,7 @@ record ItemPartitioner<T>(ItemFormat<T> format, int ranks, boolean byPosition)
   /** The bytes that one task's unfinished chunks hold together. */
   private static final int BUFFERED_BYTES = 8 << 20;
 
-  private record Chunk<T>(ByteArrayOutputStream bytes, ItemFormat.Writer<T> writer) {}
+  private record Chunk<T>(ByteArrayOutputStream bytes, ItemFormat.ItemWriter<T> writer) {}
 
   /** Gives a partition's items as chunks, keyed by rank. */
   Iterator<Tuple2<Integer, byte[]>> deal(int partition, Iterator<T> items) {

@@ -26,10 +26,10 @@ final class ObjectFormat<T> implements ItemFormat<T> {
   }
 
   @Override
-  public ItemFormat.Writer<T> writer(OutputStream chunk) {
+  public ItemFormat.ItemWriter<T> writer(OutputStream chunk) {
     // A serializer instance serves one stream at a time.
     SerializationStream stream = SparkTasks.serializer().serializeStream(chunk);
-    return new ItemFormat.Writer<>() {
+    return new ItemFormat.ItemWriter<>() {
       @Override
       public void write(T item) {
         stream.writeObject(item, ScalaInterop.<T>anyTag());

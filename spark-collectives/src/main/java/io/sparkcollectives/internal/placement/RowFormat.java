@@ -60,7 +60,7 @@ record RowFormat(StructType schema) implements ItemFormat<byte[]> {
   }
 
   @Override
-  public ItemFormat.Writer<byte[]> writer(OutputStream chunk) {
+  public ItemFormat.ItemWriter<byte[]> writer(OutputStream chunk) {
     return chunk::write;
   }
 }

@@ -99,7 +99,7 @@ final class PythonGang {
 
   private static Iterator<InternalRow> withHeader(
       Iterator<InternalRow> rows, int fields, String zone, boolean spills) {
-    WorkerServer.Header header = requireNonNull(STARTING_SERVER.get()).header(zone, spills);
+    WorkerServer.WorkerHeader header = requireNonNull(STARTING_SERVER.get()).header(zone, spills);
     InternalRow first = new GenericInternalRow(fields + 1);
     first.update(fields, UTF8String.fromString(PythonFunctions.json(header)));
     JoinedRow joined = new JoinedRow().withRight(new GenericInternalRow(1));

@@ -5,7 +5,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
 import io.sparkcollectives.internal.calls.PlannedCalls;
-import io.sparkcollectives.internal.python.WorkerChannel.Request;
+import io.sparkcollectives.internal.python.WorkerChannel.WorkerRequest;
 import java.nio.IntBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -77,7 +77,7 @@ final class WorkerCalls {
    * @return the results whose shapes the worker cannot know beforehand; other results are written
    *     into its tensors
    */
-  List<Tensor> make(Code code, Request request) {
+  List<Tensor> make(Code code, WorkerRequest request) {
     Runnable known = planned.get(request.numbers().duplicate().rewind());
     if (known != null) {
       known.run();
@@ -114,7 +114,8 @@ final class WorkerCalls {
   }
 
   /** Makes a call that writes into the worker's tensors. Without counts, blocks are equal. */
-  private void makeInto(Communicator comm, Code code, Tensor data, Tensor out, Request request) {
+  private void makeInto(
+      Communicator comm, Code code, Tensor data, Tensor out, WorkerRequest request) {
     switch (code) {
       case ALL_REDUCE -> comm.allReduceInto(data, REDUCERS.get(request.next()), out);
       case REDUCE_SCATTER -> {
@@ -153,7 +154,7 @@ final class WorkerCalls {
     }
   }
 
-  private Runnable cache(Request request, Runnable call) {
+  private Runnable cache(WorkerRequest request, Runnable call) {
     if (planned.size() == MAX_CACHED_PLANS) {
       planned.clear();
     }
@@ -161,7 +162,7 @@ final class WorkerCalls {
     return call;
   }
 
-  private static List<Transfer> transfers(List<Tensor> tensors, Request request) {
+  private static List<Transfer> transfers(List<Tensor> tensors, WorkerRequest request) {
     List<Transfer> transfers = new ArrayList<>();
     for (Tensor tensor : tensors) {
       boolean sending = request.next() != 0;

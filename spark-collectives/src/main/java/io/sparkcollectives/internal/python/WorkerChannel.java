@@ -32,7 +32,7 @@ final class WorkerChannel {
     FAILED
   }
 
-  record Request(IntBuffer numbers, byte[] bytes) {
+  record WorkerRequest(IntBuffer numbers, byte[] bytes) {
     int next() {
       return numbers.get();
     }
@@ -61,9 +61,9 @@ final class WorkerChannel {
     this.out = new BufferedOutputStream(Channels.newOutputStream(socket), BUFFER_BYTES);
   }
 
-  Request read() throws IOException {
+  WorkerRequest read() throws IOException {
     IntBuffer counts = numbers(2);
-    return new Request(numbers(counts.get(0)), take(counts.get(1)));
+    return new WorkerRequest(numbers(counts.get(0)), take(counts.get(1)));
   }
 
   private IntBuffer numbers(int count) throws IOException {

@@ -7,8 +7,8 @@ import io.sparkcollectives.internal.calls.GroupCommunicator;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.python.WorkerCalls.Code;
-import io.sparkcollectives.internal.python.WorkerChannel.Request;
 import io.sparkcollectives.internal.python.WorkerChannel.Status;
+import io.sparkcollectives.internal.python.WorkerChannel.WorkerRequest;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Resources;
 import java.io.IOException;
@@ -41,7 +41,7 @@ final class WorkerServer implements AutoCloseable {
   private static final int MAX_FOLDER_LENGTH = 50;
 
   /** What a worker reads from its first row, as JSON. {@code timeout} is in seconds. */
-  record Header(
+  record WorkerHeader(
       String path,
       String secret,
       int rank,
@@ -85,9 +85,10 @@ final class WorkerServer implements AutoCloseable {
     this.watcher = Resources.startDaemon("python-watch-" + comm.rank(), this::watch);
   }
 
-  Header header(String zone, boolean spills) {
+  WorkerHeader header(String zone, boolean spills) {
     double timeout = rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0;
-    return new Header(path.toString(), secret, comm.rank(), comm.size(), timeout, zone, spills);
+    return new WorkerHeader(
+        path.toString(), secret, comm.rank(), comm.size(), timeout, zone, spills);
   }
 
   private void serve() {
@@ -131,7 +132,7 @@ final class WorkerServer implements AutoCloseable {
         .isPresent();
   }
 
-  private void answer(WorkerChannel channel, WorkerCalls calls, Request request)
+  private void answer(WorkerChannel channel, WorkerCalls calls, WorkerRequest request)
       throws IOException {
     Code code = Code.ALL.get(request.next());
     try {
@@ -156,7 +157,7 @@ final class WorkerServer implements AutoCloseable {
     }
   }
 
-  private String allocate(WorkerCalls calls, Request request) {
+  private String allocate(WorkerCalls calls, WorkerRequest request) {
     // After a failure the engine may still hold the memory of the failed call.
     rank.checkAlive();
     Arrays.stream(request.list()).forEach(calls::release);

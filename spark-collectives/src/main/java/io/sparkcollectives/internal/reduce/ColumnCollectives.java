@@ -6,7 +6,7 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.GangJob;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.HeapBudget;
@@ -86,7 +86,7 @@ public final class ColumnCollectives {
       ResultRows result,
       boolean small,
       Placement<InternalRow, T> placement,
-      RankFunction<T, InternalRow> body) {
+      GangFunction<T, InternalRow> body) {
     request.check(selected.sparkSession());
     return new PlanOperator(
             "Collectives." + call,
@@ -116,7 +116,7 @@ public final class ColumnCollectives {
     }
   }
 
-  private static RankFunction<byte[], InternalRow> gathering(
+  private static GangFunction<byte[], InternalRow> gathering(
       VectorColumn column, ResultRows result) {
     return (comm, chunks) -> {
       List<Tensor> mine = new ArrayList<>();

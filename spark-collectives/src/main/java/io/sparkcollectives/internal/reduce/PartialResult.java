@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The result of reducing some partitions: a vector and its number of items, or an error. */
 public record PartialResult(long items, RowVector vector, @Nullable Throwable error) {
-  private record Header(long items, int length, boolean sparse, @Nullable Failure failure)
+  private record ResultHeader(long items, int length, boolean sparse, @Nullable Failure failure)
       implements Serializable {}
 
   /** Carries an error on to the gang, because Spark would retry it in an earlier stage. */
@@ -32,7 +32,7 @@ public record PartialResult(long items, RowVector vector, @Nullable Throwable er
 
   /** Reduces a partition to one result, or to none if it is empty. */
   static <T> Iterator<PartialResult> of(
-      Iterator<T> items, VectorAggregator.Factory<T> aggregators) {
+      Iterator<T> items, VectorAggregator.AggregatorFactory<T> aggregators) {
     if (!items.hasNext()) {
       return Collections.emptyIterator();
     }
@@ -66,13 +66,13 @@ public record PartialResult(long items, RowVector vector, @Nullable Throwable er
     Iterator<byte[]> values = TensorBytes.write(vector.values().asTensor());
     return concat(
         singletonIterator(
-            JavaObjects.write(new Header(items, vector.length(), indices != null, failure))),
+            JavaObjects.write(new ResultHeader(items, vector.length(), indices != null, failure))),
         indices == null ? values : concat(TensorBytes.write(Tensor.of(indices)), values));
   }
 
   /** Reads what {@link #write} gave. {@code reserve} gets the length before it is allocated. */
   static PartialResult read(Iterator<byte[]> chunks, IntConsumer reserve) {
-    Header header = JavaObjects.read(chunks.next(), Header.class);
+    ResultHeader header = JavaObjects.read(chunks.next(), ResultHeader.class);
     reserve.accept(header.length());
     Throwable error = header.failure() == null ? null : header.failure().toException(null);
     int[] indices = header.sparse() ? TensorBytes.read(chunks).toIntArray() : null;

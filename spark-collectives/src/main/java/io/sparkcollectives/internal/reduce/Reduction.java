@@ -9,7 +9,7 @@ import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.gang.GangJob;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.memory.Arithmetic;
 import io.sparkcollectives.internal.memory.Combiner;
@@ -64,7 +64,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   record Slice(int offset, Tensor values) {}
 
   /** Turns a rank's part of the result into the gang's output. */
-  interface Output<R> extends Serializable {
+  interface SliceWriter<R> extends Serializable {
     Iterator<R> write(int rank, Slice slice);
 
     /** Refuses a result that is too large for this output. Gives the heap that writing takes. */
@@ -191,7 +191,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
     return slices.isEmpty() ? Optional.empty() : Optional.of(Tensors.join(type, slices));
   }
 
-  private record ToDriver(Reduction reduction, long capacity) implements Output<byte[]> {
+  private record ToDriver(Reduction reduction, long capacity) implements SliceWriter<byte[]> {
     @Override
     public Iterator<byte[]> write(int rank, Slice slice) {
       return TensorBytes.write(slice.values());
@@ -210,7 +210,8 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
    * @param length gives the length of an input's vectors, if that can be known beforehand
    */
   public <T> Placement<T, PartialResult> partials(
-      VectorAggregator.Factory<T> aggregators, Function<JavaRDD<T>, OptionalLong> length) {
+      VectorAggregator.AggregatorFactory<T> aggregators,
+      Function<JavaRDD<T>, OptionalLong> length) {
     return (items, ranks) -> {
       JavaRDD<PartialResult> partials =
           items.mapPartitions(each -> PartialResult.of(each, aggregators));
@@ -239,7 +240,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   private Iterator<PartialResult> merged(
-      Iterator<PartialResult> all, VectorAggregator.Factory<?> aggregators) {
+      Iterator<PartialResult> all, VectorAggregator.AggregatorFactory<?> aggregators) {
     PartialResult merged = PartialResultMerger.all(this, all, aggregators::recycle);
     return Stream.of(merged).filter(PartialResult::isNeeded).iterator();
   }
@@ -250,7 +251,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   /** The gang's function. Each rank outputs its slice if {@code scattered}, and else the whole. */
-  <R> RankFunction<PartialResult, R> body(boolean scattered, Output<R> output) {
+  <R> GangFunction<PartialResult, R> body(boolean scattered, SliceWriter<R> output) {
     return (comm, partials) ->
         reduce(
                 comm,
@@ -262,7 +263,7 @@ public record Reduction(String source, ReduceOp op, ElementType type) implements
   }
 
   private Optional<Slice> reduce(
-      Communicator comm, PartialResult mine, boolean scattered, Output<?> output) {
+      Communicator comm, PartialResult mine, boolean scattered, SliceWriter<?> output) {
     if (mine.error() != null) {
       throw Unchecked.rethrow(mine.error());
     }

@@ -13,7 +13,8 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 
 /** Writes a collective's result as rows (rank, value), or (rank, offset, value) if scattered. */
-record ResultRows(ElementType type, boolean scattered) implements Reduction.Output<InternalRow> {
+record ResultRows(ElementType type, boolean scattered)
+    implements Reduction.SliceWriter<InternalRow> {
   /** Spark's rows hold under 2 GiB. */
   private static final long MAX_BYTES = 2_000_000_000;
 

@@ -12,7 +12,7 @@ public interface VectorAggregator<T> {
   RowVector result();
 
   /** Makes an aggregator for each partition, on the executor. */
-  interface Factory<T> extends Serializable {
+  interface AggregatorFactory<T> extends Serializable {
     VectorAggregator<T> create();
 
     /** Takes back a dense result that has been merged, so that its array can be reused. */

@@ -31,7 +31,7 @@ public final class BatchedShards extends ShardBuilder<BatchedShards, Tensor> {
     return single(launch(x, call(tp, shardType)));
   }
 
-  private static ShardLauncher.Call call(int tp, int shardType) {
+  private static ShardLauncher.ShardFunction call(int tp, int shardType) {
     return shards -> {
       try (var operator =
           BatchMatMulReduceScatterAllToAll.on(shards.mesh(tp))

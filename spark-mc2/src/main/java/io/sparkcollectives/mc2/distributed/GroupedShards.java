@@ -49,7 +49,7 @@ public final class GroupedShards extends ShardBuilder<GroupedShards, List<Tensor
     return launch(x, call(splitItem, groupList, transposeWeight, transposeX));
   }
 
-  private static ShardLauncher.Call call(
+  private static ShardLauncher.ShardFunction call(
       int splitItem, long @Nullable [] groupList, boolean transposeWeight, boolean transposeX) {
     return shards -> {
       try (var operator =

@@ -47,7 +47,7 @@ public final class MirrorShards extends ShardBuilder<MirrorShards, Tensor> {
         x, call(tp, shardType, activation, new ArrayList<>(Checks.present(outputs, "outputs"))));
   }
 
-  private static ShardLauncher.Call call(
+  private static ShardLauncher.ShardFunction call(
       int tp, int shardType, Activation activation, List<Output> outputs) {
     return shards -> {
       try (var operator =

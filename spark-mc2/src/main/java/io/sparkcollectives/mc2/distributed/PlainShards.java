@@ -15,20 +15,20 @@ import org.apache.spark.api.java.JavaRDD;
 public final class PlainShards extends ShardBuilder<PlainShards, Tensor> {
   private static final long serialVersionUID = 1;
 
-  interface Run extends Serializable {
+  interface ShardRun extends Serializable {
     Tensor apply(ShardLauncher.Shards shards, Tensor x);
   }
 
-  private final Run run;
+  private final ShardRun run;
 
-  PlainShards(String name, JavaRDD<Tensor> weights, Run run) {
+  PlainShards(String name, JavaRDD<Tensor> weights, ShardRun run) {
     super(name, weights);
     this.run = run;
   }
 
   /** Returns each rank's result, as a lazy RDD. */
   public JavaRDD<Tensor> transform(JavaRDD<Tensor> x) {
-    Run run = this.run;
+    ShardRun run = this.run;
     return single(launch(x, shards -> List.of(run.apply(shards, shards.x().get(0)))));
   }
 }

@@ -52,7 +52,7 @@ public abstract class ShardBuilder<B extends ShardBuilder<B, S>, S> extends Immu
         });
   }
 
-  JavaRDD<List<Tensor>> launch(JavaRDD<?> x, ShardLauncher.Call call) {
+  JavaRDD<List<Tensor>> launch(JavaRDD<?> x, ShardLauncher.ShardFunction call) {
     Stream<JavaRDD<?>> inputs = Stream.of(Checks.present(x, "x"), weights, biases);
     return ShardLauncher.launch(
         "Mc2." + name, request, inputs.filter(Objects::nonNull).toList(), call);

@@ -45,7 +45,7 @@ final class ShardLauncher {
     }
   }
 
-  interface Call extends Serializable {
+  interface ShardFunction extends Serializable {
     List<Tensor> run(Shards shards);
   }
 
@@ -53,7 +53,7 @@ final class ShardLauncher {
 
   /** The inputs are x, the weights and perhaps the biases. A shard is a tensor or a list. */
   static JavaRDD<List<Tensor>> launch(
-      String name, GangRequest request, List<JavaRDD<?>> inputs, Call call) {
+      String name, GangRequest request, List<JavaRDD<?>> inputs, ShardFunction call) {
     int ranks =
         request.ranks() > 0 ? request.ranks() : Math.max(1, inputs.get(1).getNumPartitions());
     for (int i = 0; i < inputs.size(); i++) {

@@ -54,11 +54,11 @@ public record Handshake(
     Attempt attempt = new Attempt(in.getLong(), in.getInt(), in.getInt());
     int kind = in.get();
     boolean encrypted = in.get() != 0;
-    if (kind < 0 || kind >= ChannelId.Kind.values().length) {
+    if (kind < 0 || kind >= ChannelId.ChannelKind.values().length) {
       return Optional.empty();
     }
     ChannelId channel =
-        new ChannelId(ChannelId.Kind.values()[kind], in.getLong(), in.getInt(), in.getInt());
+        new ChannelId(ChannelId.ChannelKind.values()[kind], in.getLong(), in.getInt(), in.getInt());
     SharedFile.Offer offer = new SharedFile.Offer(in.getInt(), in.getInt(), in.getLong());
     return Optional.of(new Handshake(attempt, channel, encrypted, offer));
   }

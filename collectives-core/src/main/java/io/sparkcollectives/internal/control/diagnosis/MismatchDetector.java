@@ -2,7 +2,7 @@ package io.sparkcollectives.internal.control.diagnosis;
 
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.RankActivity.CallCount;
-import io.sparkcollectives.internal.control.protocol.RankActivity.Entry;
+import io.sparkcollectives.internal.control.protocol.RankActivity.RecentCall;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -24,7 +24,7 @@ public final class MismatchDetector {
 
   private record Position(Sequence sequence, long number) {}
 
-  private record RankCall(String rank, Entry entry) {}
+  private record RankCall(String rank, RecentCall entry) {}
 
   private record RankCount(RankStatus rank, CallCount callCount) {}
 
@@ -40,7 +40,7 @@ public final class MismatchDetector {
   private static Optional<String> differentCalls(List<RankStatus> ranks) {
     Map<Position, RankCall> first = new HashMap<>();
     for (RankStatus rank : ranks) {
-      for (Entry entry : rank.activity().recent()) {
+      for (RecentCall entry : rank.activity().recent()) {
         RankCall own = new RankCall(rank.peer().toString(), entry);
         RankCall other = first.putIfAbsent(new Position(entry.sequence(), entry.number()), own);
         if (other != null && other.entry().fingerprint() != entry.fingerprint()) {

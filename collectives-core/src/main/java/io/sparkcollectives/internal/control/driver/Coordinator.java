@@ -197,7 +197,7 @@ public final class Coordinator implements Closeable, ConnectionHandler {
   @Override
   public Optional<byte[]> secretFor(Handshake handshake) {
     boolean mine =
-        handshake.channel().kind() == ChannelId.Kind.CONTROL
+        handshake.channel().kind() == ChannelId.ChannelKind.CONTROL
             && handshake.encrypted() == (tls != null);
     return mine ? Optional.of(secret(handshake.attempt().operation())) : Optional.empty();
   }

@@ -99,7 +99,7 @@ final class GangState {
         unreachable = fail.failure();
         unreachableSince = now;
       }
-    } else if (message instanceof ControlMessage.Done done && !connection.hasReturned()) {
+    } else if (message instanceof ControlMessage.Returned done && !connection.hasReturned()) {
       connection.update(done.activity(), now);
       connection.report = done.report();
       if (++returned == spec.size()) {

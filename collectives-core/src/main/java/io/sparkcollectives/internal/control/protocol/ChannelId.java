@@ -3,8 +3,9 @@ package io.sparkcollectives.internal.control.protocol;
 import java.io.Serializable;
 
 /** Identifies one connection of a gang. Ranks are numbered as in the whole gang. */
-public record ChannelId(Kind kind, long group, int dialer, int acceptor) implements Serializable {
-  public enum Kind {
+public record ChannelId(ChannelKind kind, long group, int dialer, int acceptor)
+    implements Serializable {
+  public enum ChannelKind {
     /** Between a rank and the driver. */
     CONTROL,
     /** Both ways, for one communicator's collectives. The lower rank dials. */

@@ -20,7 +20,7 @@ public sealed interface ControlMessage extends Serializable {
   record Fail(Failure failure, RankActivity activity) implements ControlMessage {}
 
   /** A rank has returned, and waits for the verdict. */
-  record Done(RankActivity activity, RankReport report) implements ControlMessage {}
+  record Returned(RankActivity activity, RankReport report) implements ControlMessage {}
 
   /** The driver's last message: the first failure, or none. */
   record Verdict(@Nullable Failure failure) implements ControlMessage {}

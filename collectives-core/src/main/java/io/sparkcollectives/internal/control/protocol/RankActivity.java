@@ -10,9 +10,10 @@ import org.jspecify.annotations.Nullable;
  *
  * @param stall present once the rank has moved no bytes for a whole heartbeat
  */
-public record RankActivity(CallCount[] callCounts, Entry[] recent, @Nullable Stall stall)
+public record RankActivity(CallCount[] callCounts, RecentCall[] recent, @Nullable Stall stall)
     implements Serializable {
-  public static final RankActivity NONE = new RankActivity(new CallCount[0], new Entry[0], null);
+  public static final RankActivity NONE =
+      new RankActivity(new CallCount[0], new RecentCall[0], null);
 
   /** A sequence of calls that several ranks must agree on; from and to are -1 for collectives. */
   public record Sequence(long group, int from, int to) implements Serializable {
@@ -26,7 +27,7 @@ public record RankActivity(CallCount[] callCounts, Entry[] recent, @Nullable Sta
       implements Serializable {}
 
   /** One of a rank's latest calls, with its number in its sequence. */
-  public record Entry(Sequence sequence, long number, long fingerprint, String text)
+  public record RecentCall(Sequence sequence, long number, long fingerprint, String text)
       implements Serializable {}
 
   /** A stalled rank's waits. If {@code blocked}, its own thread waits and can make no call. */
@@ -53,6 +54,6 @@ public record RankActivity(CallCount[] callCounts, Entry[] recent, @Nullable Sta
   public String lastCalls() {
     return recent.length == 0
         ? "no calls"
-        : Stream.of(recent).map(Entry::text).collect(Collectors.joining("; "));
+        : Stream.of(recent).map(RecentCall::text).collect(Collectors.joining("; "));
   }
 }

@@ -91,7 +91,7 @@ public final class GangMember implements Closeable {
 
   private SocketStream dialDriver() {
     JoinToken token = identity.token();
-    ChannelId id = new ChannelId(ChannelId.Kind.CONTROL, 0, identity.rank(), -1);
+    ChannelId id = new ChannelId(ChannelId.ChannelKind.CONTROL, 0, identity.rank(), -1);
     try {
       return dialer.dial(token.host(), token.port(), id, Offer.NONE, this::checkAlive).stream();
     } catch (IOException e) {

@@ -120,7 +120,7 @@ final class Heartbeat {
     synchronized (this) {
       returned = true;
     }
-    post(new ControlMessage.Done(snapshot(true), report));
+    post(new ControlMessage.Returned(snapshot(true), report));
     await(() -> false, limit);
     return verdict != null;
   }

@@ -35,7 +35,7 @@ final class IncomingLinks implements ConnectionHandler, Closeable {
   public Optional<byte[]> secretFor(Handshake handshake) {
     boolean mine =
         handshake.attempt().equals(identity.attempt())
-            && handshake.channel().kind() != ChannelId.Kind.CONTROL
+            && handshake.channel().kind() != ChannelId.ChannelKind.CONTROL
             && handshake.channel().acceptor() == identity.rank()
             && handshake.encrypted() == (tls != null);
     return mine ? Optional.of(identity.token().secret()) : Optional.empty();

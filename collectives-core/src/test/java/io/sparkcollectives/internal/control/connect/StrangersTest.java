@@ -68,7 +68,7 @@ class StrangersTest {
           if (comm.rank() == 0) {
             Random random = new Random(1);
             byte[] secret = member.identity().token().secret();
-            for (ChannelId.Kind kind : ChannelId.Kind.values()) {
+            for (ChannelId.ChannelKind kind : ChannelId.ChannelKind.values()) {
               Handshake handshake =
                   new Handshake(
                       member.identity().attempt(),
@@ -121,8 +121,8 @@ class StrangersTest {
     RankActivity activity =
         new RankActivity(
             new RankActivity.CallCount[0],
-            new RankActivity.Entry[] {
-              new RankActivity.Entry(new RankActivity.Sequence(0, -1, -1), 1, 2, "barrier")
+            new RankActivity.RecentCall[] {
+              new RankActivity.RecentCall(new RankActivity.Sequence(0, -1, -1), 1, 2, "barrier")
             },
             null);
     byte[] body =

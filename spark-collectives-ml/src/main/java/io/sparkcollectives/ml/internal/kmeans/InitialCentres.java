@@ -122,9 +122,9 @@ final class InitialCentres {
     double work = (double) k * candidates.stream().mapToLong(row -> row.values().length + 1).sum();
     double restarts = Math.min(MAX_STARTS - 1, RESTART_BUDGET / (work + (double) k * rows.width()));
     Lloyd lloyd = new Lloyd(RowBlock.packed(candidates), rows.products(), own -> {}, cosine);
-    Lloyd.State best = new Lloyd.State(new double[0][]);
+    Lloyd.LloydState best = new Lloyd.LloydState(new double[0][]);
     for (int start = 0; start <= restarts; start++) {
-      Lloyd.State state = new Lloyd.State(kMeansPlusPlus(candidates));
+      Lloyd.LloydState state = new Lloyd.LloydState(kMeansPlusPlus(candidates));
       while (state.iterations() < LOCAL_ITERATIONS && state.longestMove() > 0) {
         state = lloyd.step(state);
       }

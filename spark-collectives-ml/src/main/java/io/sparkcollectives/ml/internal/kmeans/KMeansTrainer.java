@@ -22,7 +22,7 @@ import org.apache.spark.sql.Dataset;
  */
 public record KMeansTrainer(
     int k, boolean cosine, int initRounds, long seed, int maxIterations, double tolerance)
-    implements Trainer<Lloyd.State, KMeansResult>, Serializable {
+    implements Trainer<Lloyd.LloydState, KMeansResult>, Serializable {
 
   public static FitPlan<?, KMeansModel> plan(KMeans estimator, Dataset<?> data) {
     boolean cosine = estimator.getDistanceMeasure().equalsIgnoreCase("cosine");
@@ -46,39 +46,39 @@ public record KMeansTrainer(
   }
 
   @Override
-  public Lloyd.State start(Rows rows) {
+  public Lloyd.LloydState start(Rows rows) {
     int count = (int) Math.min(k, rows.count());
     rows.reserveHeap(4.0 * rows.tableLength(count, "centres"), "Moving " + count + " centres");
     InitialCentres initial = new InitialCentres(rows, count, cosine, seed);
-    return new Lloyd.State(
+    return new Lloyd.LloydState(
         initRounds == 0 ? initial.atRandom() : initial.byKMeansParallel(initRounds));
   }
 
   @Override
-  public Lloyd.State step(Rows rows, Lloyd.State state) {
+  public Lloyd.LloydState step(Rows rows, Lloyd.LloydState state) {
     Consumer<double[]> sumOverRanks = own -> rows.comm().allReduce(Tensor.of(own), ReduceOp.SUM);
     return new Lloyd(rows, rows.products(), sumOverRanks, cosine).step(state);
   }
 
   @Override
-  public boolean isDone(Lloyd.State state) {
+  public boolean isDone(Lloyd.LloydState state) {
     double settled = cosine ? 2 * tolerance : tolerance * tolerance;
     return state.iterations() >= maxIterations
         || (state.iterations() > 0 && !(state.longestMove() > settled));
   }
 
   @Override
-  public KMeansResult finish(Rows rows, Lloyd.State state) {
+  public KMeansResult finish(Rows rows, Lloyd.LloydState state) {
     return new KMeansResult(rows.usedColumns(), state.centres(), cost(state), state.iterations());
   }
 
   @Override
-  public Optional<String> progress(Lloyd.State state) {
+  public Optional<String> progress(Lloyd.LloydState state) {
     return Optional.of(String.format(Locale.ROOT, "cost %.8g", cost(state)));
   }
 
   /** Between unit vectors, the cosine distance is half the squared Euclidean distance. */
-  private double cost(Lloyd.State state) {
+  private double cost(Lloyd.LloydState state) {
     return cosine ? state.cost() / 2 : state.cost();
   }
 }

@@ -24,15 +24,15 @@ record Lloyd(
    * @param cost the weighted sum of squared distances before the last move, as MLlib reports it
    * @param longestMove the largest squared distance by which the last step moved a centre
    */
-  record State(double[][] centres, double cost, double longestMove, int iterations)
+  record LloydState(double[][] centres, double cost, double longestMove, int iterations)
       implements Serializable {
-    State(double[][] initialCentres) {
+    LloydState(double[][] initialCentres) {
       this(initialCentres, 0, Double.POSITIVE_INFINITY, 0);
     }
   }
 
   /** Moves each centre that has rows to their mean. It reuses the given state's arrays. */
-  State step(State state) {
+  LloydState step(LloydState state) {
     double[][] centres = state.centres();
     int k = centres.length;
     int width = centres[0].length;
@@ -65,6 +65,6 @@ record Lloyd(
         centres[c] = mean;
       }
     }
-    return new State(centres, totals[k], longest, state.iterations() + 1);
+    return new LloydState(centres, totals[k], longest, state.iterations() + 1);
   }
 }

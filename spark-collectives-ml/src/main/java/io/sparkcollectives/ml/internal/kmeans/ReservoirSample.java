@@ -15,12 +15,12 @@ import java.util.stream.DoubleStream;
  * key, and the smallest keys win (Efraimidis and Spirakis, 2006).
  */
 final class ReservoirSample {
-  private record Entry(double key, RowBlock row) {}
+  private record KeyedRow(double key, RowBlock row) {}
 
   private final int size;
   private final SplittableRandom random;
-  private final PriorityQueue<Entry> kept =
-      new PriorityQueue<>(Comparator.comparingDouble(Entry::key).reversed());
+  private final PriorityQueue<KeyedRow> kept =
+      new PriorityQueue<>(Comparator.comparingDouble(KeyedRow::key).reversed());
 
   ReservoirSample(int size, SplittableRandom random) {
     this.size = size;
@@ -30,7 +30,7 @@ final class ReservoirSample {
   void offer(RowBlock block, int row, double weight) {
     double key = random.nextExponential() / weight;
     if (Double.isFinite(key) && (kept.size() < size || key < kept.element().key)) {
-      kept.add(new Entry(key, block.row(row, 1)));
+      kept.add(new KeyedRow(key, block.row(row, 1)));
       if (kept.size() > size) {
         kept.remove();
       }
@@ -39,9 +39,9 @@ final class ReservoirSample {
 
   /** A collective call. Returns the same sample on all ranks, as one block for each row. */
   List<RowBlock> gather(Communicator comm) {
-    List<Entry> own = kept.stream().sorted(Comparator.comparingDouble(Entry::key)).toList();
+    List<KeyedRow> own = kept.stream().sorted(Comparator.comparingDouble(KeyedRow::key)).toList();
     double largestKey =
-        comm.allGatherV(Tensor.of(own.stream().mapToDouble(Entry::key).toArray())).stream()
+        comm.allGatherV(Tensor.of(own.stream().mapToDouble(KeyedRow::key).toArray())).stream()
             .flatMapToDouble(keys -> DoubleStream.of(keys.toDoubleArray()))
             .sorted()
             .limit(size)

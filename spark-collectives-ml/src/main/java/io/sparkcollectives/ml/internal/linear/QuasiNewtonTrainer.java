@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * takes the same steps as MLlib's Breeze. A rank may hold just a shard of every vector, because
  * only dot products need the other shards.
  */
-final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M> {
+final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.QuasiNewtonState, M> {
   /** How many vectors of a shard's length the trainer and its state hold. */
   static final int VECTORS = 2 * InverseHessian.MAX_PAIRS + 8;
 
@@ -34,7 +34,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
       implements Serializable {}
 
   /** The optimiser after an iteration. If the objective is sharded, so are the vectors here. */
-  static final class State implements Serializable {
+  static final class QuasiNewtonState implements Serializable {
     private static final long serialVersionUID = 1;
 
     private final InverseHessian inverseHessian = new InverseHessian();
@@ -49,7 +49,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
     private boolean converged;
     private boolean stuck;
 
-    private State(Iterate start) {
+    private QuasiNewtonState(Iterate start) {
       this.current = start;
     }
   }
@@ -84,15 +84,15 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
   }
 
   @Override
-  public State start(Rows rows) {
+  public QuasiNewtonState start(Rows rows) {
     Iterate start = zeros();
     objective.initialise(start.point);
-    return recordIterate(new State(evaluate(start)));
+    return recordIterate(new QuasiNewtonState(evaluate(start)));
   }
 
   /** After a failed line search it tries once more, without the curvature that it has learned. */
   @Override
-  public State step(Rows rows, State state) {
+  public QuasiNewtonState step(Rows rows, QuasiNewtonState state) {
     for (int failures = 0; failures < 2; failures++) {
       if (tryStep(state)) {
         return recordIterate(state);
@@ -105,24 +105,24 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
   }
 
   @Override
-  public boolean isDone(State state) {
+  public boolean isDone(QuasiNewtonState state) {
     return state.converged || state.stuck;
   }
 
   @Override
-  public M finish(Rows rows, State state) {
+  public M finish(Rows rows, QuasiNewtonState state) {
     return result.apply(state.current.point, state.history.stream().mapToDouble(x -> x).toArray());
   }
 
   @Override
-  public Optional<String> progress(State state) {
+  public Optional<String> progress(QuasiNewtonState state) {
     return state.stuck
         ? Optional.empty()
         : Optional.of(String.format(Locale.ROOT, "loss %.8f", state.current.value));
   }
 
   /** Records the value at a new point, and applies Breeze's rules for stopping. */
-  private State recordIterate(State state) {
+  private QuasiNewtonState recordIterate(QuasiNewtonState state) {
     double value = state.current.value;
     List<Double> values = state.values;
     int steps = values.size();
@@ -138,7 +138,7 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.State, M
   }
 
   /** Searches along the quasi-Newton direction. Returns whether the state has moved. */
-  private boolean tryStep(State state) {
+  private boolean tryStep(QuasiNewtonState state) {
     Iterate current = state.current;
     boolean first = state.values.size() == 1;
     if (!state.inverseHessian.descend(current.pseudoGradient, direction, objective)) {

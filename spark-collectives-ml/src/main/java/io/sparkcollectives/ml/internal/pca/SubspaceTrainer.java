@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The ranks share each product with the covariance, and all repeat the other arithmetic.
  */
-final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eigenpairs> {
+final class SubspaceTrainer implements Trainer<SubspaceTrainer.SubspaceState, Lapack.Eigenpairs> {
   private static final double TOLERANCE = 1e-9;
   private static final int MAX_DEGREE = 24;
 
@@ -40,7 +40,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   private static final int TYPICAL_PRODUCTS = 30;
 
   /** The components that have converged, and the subspace in which the others are sought. */
-  static final class State implements Serializable {
+  static final class SubspaceState implements Serializable {
     private static final long serialVersionUID = 1;
 
     final Random random = new Random(1);
@@ -50,7 +50,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
     double[][] basis;
     int iterations;
 
-    State(int k, double[][] basis) {
+    SubspaceState(int k, double[][] basis) {
       this.basis = basis;
       this.values = new double[k];
       this.lastResiduals = new double[k];
@@ -86,12 +86,12 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   }
 
   @Override
-  public State start(Rows rows) {
-    return new State(k, new double[basisSize][width]);
+  public SubspaceState start(Rows rows) {
+    return new SubspaceState(k, new double[basisSize][width]);
   }
 
   @Override
-  public State step(Rows rows, State state) {
+  public SubspaceState step(Rows rows, SubspaceState state) {
     orthonormalise(state);
     double[][] left = state.basis;
     double[][] right = multiply(rows, state, left);
@@ -118,12 +118,12 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   }
 
   @Override
-  public boolean isDone(State state) {
+  public boolean isDone(SubspaceState state) {
     return state.found.size() == k || state.iterations == maxIterations;
   }
 
   @Override
-  public Lapack.@Nullable Eigenpairs finish(Rows rows, State state) {
+  public Lapack.@Nullable Eigenpairs finish(Rows rows, SubspaceState state) {
     if (state.found.size() < k) {
       require(
           width <= PcaFit.MAX_MATRIX_WIDTH,
@@ -145,7 +145,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   }
 
   @Override
-  public Optional<String> progress(State state) {
+  public Optional<String> progress(SubspaceState state) {
     int found = state.found.size();
     double residual = state.lastResiduals[Math.min(found, k - 1)];
     return Optional.of(
@@ -154,7 +154,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
 
   /** Keeps the leading vectors that have converged or stalled at rounding. Returns their number. */
   private int acceptConverged(
-      State state, double[][] vectors, double[][] images, double[] estimates) {
+      SubspaceState state, double[][] vectors, double[][] images, double[] estimates) {
     int first = state.found.size();
     int wanted = k - first;
     int done = 0;
@@ -184,7 +184,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
 
   /** Applies to the basis a Chebyshev polynomial that damps eigenvalues from 0 to the edge. */
   private double[][] filter(
-      Rows rows, State state, double[][] images, double largest, double edge) {
+      Rows rows, SubspaceState state, double[][] images, double largest, double edge) {
     if (!(edge > largest / MAX_GROWTH && edge > 0)) {
       return images;
     }
@@ -212,7 +212,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   }
 
   /** A collective call. Multiplies by the covariance, and projects out the components found. */
-  private double[][] multiply(Rows rows, State state, double[][] vectors) {
+  private double[][] multiply(Rows rows, SubspaceState state, double[][] vectors) {
     int count = vectors.length;
     double[] sums = new double[width * count];
     Objects.requireNonNull(covariance).add(VectorMath.asColumns(vectors), count, sums);
@@ -240,7 +240,7 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.State, Lapack.Eig
   }
 
   /** Gram-Schmidt, repeated until a vector keeps its length. A vanishing vector is drawn anew. */
-  private static void orthonormalise(State state) {
+  private static void orthonormalise(SubspaceState state) {
     List<double[]> units = new ArrayList<>(state.found);
     for (double[] vector : state.basis) {
       double before;

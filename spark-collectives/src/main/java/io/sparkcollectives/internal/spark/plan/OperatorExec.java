@@ -63,7 +63,7 @@ public final class OperatorExec extends SparkPlan {
     if (result == null) {
 
       OperatorExec reader =
-          definition.kind() == OperatorNode.Kind.ENCLOSING ? nearest(child) : this;
+          definition.kind() == OperatorNode.NodeKind.ENCLOSING ? nearest(child) : this;
       PlanOperator.Table table = table(reader.child);
       PlanOperator.Input input =
           new PlanOperator.Input(

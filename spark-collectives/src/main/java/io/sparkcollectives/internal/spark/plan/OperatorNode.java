@@ -34,9 +34,9 @@ public final class OperatorNode extends LogicalPlan {
    * @param addedBytes what a ROW_WISE operator adds to each row
    * @param identity equal for nodes that give the same result from the same tables
    */
-  record Definition(PlanOperator operator, Kind kind, long addedBytes, Object identity) {
+  record Definition(PlanOperator operator, NodeKind kind, long addedBytes, Object identity) {
     /** Makes a definition that equals no other. */
-    Definition(PlanOperator operator, Kind kind, long addedBytes) {
+    Definition(PlanOperator operator, NodeKind kind, long addedBytes) {
       this(operator, kind, addedBytes, new Object());
     }
 
@@ -55,11 +55,11 @@ public final class OperatorNode extends LogicalPlan {
     }
 
     boolean isRowWise() {
-      return kind == Kind.ROW_WISE;
+      return kind == NodeKind.ROW_WISE;
     }
 
     boolean isJoin() {
-      return kind == Kind.TOTAL_JOIN || kind == Kind.PARTIAL_JOIN;
+      return kind == NodeKind.TOTAL_JOIN || kind == NodeKind.PARTIAL_JOIN;
     }
 
     /** Whether each output row stems from one input row, and has its columns. */
@@ -69,12 +69,12 @@ public final class OperatorNode extends LogicalPlan {
 
     /** Whether the first n output rows stem from the first n input rows. */
     boolean allowsLimit() {
-      return isRowWise() || kind == Kind.TOTAL_JOIN;
+      return isRowWise() || kind == NodeKind.TOTAL_JOIN;
     }
   }
 
   /** How the node's output relates to its children's. */
-  enum Kind {
+  enum NodeKind {
     /** Adds a column to each input row. */
     ROW_WISE,
     /** Makes new rows, which are taken to be no larger than the input. */
@@ -151,7 +151,7 @@ public final class OperatorNode extends LogicalPlan {
         .filter(column -> !unread.contains(column.exprId()))
         .map(
             column ->
-                definition.kind() == Kind.PARTIAL_JOIN ? column.withNullability(true) : column)
+                definition.kind() == NodeKind.PARTIAL_JOIN ? column.withNullability(true) : column)
         .toList();
   }
 
@@ -204,7 +204,7 @@ public final class OperatorNode extends LogicalPlan {
               : bytes.divide(BigInteger.valueOf(rowBytes)).add(BigInteger.ONE);
       rows = maxRows().isDefined() ? rows.min(BigInteger.valueOf((Long) maxRows().get())) : rows;
       bytes = bytes.add(rows.multiply(BigInteger.valueOf(definition.addedBytes())));
-    } else if (definition.kind() != Kind.SMALL_TABLE) {
+    } else if (definition.kind() != NodeKind.SMALL_TABLE) {
       bytes = BigInteger.valueOf(Long.MAX_VALUE);
     }
     return new Statistics(

@@ -8,7 +8,7 @@ import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.spark.Catalyst;
 import io.sparkcollectives.internal.spark.plan.OperatorNode.Definition;
-import io.sparkcollectives.internal.spark.plan.OperatorNode.Kind;
+import io.sparkcollectives.internal.spark.plan.OperatorNode.NodeKind;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -97,7 +97,7 @@ public record PlanOperator(
       List<Integer> read,
       StructField column,
       long bytes) {
-    var definition = new Definition(this, Kind.ROW_WISE, bytes);
+    var definition = new Definition(this, NodeKind.ROW_WISE, bytes);
     List<Attribute> added = hiddenColumns(List.of(column));
     return frame(rows, others, definition, read, added)
         .withColumnRenamed(added.get(0).name(), column.name());
@@ -109,10 +109,10 @@ public record PlanOperator(
    * @param small whether the result is, as a rule, no larger than the input
    */
   public Dataset<Row> table(Dataset<?> rows, StructType schema, boolean small) {
-    return table(rows, schema, small ? Kind.SMALL_TABLE : Kind.TABLE);
+    return table(rows, schema, small ? NodeKind.SMALL_TABLE : NodeKind.TABLE);
   }
 
-  private Dataset<Row> table(Dataset<?> rows, StructType schema, Kind kind) {
+  private Dataset<Row> table(Dataset<?> rows, StructType schema, NodeKind kind) {
     refuseStream(rows, name);
     List<Integer> all = IntStream.range(0, rows.schema().size()).boxed().toList();
     List<Attribute> added = hiddenColumns(List.of(schema.fields()));
@@ -130,7 +130,7 @@ public record PlanOperator(
    * input instead, and can feed rows to the plan between the two through {@link Input#enclosed}.
    */
   public Dataset<Row> enclosing(Dataset<Row> plan) {
-    return table(plan, plan.schema(), Kind.ENCLOSING);
+    return table(plan, plan.schema(), NodeKind.ENCLOSING);
   }
 
   /**
@@ -150,7 +150,7 @@ public record PlanOperator(
             Catalyst.output(sides.get(1)).get(rightKey));
     List<Attribute> added = hiddenColumns(List.of(column));
     OperatorNode node =
-        OperatorNode.of(new Definition(this, Kind.TOTAL_JOIN, 0), sides, keys, added);
+        OperatorNode.of(new Definition(this, NodeKind.TOTAL_JOIN, 0), sides, keys, added);
     return frame(left.sparkSession(), node).withColumnRenamed(added.get(0).name(), column.name());
   }
 
@@ -176,7 +176,7 @@ public record PlanOperator(
       }
       keyColumns.add(Catalyst.output(sides.get(side)).get(position));
     }
-    Definition definition = new Definition(this, Kind.PARTIAL_JOIN, 0, identity);
+    Definition definition = new Definition(this, NodeKind.PARTIAL_JOIN, 0, identity);
     OperatorNode node = OperatorNode.of(definition, sides, keyColumns, List.of());
     LogicalPlan result = Catalyst.project(List.copyOf(Catalyst.output(join)), node);
     result.copyTagsFrom(join);
@@ -229,7 +229,7 @@ public record PlanOperator(
     private static final long serialVersionUID = 1;
 
     /** A metric, which Spark sums over the tasks. */
-    public enum Metric {
+    public enum SqlMetric {
       OUTPUT_ROWS("number of output rows", Unit.COUNT),
       RANKS("number of ranks", Unit.COUNT),
       SENT("data sent to peers", Unit.BYTES),
@@ -242,7 +242,7 @@ public record PlanOperator(
       final String label;
       final Unit unit;
 
-      Metric(String label, Unit unit) {
+      SqlMetric(String label, Unit unit) {
         this.label = label;
         this.unit = unit;
       }
@@ -258,7 +258,7 @@ public record PlanOperator(
     private final HashMap<String, SQLMetric> byKey = new HashMap<>();
 
     NodeMetrics(SparkContext context) {
-      for (Metric metric : Metric.values()) {
+      for (SqlMetric metric : SqlMetric.values()) {
         byKey.put(
             key(metric),
             switch (metric.unit) {
@@ -270,8 +270,8 @@ public record PlanOperator(
     }
 
     /** Spark looks the row count up under a key of its own. */
-    private static String key(Metric metric) {
-      return metric == Metric.OUTPUT_ROWS ? "numOutputRows" : metric.label;
+    private static String key(SqlMetric metric) {
+      return metric == SqlMetric.OUTPUT_ROWS ? "numOutputRows" : metric.label;
     }
 
     Map<String, SQLMetric> byKey() {
@@ -280,7 +280,7 @@ public record PlanOperator(
 
     /** Counts the rows as the operator's output while they are read. */
     RDD<InternalRow> countingOutput(JavaRDD<InternalRow> rows) {
-      SQLMetric count = requireNonNull(byKey.get(key(Metric.OUTPUT_ROWS)));
+      SQLMetric count = requireNonNull(byKey.get(key(SqlMetric.OUTPUT_ROWS)));
       return rows.map(
               row -> {
                 count.add(1L);
@@ -290,16 +290,16 @@ public record PlanOperator(
     }
 
     /** Adds to a metric. It is synchronized, because ranks that share a task share this object. */
-    public synchronized void add(Metric metric, long amount) {
+    public synchronized void add(SqlMetric metric, long amount) {
       requireNonNull(byKey.get(key(metric))).add(amount);
     }
 
     /** Adds what one rank has sent and waited for. */
     @Override
     public void accept(Metrics rank) {
-      add(Metric.RANKS, 1);
-      add(Metric.SENT, rank.bytesSent());
-      add(Metric.WAITING, rank.waiting().toNanos());
+      add(SqlMetric.RANKS, 1);
+      add(SqlMetric.SENT, rank.bytesSent());
+      add(SqlMetric.WAITING, rank.waiting().toNanos());
     }
   }
 }

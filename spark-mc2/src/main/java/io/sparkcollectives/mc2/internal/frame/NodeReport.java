@@ -38,12 +38,12 @@ public final class NodeReport {
   }
 
   /** Adds the time since {@code startNanos} to the metric for that kind of device. */
-  public static void addTime(NodeMetrics metrics, Device.Kind kind, long startNanos) {
+  public static void addTime(NodeMetrics metrics, Device.Hardware kind, long startNanos) {
     metrics.add(
         switch (kind) {
-          case NATIVE -> NodeMetrics.Metric.ON_CPU;
-          case FALLBACK -> NodeMetrics.Metric.ON_FALLBACK;
-          case ACCELERATOR -> NodeMetrics.Metric.ON_DEVICE;
+          case NATIVE -> NodeMetrics.SqlMetric.ON_CPU;
+          case FALLBACK -> NodeMetrics.SqlMetric.ON_FALLBACK;
+          case ACCELERATOR -> NodeMetrics.SqlMetric.ON_DEVICE;
         },
         System.nanoTime() - startNanos);
   }

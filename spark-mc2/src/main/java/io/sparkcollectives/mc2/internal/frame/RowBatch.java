@@ -27,7 +27,7 @@ public final class RowBatch implements VectorColumn.Target {
   /** The dense vectors. A sparse row has an empty one. */
   public final PackedRows x;
 
-  public final List<SparseMultiplier.Entries> sparse = new ArrayList<>();
+  public final List<SparseMultiplier.SparseRow> sparse = new ArrayList<>();
 
   /** Each row's group g; for a sparse row -1 - g, which dense multipliers skip. */
   public int[] groups = new int[256];
@@ -78,7 +78,7 @@ public final class RowBatch implements VectorColumn.Target {
     long elements = spec.groups().ks()[group];
     if (indices != null) {
       double[] values = entries.asTensor().toDoubleArray();
-      sparse.add(new SparseMultiplier.Entries(position, group, indices, values));
+      sparse.add(new SparseMultiplier.SparseRow(position, group, indices, values));
       x.add(0);
       elements = 3L * indices.length + 4 * ROW_OVERHEAD;
     }

@@ -26,12 +26,12 @@ public final class RowLoop {
   private static final int MIN_ROWS = 2048;
 
   /** Computes a batch's results. In a gang it is a collective call, and the batch may be empty. */
-  public interface Work {
+  public interface BatchFunction {
     void compute(RowBatch batch, PackedRows y, IntConsumer meanwhile);
   }
 
   /** An operator's work, and the kind of device that it runs on. */
-  public record Step(Device.Kind kind, Work work) {}
+  public record BatchStep(Device.Hardware kind, BatchFunction work) {}
 
   private final Rank rank;
   private final RowSpec spec;
@@ -109,11 +109,11 @@ public final class RowLoop {
   }
 
   /** The iterator reuses one row object: copy a row to keep it. */
-  Iterator<InternalRow> results(Step step) {
+  Iterator<InternalRow> results(BatchStep step) {
     PackedRows y =
         new PackedRows(Device.accumulatorOf(spec.type()), maxElements(spec.groups().ns()));
     ActivationKernel kernel =
-        new ActivationKernel(OperatorSpec.Activation.valueOf(spec.activation().name()));
+        new ActivationKernel(OperatorSpec.FusedActivation.valueOf(spec.activation().name()));
     return Generator.iterator(
         new Generator<>() {
           private int next;

@@ -25,10 +25,10 @@ public interface RowWeights {
     /** Loads all weights for an executor. {@code resident} lets them lie outside the heap. */
     W loadReplica(Rank task, boolean resident) throws IOException;
 
-    RowLoop.Step replicaStep(W replica, Rank task);
+    RowLoop.BatchStep replicaStep(W replica, Rank task);
 
     /** Loads one rank's shard. {@code shuffled} has the rank's part of {@link #pagesToShuffle}. */
-    RowLoop.Step loadShard(Communicator comm, boolean resident, Iterator<byte[]> shuffled)
+    RowLoop.BatchStep loadShard(Communicator comm, boolean resident, Iterator<byte[]> shuffled)
         throws IOException;
   }
 

@@ -2,7 +2,7 @@ package io.sparkcollectives.mc2.internal.frame;
 
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.internal.gang.GangJob;
-import io.sparkcollectives.internal.gang.GangJob.RankFunction;
+import io.sparkcollectives.internal.gang.GangJob.GangFunction;
 import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.rows.VectorColumn;
@@ -97,10 +97,10 @@ final class RowWiseQuery {
       if (!rows.hasNext()) {
         return rows;
       }
-      ExecutorWeights.Loader<W> load =
+      ExecutorWeights.ReplicaLoader<W> load =
           resident -> {
             W loaded = loader.loadReplica(task, resident);
-            spec.metrics().add(NodeMetrics.Metric.PREPARED, bytes);
+            spec.metrics().add(NodeMetrics.SqlMetric.PREPARED, bytes);
             return loaded;
           };
       W replica =
@@ -113,14 +113,15 @@ final class RowWiseQuery {
   }
 
   /** After an accelerator has failed, the next task must not reuse the weights on it. */
-  private static RowLoop.Step discardingOnFailure(RowLoop.Step step, ExecutorWeights.Held replica) {
-    return new RowLoop.Step(
+  private static RowLoop.BatchStep discardingOnFailure(
+      RowLoop.BatchStep step, ExecutorWeights.Held replica) {
+    return new RowLoop.BatchStep(
         step.kind(),
         (batch, y, meanwhile) -> {
           try {
             step.work().compute(batch, y, meanwhile);
           } catch (RuntimeException e) {
-            if (step.kind() == Device.Kind.ACCELERATOR) {
+            if (step.kind() == Device.Hardware.ACCELERATOR) {
               ExecutorWeights.discard(replica);
             }
             throw e;
@@ -153,7 +154,7 @@ final class RowWiseQuery {
   }
 
   @SuppressWarnings("unchecked")
-  private static RankFunction<Iterator<Object>, InternalRow> onRank(
+  private static GangFunction<Iterator<Object>, InternalRow> onRank(
       RowSpec spec, RowWeights.Loader<?> loader, long[] bytes, ExecutorWeights.Budget budget) {
     return (comm, items) -> {
       Rank rank = Rank.of(comm);
@@ -161,7 +162,7 @@ final class RowWiseQuery {
       var rows = (Iterator<InternalRow>) inputs.next();
       var pages =
           (Iterator<byte[]>) (inputs.hasNext() ? inputs.next() : Collections.emptyIterator());
-      RowLoop.Step step;
+      RowLoop.BatchStep step;
       try {
         step =
             loader.loadShard(comm, ExecutorWeights.admit(rank, bytes[comm.rank()], budget), pages);
@@ -169,7 +170,7 @@ final class RowWiseQuery {
         // A checkpoint is input, so a failure to read it is retried like any other input's.
         throw rank.failToRead(e);
       }
-      spec.metrics().add(NodeMetrics.Metric.PREPARED, bytes[comm.rank()]);
+      spec.metrics().add(NodeMetrics.SqlMetric.PREPARED, bytes[comm.rank()]);
       return new RowLoop(rank, spec, rows, comm).results(step);
     };
   }

@@ -29,9 +29,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TiledBatchMatMulScatter extends TiledOperator {
   /** {@code products} has a column slice for each t if columns are scattered, and else one. */
-  private record Expert(int k, List<Device.MatMul> products, @Nullable Span bias) {}
+  private record SlicedExpert(int k, List<Device.MatMul> products, @Nullable Span bias) {}
 
-  private record Tile(Expert expert, Batch batch, int first, int rows) {}
+  private record ScatterTile(SlicedExpert expert, ExpertBatch batch, int first, int rows) {}
 
   /**
    * One local expert's work.
@@ -39,7 +39,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
    * @param x up to ep · capacity rows; the results of rows that it lacks are undefined
    * @param ys for each expert-parallel rank q, where the result of its expert goes
    */
-  public record Batch(Tensor x, int capacity, List<Span> ys) {}
+  public record ExpertBatch(Tensor x, int capacity, List<Span> ys) {}
 
   private final Communicator experts;
   private final Communicator tensors;
@@ -48,7 +48,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
   private final boolean scattersRows;
   private final int width;
 
-  private final List<Expert> local = new ArrayList<>();
+  private final List<SlicedExpert> local = new ArrayList<>();
 
   /**
    * @param columns H, which tp must divide for shard type 0
@@ -63,10 +63,10 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     this.tp = tensors.size();
     this.scattersRows = shardType == 1;
     this.width = scattersRows ? columns : columns / tp;
-    var kind = OperatorSpec.Kind.BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL;
+    var kind = OperatorSpec.OperatorKind.BATCH_MATMUL_REDUCE_SCATTER_ALL_TO_ALL;
     var groups = List.of(experts, tensors);
     if (!space.offer(
-        new OperatorSpec(kind, groups, given, shardType, OperatorSpec.Activation.NONE))) {
+        new OperatorSpec(kind, groups, given, shardType, OperatorSpec.FusedActivation.NONE))) {
       given.forEach(this::add);
     }
   }
@@ -76,7 +76,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
         IntStream.range(0, scattersRows ? 1 : tp)
             .mapToObj(t -> space.prepare(columnSlice(expert.weight(), t)))
             .toList();
-    local.add(new Expert(expert.k(), products, space.widened(expert.bias())));
+    local.add(new SlicedExpert(expert.k(), products, space.widened(expert.bias())));
   }
 
   private Tensor columnSlice(Tensor weight, int t) {
@@ -105,14 +105,14 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     return scattersRows ? capacity / tp : capacity;
   }
 
-  public void run(List<Batch> batches) {
+  public void run(List<ExpertBatch> batches) {
     if (space.isTakenOver()) {
       runWhole(batches);
       return;
     }
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
     long left = allRows;
-    List<Tile> tiles = new ArrayList<>();
+    List<ScatterTile> tiles = new ArrayList<>();
     for (int l = 0; l < local.size() && width > 0; l++) {
       int rows = resultRows(batches.get(l).capacity());
       for (int first = 0, count; first < rows; first += count) {
@@ -120,7 +120,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
             space.taperedRows(allRows, left, scattersRows ? width : tp * width, ep * tp == 1);
         count = Math.min(Math.max(1, step / pieces()), rows - first);
         left -= (long) count * pieces();
-        tiles.add(new Tile(local.get(l), batches.get(l), first, count));
+        tiles.add(new ScatterTile(local.get(l), batches.get(l), first, count));
       }
     }
     space.run(
@@ -132,7 +132,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
             TileLoop.early(this::store)));
   }
 
-  private void runWhole(List<Batch> batches) {
+  private void runWhole(List<ExpertBatch> batches) {
     int count = batches.size();
     int capacity = batches.get(0).capacity();
     Tensor x = Tensor.zeros(space.type, count, ep * capacity, Tensors.rowSize(batches.get(0).x()));
@@ -156,7 +156,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     return block == ep - 1 ? experts.rank() : block < experts.rank() ? block : block + 1;
   }
 
-  private CompletableFuture<?> multiply(Tile tile, int slot) {
+  private CompletableFuture<?> multiply(ScatterTile tile, int slot) {
     int k = tile.expert().k();
     int capacity = tile.batch().capacity();
     Device.Buffer x = space.input(slot, pieces() * tile.rows(), k);
@@ -176,7 +176,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> scatter(Tile tile, int slot) {
+  private CompletableFuture<?> scatter(ScatterTile tile, int slot) {
     int rows = tp * ep * tile.rows();
     Tensor partial = Workspace.view(space.product(slot, rows, width), rows, width);
     return tp == 1
@@ -184,14 +184,14 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
         : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
   }
 
-  private Tensor ownBlock(Tile tile, int slot) {
+  private Tensor ownBlock(ScatterTile tile, int slot) {
     int rows = ep * tile.rows();
     return Workspace.view(space.product(slot, tp * rows, width), tp * rows, width)
         .slice(tensors.rank() * rows, (tensors.rank() + 1) * rows);
   }
 
   /** The sums are complete here, so they are rounded now and travel on in their own type. */
-  private CompletableFuture<?> exchange(Tile tile, int slot) {
+  private CompletableFuture<?> exchange(ScatterTile tile, int slot) {
     Tensor sums = ownBlock(tile, slot);
     Workspace.addToEachRow(sums, tile.expert().bias());
     if (space.type != space.accumulator) {
@@ -211,18 +211,18 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
         .allToAllVInto(sums.slice(0, (ep - 1) * tile.rows()), counts, arrived(tile, slot), counts);
   }
 
-  private Tensor arrived(Tile tile, int slot) {
+  private Tensor arrived(ScatterTile tile, int slot) {
     return space.scratch("arrived", slot, space.type, (ep - 1) * tile.rows(), width);
   }
 
-  private CompletableFuture<?> store(Tile tile, int slot) {
+  private CompletableFuture<?> store(ScatterTile tile, int slot) {
     for (int block = 0; block < ep - 1; block++) {
       storeBlock(arrived(tile, slot), block, tile);
     }
     return TileLoop.DONE;
   }
 
-  private void storeBlock(Tensor blocks, int block, Tile tile) {
+  private void storeBlock(Tensor blocks, int block, ScatterTile tile) {
     int count = tile.rows() * width;
     Span.of(blocks)
         .copyTo(block * count, tile.batch().ys().get(peer(block)), tile.first() * width, count);

@@ -38,7 +38,7 @@ public final class TiledExpertMatMul extends TiledOperator {
   }
 
   /** Prepares one weight (K, N) on every rank. A vendor's operator of that kind may take over. */
-  public TiledExpertMatMul(Communicator comm, Affine layer, OperatorSpec.Kind vendor) {
+  public TiledExpertMatMul(Communicator comm, Affine layer, OperatorSpec.OperatorKind vendor) {
     this(comm, layer.type(), List.of(layer), vendor);
   }
 
@@ -46,7 +46,7 @@ public final class TiledExpertMatMul extends TiledOperator {
       Communicator comm,
       ElementType type,
       List<Affine> experts,
-      OperatorSpec.@Nullable Kind vendor) {
+      OperatorSpec.@Nullable OperatorKind vendor) {
     super(comm, type);
     exchange = new ExpertExchange(comm, space);
     layers =
@@ -67,7 +67,7 @@ public final class TiledExpertMatMul extends TiledOperator {
             TileLoop.afterMatMul((tile, slot) -> store(tile, slot, y))));
   }
 
-  private CompletableFuture<?> multiplyArrived(ExpertAssignment.Tile tile, int slot) {
+  private CompletableFuture<?> multiplyArrived(ExpertAssignment.ExchangeTile tile, int slot) {
     if (tile.expert() >= 0) {
       PreparedLayer layer = layers.get(tile.expert());
       space.multiply(exchange.input(tile, slot, layer.k()), tile.receivedRows(), layer, slot);
@@ -75,7 +75,7 @@ public final class TiledExpertMatMul extends TiledOperator {
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> store(ExpertAssignment.Tile tile, int slot, Tensor y) {
+  private CompletableFuture<?> store(ExpertAssignment.ExchangeTile tile, int slot, Tensor y) {
     if (tile.expert() >= 0) {
       ExpertExchange.forEach(
           tile.received(),
@@ -112,7 +112,7 @@ public final class TiledExpertMatMul extends TiledOperator {
             }));
   }
 
-  private CompletableFuture<?> multiplyOwn(ExpertAssignment.Tile tile, int slot, Tensor x) {
+  private CompletableFuture<?> multiplyOwn(ExpertAssignment.ExchangeTile tile, int slot, Tensor x) {
     if (tile.expert() >= 0) {
       PreparedLayer layer = layers.get(tile.expert());
       int rows = tile.receivedRows();
@@ -124,7 +124,7 @@ public final class TiledExpertMatMul extends TiledOperator {
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> sendBack(ExpertAssignment.Tile tile, int slot, int n) {
+  private CompletableFuture<?> sendBack(ExpertAssignment.ExchangeTile tile, int slot, int n) {
     if (tile.expert() >= 0) {
       space.finishProduct(slot, tile.receivedRows(), layers.get(tile.expert()));
     }

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TiledGatherBatchMatMul extends TiledOperator {
   /** One run's input, and the outputs to fill. */
-  private record Call(
+  private record RunTensors(
       Tensor x, Tensor y, @Nullable Tensor gathered, @Nullable Tensor preActivation) {
     int rows() {
       return x.shape()[1];
@@ -38,7 +38,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     }
   }
 
-  private record Tile(Call call, int expert, int first, int rows) {}
+  private record GatherTile(RunTensors call, int expert, int first, int rows) {}
 
   private final Communicator experts;
   private final Communicator tensors;
@@ -51,7 +51,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
   public TiledGatherBatchMatMul(
       MeshGroups mesh,
       int shardType,
-      OperatorSpec.Activation activation,
+      OperatorSpec.FusedActivation activation,
       ElementType type,
       List<Affine> given) {
     super(mesh.all(), type);
@@ -61,7 +61,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     tp = tensors.size();
     gathersRows = shardType == 1;
     kernel = new ActivationKernel(activation);
-    var kind = OperatorSpec.Kind.ALL_TO_ALL_ALL_GATHER_BATCH_MATMUL;
+    var kind = OperatorSpec.OperatorKind.ALL_TO_ALL_ALL_GATHER_BATCH_MATMUL;
     var groups = List.of(mesh.experts(), mesh.tensors());
     layers = prepare(new OperatorSpec(kind, groups, given, shardType, activation));
   }
@@ -71,14 +71,14 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
       space.runWhole(List.of(x), Arrays.asList(y, gathered, preActivation));
       return;
     }
-    Call call = new Call(x, y, gathered, preActivation);
+    RunTensors call = new RunTensors(x, y, gathered, preActivation);
     long allRows = (long) layers.size() * pieces() * call.rows();
     int step = Math.max(1, space.tileRows(allRows, tp * call.width(), ep * tp == 1) / pieces());
-    List<Tile> tiles = new ArrayList<>();
+    List<GatherTile> tiles = new ArrayList<>();
     for (int l = 0; l < layers.size(); l++) {
       for (int first = 0, count; first < call.rows(); first += count) {
         count = Math.min(step, call.rows() - first);
-        tiles.add(new Tile(call, l, first, count));
+        tiles.add(new GatherTile(call, l, first, count));
       }
     }
     space.run(
@@ -91,17 +91,17 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     return gathersRows ? tp * ep : ep;
   }
 
-  private Tensor arrived(Tile tile, int slot) {
+  private Tensor arrived(GatherTile tile, int slot) {
     return space.scratch("arrived", slot, space.type, tp * ep * tile.rows(), tile.call().width());
   }
 
-  private Tensor ownBlock(Tile tile, int slot) {
+  private Tensor ownBlock(GatherTile tile, int slot) {
     int t = tensors.rank();
     return arrived(tile, slot).slice(t * ep * tile.rows(), (t + 1) * ep * tile.rows());
   }
 
-  private CompletableFuture<?> exchange(Tile tile, int slot) {
-    Call call = tile.call();
+  private CompletableFuture<?> exchange(GatherTile tile, int slot) {
+    RunTensors call = tile.call();
     int count = tile.rows() * call.width();
     Tensor leaving =
         ep == 1
@@ -114,13 +114,13 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     return ep == 1 ? TileLoop.DONE : experts.async().allToAllInto(leaving, ownBlock(tile, slot));
   }
 
-  private CompletableFuture<?> gather(Tile tile, int slot) {
+  private CompletableFuture<?> gather(GatherTile tile, int slot) {
     return tp == 1
         ? TileLoop.DONE
         : tensors.async().allGatherInto(ownBlock(tile, slot), arrived(tile, slot));
   }
 
-  private CompletableFuture<?> multiply(Tile tile, int slot) {
+  private CompletableFuture<?> multiply(GatherTile tile, int slot) {
     PreparedLayer layer = layers.get(tile.expert());
     int rows = pieces() * tile.rows();
     int width = tile.call().width();
@@ -135,7 +135,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> store(Tile tile, int slot) {
+  private CompletableFuture<?> store(GatherTile tile, int slot) {
     Span product =
         Span.of(space.finishProduct(slot, pieces() * tile.rows(), layers.get(tile.expert())));
     scatterRows(tile, product, tile.call().preActivation(), Span::copyTo);
@@ -145,7 +145,7 @@ public final class TiledGatherBatchMatMul extends TiledOperator {
 
   /** Copies each piece of a tile to its rows in an output of shape (L, ep·C, width). */
   private void scatterRows(
-      Tile tile, Span source, @Nullable Tensor output, BiConsumer<Span, Span> copy) {
+      GatherTile tile, Span source, @Nullable Tensor output, BiConsumer<Span, Span> copy) {
     if (output == null) {
       return;
     }

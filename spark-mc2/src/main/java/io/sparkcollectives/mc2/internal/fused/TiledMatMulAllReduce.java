@@ -17,7 +17,7 @@ import java.util.concurrent.CompletableFuture;
 
 /** Matmul and then allReduce, for each group: {@code y = Σ over ranks of (x · W + b)}. */
 public final class TiledMatMulAllReduce extends TiledOperator {
-  private record Tile(PreparedLayer layer, int rows, Span x, Span y) {}
+  private record ReduceTile(PreparedLayer layer, int rows, Span x, Span y) {}
 
   private final List<PreparedLayer> layers;
 
@@ -25,7 +25,9 @@ public final class TiledMatMulAllReduce extends TiledOperator {
   public TiledMatMulAllReduce(Communicator comm, List<Affine> groups, boolean grouped) {
     super(comm, groups.get(0).type());
     var kind =
-        grouped ? OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE : OperatorSpec.Kind.MATMUL_ALL_REDUCE;
+        grouped
+            ? OperatorSpec.OperatorKind.GROUPED_MATMUL_ALL_REDUCE
+            : OperatorSpec.OperatorKind.MATMUL_ALL_REDUCE;
     layers = prepare(new OperatorSpec(kind, comm, groups));
   }
 
@@ -37,7 +39,7 @@ public final class TiledMatMulAllReduce extends TiledOperator {
     }
     long allRows = xs.stream().mapToLong(Tensors::rows).sum();
     long left = allRows;
-    List<Tile> tiles = new ArrayList<>();
+    List<ReduceTile> tiles = new ArrayList<>();
     for (int g = 0; g < layers.size(); g++) {
       PreparedLayer layer = layers.get(g);
       int rows = layer.n() == 0 ? 0 : Tensors.rows(xs.get(g));
@@ -45,7 +47,7 @@ public final class TiledMatMulAllReduce extends TiledOperator {
         int step = space.taperedRows(allRows, left - from, layer.n(), comm.size() == 1);
         to = from + Math.min(step, rows - from);
         Span x = Span.of(xs.get(g).slice(from, to));
-        tiles.add(new Tile(layer, to - from, x, Span.of(ys.get(g).slice(from, to))));
+        tiles.add(new ReduceTile(layer, to - from, x, Span.of(ys.get(g).slice(from, to))));
       }
       left -= Tensors.rows(xs.get(g));
     }
@@ -54,19 +56,19 @@ public final class TiledMatMulAllReduce extends TiledOperator {
         List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)));
   }
 
-  private CompletableFuture<?> multiply(Tile tile, int slot) {
+  private CompletableFuture<?> multiply(ReduceTile tile, int slot) {
     Device.Buffer input = space.input(slot, tile.rows(), tile.layer().k());
     tile.x().copyTo(input.span());
     space.multiply(input, tile.rows(), tile.layer(), slot);
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> reduce(Tile tile, int slot) {
+  private CompletableFuture<?> reduce(ReduceTile tile, int slot) {
     Tensor partial = space.finishProduct(slot, tile.rows(), tile.layer());
     return comm.size() == 1 ? TileLoop.DONE : comm.async().allReduce(partial, ReduceOp.SUM);
   }
 
-  private CompletableFuture<?> store(Tile tile, int slot) {
+  private CompletableFuture<?> store(ReduceTile tile, int slot) {
     Span sums = space.product(slot, tile.rows(), tile.layer().n()).span();
     sums.copyTo(0, tile.y(), 0, tile.y().count());
     return TileLoop.DONE;

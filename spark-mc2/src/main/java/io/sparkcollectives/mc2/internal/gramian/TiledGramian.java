@@ -34,7 +34,7 @@ import java.util.stream.Stream;
 public final class TiledGramian extends TiledOperator {
   private static final int PANEL_COLUMNS = 1024;
 
-  private record Tile(int left, int right) {}
+  private record PanelPair(int left, int right) {}
 
   private final BlockLayout bands;
   private final int panels;
@@ -46,7 +46,7 @@ public final class TiledGramian extends TiledOperator {
   private final int side;
 
   private final List<Span> band;
-  private final List<Tile> tiles;
+  private final List<PanelPair> tiles;
 
   public TiledGramian(Communicator comm, ElementType type, int columns) {
     super(comm, type);
@@ -64,7 +64,7 @@ public final class TiledGramian extends TiledOperator {
     this.tiles =
         IntStream.range(0, panels)
             .boxed()
-            .flatMap(i -> IntStream.range(i, panels).mapToObj(j -> new Tile(i, j)))
+            .flatMap(i -> IntStream.range(i, panels).mapToObj(j -> new PanelPair(i, j)))
             .toList();
   }
 
@@ -107,8 +107,8 @@ public final class TiledGramian extends TiledOperator {
         });
   }
 
-  private void sum(int[] order, TileLoop.Stage<Tile> multiply) {
-    TileLoop.Stage<Tile> accumulate = (tile, slot) -> accumulate(tile, slot, order);
+  private void sum(int[] order, TileLoop.Stage<PanelPair> multiply) {
+    TileLoop.Stage<PanelPair> accumulate = (tile, slot) -> accumulate(tile, slot, order);
     space.run(tiles, List.of(multiply, TileLoop.afterMatMul(this::scatter), accumulate));
   }
 
@@ -116,7 +116,7 @@ public final class TiledGramian extends TiledOperator {
     List<Device.MatMul> rights =
         IntStream.range(0, panels).mapToObj(j -> space.prepare(panel(rows, j))).toList();
     Device.Buffer left = space.input(0, side, Tensors.rows(rows));
-    TileLoop.Stage<Tile> multiply =
+    TileLoop.Stage<PanelPair> multiply =
         (tile, slot) -> {
           if (tile.left() == tile.right()) {
             Span.of(Tensors.transposed(panel(rows, tile.left()))).copyTo(left.span());
@@ -191,7 +191,7 @@ public final class TiledGramian extends TiledOperator {
     return space.scratch("arrived", slot, space.accumulator, side, strip);
   }
 
-  private CompletableFuture<?> scatter(Tile tile, int slot) {
+  private CompletableFuture<?> scatter(PanelPair tile, int slot) {
     return comm.async().allToAllInto(product(slot), arrived(slot));
   }
 
@@ -200,7 +200,7 @@ public final class TiledGramian extends TiledOperator {
     return space.scratch("arrived", slot, space.accumulator, side, side);
   }
 
-  private CompletableFuture<?> accumulate(Tile tile, int slot, int[] order) {
+  private CompletableFuture<?> accumulate(PanelPair tile, int slot, int[] order) {
     Span strips = Span.of(arrived(slot));
     int count = strip * side;
     Span sums = strips.slice(order[0] * count, count);
@@ -211,13 +211,13 @@ public final class TiledGramian extends TiledOperator {
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> mirror(Tile tile, int slot) {
+  private CompletableFuture<?> mirror(PanelPair tile, int slot) {
     forEachUpper(tile, Span.of(sums(slot)), (inTile, inBand) -> inBand.copyTo(inTile));
     return comm.async().allToAllInto(Tensors.transposed(sums(slot)), mirrored(slot));
   }
 
   /** Pairs the pieces of this rank's sums with their places in its band, from the diagonal on. */
-  private void forEachUpper(Tile tile, Span sums, BiConsumer<Span, Span> action) {
+  private void forEachUpper(PanelPair tile, Span sums, BiConsumer<Span, Span> action) {
     for (int rank = 0; rank < comm.size(); rank++) {
       IntRange right = columns(tile.right(), rank);
       for (int row = 0; row < strip; row++) {
@@ -231,7 +231,7 @@ public final class TiledGramian extends TiledOperator {
     }
   }
 
-  private CompletableFuture<?> storeMirrored(Tile tile, int slot) {
+  private CompletableFuture<?> storeMirrored(PanelPair tile, int slot) {
     Span mirrored = Span.of(mirrored(slot));
     for (int rank = 0; rank < comm.size(); rank++) {
       IntRange left = columns(tile.left(), rank);

@@ -22,7 +22,7 @@ import org.apache.spark.sql.SparkSession;
 /** Weights or biases that the driver holds as arrays. They are broadcast while they are read. */
 final class ArrayParameters extends Parameters implements Parameters.Snapshot {
   /** The shape of one group's array. A bias has one row. */
-  public record Shape(String group, int rows, int width) {}
+  public record ArrayShape(String group, int rows, int width) {}
 
   private final ParameterSummary summary;
   private final List<WeightBroadcasts.Page> pages = new ArrayList<>();
@@ -32,11 +32,11 @@ final class ArrayParameters extends Parameters implements Parameters.Snapshot {
       SparkSession session,
       boolean matrices,
       ElementType type,
-      List<Shape> shapes,
+      List<ArrayShape> shapes,
       InputStream in) {
     super(type, true, null);
     this.summary = new ParameterSummary(matrices ? "weights" : "biases");
-    List<String> keys = shapes.stream().map(Shape::group).sorted(GroupColumn.ORDER).toList();
+    List<String> keys = shapes.stream().map(ArrayShape::group).sorted(GroupColumn.ORDER).toList();
     shapes.forEach(shape -> summary.addWhole(shape.group(), shape.rows(), shape.width()));
     Iterator<WeightPages.Run> runs =
         concat(transform(shapes.iterator(), shape -> runs(shape, keys, matrices, in)));
@@ -51,7 +51,7 @@ final class ArrayParameters extends Parameters implements Parameters.Snapshot {
 
   /** Reads one array from the stream, in runs of bounded size. */
   private Iterator<WeightPages.Run> runs(
-      Shape shape, List<String> keys, boolean matrices, InputStream in) {
+      ArrayShape shape, List<String> keys, boolean matrices, InputStream in) {
     int group = Collections.binarySearch(keys, shape.group(), GroupColumn.ORDER);
     int step = Math.max(1, WeightPages.RUN_BYTES / valueType.bytes() / shape.width());
     int[] next = {0};

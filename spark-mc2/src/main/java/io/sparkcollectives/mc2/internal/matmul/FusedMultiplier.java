@@ -38,7 +38,8 @@ record FusedMultiplier(Communicator comm, Sharding sharding, Workspace space, Op
   /** A collective call. Returns the device's own GroupedMatMulAllReduce, if it has one. */
   static Optional<BatchMultiplier> ofVendor(
       Communicator comm, Sharding split, Workspace space, List<Affine> bands) {
-    if (!space.offer(new OperatorSpec(OperatorSpec.Kind.GROUPED_MATMUL_ALL_REDUCE, comm, bands))) {
+    if (!space.offer(
+        new OperatorSpec(OperatorSpec.OperatorKind.GROUPED_MATMUL_ALL_REDUCE, comm, bands))) {
       return Optional.empty();
     }
     Operator allReduce =
@@ -57,7 +58,7 @@ record FusedMultiplier(Communicator comm, Sharding sharding, Workspace space, Op
   }
 
   @Override
-  public Device.Kind kind() {
+  public Device.Hardware kind() {
     return space().device().kind();
   }
 
@@ -97,7 +98,8 @@ record FusedMultiplier(Communicator comm, Sharding sharding, Workspace space, Op
     for (int g : sharding.groupsOf(comm.rank())) {
       xs.add(Tensor.zeros(space.type, counts.total(g), sharding.inputs(comm.rank(), g).count()));
     }
-    List<ExpertAssignment.Tile> tiles = assignment.tiles(sharding.tileRows(assignment, space));
+    List<ExpertAssignment.ExchangeTile> tiles =
+        assignment.tiles(sharding.tileRows(assignment, space));
     space.run(
         tiles,
         List.of(

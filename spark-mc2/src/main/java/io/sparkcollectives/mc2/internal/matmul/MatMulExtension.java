@@ -61,7 +61,7 @@ public final class MatMulExtension implements Extension {
 
   /**
    * Reads NumPy's weights or biases. {@code shapes} is a JSON list of {@link
-   * ArrayParameters.Shape}. The values come in {@code file}, or much slower as the byte arrays
+   * ArrayParameters.ArrayShape}. The values come in {@code file}, or much slower as the byte arrays
    * {@code blocks}.
    */
   private static ArrayParameters arrays(Arguments given) throws IOException {
@@ -77,7 +77,7 @@ public final class MatMulExtension implements Extension {
           given.session(),
           given.get("matrices", Boolean.class, "a boolean").orElseThrow(),
           given.choice("dtype", List.of(ElementType.FLOAT32, ElementType.FLOAT64)).orElseThrow(),
-          List.of(new ObjectMapper().readValue(shapes, ArrayParameters.Shape[].class)),
+          List.of(new ObjectMapper().readValue(shapes, ArrayParameters.ArrayShape[].class)),
           in);
     }
   }

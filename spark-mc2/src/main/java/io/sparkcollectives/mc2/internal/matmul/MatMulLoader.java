@@ -71,12 +71,13 @@ record MatMulLoader(
   }
 
   @Override
-  public RowLoop.Step replicaStep(Replica replica, Rank task) {
+  public RowLoop.BatchStep replicaStep(Replica replica, Rank task) {
     return step(new LocalMultiplier(replica.experts(), task), replica.sparse(), null);
   }
 
   @Override
-  public RowLoop.Step loadShard(Communicator comm, boolean resident, Iterator<byte[]> shuffled) {
+  public RowLoop.BatchStep loadShard(
+      Communicator comm, boolean resident, Iterator<byte[]> shuffled) {
     List<Affine> bands = assemble(shuffled, comm.rank(), Rank.of(comm));
     SparseMultiplier sparse = sparse(comm.rank(), bands);
     if (shardType >= 0) {
@@ -150,9 +151,9 @@ record MatMulLoader(
     return experts;
   }
 
-  private static RowLoop.Step step(
+  private static RowLoop.BatchStep step(
       BatchMultiplier dense, @Nullable SparseMultiplier sparse, @Nullable Communicator gang) {
-    return new RowLoop.Step(
+    return new RowLoop.BatchStep(
         dense.kind(),
         (batch, y, meanwhile) -> {
           dense.multiply(batch.x, new ExpertChoices(1, batch.groups, null), y, meanwhile);

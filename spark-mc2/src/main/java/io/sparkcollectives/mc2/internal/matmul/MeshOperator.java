@@ -99,11 +99,11 @@ final class MeshOperator implements FusedMultiplier.Operator {
             .mapToObj(
                 g -> Span.allocate(type, tiles.resultRows(capacities[g % local]) * tiles.width()))
             .toList();
-    List<TiledBatchMatMulScatter.Batch> batches = new ArrayList<>();
+    List<TiledBatchMatMulScatter.ExpertBatch> batches = new ArrayList<>();
     for (int l = 0; l < local; l++) {
       Tensor x = l < xs.size() ? xs.get(l) : Tensor.zeros(type, 0, bandRows);
       var ys = IntStream.iterate(l, g -> g + local).limit(ep).mapToObj(blocks::get).toList();
-      batches.add(new TiledBatchMatMulScatter.Batch(x, capacities[l], ys));
+      batches.add(new TiledBatchMatMulScatter.ExpertBatch(x, capacities[l], ys));
     }
     tiles.run(batches);
     List<Tensor> leaving =

@@ -110,9 +110,9 @@ final class ParameterSummary implements Serializable {
     return defect == null;
   }
 
-  void add(Supplier<TableParameters.Entry> read) {
+  void add(Supplier<TableParameters.ParameterRow> read) {
     try {
-      TableParameters.Entry entry = read.get();
+      TableParameters.ParameterRow entry = read.get();
       add(entry.group(), entry.row(), entry.values().count());
       hash += entry.hash();
     } catch (IllegalArgumentException e) {

@@ -40,7 +40,7 @@ final class TableParameters extends Parameters {
   private static final int MAX_ROWS = 1 << 27;
 
   /** One row of the table: a row of a group's weight matrix, or a group's bias. */
-  record Entry(String group, int row, Span values) {
+  record ParameterRow(String group, int row, Span values) {
     /** The sum of these hashes identifies a table, whatever the order of its rows. */
     long hash() {
       byte[] bytes = values.toBytes();
@@ -58,7 +58,7 @@ final class TableParameters extends Parameters {
   record Reader(
       String role, VectorColumn values, @Nullable DataType rowType, @Nullable GroupColumn groups)
       implements Serializable {
-    Entry read(InternalRow row) {
+    ParameterRow read(InternalRow row) {
       String group = groups == null ? "0" : groups.value(row, rowType == null ? 1 : 2).toString();
       long index = 0;
       if (rowType != null) {
@@ -73,7 +73,7 @@ final class TableParameters extends Parameters {
       ElementType type = values.type().isInteger() ? ElementType.FLOAT64 : values.type();
       Span[] vector = new Span[1];
       values.readInto(row, 0, length -> vector[0] = Span.allocate(type, length));
-      return new Entry(group, (int) index, vector[0]);
+      return new ParameterRow(group, (int) index, vector[0]);
     }
 
     ParameterSummary summarize(Iterator<InternalRow> rows) {
@@ -86,7 +86,8 @@ final class TableParameters extends Parameters {
     }
 
     /** {@code keys} are the table's groups when it was summarized, sorted. */
-    WeightPages.Run run(Entry entry, List<String> keys, WeightGroups known, ElementType type) {
+    WeightPages.Run run(
+        ParameterRow entry, List<String> keys, WeightGroups known, ElementType type) {
       int group = Collections.binarySearch(keys, entry.group(), GroupColumn.ORDER);
       if (group < 0
           || entry.values().count() != known.ns()[group]
@@ -177,7 +178,7 @@ final class TableParameters extends Parameters {
                 transform(
                     each,
                     row -> {
-                      Entry entry = reader.read(row);
+                      ParameterRow entry = reader.read(row);
                       hash.addAndGet(entry.hash());
                       return reader.run(entry, keys, groups, type);
                     });

@@ -46,12 +46,12 @@ record MoeLoader(MoeWeights weights, Sharding sharding, Broadcast<SerializableCo
   }
 
   @Override
-  public RowLoop.Step replicaStep(Loaded replica, Rank task) {
+  public RowLoop.BatchStep replicaStep(Loaded replica, Rank task) {
     return step(replica, task, new LocalMultiplier(replica.experts(), task));
   }
 
   @Override
-  public RowLoop.Step loadShard(Communicator comm, boolean resident, Iterator<byte[]> unused)
+  public RowLoop.BatchStep loadShard(Communicator comm, boolean resident, Iterator<byte[]> unused)
       throws IOException {
     Rank rank = Rank.of(comm);
     Loaded shard = load(type -> Experts.onRank(comm, type, resident), resident, rank, comm.rank());
@@ -91,9 +91,9 @@ record MoeLoader(MoeWeights weights, Sharding sharding, Broadcast<SerializableCo
     }
   }
 
-  private RowLoop.Step step(Loaded loaded, Rank self, BatchMultiplier experts) {
+  private RowLoop.BatchStep step(Loaded loaded, Rank self, BatchMultiplier experts) {
     TopKGate gate = new TopKGate(loaded.router(), self, weights.topK(), weights.normalize());
-    return new RowLoop.Step(
+    return new RowLoop.BatchStep(
         experts.kind(),
         (batch, y, meanwhile) -> experts.multiply(batch.x, gate.route(batch.x), y, meanwhile));
   }

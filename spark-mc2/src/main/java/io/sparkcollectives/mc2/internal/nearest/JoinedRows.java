@@ -34,7 +34,7 @@ final class JoinedRows {
   }
 
   /** Returns the result rows of a batch of queries. The iterator reuses one row object. */
-  Iterator<InternalRow> of(PageEncoder.Batch batch, Matches matches) {
+  Iterator<InternalRow> of(PageEncoder.QueryBatch batch, Matches matches) {
     return concat(
         concat(transform(batch.queries().iterator(), query -> of(query, matches))),
         Generator.iterator(

@@ -77,13 +77,14 @@ record NearestTasks(
     if (!rows.hasNext()) {
       return rows;
     }
-    ExecutorWeights.Loader<LocalSearch> load = resident -> new LocalSearch(task, spec, pages);
+    ExecutorWeights.ReplicaLoader<LocalSearch> load =
+        resident -> new LocalSearch(task, spec, pages);
     LocalSearch search = ExecutorWeights.share(task, key, ElementType.FLOAT32, bytes, budget, load);
     PageEncoder encoder = queryEncoder(task, rows);
     JoinedRows joined = joinedRows();
     return flattened(
         () -> {
-          PageEncoder.Batch batch = encoder.queries(batchBytes, search.bytesPerQuery());
+          PageEncoder.QueryBatch batch = encoder.queries(batchBytes, search.bytesPerQuery());
           if (batch.queries().isEmpty()) {
             return null;
           }
@@ -109,16 +110,16 @@ record NearestTasks(
     JoinedRows joined = joinedRows();
     return flattened(
         new Generator<>() {
-          private PageEncoder.Batch ahead = read();
+          private PageEncoder.QueryBatch ahead = read();
           private CompletableFuture<List<Tensor>> arriving = search.send(ahead.page());
 
-          private PageEncoder.Batch read() {
+          private PageEncoder.QueryBatch read() {
             return encoder.queries(batchBytes / comm.size(), search.bytesPerQuery());
           }
 
           @Override
           public @Nullable Iterator<InternalRow> next() {
-            PageEncoder.Batch batch = ahead;
+            PageEncoder.QueryBatch batch = ahead;
             List<Tensor> round = rank.orFailGang(arriving::join);
             if (round.stream().allMatch(page -> page.size() == 0)) {
               return null;

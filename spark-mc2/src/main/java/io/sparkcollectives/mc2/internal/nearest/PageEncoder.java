@@ -39,7 +39,7 @@ final class PageEncoder {
   record Query(UnsafeRow row, int place) {}
 
   /** A batch of queries. After the last one, it has no queries and an empty page. */
-  record Batch(List<Query> queries, byte[] page) {}
+  record QueryBatch(List<Query> queries, byte[] page) {}
 
   private final Rank rank;
   private final JoinSide side;
@@ -47,7 +47,7 @@ final class PageEncoder {
   private final boolean strict;
   private final Iterator<InternalRow> rows;
   private final Function<InternalRow, UnsafeRow> select;
-  private final VectorPage.Writer writer;
+  private final VectorPage.PageWriter writer;
 
   /** The vector's position in the kept columns, if a page can use its bytes in place; else -1. */
   private final int keptVector;
@@ -75,7 +75,7 @@ final class PageEncoder {
     this.select = UnsafeRows.select(side.schema(), side.kept().stream().mapToInt(i -> i).toArray());
     ElementType type =
         side.vectors().type() == ElementType.FLOAT32 ? ElementType.FLOAT32 : ElementType.FLOAT64;
-    this.writer = new VectorPage.Writer(type, (long) source << POSITION_BITS);
+    this.writer = new VectorPage.PageWriter(type, (long) source << POSITION_BITS);
     this.vector = Span.allocate(type, 0);
     ArrayType array = side.vectors().array();
     boolean plain =
@@ -103,7 +103,7 @@ final class PageEncoder {
   }
 
   /** Encodes the next rows as queries: at least one, and as many as fit with their results. */
-  Batch queries(long bytes, long bytesPerResult) {
+  QueryBatch queries(long bytes, long bytesPerResult) {
     List<Query> queries = new ArrayList<>();
     for (long used = 0; queries.isEmpty() || used + writer.bytes() < bytes; ) {
       UnsafeRow row = nextRow();
@@ -116,7 +116,7 @@ final class PageEncoder {
       }
       used += row.getSizeInBytes() + QUERY_BYTES + bytesPerResult;
     }
-    return new Batch(queries, queries.isEmpty() ? new byte[0] : writer.finish());
+    return new QueryBatch(queries, queries.isEmpty() ? new byte[0] : writer.finish());
   }
 
   /**

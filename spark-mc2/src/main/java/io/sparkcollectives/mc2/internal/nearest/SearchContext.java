@@ -40,7 +40,9 @@ public final class SearchContext implements AutoCloseable {
     this.caches = caches;
     this.float32 = Devices.openAlone(rank, ElementType.FLOAT32);
     this.bfloat16 =
-        float32.kind() == Device.Kind.NATIVE ? Devices.openAlone(rank, ElementType.BFLOAT16) : null;
+        float32.kind() == Device.Hardware.NATIVE
+            ? Devices.openAlone(rank, ElementType.BFLOAT16)
+            : null;
     this.device = bfloat16 == null ? float32 : bfloat16;
   }
 

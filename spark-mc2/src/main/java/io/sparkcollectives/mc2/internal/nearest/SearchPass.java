@@ -35,7 +35,7 @@ final class SearchPass implements AutoCloseable {
   /** Scoring one pair costs about as much as bfloat16 saves on this many pairs. */
   private static final int PAIRS_PER_SCORE = 100;
 
-  private record Tile(QueryBlock block, int from, int to) {}
+  private record SearchTile(QueryBlock block, int from, int to) {}
 
   private final Rank rank;
   private final SearchContext context;
@@ -55,7 +55,7 @@ final class SearchPass implements AutoCloseable {
     this.bounds = bounds;
     this.device = context.device();
     int forced = rank.settings().get(Mc2Settings.TILE_ROWS);
-    int defaultRows = device.kind() == Device.Kind.ACCELERATOR ? ACCELERATOR_ROWS : TILE_ROWS;
+    int defaultRows = device.kind() == Device.Hardware.ACCELERATOR ? ACCELERATOR_ROWS : TILE_ROWS;
     this.rows =
         forced > 0 ? forced : Math.max(1, Math.min(defaultRows, MAX_ELEMENTS / bounds.depth()));
   }
@@ -126,14 +126,14 @@ final class SearchPass implements AutoCloseable {
     ScoreBounds.Items items = context.rounded(bounds, page, device.inputType());
     int depth = bounds.depth();
     int[] order = scattered((page.count() + rows - 1) / rows);
-    List<Tile> tiles = new ArrayList<>();
+    List<SearchTile> tiles = new ArrayList<>();
     for (QueryBlock block : blocks) {
       for (int tile : order) {
-        tiles.add(new Tile(block, tile * rows, Math.min(page.count(), (tile + 1) * rows)));
+        tiles.add(new SearchTile(block, tile * rows, Math.min(page.count(), (tile + 1) * rows)));
       }
       pairs += (long) page.count() * block.columns;
     }
-    TileLoop.Stage<Tile> multiply =
+    TileLoop.Stage<SearchTile> multiply =
         (tile, slot) -> {
           int count = tile.to() - tile.from();
           items.values.copyTo(tile.from() * depth, inputs.get(slot).span(), 0, count * depth);
@@ -142,7 +142,7 @@ final class SearchPass implements AutoCloseable {
           tile.block().product.run(inputs.get(slot), padded, products.get(slot), 0);
           return TileLoop.DONE;
         };
-    TileLoop.Stage<Tile> scan =
+    TileLoop.Stage<SearchTile> scan =
         (tile, slot) -> {
           FloatBuffer values = (FloatBuffer) products.get(slot).span().buffer();
           tile.block().scan(values, number, items, tile.from(), tile.to());

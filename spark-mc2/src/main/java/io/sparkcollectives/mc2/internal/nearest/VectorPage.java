@@ -67,7 +67,7 @@ public final class VectorPage {
   }
 
   /** Writes page after page, and reuses its memory. */
-  public static final class Writer {
+  public static final class PageWriter {
     private final ElementType type;
     private ByteBuffer body = grown(ByteBuffer.allocate(0), HEADER_BYTES).position(HEADER_BYTES);
     private ByteBuffer entries = ByteBuffer.allocate(0);
@@ -75,7 +75,7 @@ public final class VectorPage {
     private int width;
 
     /** {@code type} is FLOAT32 or FLOAT64. */
-    public Writer(ElementType type, long firstId) {
+    public PageWriter(ElementType type, long firstId) {
       this.type = type;
       this.first = firstId;
     }

@@ -40,7 +40,7 @@ public final class Checkpoint {
   private static final String SINGLE = "model.safetensors";
   private static final String INDEX = SINGLE + ".index.json";
 
-  private record Header(FileStatus status, long end, long checksum) {}
+  private record FileHeader(FileStatus status, long end, long checksum) {}
 
   private final String location;
   private final Configuration conf;
@@ -51,7 +51,7 @@ public final class Checkpoint {
   /** Whether the path names a sent file. Its shards and config.json are then sent files too. */
   private final boolean namesSentFile;
 
-  private final Map<String, Header> headers = new HashMap<>();
+  private final Map<String, FileHeader> headers = new HashMap<>();
   private final Map<String, StoredTensor> tensors = new LinkedHashMap<>();
 
   /** The shard of each tensor's name, from the index file. */
@@ -140,7 +140,7 @@ public final class Checkpoint {
   }
 
   private StoredFile describe(String file, List<StoredTensor> used) {
-    Header header = requireNonNull(headers.get(file));
+    FileHeader header = requireNonNull(headers.get(file));
     Path at = new Path(file);
     boolean local = Locations.isLocal(at);
     long[] blocks =
@@ -280,7 +280,7 @@ public final class Checkpoint {
       CheckedInputStream summed = new CheckedInputStream(in, new CRC32C());
       List<StoredTensor> found = Safetensors.readHeader(file.toString(), status.getLen(), summed);
       headers.put(
-          file.toString(), new Header(status, in.getPos(), summed.getChecksum().getValue()));
+          file.toString(), new FileHeader(status, in.getPos(), summed.getChecksum().getValue()));
       return found;
     }
   }

@@ -3,7 +3,7 @@ package io.sparkcollectives.mc2.internal.tiles;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
-import io.sparkcollectives.blas.OperatorSpec.Activation;
+import io.sparkcollectives.blas.OperatorSpec.FusedActivation;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -17,7 +17,7 @@ public final class ActivationKernel {
 
   private static final double GELU_SCALE = 2 * Math.sqrt(2 / Math.PI);
 
-  private final Activation activation;
+  private final FusedActivation activation;
   private final double linear;
   private final double cubic;
   private final float[] values = new float[CHUNK];
@@ -25,7 +25,7 @@ public final class ActivationKernel {
   private final Span valueSpan = Span.of(Tensor.of(values));
   private final Span workSpan = Span.of(Tensor.of(work));
 
-  public ActivationKernel(Activation activation) {
+  public ActivationKernel(FusedActivation activation) {
     this.activation = activation;
     this.linear =
         switch (activation) {
@@ -33,7 +33,7 @@ public final class ActivationKernel {
           case FAST_GELU -> 1.702;
           default -> 1;
         };
-    this.cubic = activation == Activation.GELU ? GELU_SCALE * 0.044715 : 0;
+    this.cubic = activation == FusedActivation.GELU ? GELU_SCALE * 0.044715 : 0;
   }
 
   /** {@code out = activation(in) · factors}, in out's type. {@code in} has floats or doubles. */
@@ -48,9 +48,9 @@ public final class ActivationKernel {
     for (int at = 0, count; at < in.count(); at += count) {
       count = Math.min(CHUNK, in.count() - at);
       in.copyTo(at, valueSpan, 0, count);
-      if (activation == Activation.RELU) {
+      if (activation == FusedActivation.RELU) {
         rectify(values, count);
-      } else if (activation != Activation.NONE) {
+      } else if (activation != FusedActivation.NONE) {
         applySigmoidGate(count);
       }
       if (factors != null) {

@@ -13,5 +13,5 @@ public interface BatchMultiplier {
    */
   void multiply(PackedRows x, ExpertChoices choices, PackedRows y, IntConsumer meanwhile);
 
-  Device.Kind kind();
+  Device.Hardware kind();
 }

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ExecutorWeights {
   /** Cached weights, least recently used first. */
-  private static final Map<Object, Entry> CACHE = new LinkedHashMap<>(16, 0.75f, true);
+  private static final Map<Object, CacheEntry> CACHE = new LinkedHashMap<>(16, 0.75f, true);
 
   private static long heldBytes;
 
@@ -46,11 +46,11 @@ public final class ExecutorWeights {
   }
 
   /** Loads weights. {@code resident} says whether they may lie outside the heap. */
-  public interface Loader<T extends Held> {
+  public interface ReplicaLoader<T extends Held> {
     T load(boolean resident) throws IOException;
   }
 
-  private static final class Entry {
+  private static final class CacheEntry {
     final ReentrantLock loading = new ReentrantLock();
     volatile @Nullable Held weights;
     long bytes;
@@ -70,7 +70,7 @@ public final class ExecutorWeights {
 
   /** Evicts unused weights until the bytes fit, and returns whether they are reserved. */
   private static synchronized boolean reserve(long bytes, Budget budget) {
-    for (Map.Entry<Object, Entry> each : List.copyOf(CACHE.entrySet())) {
+    for (Map.Entry<Object, CacheEntry> each : List.copyOf(CACHE.entrySet())) {
       if (heldBytes + bytes > budget.bytes() && each.getValue().users == 0) {
         evict(each.getKey(), each.getValue());
       }
@@ -87,10 +87,15 @@ public final class ExecutorWeights {
   /** Returns the cached weights for as long as the task runs. One task loads them for all. */
   @SuppressWarnings("unchecked")
   public static <T extends Held> T share(
-      Rank task, Object weights, ElementType type, long bytes, Budget budget, Loader<T> loader)
+      Rank task,
+      Object weights,
+      ElementType type,
+      long bytes,
+      Budget budget,
+      ReplicaLoader<T> loader)
       throws IOException {
     Object key = List.of(weights, type, Devices.identity(task, type));
-    Entry entry = acquire(key);
+    CacheEntry entry = acquire(key);
     Duration keep = task.settings().get(Mc2Settings.KEEP_WEIGHTS);
     var unused = task.atEnd(() -> release(key, entry, keep));
     lock(entry.loading, task);
@@ -114,8 +119,8 @@ public final class ExecutorWeights {
     CACHE.values().removeIf(entry -> weights.equals(entry.weights));
   }
 
-  private static synchronized Entry acquire(Object key) {
-    Entry entry = CACHE.computeIfAbsent(key, unused -> new Entry());
+  private static synchronized CacheEntry acquire(Object key) {
+    CacheEntry entry = CACHE.computeIfAbsent(key, unused -> new CacheEntry());
     entry.users++;
     return entry;
   }
@@ -132,14 +137,14 @@ public final class ExecutorWeights {
   }
 
   /** Records a finished load, or gives back the reservation of a failed one. */
-  private static synchronized void settle(Entry entry, long reserved, boolean resident) {
+  private static synchronized void settle(CacheEntry entry, long reserved, boolean resident) {
     boolean loaded = entry.weights != null;
     entry.bytes = loaded ? reserved : 0;
     entry.keep = loaded && resident;
     heldBytes -= reserved - entry.bytes;
   }
 
-  private static synchronized void release(Object key, Entry entry, Duration keep) {
+  private static synchronized void release(Object key, CacheEntry entry, Duration keep) {
     long generation = ++entry.releases;
     if (--entry.users > 0) {
       return;
@@ -151,13 +156,13 @@ public final class ExecutorWeights {
         .execute(() -> expire(key, entry, generation));
   }
 
-  private static synchronized void expire(Object key, Entry entry, long generation) {
+  private static synchronized void expire(Object key, CacheEntry entry, long generation) {
     if (entry.users == 0 && entry.releases == generation) {
       evict(key, entry);
     }
   }
 
-  private static void evict(Object key, Entry entry) {
+  private static void evict(Object key, CacheEntry entry) {
     CACHE.remove(key, entry);
     heldBytes -= entry.bytes;
     entry.bytes = 0;

@@ -26,7 +26,8 @@ public final class ExpertAssignment {
    * @param sent for each rank, the rows that this rank sends it
    * @param received for each rank, the rows that this rank receives from it
    */
-  public record Tile(int expert, int[] experts, List<IntRange> sent, List<IntRange> received) {
+  public record ExchangeTile(
+      int expert, int[] experts, List<IntRange> sent, List<IntRange> received) {
     public int receivedRows() {
       return received.stream().mapToInt(IntRange::count).sum();
     }
@@ -89,7 +90,7 @@ public final class ExpertAssignment {
   }
 
   /** Cuts the work into tiles. {@code width} must be the same on all ranks. */
-  public List<Tile> tiles(Workspace space, int width) {
+  public List<ExchangeTile> tiles(Workspace space, int width) {
     return tiles(tileRows(space, width));
   }
 
@@ -99,7 +100,7 @@ public final class ExpertAssignment {
   }
 
   /** Cuts the work into tiles, in each of which a team takes up to {@code step} rows. */
-  public List<Tile> tiles(int step) {
+  public List<ExchangeTile> tiles(int step) {
     List<List<Part>> work =
         Stream.<List<Part>>generate(ArrayList::new).limit(teams.count()).toList();
     for (int expert = 0; expert < counts.groups(); expert++) {
@@ -117,7 +118,7 @@ public final class ExpertAssignment {
     return turn < parts.size() ? parts.get(turn) : null;
   }
 
-  private Tile tile(IntFunction<@Nullable Part> partOf) {
+  private ExchangeTile tile(IntFunction<@Nullable Part> partOf) {
     Part mine = partOf.apply(rank);
     int local = mine == null ? -1 : Arrays.binarySearch(localExperts, mine.expert());
     int[] experts = new int[size];
@@ -136,7 +137,7 @@ public final class ExpertAssignment {
               : rows(mine, peer)
                   .shifted(received.start(local) + counts.rows(peer, mine.expert()).from()));
     }
-    return new Tile(local, experts, leaving, arriving);
+    return new ExchangeTile(local, experts, leaving, arriving);
   }
 
   private IntRange rows(Part part, int source) {

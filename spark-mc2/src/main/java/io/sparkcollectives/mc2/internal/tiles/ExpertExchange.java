@@ -34,7 +34,10 @@ public record ExpertExchange(Communicator comm, Workspace space) {
    * @param packers for each rank, what fills its part of the message
    */
   public CompletableFuture<?> dispatch(
-      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths, IntFunction<Copier> packers) {
+      ExpertAssignment.ExchangeTile tile,
+      int slot,
+      IntUnaryOperator widths,
+      IntFunction<Copier> packers) {
     BlockLayout blocks = elements(tile.sent(), widths);
     Span leaving = Span.of(space.scratch("leaving", slot, space.type, blocks.total(), 1));
     for (int peer = 0; peer < comm.size(); peer++) {
@@ -50,18 +53,18 @@ public record ExpertExchange(Communicator comm, Workspace space) {
         elements(tile.received(), peer -> width));
   }
 
-  public Tensor arrived(ExpertAssignment.Tile tile, int slot, int width) {
+  public Tensor arrived(ExpertAssignment.ExchangeTile tile, int slot, int width) {
     return space.scratch(ARRIVED, slot, space.type, tile.receivedRows(), width);
   }
 
   /** The rows that have {@link #arrived}, as a matmul's input. */
-  public Device.Buffer input(ExpertAssignment.Tile tile, int slot, int width) {
+  public Device.Buffer input(ExpertAssignment.ExchangeTile tile, int slot, int width) {
     return space.asInput(ARRIVED, slot, tile.receivedRows(), width);
   }
 
   /** Sends the slot's product. It may be a partial sum, so it travels in the accumulator's type. */
   public CompletableFuture<?> sendBack(
-      ExpertAssignment.Tile tile, int slot, IntUnaryOperator widths) {
+      ExpertAssignment.ExchangeTile tile, int slot, IntUnaryOperator widths) {
     int width = widths.applyAsInt(comm.rank());
     Span product =
         space
@@ -85,7 +88,7 @@ public record ExpertExchange(Communicator comm, Workspace space) {
 
   /** Adds up what each expert's holders have sent, in rank order, and passes on the sums. */
   public void receive(
-      ExpertAssignment.Tile tile,
+      ExpertAssignment.ExchangeTile tile,
       int slot,
       IntUnaryOperator widths,
       ExpertTeams teams,

@@ -8,14 +8,14 @@ import java.util.Objects;
 /** Takes one tile of rows through an expert, in the three steps that the tile loop keeps apart. */
 final class ExpertStages {
   private final Workspace space;
-  private final ActivationKernel silu = new ActivationKernel(OperatorSpec.Activation.SILU);
+  private final ActivationKernel silu = new ActivationKernel(OperatorSpec.FusedActivation.SILU);
 
   ExpertStages(Workspace space) {
     this.space = space;
   }
 
   /** Starts the expert's first matmul, which is its only one unless it is gated. */
-  void startUp(Experts.Expert expert, Device.Buffer x, int rows, int slot) {
+  void startUp(Experts.PreparedExpert expert, Device.Buffer x, int rows, int slot) {
     int n = expert.first().n();
     Device.Buffer y =
         expert.down() == null ? space.product(slot, rows, n) : space.briefProduct(slot, rows, n);
@@ -23,7 +23,7 @@ final class ExpertStages {
   }
 
   /** For a gated expert, applies the gate and starts the second matmul. */
-  void startDown(Experts.Expert expert, int rows, int slot) {
+  void startDown(Experts.PreparedExpert expert, int rows, int slot) {
     PreparedLayer down = expert.down();
     if (down == null) {
       return;
@@ -42,7 +42,7 @@ final class ExpertStages {
   }
 
   /** Returns the slot's final product, with the bias added. */
-  Span finish(Experts.Expert expert, int rows, int slot) {
+  Span finish(Experts.PreparedExpert expert, int rows, int slot) {
     return Span.of(
         space.finishProduct(slot, rows, Objects.requireNonNullElse(expert.down(), expert.first())));
   }

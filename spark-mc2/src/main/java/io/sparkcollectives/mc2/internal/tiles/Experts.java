@@ -14,15 +14,15 @@ import org.jspecify.annotations.Nullable;
 /** The prepared weights of one rank or one executor, in the order of their groups. */
 public final class Experts implements AutoCloseable {
   /** One matrix; or with {@code down}, a gated SiLU expert. */
-  record Expert(PreparedLayer first, @Nullable PreparedLayer down) {}
+  record PreparedExpert(PreparedLayer first, @Nullable PreparedLayer down) {}
 
   public final Workspace space;
-  final List<Expert> all = new ArrayList<>();
+  final List<PreparedExpert> all = new ArrayList<>();
   private final boolean resident;
 
   private Experts(Workspace space, boolean resident) {
     this.space = space;
-    this.resident = resident || space.device().kind() != Device.Kind.NATIVE;
+    this.resident = resident || space.device().kind() != Device.Hardware.NATIVE;
   }
 
   /**
@@ -41,7 +41,7 @@ public final class Experts implements AutoCloseable {
 
   /** Adds one matrix. With {@code lazily}, it is prepared only once a dense row needs it. */
   public void add(Affine given, boolean lazily) {
-    all.add(new Expert(layer(given, lazily), null));
+    all.add(new PreparedExpert(layer(given, lazily), null));
   }
 
   /**
@@ -51,7 +51,9 @@ public final class Experts implements AutoCloseable {
    * @param down (band, H)
    */
   public void addGated(Tensor up, Tensor down) {
-    all.add(new Expert(layer(new Affine(up, null), false), layer(new Affine(down, null), false)));
+    all.add(
+        new PreparedExpert(
+            layer(new Affine(up, null), false), layer(new Affine(down, null), false)));
   }
 
   private PreparedLayer layer(Affine given, boolean lazily) {

@@ -11,7 +11,7 @@ public final class LocalMultiplier implements BatchMultiplier {
   private static final int MAX_ROWS = 512;
   private static final int TILE_ELEMENTS = 2 << 20;
 
-  private record Tile(Experts.Expert expert, IntRange rows) {}
+  private record LocalTile(Experts.PreparedExpert expert, IntRange rows) {}
 
   private final Experts experts;
   private final Workspace space;
@@ -31,38 +31,39 @@ public final class LocalMultiplier implements BatchMultiplier {
   }
 
   @Override
-  public Device.Kind kind() {
+  public Device.Hardware kind() {
     return space.device().kind();
   }
 
   @Override
   public void multiply(PackedRows x, ExpertChoices choices, PackedRows y, IntConsumer meanwhile) {
     SortedRows sorted = new SortedRows(x, choices, y, experts.all.size());
-    List<Tile> tiles = new ArrayList<>();
+    List<LocalTile> tiles = new ArrayList<>();
     for (int group = 0; group < experts.all.size(); group++) {
       int rows = sorted.byGroup().count(group);
       for (int part = 0, parts = (rows + tileRows - 1) / tileRows; part < parts; part++) {
         IntRange own = IntRange.evenPart(rows, parts, part);
-        tiles.add(new Tile(experts.all.get(group), own.shifted(sorted.byGroup().start(group))));
+        tiles.add(
+            new LocalTile(experts.all.get(group), own.shifted(sorted.byGroup().start(group))));
       }
     }
-    TileLoop.Stage<Tile> up =
+    TileLoop.Stage<LocalTile> up =
         (tile, slot) -> {
           int k = tile.expert().first().k();
           Device.Buffer input = space.input(slot, tile.rows().count(), k);
           sorted.gather(tile.rows(), new IntRange(0, k), input.span());
           stages.startUp(tile.expert(), input, tile.rows().count(), slot);
-          if (kind() == Device.Kind.ACCELERATOR) {
+          if (kind() == Device.Hardware.ACCELERATOR) {
             meanwhile.accept(tiles.size());
           }
           return TileLoop.DONE;
         };
-    TileLoop.Stage<Tile> down =
+    TileLoop.Stage<LocalTile> down =
         (tile, slot) -> {
           stages.startDown(tile.expert(), tile.rows().count(), slot);
           return TileLoop.DONE;
         };
-    TileLoop.Stage<Tile> deliver =
+    TileLoop.Stage<LocalTile> deliver =
         (tile, slot) -> {
           sorted.deliver(tile.rows(), stages.finish(tile.expert(), tile.rows().count(), slot));
           return TileLoop.DONE;

@@ -28,7 +28,7 @@ public final class RoutedMultiplier implements BatchMultiplier {
   }
 
   @Override
-  public Device.Kind kind() {
+  public Device.Hardware kind() {
     return experts.space.device().kind();
   }
 
@@ -37,7 +37,7 @@ public final class RoutedMultiplier implements BatchMultiplier {
     SortedRows sorted = new SortedRows(x, choices, y, sharding.groups());
     ExpertAssignment assignment =
         new ExpertAssignment(comm, sharding.exchangeCounts(comm, sorted), sharding.teams());
-    List<ExpertAssignment.Tile> tiles =
+    List<ExpertAssignment.ExchangeTile> tiles =
         assignment.tiles(sharding.tileRows(assignment, experts.space));
     experts.space.run(
         tiles,
@@ -52,30 +52,30 @@ public final class RoutedMultiplier implements BatchMultiplier {
             }));
   }
 
-  private CompletableFuture<?> startUp(ExpertAssignment.Tile tile, int slot) {
+  private CompletableFuture<?> startUp(ExpertAssignment.ExchangeTile tile, int slot) {
     if (tile.expert() >= 0) {
-      Experts.Expert expert = experts.all.get(tile.expert());
+      Experts.PreparedExpert expert = experts.all.get(tile.expert());
       Device.Buffer x = exchange.input(tile, slot, expert.first().k());
       stages.startUp(expert, x, tile.receivedRows(), slot);
     }
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> startDown(ExpertAssignment.Tile tile, int slot) {
+  private CompletableFuture<?> startDown(ExpertAssignment.ExchangeTile tile, int slot) {
     if (tile.expert() >= 0) {
       stages.startDown(experts.all.get(tile.expert()), tile.receivedRows(), slot);
     }
     return TileLoop.DONE;
   }
 
-  private CompletableFuture<?> sendBack(ExpertAssignment.Tile tile, int slot) {
+  private CompletableFuture<?> sendBack(ExpertAssignment.ExchangeTile tile, int slot) {
     if (tile.expert() >= 0) {
       stages.finish(experts.all.get(tile.expert()), tile.receivedRows(), slot);
     }
     return exchange.sendBack(tile, slot, outputs(tile));
   }
 
-  private IntUnaryOperator outputs(ExpertAssignment.Tile tile) {
+  private IntUnaryOperator outputs(ExpertAssignment.ExchangeTile tile) {
     return peer -> sharding.outputs(tile.experts()[peer]);
   }
 }

@@ -65,7 +65,7 @@ public record Sharding(ExpertTeams teams, int[] ks, int[] ns, boolean banded)
   }
 
   /** The stage that starts to send a tile's rows to their holders, and then does other work. */
-  public TileLoop.Stage<ExpertAssignment.Tile> dispatch(
+  public TileLoop.Stage<ExpertAssignment.ExchangeTile> dispatch(
       ExpertExchange exchange, SortedRows sorted, Runnable meanwhile) {
     return (tile, slot) -> {
       IntFunction<IntRange> columns = peer -> inputs(peer, tile.experts()[peer]);

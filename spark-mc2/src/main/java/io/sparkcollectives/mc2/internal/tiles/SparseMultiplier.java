@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SparseMultiplier {
   /** A sparse vector, its group, and the row of the batch that gets its result. */
-  public record Entries(int row, int group, int[] indices, double[] values) {}
+  public record SparseRow(int row, int group, int[] indices, double[] values) {}
 
   private final Sharding sharding;
   private final int rank;
@@ -56,19 +56,19 @@ public final class SparseMultiplier {
   }
 
   /** With a gang, a collective call. A rank answers one peer at a time, which bounds its memory. */
-  public void multiply(@Nullable Communicator comm, List<Entries> rows, PackedRows y) {
+  public void multiply(@Nullable Communicator comm, List<SparseRow> rows, PackedRows y) {
     if (comm == null) {
       rows.forEach(row -> product(row.group(), row.indices(), row.values(), y.row(row.row())));
       return;
     }
-    List<List<Entries>> byHolder =
-        Stream.<List<Entries>>generate(ArrayList::new).limit(comm.size()).toList();
+    List<List<SparseRow>> byHolder =
+        Stream.<List<SparseRow>>generate(ArrayList::new).limit(comm.size()).toList();
     int firstExpert = sharding.firstExpert(rank);
-    for (Entries row : rows) {
+    for (SparseRow row : rows) {
       SpanMath.clear(y.row(row.row()));
       IntRange holders = sharding.teams().holders(firstExpert + row.group());
       for (int holder = holders.from(); holder < holders.to(); holder++) {
-        Entries part = within(row, sharding.inputs(holder, row.group()));
+        SparseRow part = within(row, sharding.inputs(holder, row.group()));
         if (part.indices().length > 0 || holder == holders.from()) {
           byHolder.get(holder).add(part);
         }
@@ -87,7 +87,7 @@ public final class SparseMultiplier {
       Span products =
           Span.of(sendAndReceive(comm, answer(request.toDoubleArray()), requester, length, holder));
       int at = 0;
-      for (Entries row : byHolder.get(holder)) {
+      for (SparseRow row : byHolder.get(holder)) {
         Span result = y.row(row.row());
         SpanMath.addScaled(products.slice(at, result.count()), 1, result);
         at += result.count();
@@ -95,12 +95,12 @@ public final class SparseMultiplier {
     }
   }
 
-  private static Entries within(Entries row, IntRange band) {
+  private static SparseRow within(SparseRow row, IntRange band) {
     int[] places =
         IntStream.range(0, row.indices().length)
             .filter(i -> band.contains(row.indices()[i]))
             .toArray();
-    return new Entries(
+    return new SparseRow(
         row.row(),
         row.group(),
         IntStream.of(places).map(i -> row.indices()[i]).toArray(),
@@ -108,9 +108,9 @@ public final class SparseMultiplier {
   }
 
   /** Encodes each row as its group, its number of entries, their indices, and their values. */
-  private static Tensor encode(List<Entries> rows) {
+  private static Tensor encode(List<SparseRow> rows) {
     DoubleStream.Builder all = DoubleStream.builder();
-    for (Entries row : rows) {
+    for (SparseRow row : rows) {
       all.add(row.group()).add(row.indices().length);
       IntStream.of(row.indices()).forEach(all::add);
       DoubleStream.of(row.values()).forEach(all::add);

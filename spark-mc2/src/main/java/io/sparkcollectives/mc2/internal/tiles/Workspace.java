@@ -220,7 +220,7 @@ public final class Workspace implements AutoCloseable {
 
   private Device.Buffer allocate(ElementType elements, int count) {
     Optional<SharedMemory> shared =
-        device.kind() == Device.Kind.NATIVE ? rank.share(elements, count) : Optional.empty();
+        device.kind() == Device.Hardware.NATIVE ? rank.share(elements, count) : Optional.empty();
     return shared.isPresent() ? new SharedBuffer(shared.get()) : device.allocate(elements, count);
   }
 
