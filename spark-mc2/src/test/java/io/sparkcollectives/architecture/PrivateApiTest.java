@@ -51,7 +51,7 @@ class PrivateApiTest {
               "sql\\.(AnalysisException|Column|Dataset|Encoder|Row(Factory)?|RuntimeConfig|SQLContext|SparkSession(Extensions)?|functions)",
               "util\\.(\\w+Accumulator|SerializableConfiguration|SizeEstimator|Task\\w+Listener)",
               "network\\.util\\.JavaUtils", // Not public, but what parses the sizes in Spark's own
-                                            // settings.
+              // settings.
               "sql\\.catalyst\\.(InternalRow|util\\.(Array|Map)Data)|unsafe\\.types\\.UTF8String",
               "sql\\.catalyst\\.expressions\\.(GenericInternalRow|JoinedRow|SpecializedGetters|UnsafeRow|UnsafeArrayData)"));
 
