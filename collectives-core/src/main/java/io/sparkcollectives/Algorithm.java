@@ -14,7 +14,7 @@ public enum Algorithm {
   BRUCK,
   /** For allReduce: every rank gathers all inputs and reduces them itself. */
   ALL_GATHER,
-  /** Träff's schedule, for reduceScatter. Needs a commutative reducer. */
+  /** Träff's schedule, for allReduce and reduceScatter. Needs a commutative reducer. */
   CIRCULANT,
   /** For allToAll, gather and scatter: every block goes straight to its destination. */
   PAIRWISE,

@@ -196,6 +196,7 @@ class CollectivesPropertyTest {
                   Algorithm.ALL_GATHER,
                   Algorithm.RECURSIVE_DOUBLING,
                   Algorithm.RECURSIVE_HALVING,
+                  Algorithm.CIRCULANT,
                   Algorithm.RING)
               .forEach(
                   algorithm -> {

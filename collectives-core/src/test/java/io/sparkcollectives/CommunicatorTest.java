@@ -261,7 +261,7 @@ class CommunicatorTest {
           Tensor three = Tensor.zeros(ElementType.FLOAT32, 3);
           Map<String, Runnable> calls = new LinkedHashMap<>();
           calls.put(
-              "These serve: AUTO, ALL_GATHER, RECURSIVE_DOUBLING, RING, RECURSIVE_HALVING",
+              "These serve: AUTO, ALL_GATHER, RECURSIVE_DOUBLING, CIRCULANT, RECURSIVE_HALVING, RING",
               () -> comm.using(Algorithm.BRUCK).allReduce(three, ReduceOp.SUM));
           calls.put(
               "not commutative. These serve: AUTO, RECURSIVE_HALVING",

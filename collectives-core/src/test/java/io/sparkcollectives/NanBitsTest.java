@@ -38,6 +38,7 @@ class NanBitsTest {
                       Algorithm.ALL_GATHER,
                       Algorithm.RECURSIVE_DOUBLING,
                       Algorithm.RECURSIVE_HALVING,
+                      Algorithm.CIRCULANT,
                       Algorithm.RING)) {
                 Tensor data = fromBits(type, mine);
                 comm.using(algorithm).allReduce(data, op);

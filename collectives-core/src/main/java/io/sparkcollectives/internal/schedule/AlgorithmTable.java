@@ -42,9 +42,10 @@ public final class AlgorithmTable {
               .when((p, bytes, shared) -> p > 4 && !isPowerOfTwo(p) && bytes * p <= 16 * KIB),
           row(ALL_REDUCE, RECURSIVE_DOUBLING, RecursiveDoubling::allReduce)
               .when((p, bytes, shared) -> bytes <= doublingLimit(p, shared)),
-          row(ALL_REDUCE, RING, Ring::allReduce)
-              .when((p, bytes, shared) -> !isPowerOfTwo(p) && bytes / p >= 32 * KIB),
+          row(ALL_REDUCE, CIRCULANT, Circulant::allReduce)
+              .when((p, bytes, shared) -> !isPowerOfTwo(p) && bytes > doublingLimit(p, false)),
           row(ALL_REDUCE, RECURSIVE_HALVING, RecursiveHalving::allReduce),
+          row(ALL_REDUCE, RING, Ring::allReduce),
           row(REDUCE_SCATTER, RING, Ring::reduceScatter).when(LARGE_BLOCKS),
           row(REDUCE_SCATTER, CIRCULANT, Circulant::reduceScatter),
           row(REDUCE_SCATTER, RECURSIVE_HALVING, RecursiveHalving::reduceScatter),

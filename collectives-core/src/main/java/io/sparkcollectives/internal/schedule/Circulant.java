@@ -5,8 +5,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Träff's reduceScatter (2024): each rank hands on the far half of the blocks that it still holds.
- * ceil(log2 p) rounds and p - 1 blocks for any p. Reduces out of rank order.
+ * Träff's reduceScatter and allReduce (2024): each rank hands on the far half of the blocks that it
+ * still holds. ceil(log2 p) rounds and p - 1 blocks for each half of an allReduce, for any p.
+ * Reduces out of rank order.
  */
 final class Circulant {
   private Circulant() {}
@@ -20,5 +21,10 @@ final class Circulant {
       steps.add(Step.shift(rank, size, skip, sent, received, Merge.ON_LEFT));
     }
     return new Schedule(size, steps);
+  }
+
+  static Schedule allReduce(int rank, int size) {
+    Schedule scatter = reduceScatter(rank, size);
+    return scatter.then(scatter.reversed());
   }
 }

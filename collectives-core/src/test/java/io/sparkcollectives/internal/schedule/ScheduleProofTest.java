@@ -152,6 +152,26 @@ class ScheduleProofTest {
   }
 
   @Test
+  void autoSendsTheLeastBytesInFewRoundsOnAnyNumberOfRanks() {
+    for (int p : IntStream.concat(IntStream.of(SIZES), IntStream.of(1000)).toArray()) {
+      List<Schedule> schedules = build(largeAllReduce(p, true), p, 0);
+      int log = Integer.SIZE - Integer.numberOfLeadingZeros(p - 1);
+      for (Schedule schedule : schedules) {
+        assertThat(schedule.steps()).as("p = %d", p).hasSize(2 * log);
+        assertThat(schedule.blocks()).isEqualTo(p);
+        assertThat(schedule.steps().stream().mapToInt(step -> step.send().blocks().length).sum())
+            .isEqualTo(2 * (p - 1));
+      }
+      assertThat(largeAllReduce(p, false).keepsOrder()).isTrue();
+    }
+  }
+
+  private static AlgorithmTable.AlgorithmRow largeAllReduce(int p, boolean commutative) {
+    return AlgorithmTable.select(
+        "allReduce", Collective.ALL_REDUCE, Algorithm.AUTO, p, 16 << 20, false, commutative);
+  }
+
+  @Test
   void builtInTopologiesReduceAndBroadcast() {
     for (int p : SIZES) {
       for (int root : new int[] {0, p / 2, p - 1}) {
