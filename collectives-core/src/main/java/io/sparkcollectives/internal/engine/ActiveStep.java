@@ -24,6 +24,7 @@ final class ActiveStep {
   private final Request<?> request;
   private final boolean overwritesSend;
   private final LocalMerge[] locals;
+  private final SendWindow window = new SendWindow();
 
   /**
    * Looks up the blocks to read before those to write, because writing may move a block. {@code
@@ -66,6 +67,7 @@ final class ActiveStep {
   }
 
   ActiveStep rewound() {
+    window.reset();
     if (out != null) {
       out.rewind();
     }
@@ -79,7 +81,7 @@ final class ActiveStep {
   boolean advance() {
     Message moving = out;
     try {
-      if (out != null) {
+      if (out != null && !waitsForWindow(out)) {
         out.advance();
       }
       if (in != null) {
@@ -103,6 +105,19 @@ final class ActiveStep {
       }
     }
     return true;
+  }
+
+  /** Only a blocking call waits, because the wait keeps a core busy. */
+  private boolean waitsForWindow(OutgoingMessage send) {
+    return send.link instanceof TcpLink
+        && send.isBetweenSegments()
+        && in != null
+        && in.hasSegments()
+        && request.future == null
+        && !window.isOpen(
+            send.cursor.done * send.type.bytes(),
+            in.header.payload() - in.missingBytes(),
+            System.nanoTime());
   }
 
   /** Whether this finished step has done the next step too, by replying in place. */

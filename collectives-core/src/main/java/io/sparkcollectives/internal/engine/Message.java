@@ -25,7 +25,8 @@ abstract class Message {
     ZERO_COPY
   }
 
-  private static final int SMALL_SEGMENT_BYTES = 256 * 1024;
+  /** The largest segment on a socket. With its copy in the kernel, it stays in a core's cache. */
+  private static final int SOCKET_SEGMENT_BYTES = 128 * 1024;
 
   /** The least block for DIRECT: copying a smaller one is faster than another system call. */
   private static final int DIRECT_BYTES = 16 * 1024;
@@ -80,16 +81,13 @@ abstract class Message {
     return link;
   }
 
-  /** A message needs several segments for its copying to overlap with its travel. */
   private int segmentIn(SharedLink shared) {
-    long wanted =
-        Math.min(request.segmentBytes(), Math.max(SMALL_SEGMENT_BYTES, header.payload() / 8));
-    return (int) Math.min(wanted, mayReply ? shared.slotBytes() : shared.segmentBytes());
+    return Math.min(request.segmentBytes(), mayReply ? shared.slotBytes() : shared.segmentBytes());
   }
 
   /** Linux sends pieces of just under 64 KiB, so a power of two would end in a nearly empty one. */
   private int segmentOnSocket() {
-    int most = request.segmentBytes();
+    int most = Math.min(request.segmentBytes(), SOCKET_SEGMENT_BYTES);
     return header.payload() > most ? most - most / 128 : most;
   }
 

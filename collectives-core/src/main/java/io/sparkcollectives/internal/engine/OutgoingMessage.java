@@ -57,6 +57,11 @@ final class OutgoingMessage extends Message {
     return !pending && !hasSegments();
   }
 
+  /** Whether all that was begun has left, and more remains. */
+  boolean isBetweenSegments() {
+    return !pending && hasSegments();
+  }
+
   void advance() throws IOException {
     Link out = isFinished() ? null : open();
     if (out == null) {

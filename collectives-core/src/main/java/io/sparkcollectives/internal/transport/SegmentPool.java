@@ -1,9 +1,9 @@
 package io.sparkcollectives.internal.transport;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
-import java.util.concurrent.ArrayBlockingQueue;
-import java.util.concurrent.BlockingQueue;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -14,27 +14,41 @@ import org.jspecify.annotations.Nullable;
 final class SegmentPool {
   private static final int SMALLEST_LOG = 13;
   private static final int KEPT_PER_SIZE = 64;
+  private static final int CACHE_LINE = 64;
 
-  /** Spare segments, indexed by the logarithm of their size without the header's room. */
-  private static final List<BlockingQueue<Segment>> SPARE =
-      Stream.<BlockingQueue<Segment>>generate(() -> new ArrayBlockingQueue<>(KEPT_PER_SIZE))
-          .limit(Integer.SIZE)
-          .toList();
+  /**
+   * Stacks of spare segments, indexed by the logarithm of their size without the header's room. The
+   * one on top is the likeliest to be in the CPU's cache. Each stack is its own lock.
+   */
+  private static final List<Deque<Segment>> SPARE =
+      Stream.<Deque<Segment>>generate(ArrayDeque::new).limit(Integer.SIZE).toList();
 
   private SegmentPool() {}
 
   static Segment take(int bytes) {
     int log = logOf(bytes);
-    Segment spare = SPARE.get(log).poll();
-    Segment segment =
-        spare == null ? new Segment(ByteBuffer.allocateDirect(Link.HEADROOM + (1 << log))) : spare;
+    Deque<Segment> spare = SPARE.get(log);
+    Segment segment;
+    synchronized (spare) {
+      segment = spare.poll();
+    }
+    if (segment == null) {
+      int size = Link.HEADROOM + (1 << log);
+      segment =
+          new Segment(ByteBuffer.allocateDirect(size + CACHE_LINE - 1).alignedSlice(CACHE_LINE));
+    }
     segment.bytes().clear().limit(bytes);
     return segment;
   }
 
   static void give(@Nullable Segment segment) {
     if (segment != null) {
-      SPARE.get(logOf(segment.bytes().capacity())).offer(segment);
+      Deque<Segment> spare = SPARE.get(logOf(segment.bytes().capacity()));
+      synchronized (spare) {
+        if (spare.size() < KEPT_PER_SIZE) {
+          spare.push(segment);
+        }
+      }
     }
   }
 
