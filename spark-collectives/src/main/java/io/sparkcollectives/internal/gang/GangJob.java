@@ -182,7 +182,8 @@ public final class GangJob<I> {
     /** Runs the gang now, and leaves its rows for another job. Only one rank may give any. */
     public Finished finish(GangFunction<T, InternalRow> function, StructType schema) {
       SparkGang.EagerOutput output = runNow(packing(function, schema), false);
-      return new Finished(RowChunks.unpack(output.chunks(), schema.size()), output.removeFiles());
+      return new Finished(
+          RowChunks.unpack(output.chunks().get(), schema.size()), output.removeFiles());
     }
 
     private SparkGang.EagerOutput runNow(GangFunction<T, byte[]> function, boolean collects) {

@@ -226,6 +226,11 @@ final class GangStage {
     return state != null;
   }
 
+  /** Spark's number for the latest attempt. */
+  synchronized int attemptNumber() {
+    return requireNonNull(current).attempt().number();
+  }
+
   /** How many attempts have given a result. */
   synchronized int successes() {
     return successes;

@@ -8,7 +8,6 @@ import io.sparkcollectives.internal.spark.RankShuffledRDD;
 import io.sparkcollectives.internal.spark.ScalaInterop;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.spi.Settings;
-import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -47,9 +46,11 @@ record SparkGang(
   /**
    * The result of an eager launch.
    *
+   * @param chunks makes an RDD that reads the output shuffle
    * @param collected a copy of the chunks on the driver; empty if none was asked for
    */
-  record EagerOutput(JavaRDD<byte[]> chunks, List<byte[]> collected, Runnable removeFiles) {}
+  record EagerOutput(
+      Supplier<JavaRDD<byte[]>> chunks, List<byte[]> collected, Runnable removeFiles) {}
 
   /** Chooses the size: the user's, or one for each partition but at least the preferred ranks. */
   static SparkGang of(
@@ -91,19 +92,22 @@ record SparkGang(
   <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
     GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
     GangRdd<T, R> ranks = ranks(placed, body, stage);
-    return read(new RankShuffledRDD<>(ranks, placed, size(), null, tag), stage, tag, true);
+    RankShuffledRDD<R> shuffle = new RankShuffledRDD<>(ranks, placed, size(), null, tag);
+    stage.register(shuffle.shuffleId());
+    return read(shuffle, stage, tag, true);
   }
 
   <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, GangFunction<T, byte[]> body) {
     GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
-    return chunks(placed, body, stage, true);
+    return read(chunks(placed, body, stage), stage, ScalaInterop.anyTag(), true);
   }
 
-  private <T> JavaRDD<byte[]> chunks(
-      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean guarded) {
+  private <T> RankShuffledRDD<byte[]> chunks(
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage) {
     RankShuffledRDD<byte[]> shuffle =
         RankShuffledRDD.ofChunks(ranks(placed, body, stage), placed, size(), null);
-    return read(shuffle, stage, ScalaInterop.anyTag(), guarded);
+    stage.register(shuffle.shuffleId());
+    return shuffle;
   }
 
   private <T, R> GangRdd<T, R> ranks(RDD<T> placed, GangFunction<T, R> body, GangStage stage) {
@@ -120,7 +124,6 @@ record SparkGang(
   /** Reads the output shuffle. If {@code guarded}, each task first asks the {@link RerunGuard}. */
   private <R> JavaRDD<R> read(
       RankShuffledRDD<R> shuffle, GangStage stage, ClassTag<R> tag, boolean guarded) {
-    stage.register(shuffle.shuffleId());
     RerunGuard.Address guard = stage.guardAddress();
     int ranks = size();
     int[] starts = placer.resultStarts();
@@ -164,13 +167,12 @@ record SparkGang(
   private <T> Optional<EagerOutput> launch(
       RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
     GangStage stage = new GangStage(this, true, retries);
-    JavaRDD<byte[]> chunks = chunks(placed, body, stage, false);
-    JavaRDD<byte[]> result =
-        collects ? chunks : chunks.mapPartitions(unread -> Collections.emptyIterator());
+    SmallOutput small = new SmallOutput(context(), size());
+    RankShuffledRDD<byte[]> shuffle = chunks(placed, collects ? small.copying(body) : body, stage);
+    Supplier<JavaRDD<byte[]>> chunks = () -> read(shuffle, stage, ScalaInterop.anyTag(), false);
     String userText = context().getLocalProperty(DESCRIPTION);
     String description = userText == null ? toString() : userText + ": " + this;
-    JavaFutureAction<List<byte[]>> job =
-        withProperty(DESCRIPTION, description, result::collectAsync);
+    JavaFutureAction<?> job = withProperty(DESCRIPTION, description, shuffle::writeAsync);
     // Under dynamic allocation an executor stays for as long as it has shuffle files.
     Runnable removeFiles =
         () -> {
@@ -179,11 +181,15 @@ record SparkGang(
         };
     boolean keepsFiles = false;
     try {
-      List<byte[]> output = job.get();
-      // If the gang ran again while its output was read, the parts may be of different attempts.
-      for (int known = 1; stage.successes() > known; output = job.get()) {
-        known = stage.successes();
-        job = withProperty(DESCRIPTION, description, result::collectAsync);
+      job.get();
+      List<byte[]> output = collects ? small.of(stage.attemptNumber()).orElse(null) : List.of();
+      while (output == null) {
+        int successes = stage.successes();
+        var reading = withProperty(DESCRIPTION, description, chunks.get()::collectAsync);
+        job = reading;
+        List<byte[]> read = reading.get();
+        // If the gang ran again while its output was read, the parts may be of different attempts.
+        output = stage.successes() == successes ? read : null;
       }
       stage.becomeLazy();
       keepsFiles = !collects;

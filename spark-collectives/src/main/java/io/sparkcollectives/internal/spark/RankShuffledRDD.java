@@ -3,11 +3,13 @@ package io.sparkcollectives.internal.spark;
 import java.io.Serializable;
 import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;
+import org.apache.spark.JavaFutureActionWrapper;
 import org.apache.spark.Partition;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.rdd.ShuffledRDD;
 import org.apache.spark.serializer.JavaSerializer;
@@ -64,6 +66,11 @@ public final class RankShuffledRDD<T> extends ShuffledRDD<Integer, T, T> {
 
   public int shuffleId() {
     return dependency().shuffleId();
+  }
+
+  /** Starts a job that writes the shuffle's files and does not read them. */
+  public JavaFutureAction<?> writeAsync() {
+    return new JavaFutureActionWrapper<>(context().submitMapStage(dependency()), sizes -> sizes);
   }
 
   private ShuffleDependency<?, ?, ?> dependency() {

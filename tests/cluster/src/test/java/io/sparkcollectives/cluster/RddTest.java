@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -39,6 +40,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scala.reflect.ClassTag$;
 
@@ -172,6 +174,28 @@ class RddTest {
     Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 2, 2));
     assertThat(gang.<Object>run((comm, items) -> null)).isNull();
     assertThat(gang.<Optional<Integer>>run((comm, items) -> Optional.of(comm.size()))).contains(2);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"10,1", "500000,1", "600000,2"})
+  void onlyALargeValueTakesASecondStage(int bytes, int stages) throws Exception {
+    List<Integer> ended = new CopyOnWriteArrayList<>();
+    SparkListener listener =
+        new SparkListener() {
+          @Override
+          public void onStageCompleted(SparkListenerStageCompleted stage) {
+            ended.add(stage.stageInfo().stageId());
+          }
+        };
+    byte[] value = new byte[bytes];
+    new Random(bytes).nextBytes(value);
+    spark.sparkContext().listenerBus().waitUntilEmpty();
+    spark.sparkContext().addSparkListener(listener);
+    byte[] found = Collectives.on(Sparks.numbers(spark, 2, 2)).run((comm, items) -> value);
+    spark.sparkContext().listenerBus().waitUntilEmpty();
+    spark.sparkContext().removeSparkListener(listener);
+    assertThat(found).isEqualTo(value);
+    assertThat(ended).hasSize(stages);
   }
 
   @Test
