@@ -246,3 +246,26 @@ def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
     with pytest.raises(collectives.CollectiveError, match="(?s)^rank 1 .*OSError: no more$"):
         collectives.run(classic.range(0, 2, 1, 2), fit)
     assert time.time() - (tmp_path / "raised").stat().st_mtime < 5
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64", "int64", "pandas"])
+def test_the_quick_bins_are_lightgbms_own(kind):
+    from spark_collectives._lightgbm_bins import Bins
+
+    random = np.random.default_rng(3)
+    x = random.normal(size=(3000, 6)) * 50
+    x[:, 0] = random.integers(7, size=len(x))
+    x[random.random(len(x)) < 0.8, 1] = 0
+    x[random.random(len(x)) < 0.8, 2] = 5
+    x[:, 3] = 0
+    y = np.sin(x / 20).sum(1) + x[:, 0] % 3
+    if kind != "int64":
+        x[::7, 4], x[::9, 5] = np.nan, 1e-36
+    x = pd.DataFrame(x, columns=list("abcdef")) if kind == "pandas" else x.astype(kind)
+
+    def trained_with(reference):
+        bins = reference(x, params=COMMON, categorical_feature=[0]).construct()
+        data = lightgbm.Dataset(x, y, params=COMMON, reference=bins, categorical_feature=[0])
+        return bins.num_data(), lightgbm.train(COMMON, data, 10).model_to_string()
+
+    assert trained_with(Bins) == (1, trained_with(lightgbm.Dataset)[1])

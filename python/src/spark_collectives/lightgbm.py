@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import lightgbm
 import numpy as np
 
+from spark_collectives._lightgbm_bins import Bins
 from spark_collectives._lightgbm_network import network
 from spark_collectives._lightgbm_params import Params
 from spark_collectives._lightgbm_rows import TrainingRows
@@ -109,9 +110,6 @@ def _common_bins(
     it is given. So all ranks are given the same sample.
     """
     sample, is_all = rows.sample(comm, int(params.get("bin_construct_sample_cnt", 200_000)))
-    if isinstance(sample, np.ndarray):
-        # Each column has bins of its own, which LightGBM finds four times faster if it is sorted.
-        sample = np.sort(sample, axis=0)
     # The filter would take the sample for all rows, and drop features that are rare in it.
     own = params.for_ranks(comm.size, **({} if is_all else {"feature_pre_filter": False}))
     named = {
@@ -120,7 +118,7 @@ def _common_bins(
     # On a network LightGBM gives forced bins to the wrong features.
     with nullcontext() if params.get("forcedbins_filename", "") else network(comm):
         plain = {name: value for name, value in own.items() if not callable(value)}
-        return own, lightgbm.Dataset(sample, params=plain, **named).construct()
+        return own, Bins(sample, params=plain, **named).construct()
 
 
 def _initial_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:
