@@ -15,7 +15,10 @@ final class QueryBlock implements AutoCloseable {
   static final int COLUMN_UNIT = 64;
 
   /** This many rows are ruled out at once, by the greatest value of each column. */
-  private static final int ROWS_PER_GROUP = 16;
+  private static final int ROWS_PER_GROUP = 8;
+
+  /** Makes up for the rounding of an error bound to a float, and of a product of two. */
+  private static final double ROUND_UP = 1 + 0x1p-20;
 
   final int columns;
   final Device.MatMul product;
@@ -25,6 +28,11 @@ final class QueryBlock implements AutoCloseable {
   private final double[] errors;
   private final float[] row;
   private final float[] greatest;
+  private final float[] zeros;
+
+  // The errors rounded up and the thresholds rounded down, so that floats can rule a group out.
+  private final float[] roughErrors;
+  private final float[] roughThresholds;
 
   /** Prepares {@code count} queries, from {@code first} on. */
   QueryBlock(
@@ -40,11 +48,16 @@ final class QueryBlock implements AutoCloseable {
     errors = new double[count];
     row = new float[columns];
     greatest = new float[columns];
+    zeros = new float[columns];
+    roughErrors = new float[columns];
+    roughThresholds = new float[columns];
+    Arrays.fill(roughThresholds, 0, count, Float.NEGATIVE_INFINITY);
     float[] one = new float[bounds.depth()];
     float[] all = new float[Math.multiplyExact(columns, one.length)];
     double error = bounds.error(device.inputType());
     for (int q = 0; q < count; q++) {
       errors[q] = error * candidates.prepare(first + q, one);
+      roughErrors[q] = (float) (errors[q] * ROUND_UP);
       System.arraycopy(one, 0, all, q * one.length, one.length);
     }
     product = device.prepare(Tensors.transposed(Tensor.of(all, columns, one.length)), tileRows);
@@ -61,8 +74,10 @@ final class QueryBlock implements AutoCloseable {
         raise(greatest, row, items.biases[item]);
         maxNorm = Math.max(maxNorm, items.norms[item]);
       }
-      for (int q = nextOpen(0, maxNorm); q < errors.length; q = nextOpen(q + 1, maxNorm)) {
+      compare(greatest, roughErrors, (float) maxNorm, roughThresholds, row);
+      for (int q = nextOpen(0); q < errors.length; q = nextOpen(q + 1)) {
         scanColumn(q, products, (top - from) * columns + q, page, items, top, bottom);
+        roughThresholds[q] = Math.nextDown((float) candidates.thresholds[first + q]);
       }
     }
   }
@@ -74,15 +89,18 @@ final class QueryBlock implements AutoCloseable {
     }
   }
 
-  /** The next query for which some item of the group may pass. */
-  private int nextOpen(int from, double maxNorm) {
-    double[] thresholds = candidates.thresholds;
-    for (int q = from; q < errors.length; q++) {
-      if (greatest[q] + errors[q] * maxNorm >= thresholds[first + q]) {
-        return q;
-      }
+  /** Sets a query's excess to 0 if no item of the group can reach its threshold. */
+  private static void compare(
+      float[] greatest, float[] errors, float norm, float[] thresholds, float[] excess) {
+    for (int q = 0; q < greatest.length; q++) {
+      excess[q] = Math.max(greatest[q] + errors[q] * norm - thresholds[q], 0f);
     }
-    return errors.length;
+  }
+
+  /** The next query with an excess, for which some item of the group may pass. */
+  private int nextOpen(int from) {
+    int skipped = Arrays.mismatch(row, from, errors.length, zeros, from, errors.length);
+    return skipped < 0 ? errors.length : from + skipped;
   }
 
   private void scanColumn(
