@@ -31,6 +31,8 @@ public interface Rank {
 
     long machine();
 
+    boolean sharesMemory();
+
     Communicator offloaded(Function<Communicator, Offload> connect);
 
     /** Fails the gang because two ranks, named as in errors, made different calls. */
@@ -58,6 +60,11 @@ public interface Rank {
   /** An id that is equal for the ranks of one machine, even in different containers or pods. */
   static long machine(Communicator comm) {
     return Backend.of(comm).machine();
+  }
+
+  /** Whether all ranks of the group are on one host and may share memory. All get one answer. */
+  static boolean sharesMemory(Communicator comm) {
+    return Backend.of(comm).sharesMemory();
   }
 
   /** A collective call: whether all ranks give the same text. */

@@ -92,8 +92,8 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
               x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
     }
     String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
-    Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y));
-    tiles.run(batches);
+    tiles.run(
+        batches, () -> Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y)));
     return y;
   }
 }

@@ -10,7 +10,6 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.mc2.internal.arguments.ImmutableBuilder;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledMatMulAllReduce;
-import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -244,11 +243,8 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
           given.packsY() ? result.get(0).slice(at, at + rows) : result.get(g).reshape(rows, ns[g]));
       at += rows;
     }
-    if (comm.size() > 1) {
-      String results = Arrays.deepToString(shapes.toArray());
-      Rank.checkAgreement(comm, "GroupedMatMulAllReduce for " + type + " results " + results);
-    }
-    tiles.run(matrices, ys);
+    String results = Arrays.deepToString(shapes.toArray());
+    tiles.run(matrices, ys, "GroupedMatMulAllReduce for " + type + " results " + results);
     return result;
   }
 }

@@ -4,7 +4,6 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.mc2.internal.arguments.Operands;
 import io.sparkcollectives.mc2.internal.fused.TiledMatMulAllReduce;
-import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.List;
 
@@ -36,8 +35,7 @@ public final class MatMulAllReduce extends FusedOperator {
   public Tensor run(Tensor x) {
     tiles.checkOpen();
     Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, shape[0]), shape[1]);
-    Rank.checkAgreement(comm, "MatMulAllReduce for the result " + Tensors.describe(y));
-    tiles.run(List.of(x), List.of(y));
+    tiles.run(List.of(x), List.of(y), "MatMulAllReduce for the result " + Tensors.describe(y));
     return y;
   }
 }

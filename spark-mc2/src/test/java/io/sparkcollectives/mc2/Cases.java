@@ -42,6 +42,7 @@ final class Cases {
 
   static LocalGroup group(int ranks, Random random) {
     return LocalGroup.of(ranks)
+        .option("transport", random.nextBoolean() ? "tcp" : "auto")
         .option("internal.tileRows", String.valueOf(random.nextInt(4) * 3))
         .option("internal.matmul", random.nextInt(4) == 0 ? "breeze" : "native");
   }

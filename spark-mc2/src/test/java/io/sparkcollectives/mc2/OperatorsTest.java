@@ -31,6 +31,8 @@ import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Checks the operators against their definitions, written out as loops over doubles. */
 class OperatorsTest {
@@ -201,6 +203,26 @@ class OperatorsTest {
               }
             });
     assertThat(ys.get(1).toFloatArray()).containsExactly(1);
+  }
+
+  /** On one host the tiles are sent in batches, and between hosts beside the matmuls. */
+  @ParameterizedTest
+  @ValueSource(ints = {3, 4, 6})
+  void theBitsDoNotDependOnTheLinks(int ranks) {
+    LocalGroup.RankFunction<List<Tensor>> both =
+        comm -> {
+          Random random = new Random(comm.rank());
+          Tensor x = filled(ElementType.FLOAT32, at -> random.nextGaussian(), 1, 1200, 40);
+          Tensor w = filled(ElementType.FLOAT32, at -> random.nextGaussian(), 1, 40, 300);
+          Mesh mesh = Mesh.of(comm, ranks == 6 ? 2 : 1, ranks == 6 ? 3 : ranks);
+          try (var grouped =
+                  GroupedMatMulAllReduce.on(comm).weights(List.of(w.reshape(40, 300))).prepare();
+              var batched = BatchMatMulReduceScatterAllToAll.on(mesh).weight(w).prepare()) {
+            return List.of(grouped.run(List.of(x)).get(0), batched.run(x));
+          }
+        };
+    assertThat(LocalGroup.run(ranks, both))
+        .isEqualTo(LocalGroup.of(ranks).option("transport", "tcp").run(both));
   }
 
   /**

@@ -70,6 +70,11 @@ public class GroupCommunicator implements Rank.Backend {
   }
 
   @Override
+  public boolean sharesMemory() {
+    return planner.group().sharesMemory;
+  }
+
+  @Override
   public GroupCommunicator offloaded(Function<Communicator, Offload> connect) {
     return OffloadedCommunicator.connected(planner.unforced(), connect);
   }

@@ -105,8 +105,10 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     return scattersRows ? capacity / tp : capacity;
   }
 
-  public void run(List<ExpertBatch> batches) {
+  /** {@code agree} may compare the ranks' arguments, and runs before anything is sent. */
+  public void run(List<ExpertBatch> batches, Runnable agree) {
     if (space.isTakenOver()) {
+      agree.run();
       runWhole(batches);
       return;
     }
@@ -123,13 +125,14 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
         tiles.add(new ScatterTile(local.get(l), batches.get(l), first, count));
       }
     }
-    space.run(
+    run(
         tiles,
         List.of(
             this::multiply,
             TileLoop.afterMatMul(this::scatter),
             TileLoop.early(this::exchange),
-            TileLoop.early(this::store)));
+            TileLoop.early(this::store)),
+        agree);
   }
 
   private void runWhole(List<ExpertBatch> batches) {
@@ -179,9 +182,12 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
   private CompletableFuture<?> scatter(ScatterTile tile, int slot) {
     int rows = tp * ep * tile.rows();
     Tensor partial = Workspace.view(space.product(slot, rows, width), rows, width);
-    return tp == 1
-        ? TileLoop.DONE
-        : tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
+    if (tp > 1 && overlaps()) {
+      return tensors.async().reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
+    } else if (tp > 1) {
+      tensors.reduceScatterInto(partial, ReduceOp.SUM, ownBlock(tile, slot));
+    }
+    return TileLoop.DONE;
   }
 
   private Tensor ownBlock(ScatterTile tile, int slot) {
@@ -206,9 +212,12 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     int[] counts = new int[ep];
     Arrays.fill(counts, tile.rows());
     counts[experts.rank()] = 0;
-    return experts
-        .async()
-        .allToAllVInto(sums.slice(0, (ep - 1) * tile.rows()), counts, arrived(tile, slot), counts);
+    Tensor sent = sums.slice(0, (ep - 1) * tile.rows());
+    if (overlaps()) {
+      return experts.async().allToAllVInto(sent, counts, arrived(tile, slot), counts);
+    }
+    experts.allToAllVInto(sent, counts, arrived(tile, slot), counts);
+    return TileLoop.DONE;
   }
 
   private Tensor arrived(ScatterTile tile, int slot) {

@@ -10,6 +10,7 @@ import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.internal.tiles.PreparedLayer;
 import io.sparkcollectives.mc2.internal.tiles.TileLoop;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,9 +32,11 @@ public final class TiledMatMulAllReduce extends TiledOperator {
     layers = prepare(new OperatorSpec(kind, comm, groups));
   }
 
-  /** Each x is (rows, K) and each y (rows, N). */
-  public void run(List<Tensor> xs, List<Tensor> ys) {
+  /** Each x is (rows, K) and each y (rows, N). All ranks must describe their {@code call} alike. */
+  public void run(List<Tensor> xs, List<Tensor> ys, String call) {
+    Runnable agree = () -> Rank.checkAgreement(comm, call);
     if (space.isTakenOver()) {
+      agree.run();
       space.runWhole(xs, ys);
       return;
     }
@@ -51,9 +54,10 @@ public final class TiledMatMulAllReduce extends TiledOperator {
       }
       left -= Tensors.rows(xs.get(g));
     }
-    space.run(
+    run(
         tiles,
-        List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)));
+        List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)),
+        agree);
   }
 
   private CompletableFuture<?> multiply(ReduceTile tile, int slot) {
@@ -65,7 +69,12 @@ public final class TiledMatMulAllReduce extends TiledOperator {
 
   private CompletableFuture<?> reduce(ReduceTile tile, int slot) {
     Tensor partial = space.finishProduct(slot, tile.rows(), tile.layer());
-    return comm.size() == 1 ? TileLoop.DONE : comm.async().allReduce(partial, ReduceOp.SUM);
+    if (comm.size() > 1 && overlaps()) {
+      return comm.async().allReduce(partial, ReduceOp.SUM);
+    } else if (comm.size() > 1) {
+      comm.allReduce(partial, ReduceOp.SUM);
+    }
+    return TileLoop.DONE;
   }
 
   private CompletableFuture<?> store(ReduceTile tile, int slot) {

@@ -105,7 +105,7 @@ final class MeshOperator implements FusedMultiplier.Operator {
       var ys = IntStream.iterate(l, g -> g + local).limit(ep).mapToObj(blocks::get).toList();
       batches.add(new TiledBatchMatMulScatter.ExpertBatch(x, capacities[l], ys));
     }
-    tiles.run(batches);
+    tiles.run(batches, () -> {});
     List<Tensor> leaving =
         IntStream.range(0, comm.size())
             .mapToObj(owner -> pack(blocks, capacities, counts, owner))

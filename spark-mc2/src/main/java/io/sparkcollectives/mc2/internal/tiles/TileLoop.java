@@ -32,6 +32,9 @@ public final class TileLoop {
   /** The turns between stages. With only one, any delay of a peer would stall the matmuls. */
   private static final int LAG = 3;
 
+  /** The tiles of a batch. More would leave the CPU's cache before they are sent. */
+  private static final int BATCH = 4;
+
   private TileLoop() {}
 
   /** Makes a stage wait for the matmul of the stage before it, instead of for a transfer. */
@@ -84,6 +87,31 @@ public final class TileLoop {
       CollectiveException first = rank.fail(e);
       running.forEach(TileLoop::awaitEnd);
       throw first;
+    }
+  }
+
+  /**
+   * Runs the first stage for a few tiles, and then their other stages, whose transfers must block.
+   * Ranks so wait for each other only once in a batch.
+   *
+   * @param beforeSending runs once, when the first batch has been computed
+   */
+  static <T> void runInBatches(
+      Rank rank, List<T> tiles, List<Stage<T>> stages, Runnable beforeSending) {
+    for (int first = 0; first == 0 || first < tiles.size(); first += BATCH) {
+      List<T> batch = tiles.subList(first, Math.min(tiles.size(), first + BATCH));
+      for (int slot = 0; slot < batch.size(); slot++) {
+        rank.checkAlive();
+        stages.get(0).start(batch.get(slot), slot).join();
+      }
+      if (first == 0) {
+        beforeSending.run();
+      }
+      for (int slot = 0; slot < batch.size(); slot++) {
+        for (Stage<T> stage : stages.subList(1, stages.size())) {
+          stage.start(batch.get(slot), slot).join();
+        }
+      }
     }
   }
 

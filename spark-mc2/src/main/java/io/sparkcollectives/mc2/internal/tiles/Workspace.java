@@ -29,10 +29,14 @@ public final class Workspace implements AutoCloseable {
   /** With fewer tiles, the first matmul and the last transfer would overlap too little. */
   private static final int TILES_WANTED = 8;
 
-  private static final int MIN_ROWS = 32;
+  private static final int ROW_UNIT = 32;
+
+  /** A tile with fewer rows spends much of its time on reading the weight. */
+  private static final int MIN_ROWS = 64;
+
   static final int MAX_ROWS = 256;
   private static final int ROWS_ALONE = 1024;
-  private static final int END_ROWS = 64;
+
   private static final int MAX_ELEMENTS = 1 << 23;
 
   public final Rank rank;
@@ -98,7 +102,7 @@ public final class Workspace implements AutoCloseable {
   /** The rows per tile. It depends only on values that all ranks share, so they cut alike. */
   public int tileRows(long allRows, int width, boolean alone) {
     int forced = rank.settings().get(Mc2Settings.TILE_ROWS);
-    long rounded = (allRows / TILES_WANTED + MIN_ROWS - 1) / MIN_ROWS * MIN_ROWS;
+    long rounded = (allRows / TILES_WANTED + ROW_UNIT - 1) / ROW_UNIT * ROW_UNIT;
     // With nothing to overlap, few tiles are best: each one reads the whole weight.
     int rows = alone ? ROWS_ALONE : (int) Math.max(MIN_ROWS, Math.min(MAX_ROWS, rounded));
     return forced > 0 ? forced : Math.max(1, Math.min(rows, MAX_ELEMENTS / Math.max(1, width)));
@@ -110,8 +114,8 @@ public final class Workspace implements AutoCloseable {
    * to catch up.
    */
   public int taperedRows(long allRows, long left, int width, boolean alone) {
-    long tapered = Math.min((allRows - left) / 2, left / 5) / MIN_ROWS * MIN_ROWS;
-    long maxRows = alone ? left : Math.max(END_ROWS, tapered);
+    long tapered = Math.min((allRows - left) / 2, left / 5) / ROW_UNIT * ROW_UNIT;
+    long maxRows = alone ? left : Math.max(MIN_ROWS, tapered);
     return (int) Math.min(tileRows(allRows, width, alone), maxRows);
   }
 
@@ -235,6 +239,16 @@ public final class Workspace implements AutoCloseable {
   public synchronized <T> void run(List<T> tiles, List<TileLoop.Stage<T>> stages) {
     checkOpen();
     TileLoop.run(rank, tiles, stages, device.lag());
+  }
+
+  synchronized <T> void runInBatches(
+      List<T> tiles, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
+    checkOpen();
+    try {
+      TileLoop.runInBatches(rank, tiles, stages, beforeSending);
+    } catch (RuntimeException | Error e) {
+      throw rank.fail(e); // The peers cannot go on without this rank.
+    }
   }
 
   public synchronized void runWhole(List<Tensor> xs, List<? extends @Nullable Tensor> outputs) {
