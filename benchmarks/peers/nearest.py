@@ -1,4 +1,4 @@
-"""mc2.nearest beside a broadcast Faiss flat index in mapInArrow. The arguments name the cases."""
+"""mc2.nearest beside Faiss on broadcast items in mapInArrow. The arguments name the cases."""
 
 from __future__ import annotations
 
@@ -18,7 +18,18 @@ from spark_collectives import mc2
 
 Array = NDArray[Any]
 K = 10
-CASES = {"narrow": (50_000, 200_000, 128), "wide": (10_000, 100_000, 768)}
+# The metric, and the numbers of queries, items and columns.
+CASES = {
+    "l2-64": ("l2", 30_000, 100_000, 64),
+    "cosine-64": ("cosine", 30_000, 100_000, 64),
+    "dot-64": ("dot", 30_000, 100_000, 64),
+    "l2-200": ("l2", 20_000, 100_000, 200),
+    "cosine-200": ("cosine", 20_000, 100_000, 200),
+    "dot-200": ("dot", 20_000, 100_000, 200),
+    "l2-768": ("l2", 10_000, 100_000, 768),
+    "cosine-768": ("cosine", 10_000, 100_000, 768),
+    "dot-768": ("dot", 10_000, 100_000, 768),
+}
 
 
 def matrix(column: Any) -> Array:
@@ -26,27 +37,31 @@ def matrix(column: Any) -> Array:
     return values
 
 
-def with_faiss(queries: DataFrame, items: DataFrame) -> DataFrame:
+def prepared(metric: str, vectors: Array) -> Array:
+    """The cosine is the dot product of unit vectors."""
+    if metric == "cosine":
+        return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None])
+    return vectors
+
+
+def with_faiss(metric: str, queries: DataFrame, items: DataFrame) -> DataFrame:
     table = items.toArrow()
-    vectors = np.concatenate([matrix(chunk) for chunk in table["v"].chunks])
+    vectors = prepared(metric, np.concatenate([matrix(chunk) for chunk in table["v"].chunks]))
     shared = queries.sparkSession.sparkContext.broadcast((table["item"].to_numpy(), vectors))
 
     def search(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         import faiss
 
         ids, values = shared.value
-        # A worker keeps the broadcast from task to task, and so builds the index once.
-        if not hasattr(shared, "index"):
-            index = faiss.IndexFlatL2(values.shape[1])
-            index.add(values)
-            vars(shared)["index"] = index
+        kind = faiss.METRIC_L2 if metric == "l2" else faiss.METRIC_INNER_PRODUCT
         for batch in batches:
-            squares, places = vars(shared)["index"].search(matrix(batch["q"]), K)
+            scores, places = faiss.knn(prepared(metric, matrix(batch["q"])), values, K, kind)
+            scores = scores.ravel().astype(np.float64)
             yield pa.record_batch(
                 {
                     "id": np.repeat(batch["id"].to_numpy(), K),
                     "item": ids[places.ravel()],
-                    "score": np.sqrt(squares.ravel(), dtype=np.float64),
+                    "score": np.sqrt(scores) if metric == "l2" else scores,
                 }
             )
 
@@ -55,7 +70,9 @@ def with_faiss(queries: DataFrame, items: DataFrame) -> DataFrame:
     return result
 
 
-def compare(spark: SparkSession, query_count: int, item_count: int, width: int) -> None:
+def compare(
+    spark: SparkSession, metric: str, query_count: int, item_count: int, width: int
+) -> None:
     rows = jobs.random_rows(spark, item_count + query_count, width)
     items = rows.selectExpr("id AS item", "x AS v").where(f"item < {item_count}")
     queries = rows.selectExpr(f"id - {item_count} AS id", "x AS q").where("id >= 0")
@@ -63,9 +80,9 @@ def compare(spark: SparkSession, query_count: int, item_count: int, width: int) 
     step = query_count // 20 + 1
     probes = matrix(queries.where(f"id % {step} = 0").sort("id").toArrow()["q"].combine_chunks())
     table = items.toArrow().sort_by("item")
-    vectors = matrix(table["v"].combine_chunks()).astype(np.float64)
+    vectors = prepared(metric, matrix(table["v"].combine_chunks()).astype(np.float64))
     products = probes.astype(np.float64) @ vectors.T
-    expected = np.argsort((vectors**2).sum(axis=1) - 2 * products)[:, :K]
+    expected = np.argsort((vectors**2).sum(axis=1) * (metric == "l2") - 2 * products)[:, :K]
     rows.unpersist(blocking=True)
     spare = (item for item in itertools.count() if item not in expected)
 
@@ -76,19 +93,17 @@ def compare(spark: SparkSession, query_count: int, item_count: int, width: int) 
             some = f"if(id % {step} = 0, struct(id, score, item), null)"
             seen, found = result.selectExpr("count(score)", f"collect_list({some})").collect()[0]
             jobs.require(seen == K * query_count)
-            jobs.require([row.item for row in sorted(found)] == expected.ravel().tolist())
+            found.sort(key=lambda row: (row.id, row.score if metric == "l2" else -row.score))
+            jobs.require([row.item for row in found] == expected.ravel().tolist())
 
         return lambda: {"": jobs.seconds(job)}
 
-    work = f"{query_count:,} queries, {item_count:,} items, {width} wide"
-    jobs.compare(
-        {
-            work: contender(partial(mc2.nearest, k=K)),
-            f"{work}, ring": contender(partial(mc2.nearest, k=K, ranks=2)),
-        },
-        "Faiss in `mapInArrow`",
-        contender(with_faiss),
-    )
+    work = f"{metric}, {query_count:,} queries, {item_count:,} items, {width} wide"
+    nearest = partial(mc2.nearest, k=K, metric=metric)
+    ours = {work: contender(nearest)}
+    if metric == "l2":
+        ours[f"{work}, ring"] = contender(partial(nearest, ranks=2))
+    jobs.compare(ours, "Faiss in `mapInArrow`", contender(partial(with_faiss, metric)), turns=3)
 
 
 if __name__ == "__main__":

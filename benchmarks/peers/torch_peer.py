@@ -1,7 +1,7 @@
 """PyTorch's side of the benchmarks, on Gloo over loopback, with one thread for each rank.
 
-Usage: torch_peer.py RANKS CASE...; it prints a median for each case. The cases are those of
-CollectiveCase.java and FusedCase.java.
+Usage: torch_peer.py RANKS. For each line of its input, a case of CollectiveCase.java or
+FusedCase.java, it prints a line of medians.
 """
 
 import os
@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 import torch.distributed as dist
@@ -53,8 +53,32 @@ def all_reduce(size_in_bytes: int, samples: int, calls: int) -> float:
     return seconds / calls
 
 
-def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
-    """The faster of two ways: all groups at once, or each one's transfer behind the next matmul."""
+def fastest_matmul(
+    x: torch.Tensor, w: torch.Tensor, product: torch.Tensor
+) -> Callable[..., torch.Tensor]:
+    """Tries the weights as given, as nn.Linear holds them, and as oneDNN's tensors."""
+    linear = w.transpose(1, 2).contiguous()
+    opaque = [each.to_mkldnn() for each in linear]
+
+    def with_matmul(weights: torch.Tensor, groups: int | slice = slice(None)) -> torch.Tensor:
+        if w.dtype == x.dtype:
+            return torch.matmul(x[groups], weights[groups], out=product[groups])
+        return product[groups].copy_(x[groups].to(w.dtype) @ weights[groups])
+
+    def with_onednn(groups: int | slice = slice(None)) -> torch.Tensor:
+        for g in [groups] if isinstance(groups, int) else range(GROUPS):
+            rows = x[g].to(w.dtype).to_mkldnn()
+            product[g].copy_(torch.nn.functional.linear(rows, opaque[g]).to_dense())
+        return product[groups]
+
+    forms = [partial(with_matmul, w), partial(with_matmul, linear.transpose(1, 2)), with_onednn]
+    times = [median_seconds(1, form, product.zero_, lambda: True) for form in forms * 3]
+    return forms[times.index(min(times)) % len(forms)]
+
+
+@lru_cache(maxsize=1)
+def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> list[Callable[[], float]]:
+    """Timers for the matmul alone, for all groups at once, and for transfers behind matmuls."""
     rank = dist.get_rank()
     in_rows = 1 + torch.arange(GROUPS * rows).view(GROUPS, rows, 1) % 13
     in_columns = 1 + (torch.arange(GROUPS).view(GROUPS, 1, 1) + torch.arange(WIDTH)) % 7
@@ -66,11 +90,7 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
     pair_sums = [(WIDTH * (2 * in_rows + both) * in_columns).to(dtype) for both in (1, 5)]
     product = torch.empty_like(x)
     y = product
-
-    def multiply(groups: int | slice = slice(None)) -> torch.Tensor:
-        if computed == dtype:
-            return torch.matmul(x[groups], w[groups], out=product[groups])
-        return product[groups].copy_(x[groups].to(computed) @ w[groups])
+    multiply = fastest_matmul(x, w, product)
 
     def at_once() -> None:
         dist.all_reduce(multiply())
@@ -106,23 +126,31 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> float:
             return torch.stack(own, 1).view(y.shape)
 
         ways = {scatter_at_once: quarters(1), scatter_overlapped: quarters(GROUPS)}
-    return min(
-        median_seconds(samples, way, y.zero_, partial(torch.equal, y, expected))
-        for way, expected in ways.items()
-    )
+    return [
+        partial(median_seconds, samples, lambda: (multiply(), dist.barrier()), int, lambda: True),
+        *(
+            partial(median_seconds, samples, way, y.zero_, partial(torch.equal, y, expected))
+            for way, expected in ways.items()
+        ),
+    ]
 
 
-def run_rank(rank: int, size: int, folder: str, cases: list[str]) -> None:
+def run_rank(rank: int, size: int, folder: str) -> None:
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=size)
-    for case in cases:
-        name, first, second, third = case.split(":")
+    while True:
+        line = [sys.stdin.readline() if rank == 0 else ""]
+        dist.broadcast_object_list(line)
+        if not line[0]:
+            break
+        name, first, second, third = line[0].split(":")
         if name == "allReduce":
-            seconds = all_reduce(int(first), int(second), int(third))
+            figures = [all_reduce(int(first), int(second), int(third))]
         else:
-            seconds = fused(name, getattr(torch, first.lower()), int(second), int(third))
+            timers = fused(name, getattr(torch, first.lower()), int(second), int(third))
+            figures = [timer() for timer in timers]
         if rank == 0:
-            print(f"seconds {seconds:.9f}", flush=True)
+            print("seconds", *figures, flush=True)
     dist.destroy_process_group()
 
 
@@ -130,4 +158,8 @@ if __name__ == "__main__":
     os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     ranks = int(sys.argv[1])
     with tempfile.TemporaryDirectory() as meeting:
-        torch.multiprocessing.spawn(run_rank, (ranks, meeting, sys.argv[2:]), ranks)
+        # Rank 0 stays in this process, which has the input.
+        start = torch.multiprocessing.get_context("spawn").Process
+        for other in range(1, ranks):
+            start(target=run_rank, args=(other, ranks, meeting), daemon=True).start()
+        run_rank(0, ranks, meeting)

@@ -23,14 +23,20 @@ public final class Benchmarks {
         "2 ranks on one host, beside Open MPI and MPICH");
     add("tcp", CollectivesBenchmark::overTcp, "2 ranks over TCP, beside Open MPI");
     add(
+        "gradients",
+        CollectivesBenchmark::gradients,
+        "allReduce of 200 kB to 8 MB, beside Open MPI");
+    add(
         "libraries",
         CollectivesBenchmark::libraries,
         "2 ranks over TCP, beside Gloo and XGBoost4J");
     add("small", CollectivesBenchmark::small, "8 bytes between 2 ranks, in five fresh runs");
     add("crowded", CollectivesBenchmark::crowded, "4 ranks, beside Open MPI");
     add("spark", SparkBenchmark::run, "allReduce and an empty gang, beside Spark's own ways");
-    add("matmul", MatMulBenchmark::run, "the fused operator on one rank, beside bare oneDNN");
-    add("fused", FusedBenchmark::run, "the fused operators, beside PyTorch with Gloo");
+    add(
+        "fused",
+        FusedBenchmark::run,
+        "the fused operators, beside PyTorch with Gloo and a bare GEMM");
     add(
         "dataframe",
         script("transformers", "frames.py"),
@@ -52,7 +58,7 @@ public final class Benchmarks {
         "training",
         script("loops", "python_training.py"),
         "NumPy, PyTorch and LightGBM in a Python gang, beside their usual ways");
-    add("faiss", script("faiss", "nearest.py"), "nearest, beside a Faiss flat index in mapInArrow");
+    add("faiss", script("faiss", "nearest.py"), "nearest, beside Faiss in mapInArrow");
     add(
         "nearest",
         NearestBenchmark::run,

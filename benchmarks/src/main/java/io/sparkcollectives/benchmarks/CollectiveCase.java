@@ -5,8 +5,6 @@ import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import java.io.Serializable;
-import java.lang.management.CompilationMXBean;
-import java.lang.management.ManagementFactory;
 import java.nio.FloatBuffer;
 import java.util.List;
 import java.util.function.IntToDoubleFunction;
@@ -46,21 +44,16 @@ record CollectiveCase(String call, int bytes, int samples, int calls) implements
         bytes <= 64 << 10 && call.endsWith("llReduce") ? 10 : 1);
   }
 
-  /** Repeats the cases until the JIT is idle, as it would take a core from the ranks. */
   static void warmUp(Communicator comm, List<CollectiveCase> cases, boolean allocated)
       throws Exception {
-    CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
     Tensor memory = memoryFor(cases, comm, allocated);
-    for (long round = 0, quiet = 0; round < 30 && quiet < 2; round++) {
-      long before = jit.getTotalCompilationTime();
-      long started = System.nanoTime();
-      while (comm.max(System.nanoTime() - started) < 100_000_000) {
-        for (CollectiveCase each : cases) {
-          each.measure(comm, comm, memory, null);
-        }
-      }
-      quiet = comm.max(jit.getTotalCompilationTime() - before) == 0 ? quiet + 1 : 0;
-    }
+    Timing.untilCompiled(
+        comm,
+        () -> {
+          for (CollectiveCase each : cases) {
+            each.measure(comm, comm, memory, null);
+          }
+        });
   }
 
   private static Tensor memoryFor(

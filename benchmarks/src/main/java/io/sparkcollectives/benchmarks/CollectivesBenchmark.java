@@ -3,6 +3,7 @@ package io.sparkcollectives.benchmarks;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.distributed.Collectives;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -61,6 +62,18 @@ final class CollectivesBenchmark {
     save(turns, "allreduce-tcp.json");
   }
 
+  /** The sizes of usual gradients, none of them a power of two. */
+  static void gradients(Report report) throws Exception {
+    List<CollectiveCase> cases =
+        allReduces(
+            200_000, 300_004, 450_000, 700_004, 1_000_000, 1_500_004, 2_200_000, 3_400_004,
+            5_200_000, 8_000_004);
+    for (String transport : List.of("tcp", "auto")) {
+      System.out.println(transport.equals("tcp") ? "\nOver TCP:" : "\nIn shared memory:");
+      compare(report, besideMpi(2, transport, cases), cases, cases.get(0).bytes());
+    }
+  }
+
   static void crowded(Report report) throws Exception {
     List<CollectiveCase> large = allReduces(MIB, 16 * MIB, 128 * MIB);
     compare(report, besideMpi(4, "auto", large), large, MIB);
@@ -100,13 +113,23 @@ final class CollectivesBenchmark {
       Peers peers = Peers.find().orElse(null);
       if (peers != null) {
         spark.sparkContext().addJar(peers.xgboost().toString());
-        contenders.put("Gloo", () -> peers.torch(2, arguments(cases)));
+        contenders.put("Gloo", () -> gloo(peers, cases));
         contenders.put(
             "XGBoost4J", () -> gang.run((comm, unused) -> XgboostPeer.measure(comm, cases)));
       }
       List<String> labels = cases.stream().map(CollectiveCase::label).toList();
       report.compare(labels, Turns.take(TURNS, contenders), HEAP, "Gloo", "XGBoost4J");
     }
+  }
+
+  private static double[] gloo(Peers peers, List<CollectiveCase> cases) throws IOException {
+    double[] seconds = new double[cases.size()];
+    try (TorchPeer torch = peers.torch(2)) {
+      for (int i = 0; i < seconds.length; i++) {
+        seconds[i] = torch.seconds(cases.get(i).argument())[0];
+      }
+    }
+    return seconds;
   }
 
   /**

@@ -4,9 +4,12 @@ import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.BatchMatMulReduceScatterAllToAll;
 import io.sparkcollectives.mc2.GroupedMatMulAllReduce;
 import io.sparkcollectives.mc2.Mesh;
+import io.sparkcollectives.spi.Rank;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.Serializable;
@@ -110,9 +113,12 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
     }
   }
 
-  double measure(Communicator comm) throws Exception {
-    try (Prepared work = fused(comm)) {
-      return Timing.alternate(samples / 2, samples, work)[0].median();
+  /** The case's products alone. Where the CPU lacks the type, they are widened as ours are. */
+  BareOneDnn bare(Communicator comm) {
+    try (Device device = Devices.cpu(Rank.of(comm), type)) {
+      ElementType computed = device.inputType();
+      return new BareOneDnn(
+          input(comm).reshape(groups, rows, k).to(computed), weights().to(computed));
     }
   }
 

@@ -1,5 +1,6 @@
 package io.sparkcollectives.benchmarks;
 
+import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -50,9 +51,9 @@ record Peers(Path root) {
     return run(command, cases, cases.size());
   }
 
-  double[] torch(int ranks, List<String> cases) throws Exception {
+  TorchPeer torch(int ranks) throws IOException {
     var command = List.of(file("torch/bin/python"), script("torch_peer.py"), String.valueOf(ranks));
-    return run(command, cases, cases.size());
+    return new TorchPeer(process(command).redirectErrorStream(true).start());
   }
 
   /** Uses the machine's own PyTorch, because only that matches the GPU's driver. */

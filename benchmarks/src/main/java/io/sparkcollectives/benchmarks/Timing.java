@@ -1,5 +1,8 @@
 package io.sparkcollectives.benchmarks;
 
+import io.sparkcollectives.Communicator;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.stream.Stream;
 
@@ -24,6 +27,19 @@ final class Timing {
       }
     }
     return Stream.of(seconds).map(Samples::of).toArray(Samples[]::new);
+  }
+
+  /** Repeats the work on all ranks until the JIT is idle, as it would take a core from them. */
+  static void untilCompiled(Communicator comm, Timed work) throws Exception {
+    CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+    for (long round = 0, quiet = 0; round < 30 && quiet < 2; round++) {
+      long before = jit.getTotalCompilationTime();
+      long started = System.nanoTime();
+      while (comm.max(System.nanoTime() - started) < 100_000_000) {
+        work.run();
+      }
+      quiet = comm.max(jit.getTotalCompilationTime() - before) == 0 ? quiet + 1 : 0;
+    }
   }
 
   static double median(double[] values) {
