@@ -13,7 +13,7 @@ class SendWindowTest {
   @Test
   void theSendFollowsAPeerThatKeepsSending() {
     for (int i = 0; i < 100; i++) {
-      assertThat(window.isOpen(MIB, i, i * 90 * MICROSECOND)).isFalse();
+      assertThat(window.isOpen(MIB, i, MICROSECOND * 90 * i)).isFalse();
     }
     assertThat(window.isOpen(MIB, MIB - 1000, 9000 * MICROSECOND)).isTrue();
   }
