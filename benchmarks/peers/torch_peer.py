@@ -71,7 +71,11 @@ def fastest_matmul(
             product[g].copy_(torch.nn.functional.linear(rows, opaque[g]).to_dense())
         return product[groups]
 
-    forms = [partial(with_matmul, w), partial(with_matmul, linear.transpose(1, 2)), with_onednn]
+    forms: list[Callable[..., torch.Tensor]] = [
+        partial(with_matmul, w),
+        partial(with_matmul, linear.transpose(1, 2)),
+        with_onednn,
+    ]
     times = [median_seconds(1, form, product.zero_, lambda: True) for form in forms * 3]
     return forms[times.index(min(times)) % len(forms)]
 

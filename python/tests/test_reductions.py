@@ -104,5 +104,5 @@ def test_other_errors_of_a_lazy_result_stay_as_they_are(df):
 
 def test_a_query_from_elsewhere_gets_sparks_error_with_the_cause(spark):
     result = sc.all_reduce(spark.range(1).selectExpr("cast(null AS array<long>) AS v"), "v")
-    with pytest.raises(Exception, match=r"rank 0 \(\S+\) failed: \S+ Column 'v' holds null"):
+    with pytest.raises(Exception, match=r"rank \d \(\S+\) failed: \S+ Column 'v' holds null"):
         spark.range(1).crossJoin(result).collect()
