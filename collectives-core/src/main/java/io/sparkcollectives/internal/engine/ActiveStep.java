@@ -107,13 +107,14 @@ final class ActiveStep {
     return true;
   }
 
-  /** Only a blocking call waits, because the wait keeps a core busy. */
+  /** Only a blocking call with a core of its own waits, because the wait keeps that core busy. */
   private boolean waitsForWindow(OutgoingMessage send) {
     return send.link instanceof TcpLink
         && send.isBetweenSegments()
         && in != null
         && in.hasSegments()
         && request.future == null
+        && request.queue.engine.member.hasCoreForEachRank()
         && !window.isOpen(
             send.cursor.done * send.type.bytes(),
             in.header.payload() - in.missingBytes(),
