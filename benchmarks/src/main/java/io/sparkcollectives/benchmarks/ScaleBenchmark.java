@@ -20,7 +20,8 @@ final class ScaleBenchmark {
   static void run(Report report) {
     try (SparkSession spark = Clusters.start(4, RANKS / 4, 2048)) {
       for (int bytes : new int[] {8, 16 << 20}) {
-        CollectiveCase allReduce = new CollectiveCase("allReduce", bytes, 5, 1);
+        // The first large calls would time the JIT, which 64 ranks leave little of the cores.
+        CollectiveCase allReduce = new CollectiveCase("allReduce", bytes, bytes > 8 ? 21 : 5, 1);
         double seconds = Clusters.gang(spark, RANKS).run((comm, unused) -> allReduce.measure(comm));
         String label = allReduce.label() + ", " + RANKS + " ranks in 4 executors";
         report.row("measured | time", label, Report.time(seconds));
