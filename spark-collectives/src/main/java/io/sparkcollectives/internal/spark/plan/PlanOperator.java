@@ -51,10 +51,6 @@ public record PlanOperator(
     this(name, details, run, "");
   }
 
-  public PlanOperator withVersion(Object files) {
-    return new PlanOperator(name, details, run, files);
-  }
-
   /** A table's rows and schema. Spark reuses the row objects. */
   public record Table(JavaRDD<InternalRow> rows, StructType schema) {}
 
