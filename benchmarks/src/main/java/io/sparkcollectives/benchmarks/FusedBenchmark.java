@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Times the fused operators beside PyTorch with Gloo: K = N = 2,048, and a thread a rank. */
 final class FusedBenchmark {
-  private static final int TURNS = 9;
+  private static final int TURNS = 15;
 
   private FusedBenchmark() {}
 
@@ -82,9 +82,7 @@ final class FusedBenchmark {
                   comm.barrier();
                 });
           };
-      if (work.samples() > 1) {
-        Timing.untilCompiled(comm, ours::run);
-      }
+      Timing.untilCompiled(comm, ours::run);
       for (int turn = 0; turn <= TURNS; turn++) {
         double[] own = {median(work, ours), median(work, products)};
         double[] theirs = torch == null ? new double[0] : torch.seconds(work.argument());

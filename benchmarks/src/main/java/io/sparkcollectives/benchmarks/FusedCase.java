@@ -3,6 +3,7 @@ package io.sparkcollectives.benchmarks;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.blas.select.Devices;
@@ -17,6 +18,7 @@ import java.nio.FloatBuffer;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
+import java.util.concurrent.Executors;
 import java.util.function.IntBinaryOperator;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
@@ -104,6 +106,8 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
       double seconds = comm.max((System.nanoTime() - started) / 1e9);
       Timing.check(
           y.to(ElementType.FLOAT32).asFloatBuffer().equals(FloatBuffer.wrap(expected)), "A matmul");
+      Span.allocate(y.elementType(), (int) y.size())
+          .copyTo(Span.of(y)); // The next run may reuse y.
       return seconds;
     }
 
@@ -123,18 +127,22 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
   }
 
   Prepared fused(Communicator comm) {
-    Tensor x = input(comm);
+    Tensor x = comm.allocate(type, groups * rows, k);
+    Span.of(input(comm)).copyTo(Span.of(x));
     Tensor weights = weights();
     if (operator.equals("batched")) {
       Mesh mesh = Mesh.of(comm, 2, 2);
       var op = BatchMatMulReduceScatterAllToAll.on(mesh).weight(weights).shardType(1).prepare();
-      return new Prepared(
-          comm, quarters(comm.rank()), () -> op.run(x.reshape(groups, rows, k)), op::close);
+      Tensor y = comm.allocate(type, 2 * groups, rows / 4, WIDTH);
+      Runnable work = () -> op.runInto(x.reshape(groups, rows, k), y);
+      return new Prepared(comm, quarters(comm.rank()), Executors.callable(work, y), op::close);
     }
     long[] ends = LongStream.rangeClosed(1, groups).map(g -> g * rows).toArray();
     var each = IntStream.range(0, groups).mapToObj(g -> weights.slice(g, g + 1).reshape(k, WIDTH));
     var op = GroupedMatMulAllReduce.on(comm).weights(each.toList()).splitItem(3).prepare();
-    return new Prepared(comm, allSums(), () -> op.run(List.of(x), ends).get(0), op::close);
+    Tensor y = comm.allocate(type, groups * rows, WIDTH);
+    Runnable work = () -> op.runInto(List.of(x), ends, List.of(y));
+    return new Prepared(comm, allSums(), Executors.callable(work, y), op::close);
   }
 
   /** The matmul of a case with one group, on this rank alone. */

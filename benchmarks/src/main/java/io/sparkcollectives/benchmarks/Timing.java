@@ -32,7 +32,8 @@ final class Timing {
   /** Repeats the work on all ranks until the JIT is idle, as it would take a core from them. */
   static void untilCompiled(Communicator comm, Timed work) throws Exception {
     CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
-    for (long round = 0, quiet = 0; round < 30 && quiet < 2; round++) {
+    long begun = System.nanoTime();
+for (int quiet = 0; quiet < 3 && comm.max(System.nanoTime() - begun) < 15e9; ) {
       long before = jit.getTotalCompilationTime();
       long started = System.nanoTime();
       while (comm.max(System.nanoTime() - started) < 100_000_000) {

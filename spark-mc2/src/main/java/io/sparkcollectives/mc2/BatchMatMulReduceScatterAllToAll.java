@@ -62,6 +62,30 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
 
   /** A collective call. The class comment gives the shapes of x and of the result. */
   public Tensor run(Tensor x) {
+    Tensor y = Tensor.zeros(type, resultShape(x));
+    runInto(x, y);
+    return y;
+  }
+
+  /** Like {@link #run}, but writes to {@code y}, which must not overlap x. */
+  public void runInto(Tensor x, Tensor y) {
+    Operands.checkOutput(y, "y", type, resultShape(x), List.of(x));
+    int[] shape = x.shape();
+    List<TiledBatchMatMulScatter.ExpertBatch> batches = new ArrayList<>();
+    for (int l = 0; l < shape[0]; l++) {
+      List<Span> ys = new ArrayList<>();
+      for (int q = 0; q < mesh.ep(); q++) {
+        ys.add(Span.of(y.slice(q * shape[0] + l, q * shape[0] + l + 1)));
+      }
+      Tensor tokens = x.slice(l, l + 1).reshape(shape[1], shape[2]);
+      batches.add(new TiledBatchMatMulScatter.ExpertBatch(tokens, shape[1] / mesh.ep(), ys));
+    }
+    String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
+    tiles.run(
+        batches, () -> Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y)));
+  }
+
+  private int[] resultShape(Tensor x) {
     tiles.checkOpen();
     int experts = weightShape[0];
     int k = weightShape[1];
@@ -80,20 +104,6 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
         "x has C = %d; shardType 1 expects a multiple of tp = %d.",
         capacity,
         mesh.tp());
-    Tensor y = Tensor.zeros(type, mesh.ep() * experts, tiles.resultRows(capacity), tiles.width());
-    List<TiledBatchMatMulScatter.ExpertBatch> batches = new ArrayList<>();
-    for (int l = 0; l < experts; l++) {
-      List<Span> ys = new ArrayList<>();
-      for (int q = 0; q < mesh.ep(); q++) {
-        ys.add(Span.of(y.slice(q * experts + l, q * experts + l + 1)));
-      }
-      batches.add(
-          new TiledBatchMatMulScatter.ExpertBatch(
-              x.slice(l, l + 1).reshape(shape[1], k), capacity, ys));
-    }
-    String call = "BatchMatMulReduceScatterAllToAll with shardType " + shardType;
-    tiles.run(
-        batches, () -> Rank.checkAgreement(comm, call + " for the result " + Tensors.describe(y)));
-    return y;
+    return new int[] {mesh.ep() * experts, tiles.resultRows(capacity), tiles.width()};
   }
 }

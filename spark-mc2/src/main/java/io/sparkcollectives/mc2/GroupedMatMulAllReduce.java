@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * For each group g, gives every rank {@code y_g = Σ over ranks of (x_g · W_g + b_g)}. One tile of
@@ -141,6 +142,31 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
 
   /** For splitItem 0 and 2: one x of 2 to 6 dimensions for each group, with K last. */
   public List<Tensor> run(List<Tensor> xs) {
+    return multiply(groups(xs), null);
+  }
+
+  /**
+   * For splitItem 1 and 3: one matrix with all groups' rows.
+   *
+   * @param groupList for each group, the row at which it ends
+   */
+  public List<Tensor> run(List<Tensor> xs, long[] groupList) {
+    return multiply(groups(xs, groupList), null);
+  }
+
+  /** Like {@link #run(List)}, but writes to {@code ys}, which must overlap no other operand. */
+  public void runInto(List<Tensor> xs, List<Tensor> ys) {
+    multiply(groups(xs), Operands.copyOf(ys, "y"));
+  }
+
+  /**
+   * Like {@link #run(List, long[])}, but writes to {@code ys}, which must overlap no other operand.
+   */
+  public void runInto(List<Tensor> xs, long[] groupList, List<Tensor> ys) {
+    multiply(groups(xs, groupList), Operands.copyOf(ys, "y"));
+  }
+
+  private List<Tensor> groups(List<Tensor> xs) {
     require(
         !given.packsX(),
         "splitItem is %d, which packs x; expected a groupList as well.",
@@ -151,18 +177,12 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
         "x has %d tensors; expected %d, one for each group.",
         all.size(),
         ks.length);
-    return multiply(
-        IntStream.range(0, ks.length)
-            .mapToObj(g -> checkedInput(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS))
-            .toList());
+    return IntStream.range(0, ks.length)
+        .mapToObj(g -> checkedInput(all.get(g), "x[" + g + "]", ks[g], MAX_DIMENSIONS))
+        .toList();
   }
 
-  /**
-   * For splitItem 1 and 3: one matrix with all groups' rows.
-   *
-   * @param groupList for each group, the row at which it ends
-   */
-  public List<Tensor> run(List<Tensor> xs, long[] groupList) {
+  private List<Tensor> groups(List<Tensor> xs, long[] groupList) {
     require(
         given.packsX(),
         "splitItem is %d, which takes one x for each group; expected no groupList.",
@@ -193,10 +213,9 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
         "groupList ends at %d; expected %d, the rows of x.",
         end,
         Tensors.rows(x));
-    return multiply(
-        IntStream.range(0, ks.length)
-            .mapToObj(g -> x.slice(g == 0 ? 0 : (int) groupList[g - 1], (int) groupList[g]))
-            .toList());
+    return IntStream.range(0, ks.length)
+        .mapToObj(g -> x.slice(g == 0 ? 0 : (int) groupList[g - 1], (int) groupList[g]))
+        .toList();
   }
 
   /** Checks one x, and returns it with K last. */
@@ -220,7 +239,7 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
     return given.transposeX ? Tensors.transposed(x) : x;
   }
 
-  private List<Tensor> multiply(List<Tensor> xs) {
+  private List<Tensor> multiply(List<Tensor> xs, @Nullable List<Tensor> outputs) {
     tiles.checkOpen();
     List<int[]> shapes = new ArrayList<>();
     List<Tensor> matrices = new ArrayList<>();
@@ -232,10 +251,15 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
       shapes.add(shape);
     }
     long allRows = matrices.stream().mapToLong(Tensors::rows).sum();
+    require(
+        !given.packsY() || allRows <= Integer.MAX_VALUE,
+        "The result would have %d rows; the limit is 2^31 - 1.",
+        allRows);
+    List<int[]> resultShapes = given.packsY() ? List.of(new int[] {(int) allRows, ns[0]}) : shapes;
     List<Tensor> result =
-        given.packsY()
-            ? List.of(Tensors.zerosLike(Tensor.zeros(type, 0, ns[0]), allRows))
-            : shapes.stream().map(shape -> Tensor.zeros(type, shape)).toList();
+        outputs == null
+            ? resultShapes.stream().map(shape -> Tensor.zeros(type, shape)).toList()
+            : checkedOutputs(outputs, resultShapes, xs);
     List<Tensor> ys = new ArrayList<>();
     for (int g = 0, at = 0; g < ks.length; g++) {
       int rows = Tensors.rows(matrices.get(g));
@@ -246,5 +270,19 @@ public final class GroupedMatMulAllReduce extends FusedOperator {
     String results = Arrays.deepToString(shapes.toArray());
     tiles.run(matrices, ys, "GroupedMatMulAllReduce for " + type + " results " + results);
     return result;
+  }
+
+  private List<Tensor> checkedOutputs(List<Tensor> ys, List<int[]> shapes, List<Tensor> xs) {
+    require(
+        ys.size() == shapes.size(),
+        "y has %d tensors; expected %d for splitItem %d.",
+        ys.size(),
+        shapes.size(),
+        given.splitItem);
+    List<Tensor> taken = new ArrayList<>(xs);
+    for (int i = 0; i < ys.size(); i++) {
+      taken.add(Operands.checkOutput(ys.get(i), "y[" + i + "]", type, shapes.get(i), taken));
+    }
+    return ys;
   }
 }

@@ -33,9 +33,19 @@ public final class MatMulAllReduce extends FusedOperator {
 
   /** A collective call. x is (M, K), and the result is (M, N). */
   public Tensor run(Tensor x) {
-    tiles.checkOpen();
-    Tensor y = Tensor.zeros(type, Operands.checkMatrix(x, type, shape[0]), shape[1]);
-    tiles.run(List.of(x), List.of(y), "MatMulAllReduce for the result " + Tensors.describe(y));
+    Tensor y = Tensor.zeros(type, resultShape(x));
+    runInto(x, y);
     return y;
+  }
+
+  /** Like {@link #run}, but writes to {@code y}, which must not overlap x. */
+  public void runInto(Tensor x, Tensor y) {
+    Operands.checkOutput(y, "y", type, resultShape(x), List.of(x));
+    tiles.run(List.of(x), List.of(y), "MatMulAllReduce for the result " + Tensors.describe(y));
+  }
+
+  private int[] resultShape(Tensor x) {
+    tiles.checkOpen();
+    return new int[] {Operands.checkMatrix(x, type, shape[0]), shape[1]};
   }
 }

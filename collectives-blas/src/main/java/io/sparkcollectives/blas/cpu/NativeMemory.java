@@ -5,7 +5,7 @@ import static io.sparkcollectives.internal.util.Checks.require;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.blas.Device;
-import io.sparkcollectives.blas.SharedBuffer;
+import io.sparkcollectives.blas.ForeignBuffer;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -88,7 +88,7 @@ final class NativeMemory implements AutoCloseable {
     return block;
   }
 
-  /** The address of an element of a {@link AlignedBuffer} or of a {@link SharedBuffer}. */
+  /** The address of an element of a {@link AlignedBuffer} or of a {@link ForeignBuffer}. */
   static Pointer address(Device.Buffer buffer, int element) {
     if (buffer instanceof AlignedBuffer block) {
       return block.at(element);

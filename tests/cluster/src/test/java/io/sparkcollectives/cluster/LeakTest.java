@@ -77,7 +77,11 @@ class LeakTest {
       long direct = directBytes();
       runGangs(spark, 200);
       settle();
-      assertThat(Level.now()).isEqualTo(first);
+      // The collector may meanwhile have freed what earlier tests left.
+      assertThat(Level.now())
+          .usingRecursiveComparison()
+          .withEqualsForType((now, before) -> now <= before, Long.class)
+          .isEqualTo(first);
       // The buffer pool may have grown a little in a busier moment.
       assertThat(directBytes()).isLessThan(direct + (4 << 20));
     }

@@ -3,6 +3,7 @@ package io.sparkcollectives.mc2.internal.arguments;
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.internal.util.Checks;
@@ -110,6 +111,23 @@ public final class Operands {
         shape[1],
         k);
     return shape[0];
+  }
+
+  /** Checks a tensor that is to receive a result of the given type and shape. */
+  public static Tensor checkOutput(
+      Tensor y, String name, ElementType type, int[] shape, List<Tensor> xs) {
+    checkType(y, name, type);
+    require(
+        Span.hasShape(y, shape),
+        "%s has shape %s; expected %s.",
+        name,
+        Arrays.toString(y.shape()),
+        Arrays.toString(shape));
+    require(
+        xs.stream().noneMatch(x -> Span.of(x).overlaps(Span.of(y))),
+        "%s overlaps another operand; expected memory of its own.",
+        name);
+    return y;
   }
 
   public static int checkShardType(int shardType) {

@@ -200,11 +200,6 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
   private CompletableFuture<?> exchange(ScatterTile tile, int slot) {
     Tensor sums = ownBlock(tile, slot);
     Workspace.addToEachRow(sums, tile.expert().bias());
-    if (space.type != space.accumulator) {
-      Tensor rounded = space.scratch("rounded", slot, space.type, ep * tile.rows(), width);
-      Span.of(sums).copyTo(Span.of(rounded));
-      sums = rounded;
-    }
     storeBlock(sums, ep - 1, tile);
     if (ep == 1) {
       return TileLoop.DONE;
@@ -213,6 +208,11 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     Arrays.fill(counts, tile.rows());
     counts[experts.rank()] = 0;
     Tensor sent = sums.slice(0, (ep - 1) * tile.rows());
+    if (space.type != space.accumulator) {
+      Tensor rounded = space.scratch("rounded", slot, space.type, Tensors.rows(sent), width);
+      Span.of(sent).copyTo(Span.of(rounded));
+      sent = rounded;
+    }
     if (overlaps()) {
       return experts.async().allToAllVInto(sent, counts, arrived(tile, slot), counts);
     }

@@ -1,11 +1,12 @@
 package io.sparkcollectives.mc2.internal.fused;
 
+import io.sparkcollectives.mc2.internal.tiles.Workspace;
+
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
-import io.sparkcollectives.blas.Device;
 import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.internal.tiles.PreparedLayer;
 import io.sparkcollectives.mc2.internal.tiles.TileLoop;
@@ -61,14 +62,15 @@ public final class TiledMatMulAllReduce extends TiledOperator {
   }
 
   private CompletableFuture<?> multiply(ReduceTile tile, int slot) {
-    Device.Buffer input = space.input(slot, tile.rows(), tile.layer().k());
-    tile.x().copyTo(input.span());
-    space.multiply(input, tile.rows(), tile.layer(), slot);
+    tile.layer()
+        .product()
+        .run(space.input(slot, tile.x()), tile.rows(), space.product(slot, tile.y()), 0);
     return TileLoop.DONE;
   }
 
   private CompletableFuture<?> reduce(ReduceTile tile, int slot) {
-    Tensor partial = space.finishProduct(slot, tile.rows(), tile.layer());
+    Tensor partial = product(tile, slot);
+    Workspace.addToEachRow(partial, tile.layer().bias());
     if (comm.size() > 1 && overlaps()) {
       return comm.async().allReduce(partial, ReduceOp.SUM);
     } else if (comm.size() > 1) {
@@ -78,8 +80,11 @@ public final class TiledMatMulAllReduce extends TiledOperator {
   }
 
   private CompletableFuture<?> store(ReduceTile tile, int slot) {
-    Span sums = space.product(slot, tile.rows(), tile.layer().n()).span();
-    sums.copyTo(0, tile.y(), 0, tile.y().count());
+    Span.of(product(tile, slot)).copyTo(tile.y());
     return TileLoop.DONE;
+  }
+
+  private Tensor product(ReduceTile tile, int slot) {
+    return Workspace.view(space.product(slot, tile.y()), tile.rows(), tile.layer().n());
   }
 }

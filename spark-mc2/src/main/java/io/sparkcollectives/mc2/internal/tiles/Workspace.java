@@ -8,9 +8,9 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.blas.Affine;
 import io.sparkcollectives.blas.Device;
+import io.sparkcollectives.blas.ForeignBuffer;
 import io.sparkcollectives.blas.Fusion;
 import io.sparkcollectives.blas.OperatorSpec;
-import io.sparkcollectives.blas.SharedBuffer;
 import io.sparkcollectives.blas.select.Devices;
 import io.sparkcollectives.mc2.internal.arguments.Mc2Settings;
 import io.sparkcollectives.spi.Rank;
@@ -163,6 +163,30 @@ public final class Workspace implements AutoCloseable {
     return buffer(shortLived(role, slot), device.inputType(), rows, width);
   }
 
+  /** The values as a matmul's input: where they lie if the device can, and else in the slot. */
+  public Device.Buffer input(int slot, Span values) {
+    return inPlace(values, device.inputType())
+        .orElseGet(
+            () -> {
+              Device.Buffer copy = input(slot, 1, values.count());
+              values.copyTo(copy.span());
+              return copy;
+            });
+  }
+
+  /** A buffer for a product that ends in {@code y}: y itself if the device can write there. */
+  public Device.Buffer product(int slot, Span y) {
+    return inPlace(y, accumulator).orElseGet(() -> product(slot, 1, y.count()));
+  }
+
+  private Optional<Device.Buffer> inPlace(Span memory, ElementType needed) {
+    boolean fits =
+        device.kind() == Device.Hardware.NATIVE
+            && memory.type() == needed
+            && memory.storage().buffer().isDirect();
+    return fits ? Optional.of(new ForeignBuffer(memory, () -> {})) : Optional.empty();
+  }
+
   /** A buffer for a product that is consumed by the stage right after its matmul. */
   Device.Buffer briefProduct(int slot, int rows, int width) {
     return buffer(shortLived("brief product", slot), accumulator, rows, width);
@@ -225,7 +249,9 @@ public final class Workspace implements AutoCloseable {
   private Device.Buffer allocate(ElementType elements, int count) {
     Optional<SharedMemory> shared =
         device.kind() == Device.Hardware.NATIVE ? rank.share(elements, count) : Optional.empty();
-    return shared.isPresent() ? new SharedBuffer(shared.get()) : device.allocate(elements, count);
+    return shared
+        .<Device.Buffer>map(memory -> new ForeignBuffer(memory.span(), memory::close))
+        .orElseGet(() -> device.allocate(elements, count));
   }
 
   public static void addToEachRow(Tensor rows, @Nullable Span bias) {
@@ -281,7 +307,7 @@ public final class Workspace implements AutoCloseable {
         buffers.values().forEach(Device.Buffer::close);
       } else {
         buffers.values().stream()
-            .filter(SharedBuffer.class::isInstance)
+            .filter(ForeignBuffer.class::isInstance)
             .forEach(Device.Buffer::close);
         device.close();
       }
