@@ -114,19 +114,18 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     }
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
     long left = allRows;
+int productWidth = scattersRows ? width : tp * width;
     List<ScatterTile> tiles = new ArrayList<>();
     for (int l = 0; l < local.size() && width > 0; l++) {
       int rows = resultRows(batches.get(l).capacity());
       for (int first = 0, count; first < rows; first += count) {
-        int step =
-            space.taperedRows(allRows, left, scattersRows ? width : tp * width, ep * tp == 1);
+        int step = space.taperedRows(allRows, left, productWidth, ep * tp == 1);
         count = Math.min(Math.max(1, step / pieces()), rows - first);
         left -= (long) count * pieces();
         tiles.add(new ScatterTile(local.get(l), batches.get(l), first, count));
       }
     }
-    run(
-        tiles,
+    run(tiles, productWidth,
         List.of(
             this::multiply,
             TileLoop.afterMatMul(this::scatter),

@@ -55,8 +55,7 @@ public final class TiledMatMulAllReduce extends TiledOperator {
       }
       left -= Tensors.rows(xs.get(g));
     }
-    run(
-        tiles,
+    run(tiles, layers.stream().mapToInt(PreparedLayer::n).max().orElse(0),
         List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)),
         agree);
   }

@@ -32,8 +32,7 @@ public final class TileLoop {
   /** The turns between stages. With only one, any delay of a peer would stall the matmuls. */
   private static final int LAG = 3;
 
-  /** The tiles of a batch. More would leave the CPU's cache before they are sent. */
-  private static final int BATCH = 4;
+  
 
   private TileLoop() {}
 
@@ -91,15 +90,15 @@ public final class TileLoop {
   }
 
   /**
-   * Runs the first stage for a few tiles, and then their other stages, whose transfers must block.
+   * Runs the first stage for a batch of tiles, and then their other stages, whose transfers must block.
    * Ranks so wait for each other only once in a batch.
    *
    * @param beforeSending runs once, when the first batch has been computed
    */
   static <T> void runInBatches(
-      Rank rank, List<T> tiles, List<Stage<T>> stages, Runnable beforeSending) {
-    for (int first = 0; first == 0 || first < tiles.size(); first += BATCH) {
-      List<T> batch = tiles.subList(first, Math.min(tiles.size(), first + BATCH));
+      Rank rank, List<T> tiles, List<Stage<T>> stages, int batchSize, Runnable beforeSending) {
+    for (int first = 0; first == 0 || first < tiles.size(); first += batchSize) {
+      List<T> batch = tiles.subList(first, Math.min(tiles.size(), first + batchSize));
       for (int slot = 0; slot < batch.size(); slot++) {
         rank.checkAlive();
         stages.get(0).start(batch.get(slot), slot).join();

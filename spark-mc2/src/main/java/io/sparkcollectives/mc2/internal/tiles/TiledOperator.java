@@ -35,14 +35,15 @@ public abstract class TiledOperator implements AutoCloseable {
   /**
    * Runs stages whose transfers block unless the operator {@link #overlaps}.
    *
+   * @param width the most columns of a tile's product
    * @param agree a collective call that must precede the first transfer
    */
-  protected final <T> void run(List<T> tiles, List<TileLoop.Stage<T>> stages, Runnable agree) {
+  protected final <T> void run(List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable agree) {
     if (overlaps()) {
       agree.run();
       space.run(tiles, stages);
     } else {
-      space.runInBatches(tiles, stages, agree);
+      space.runInBatches(tiles, width, stages, agree);
     }
   }
 

@@ -267,12 +267,13 @@ public final class Workspace implements AutoCloseable {
     TileLoop.run(rank, tiles, stages, device.lag());
   }
 
-  synchronized <T> void runInBatches(
-      List<T> tiles, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
+  /** A batch holds about 32 MiB of products. Larger ones would spare little more waiting. */
+synchronized <T> void runInBatches(
+      List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
     checkOpen();
+    int batchSize = Math.max(4, Math.min(16, MAX_ELEMENTS / MAX_ROWS / Math.max(1, width)));
     try {
-      TileLoop.runInBatches(rank, tiles, stages, beforeSending);
-    } catch (RuntimeException | Error e) {
+      TileLoop.runInBatches(rank, tiles, stages, batchSize, beforeSending); } catch (RuntimeException | Error e) {
       throw rank.fail(e); // The peers cannot go on without this rank.
     }
   }
