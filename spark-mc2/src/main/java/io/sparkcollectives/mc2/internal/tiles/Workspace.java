@@ -115,7 +115,8 @@ public final class Workspace implements AutoCloseable {
    */
   public int taperedRows(long allRows, long left, int width, boolean alone) {
     long tapered = Math.min((allRows - left) / 2, left / 5) / ROW_UNIT * ROW_UNIT;
-    long maxRows = alone ? left : Math.max(MIN_ROWS, tapered);
+    // A 16-bit matmul does twice the rows in the same time.
+long maxRows = alone ? left : Math.max(type.bytes() == 2 ? 2 * MIN_ROWS : MIN_ROWS, tapered);
     return (int) Math.min(tileRows(allRows, width, alone), maxRows);
   }
 
