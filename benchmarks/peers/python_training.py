@@ -233,8 +233,8 @@ def trees(spark: SparkSession, count: int, width: int, leaves: int, rounds: int)
     work = f"LightGBM, {count:,} x {width}, {rounds} trees of {leaves} leaves"
     # This loads LightGBM into the workers. The JVMs compile our calls during the first fits.
     peer()
-    jobs.compare({f"{work}, first 5 fits": ours}, "its own sockets", peer, warm_ups=0)
-    jobs.compare({f"{work}, later fits": ours}, "its own sockets", peer, turns=9, warm_ups=0)
+    for fits, turns in (("first fit", 1), ("fits 2 to 4", 3), ("later fits", 15)):
+        jobs.compare({f"{work}, {fits}": ours}, "its own sockets", peer, turns, warm_ups=0)
 
 
 CASES: dict[str, Callable[[SparkSession], None]] = {

@@ -1,7 +1,10 @@
 """LightGBM on a gang, beside LightGBM on one machine with all the rows."""
 
 import os
+import re
 import time
+from functools import partial
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -248,6 +251,38 @@ def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
     assert time.time() - (tmp_path / "raised").stat().st_mtime < 5
 
 
+@pytest.mark.parametrize("width", [6, 1200], ids=["small messages", "large messages"])
+def test_one_hosts_shortcut_gives_the_model_of_sockets(classic, width):
+    def fit(comm, rows):
+        from spark_collectives.lightgbm import train
+
+        x = np.random.default_rng(comm.rank).normal(size=(400, width))
+        mapped = []
+
+        def look(_):
+            maps = Path("/proc/self/maps").read_text()
+            mapped.append(len(set(re.findall(r"memfd:spark-collectives-(\w+)", maps))))
+
+        model = train(comm, {**COMMON, "num_leaves": 4}, x, x[:, 0] + x[:, -1], 3, [look])
+        return mapped[0], model.model_to_string()
+
+    df = classic.range(0, 3, 1, 3)
+    mailboxes, direct = collectives.run(df, fit)
+    assert mailboxes >= 3
+    assert collectives.run(df, fit, options={"transport": "tcp"})[1] == direct
+
+
+def test_a_rank_that_stops_early_fails_the_gang(classic):
+    def fit(comm, rows):
+        from spark_collectives.lightgbm import train
+
+        x = np.random.default_rng(comm.rank).normal(size=(500, 4))
+        train(comm, COMMON, x, x[:, 0], 3 + comm.rank)
+
+    with pytest.raises(collectives.CollectiveError, match="LightGBM has ended on rank 0"):
+        collectives.run(classic.range(0, 2, 1, 2), fit)
+
+
 @pytest.mark.parametrize("kind", ["float32", "float64", "int64", "pandas"])
 def test_the_quick_bins_are_lightgbms_own(kind):
     from spark_collectives._lightgbm_bins import Bins
@@ -268,4 +303,4 @@ def test_the_quick_bins_are_lightgbms_own(kind):
         data = lightgbm.Dataset(x, y, params=COMMON, reference=bins, categorical_feature=[0])
         return bins.num_data(), lightgbm.train(COMMON, data, 10).model_to_string()
 
-    assert trained_with(Bins) == (1, trained_with(lightgbm.Dataset)[1])
+    assert trained_with(partial(Bins, rank=0, ranks=1)) == (1, trained_with(lightgbm.Dataset)[1])

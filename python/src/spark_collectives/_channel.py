@@ -8,7 +8,7 @@ import re
 import socket
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any
@@ -38,13 +38,14 @@ def request(numbers: Sequence[int], payload: bytes = b"") -> bytes:
 class Channel:
     """The worker's socket. Hold ``lock`` from a request until all of its reply has been read."""
 
-    def __init__(self, path: str, secret: str, timeout: float) -> None:
-        self.timeout = timeout  # The gang's setting, in seconds.
+    def __init__(self, header: Mapping[str, Any]) -> None:
+        self.timeout: float = header["timeout"]  # The gang's setting, in seconds.
+        self.shares_memory: bool = header["sharesMemory"]  # Whether all ranks of the gang may.
         self.lock = threading.RLock()
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(None)
-        self._socket.connect(path)
-        self._socket.sendall(secret.encode() + request([os.getpid()]))
+        self._socket.connect(header["path"])
+        self._socket.sendall(header["secret"].encode() + request([os.getpid()]))
 
     def ask(self, message: bytes) -> bytes:
         """Sends a request, and gives the reply's bytes."""

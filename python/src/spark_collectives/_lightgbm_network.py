@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, c_int, c_void_p, memmove
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from lightgbm.basic import _LIB, _safe_call
 
 from spark_collectives._channel import Code, request
 from spark_collectives._communicator import Communicator
+from spark_collectives._lightgbm_mailboxes import MAX_BYTES, Mailboxes
 from spark_collectives._worker import user_traceback
 
 _INTS = POINTER(c_int)
@@ -36,6 +38,8 @@ def network(comm: Communicator) -> Iterator[None]:
     _safe_call(_LIB.LGBM_NetworkInitWithFunctions(comm.size, comm.rank, *functions))
     try:
         yield
+        if own.mailboxes:
+            own.mailboxes.leave()
     finally:
         _safe_call(_LIB.LGBM_NetworkFree())
 
@@ -46,6 +50,7 @@ class _Network:
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
         self._channel = comm._channel
+        self.mailboxes = Mailboxes.open(comm)
         self._buffer = np.empty(0, np.int8)
         self._region = self._address = 0
 
@@ -68,13 +73,20 @@ class _Network:
         self, mine: int, size: int, starts: Any, lengths: Any, ranks: int, out: int, _: int
     ) -> None:
         counts = lengths[:ranks]
-        total, own = sum(counts), sum(counts[: self._comm.rank])
+        for start, block, count in zip(starts[:ranks], self._gathered(mine, counts), counts):
+            memmove(out + start, block, count)
+
+    def _gathered(self, mine: int, counts: list[int]) -> list[int]:
+        """The addresses of all ranks' blocks."""
+        rank, total = self._comm.rank, sum(counts)
+        if self.mailboxes and total <= MAX_BYTES:
+            memmove(self.mailboxes.outbox(), mine, counts[rank])
+            return self.mailboxes.post()
+        own = sum(counts[:rank])
         shared = self._reserve(total)
-        memmove(shared + own, mine, counts[self._comm.rank])
-        self._exchange(Code.ALL_GATHER, own, counts[self._comm.rank], 0, total, ranks, *counts)
-        for start, count in zip(starts[:ranks], counts):
-            memmove(out + start, shared, count)
-            shared += count
+        memmove(shared + own, mine, counts[rank])
+        self._exchange(Code.ALL_GATHER, own, counts[rank], 0, total, len(counts), *counts)
+        return list(accumulate(counts[:-1], initial=shared))
 
     def reduce_scatter(
         self,
@@ -90,22 +102,9 @@ class _Network:
     ) -> None:
         """Only LightGBM knows the type, so the blocks are exchanged, and its reducer adds them."""
         rank = self._comm.rank
-        sent = lengths[:ranks]
-        count, sent[rank] = sent[rank], 0
-        received = [count] * ranks
-        received[rank] = 0
-        # The reducer reads typed values, which must be aligned.
-        outgoing = sum(sent)
-        inbox = outgoing + -outgoing % ctypes.sizeof(ctypes.c_longdouble)
-        at = shared = self._reserve(inbox + sum(received))
-        for start, length in zip(starts[:ranks], sent):
-            memmove(at, data + start, length)
-            at += length
-        self._exchange(
-            Code.ALL_TO_ALL, 0, outgoing, inbox, sum(received), ranks, *sent, ranks, *received
-        )
-        blocks = [shared + inbox + count * peer for peer in range(ranks - 1)]
-        blocks.insert(rank, data + starts[rank])
+        count = lengths[rank]
+        blocks = self._scattered(data, starts[:ranks], lengths[:ranks])
+        blocks[rank] = data + starts[rank]
         # LightGBM may give one buffer as both data and out.
         in_place = rank == 0 or not (data < out + count and out < data + size)
         total = out if in_place else blocks[0]
@@ -114,6 +113,30 @@ class _Network:
             reducer[0](block, total, type_size, count)
         if not in_place:
             memmove(out, total, count)
+
+    def _scattered(self, data: int, starts: list[int], sent: list[int]) -> list[int]:
+        """The addresses of the blocks that the other ranks have for this one, by rank."""
+        rank, ranks = self._comm.rank, len(sent)
+        fits = starts[-1] + sent[-1] <= MAX_BYTES
+        count, sent[rank] = sent[rank], 0
+        if self.mailboxes and fits:
+            outbox = self.mailboxes.outbox()
+            for start, length in zip(starts, sent):
+                memmove(outbox + start, data + start, length)
+            return [message + starts[rank] for message in self.mailboxes.post()]
+        received = [count] * ranks
+        received[rank] = 0
+        # The reducer reads typed values, which must be aligned.
+        outgoing = sum(sent)
+        inbox = outgoing + -outgoing % ctypes.sizeof(ctypes.c_longdouble)
+        at = shared = self._reserve(inbox + sum(received))
+        for start, length in zip(starts, sent):
+            memmove(at, data + start, length)
+            at += length
+        self._exchange(
+            Code.ALL_TO_ALL, 0, outgoing, inbox, sum(received), ranks, *sent, ranks, *received
+        )
+        return list(accumulate(received[:-1], initial=shared + inbox))
 
     def _reserve(self, size: int) -> int:
         if self._buffer.size <= size:

@@ -52,16 +52,27 @@ def check_array(dtype: np.dtype[Any], shape: Sequence[int], name: str) -> None:
 
 
 @contextmanager
-def _own_file(size: int, may_spill: bool) -> Iterator[tuple[int, str]]:
-    """A file of zeros for when /dev/shm is short: its descriptor, and the path for the rank."""
+def memory_file(name: str, size: int) -> Iterator[tuple[int, str]]:
+    """A file of zeros in memory: its descriptor and its path. No path if the system has none."""
     # Not every build of Python has os.memfd_create.
     create = getattr(ctypes.CDLL(None), "memfd_create", None)
-    descriptor = create(b"spark-collectives", _CLOSE_ON_EXEC) if create else -1
-    if descriptor >= 0:
-        with open(descriptor, "r+b") as memory:
-            memory.truncate(size)
-            yield descriptor, f"/proc/{os.getpid()}/fd/{descriptor}"
-    elif may_spill:
+    descriptor = create(name.encode(), _CLOSE_ON_EXEC) if create else -1
+    if descriptor < 0:
+        yield descriptor, ""
+        return
+    with open(descriptor, "r+b") as memory:
+        memory.truncate(size)
+        yield descriptor, f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+@contextmanager
+def _own_file(size: int, may_spill: bool) -> Iterator[tuple[int, str]]:
+    """A file of zeros for when /dev/shm is short: its descriptor, and the path for the rank."""
+    with memory_file("spark-collectives", size) as (descriptor, path):
+        if path:
+            yield descriptor, path
+            return
+    if may_spill:
         with tempfile.NamedTemporaryFile(prefix="spark-collectives-") as file:
             file.truncate(size)
             yield file.fileno(), file.name

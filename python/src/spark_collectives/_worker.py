@@ -29,7 +29,7 @@ def serve(
     input_schema, output_schema = pickle.loads(schemas)
     source = WorkerInput(batches, input_schema)
     header = source.header
-    channel = Channel(header["path"], header["secret"], header["timeout"])
+    channel = Channel(header)
     memory = SharedMemory(channel, header["spills"])
     comm = Communicator(channel, memory, 0, header["rank"], header["size"])
     try:

@@ -116,9 +116,11 @@ def _common_bins(
         k: v for k, v in rows.arguments.items() if k in ("feature_name", "categorical_feature")
     }
     # On a network LightGBM gives forced bins to the wrong features.
-    with nullcontext() if params.get("forcedbins_filename", "") else network(comm):
+    alone = params.get("forcedbins_filename", "")
+    rank, ranks = (0, 1) if alone else (comm.rank, comm.size)
+    with nullcontext() if alone else network(comm):
         plain = {name: value for name, value in own.items() if not callable(value)}
-        return own, Bins(sample, params=plain, **named).construct()
+        return own, Bins(sample, rank, ranks, params=plain, **named).construct()
 
 
 def _initial_score(comm: Communicator, params: Params, rows: TrainingRows) -> float | None:

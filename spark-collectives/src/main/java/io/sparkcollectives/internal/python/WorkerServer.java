@@ -11,6 +11,7 @@ import io.sparkcollectives.internal.python.WorkerChannel.Status;
 import io.sparkcollectives.internal.python.WorkerChannel.WorkerRequest;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Resources;
+import io.sparkcollectives.spi.Rank;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -48,7 +49,8 @@ final class WorkerServer implements AutoCloseable {
       int size,
       double timeout,
       String zone,
-      boolean spills) {}
+      boolean spills,
+      boolean sharesMemory) {}
 
   private final Communicator comm;
   private final RankContext rank;
@@ -88,7 +90,14 @@ final class WorkerServer implements AutoCloseable {
   WorkerHeader header(String zone, boolean spills) {
     double timeout = rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0;
     return new WorkerHeader(
-        path.toString(), secret, comm.rank(), comm.size(), timeout, zone, spills);
+        path.toString(),
+        secret,
+        comm.rank(),
+        comm.size(),
+        timeout,
+        zone,
+        spills,
+        Rank.sharesMemory(comm));
   }
 
   private void serve() {
