@@ -103,7 +103,7 @@ def compare(
     ours = {work: contender(nearest)}
     if metric == "l2":
         ours[f"{work}, ring"] = contender(partial(nearest, ranks=2))
-    jobs.compare(ours, "Faiss in `mapInArrow`", contender(partial(with_faiss, metric)), turns=3)
+    jobs.compare(ours, "Faiss in `mapInArrow`", contender(partial(with_faiss, metric)))
 
 
 if __name__ == "__main__":

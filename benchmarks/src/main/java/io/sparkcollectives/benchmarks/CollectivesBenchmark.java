@@ -51,13 +51,13 @@ final class CollectivesBenchmark {
   }
 
   static void onOneHost(Report report) throws Exception {
-    Turns turns = besideMpi(2, "auto", ALL);
+    Turns turns = besideMpi(2, "auto", ALL, TURNS);
     compare(report, turns, ALL, 64 * KIB);
     save(turns, "allreduce-shared.json");
   }
 
   static void overTcp(Report report) throws Exception {
-    Turns turns = besideMpi(2, "tcp", ALL);
+    Turns turns = besideMpi(2, "tcp", ALL, TURNS);
     compare(report, turns, ALL, 8);
     save(turns, "allreduce-tcp.json");
   }
@@ -70,17 +70,17 @@ final class CollectivesBenchmark {
             5_200_000, 8_000_004);
     for (String transport : List.of("tcp", "auto")) {
       System.out.println(transport.equals("tcp") ? "\nOver TCP:" : "\nIn shared memory:");
-      compare(report, besideMpi(2, transport, cases), cases, cases.get(0).bytes());
+      compare(report, besideMpi(2, transport, cases, 11), cases, cases.get(0).bytes());
     }
   }
 
   static void crowded(Report report) throws Exception {
     List<CollectiveCase> large = allReduces(MIB, 16 * MIB, 128 * MIB);
-    compare(report, besideMpi(4, "auto", large), large, MIB);
+    compare(report, besideMpi(4, "auto", large, TURNS), large, MIB);
   }
 
   /** Ours takes turns with Open MPI, and for two ranks on shared memory with MPICH too. */
-  private static Turns besideMpi(int ranks, String transport, List<CollectiveCase> cases)
+  private static Turns besideMpi(int ranks, String transport, List<CollectiveCase> cases, int turns)
       throws Exception {
     try (SparkSession spark = Clusters.start(ranks, 4096 / ranks)) {
       Collectives<Integer> gang = Clusters.gang(spark, ranks).option("transport", transport);
@@ -96,7 +96,7 @@ final class CollectivesBenchmark {
           contenders.put("MPICH", () -> peers.mpich(ranks, arguments(cases)));
         }
       }
-      return Turns.take(TURNS, contenders);
+      return Turns.take(turns, contenders);
     }
   }
 

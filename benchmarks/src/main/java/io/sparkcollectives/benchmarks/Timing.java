@@ -33,7 +33,7 @@ final class Timing {
   static void untilCompiled(Communicator comm, Timed work) throws Exception {
     CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
     long begun = System.nanoTime();
-for (int quiet = 0; quiet < 3 && comm.max(System.nanoTime() - begun) < 15e9; ) {
+    for (int quiet = 0; quiet < 3 && comm.max(System.nanoTime() - begun) < 15e9; ) {
       long before = jit.getTotalCompilationTime();
       long started = System.nanoTime();
       while (comm.max(System.nanoTime() - started) < 100_000_000) {

@@ -114,7 +114,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     }
     long allRows = batches.stream().mapToLong(batch -> (long) ep * batch.capacity()).sum();
     long left = allRows;
-int productWidth = scattersRows ? width : tp * width;
+    int productWidth = scattersRows ? width : tp * width;
     List<ScatterTile> tiles = new ArrayList<>();
     for (int l = 0; l < local.size() && width > 0; l++) {
       int rows = resultRows(batches.get(l).capacity());
@@ -125,7 +125,9 @@ int productWidth = scattersRows ? width : tp * width;
         tiles.add(new ScatterTile(local.get(l), batches.get(l), first, count));
       }
     }
-    run(tiles, productWidth,
+    run(
+        tiles,
+        productWidth,
         List.of(
             this::multiply,
             TileLoop.afterMatMul(this::scatter),

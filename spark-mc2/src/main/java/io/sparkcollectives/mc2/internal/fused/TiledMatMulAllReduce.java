@@ -1,7 +1,5 @@
 package io.sparkcollectives.mc2.internal.fused;
 
-import io.sparkcollectives.mc2.internal.tiles.Workspace;
-
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Span;
@@ -11,6 +9,7 @@ import io.sparkcollectives.blas.OperatorSpec;
 import io.sparkcollectives.mc2.internal.tiles.PreparedLayer;
 import io.sparkcollectives.mc2.internal.tiles.TileLoop;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
+import io.sparkcollectives.mc2.internal.tiles.Workspace;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -55,7 +54,9 @@ public final class TiledMatMulAllReduce extends TiledOperator {
       }
       left -= Tensors.rows(xs.get(g));
     }
-    run(tiles, layers.stream().mapToInt(PreparedLayer::n).max().orElse(0),
+    run(
+        tiles,
+        layers.stream().mapToInt(PreparedLayer::n).max().orElse(0),
         List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)),
         agree);
   }

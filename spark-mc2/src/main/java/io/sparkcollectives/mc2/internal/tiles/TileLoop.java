@@ -32,8 +32,6 @@ public final class TileLoop {
   /** The turns between stages. With only one, any delay of a peer would stall the matmuls. */
   private static final int LAG = 3;
 
-  
-
   private TileLoop() {}
 
   /** Makes a stage wait for the matmul of the stage before it, instead of for a transfer. */
@@ -90,8 +88,8 @@ public final class TileLoop {
   }
 
   /**
-   * Runs the first stage for a batch of tiles, and then their other stages, whose transfers must block.
-   * Ranks so wait for each other only once in a batch.
+   * Runs the first stage for a batch of tiles, and then their other stages, whose transfers must
+   * block. Ranks so wait for each other only once in a batch.
    *
    * @param beforeSending runs once, when the first batch has been computed
    */

@@ -38,7 +38,8 @@ public abstract class TiledOperator implements AutoCloseable {
    * @param width the most columns of a tile's product
    * @param agree a collective call that must precede the first transfer
    */
-  protected final <T> void run(List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable agree) {
+  protected final <T> void run(
+      List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable agree) {
     if (overlaps()) {
       agree.run();
       space.run(tiles, stages);

@@ -116,7 +116,7 @@ public final class Workspace implements AutoCloseable {
   public int taperedRows(long allRows, long left, int width, boolean alone) {
     long tapered = Math.min((allRows - left) / 2, left / 5) / ROW_UNIT * ROW_UNIT;
     // A 16-bit matmul does twice the rows in the same time.
-long maxRows = alone ? left : Math.max(type.bytes() == 2 ? 2 * MIN_ROWS : MIN_ROWS, tapered);
+    long maxRows = alone ? left : Math.max(type.bytes() == 2 ? 2 * MIN_ROWS : MIN_ROWS, tapered);
     return (int) Math.min(tileRows(allRows, width, alone), maxRows);
   }
 
@@ -269,12 +269,13 @@ long maxRows = alone ? left : Math.max(type.bytes() == 2 ? 2 * MIN_ROWS : MIN_RO
   }
 
   /** A batch holds about 32 MiB of products. Larger ones would spare little more waiting. */
-synchronized <T> void runInBatches(
+  synchronized <T> void runInBatches(
       List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
     checkOpen();
     int batchSize = Math.max(4, Math.min(16, MAX_ELEMENTS / MAX_ROWS / Math.max(1, width)));
     try {
-      TileLoop.runInBatches(rank, tiles, stages, batchSize, beforeSending); } catch (RuntimeException | Error e) {
+      TileLoop.runInBatches(rank, tiles, stages, batchSize, beforeSending);
+    } catch (RuntimeException | Error e) {
       throw rank.fail(e); // The peers cannot go on without this rank.
     }
   }
