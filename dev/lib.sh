@@ -29,6 +29,11 @@ version() {
   sed -n 's#^  <version>\(.*\)</version>#\1#p' "$ROOT/pom.xml"
 }
 
+# Each commit meets other faults, and a failure can be repeated.
+commit_seed() {
+  { git -C "$ROOT" rev-parse HEAD 2>/dev/null || true; } | cksum | cut -d" " -f1
+}
+
 users_jar() {
   echo "$ROOT/spark-mc2/target/spark-mc2-$(version)-all.jar"
 }

@@ -22,8 +22,11 @@ _OWNER = threading.local()
 
 
 @contextmanager
-def eager_call(spark: Any, log: str | None = None) -> Iterator[None]:
-    """Cancels the block's jobs if it is interrupted, which Spark would not. Converts its errors."""
+def eager_call(spark: Any, log: str | None = None) -> Iterator[str]:
+    """Cancels the block's jobs if it is interrupted, which Spark would not. Converts its errors.
+
+    It gives the jobs' tag, whose form CallDisplay.java knows.
+    """
     tag = f"spark-collectives-{uuid.uuid4().hex}"
     if is_connect(spark):
         add, remove, cancel = spark.addTag, spark.removeTag, spark.interruptTag
@@ -33,7 +36,7 @@ def eager_call(spark: Any, log: str | None = None) -> Iterator[None]:
     try:
         add(tag)
         with _watching_outer_fit(lambda: cancel(tag)), python_errors(spark, log):
-            yield
+            yield tag
     except (CollectiveError, ValueError):
         raise
     except BaseException as error:

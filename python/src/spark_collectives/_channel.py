@@ -23,7 +23,7 @@ Code = IntEnum(
     "Code",
     "RETURN RAISE LOG ALLOCATE SPLIT BARRIER ALL_REDUCE REDUCE_SCATTER ALL_GATHER ALL_GATHER_V "
     "ALL_TO_ALL ALL_TO_ALL_V BROADCAST REDUCE GATHER SCATTER SCAN BATCH_SEND_RECV BROADCAST_OBJECT "
-    "ALL_GATHER_OBJECTS GATHER_OBJECTS",
+    "ALL_GATHER_OBJECTS GATHER_OBJECTS PROGRESS CHECKPOINT_DUE CHECKPOINT RESTORE",
     start=0,
 )
 
@@ -33,6 +33,11 @@ def request(numbers: Sequence[int], payload: bytes = b"") -> bytes:
         return struct.pack(f"<{2 + len(numbers)}i", len(numbers), len(payload), *numbers) + payload
     except struct.error:
         raise ValueError("A call takes sizes, and pickles of bytes, below 2^31.") from None
+
+
+def halves(number: int) -> tuple[int, int]:
+    """A count of up to 62 bits, as two of a request's numbers."""
+    return divmod(number, 2**31)
 
 
 class Channel:
@@ -70,9 +75,9 @@ class Channel:
             raise reported_error(*json.loads(reply))
         return bytes(reply)
 
-    def tell(self, code: Code, text: str = "") -> None:
+    def tell(self, code: Code, text: str = "", *numbers: int) -> None:
         with self.lock:
-            self.ask(request([code], text.encode(errors="backslashreplace")))
+            self.ask(request([code, *numbers], text.encode(errors="backslashreplace")))
 
     def fail_gang(self, text: str) -> None:
         """Reports a failure. It gives up if another thread is in a call that does not end."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import operator
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -11,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from spark_collectives._arguments import int32
-from spark_collectives._channel import Channel, Code, request
+from spark_collectives._channel import Channel, Code, halves, request
+from spark_collectives._checkpoints import Checkpoints
 from spark_collectives._memory import DTYPES, SharedMemory, check_array
 from spark_collectives._operands import count_list, output_array, readable, reducer, writable
 
@@ -21,6 +23,7 @@ Number = TypeVar("Number", int, float)
 _HEADER_INTS = 18  # As in TensorBytes.java.
 # Up to this magnitude, the sum of all ranks' ints is exact as a float.
 _MAX_EXACT = 2**37
+_USERS_STATE = "state"
 
 
 class Transfer(NamedTuple):
@@ -58,6 +61,9 @@ class Communicator:
         self._channel = channel
         self._memory = memory
         self._group = group
+        self._checkpoints = Checkpoints(channel, group)
+        # The user's checkpoints in all attempts so far, and the library's loops since the last.
+        self._position = (0, 0)
         self.rank = rank
         self.size = size
 
@@ -70,6 +76,53 @@ class Communicator:
     def log(self, message: object) -> None:
         """Prints the message on the driver, with this rank's number. Not a collective call."""
         self._channel.tell(Code.LOG, str(message))
+
+    def progress(self, done: int, total: int, **values: object) -> None:
+        """Says that ``done`` of ``total`` steps are done. Not a collective call.
+
+        After two seconds the driver shows a bar with the time left and the values, such as
+        ``loss=0.25``. The lowest rank that calls this is shown.
+        """
+        if operator.index(done) < 0 or operator.index(total) < 1:
+            raise ValueError(f"progress is {done} of {total}; expected 0 or more of 1 or more.")
+        text = ", ".join(f"{name} {_shown(value)}" for name, value in values.items())
+        self._channel.tell(Code.PROGRESS, text, *halves(int(done)), *halves(int(total)))
+
+    def checkpoint(self, state: object) -> None:
+        """Saves rank 0's state on the driver, by pickle, for :meth:`restore` in a later attempt.
+
+        It replaces the last checkpoint, and goes when ``run`` ends. Beyond the setting
+        ``maxCheckpointSize``, or in a lazy call, all ranks get a ValueError.
+        """
+        number = self._position[0] + 1
+        data = pickled((number, state)) if self.rank == 0 else b""
+        self._users_checkpoints().save(_USERS_STATE, data)
+        self._position = (number, 0)
+
+    def restore(self) -> Any:
+        """Gives every rank the state of the last :meth:`checkpoint`, or None before the first.
+
+        The attempt that saved it may have had another number of ranks.
+        """
+        data = self._users_checkpoints().load(_USERS_STATE)
+        if not data:
+            return None
+        number, state = pickle.loads(data)
+        self._position = (number, 0)
+        return state
+
+    def _users_checkpoints(self) -> Checkpoints:
+        if self._group != 0:
+            raise ValueError(
+                "This communicator is from a split; expected the gang's own, because a gang has "
+                "one checkpoint."
+            )
+        return self._checkpoints
+
+    def _next_loop(self) -> str | None:
+        """Names a loop that resumes by itself, alike in every attempt. None on a split's group."""
+        self._position = (self._position[0], self._position[1] + 1)
+        return f"loop {self._position}" if self._group == 0 else None
 
     def allocate(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """Zeros in shared memory, which calls use without a copy. Not a collective call."""
@@ -296,6 +349,11 @@ def pickled(value: object) -> bytes:
     from pyspark import cloudpickle
 
     return bytes(cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
+
+
+def _shown(value: Any) -> str:
+    plain = value.item() if getattr(value, "ndim", None) == 0 else value
+    return f"{plain:.6g}" if isinstance(plain, float) else str(plain)
 
 
 def _number(value: Any) -> float:

@@ -11,6 +11,7 @@ from spark_collectives._calls import call
 from spark_collectives._cancelling import eager_call
 from spark_collectives._communicator import Communicator, pickled
 from spark_collectives._log import printing_log
+from spark_collectives._progress import showing_progress
 from spark_collectives._rows import Rows
 from spark_collectives._shipping import ship_package, worker_function
 
@@ -33,10 +34,11 @@ def run(
     """Runs ``f(comm, rows)`` on every rank now, and gives rank 0's value.
 
     After the loss of an executor or a worker all ranks start again, so ``f`` must be safe to
-    repeat. If ``df`` has as many partitions as there are ranks, rank r reads partition r.
+    repeat; ``comm.checkpoint`` and ``comm.restore`` let it go on where it was.
+    If ``df`` has as many partitions as there are ranks, rank r reads partition r.
     Otherwise the rows are dealt out evenly, unless ``repartition`` has placed them by a key.
 
-    :param ranks: by default one for each partition, up to the cluster's slots
+    :param ranks: by default one for each partition, up to the slots that it can get
     :param options: overrides of the settings ``spark.collectives.<name>``
     :param by: key columns. The rows of one key reach one rank, together and in their order
     :raises CollectiveError: with the traceback and the rank, if ``f`` raises or the gang fails
@@ -45,7 +47,8 @@ def run(
 
     log, schema = uuid.uuid4().hex, StructType().add("value", BinaryType())
     result = _plan("run", df, f, schema, by, log, ranks=ranks, options=options)
-    with printing_log(df.sparkSession, log), eager_call(df.sparkSession, log):
+    spark = df.sparkSession
+    with printing_log(spark, log), eager_call(spark, log) as tag, showing_progress(spark, tag):
         chunks = result.collect()
     return cast(T, pickle.loads(b"".join(chunk[0] for chunk in chunks)))
 

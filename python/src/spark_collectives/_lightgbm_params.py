@@ -18,6 +18,12 @@ _ORDER_FREE = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
 _FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
 
+def replaced(params: Mapping[str, Any], **values: Any) -> dict[str, Any]:
+    """The params with those values, which no alias overrides."""
+    aliases = _ConfigAliases.get(*values)
+    return {**{k: v for k, v in params.items() if k not in aliases}, **values}
+
+
 class Params:
     """The user's params, which may use any of LightGBM's aliases."""
 
@@ -44,14 +50,21 @@ class Params:
     def _is_on(self, name: str, default: bool) -> bool:
         return self._lowercase(name, str(default)) in ("true", "+")
 
-    def replacing(self, **values: Any) -> dict[str, Any]:
-        replaced = _ConfigAliases.get(*values)
-        return {**{k: v for k, v in self._given.items() if k not in replaced}, **values}
+    def describe(self, rounds: int) -> str:
+        """A text that is equal for the same training in another process."""
+        own = replaced(self._given, num_threads=0, num_iterations=rounds)
+        return repr(sorted((name, value) for name, value in own.items() if not callable(value)))
+
+    def can_continue(self) -> bool:
+        """Whether LightGBM can add to a saved model. dart rescales its trees; rf averages."""
+        return self._lowercase("boosting", "gbdt") in ("gbdt", "gbrt", "goss")
 
     def for_ranks(self, ranks: int, **more: Any) -> dict[str, Any]:
         """The params for a gang. Voting needs shuffled rows, which a custom objective forbids."""
         learner = "data" if self._custom else self._learner
-        return self.replacing(tree_learner=learner, pre_partition=True, num_machines=ranks, **more)
+        return replaced(
+            self._given, tree_learner=learner, pre_partition=True, num_machines=ranks, **more
+        )
 
     def check_parallel(self) -> None:
         """Refuses what LightGBM would drop, or compute from each rank's rows alone."""

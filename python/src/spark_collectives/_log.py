@@ -9,6 +9,7 @@ from typing import Any
 
 from spark_collectives._calls import fetch_rows, is_connect
 from spark_collectives._errors import CollectiveError
+from spark_collectives._progress import TerminalBar
 
 # The shortest and the longest pause between two requests, in seconds. A classic session's request
 # waits for lines. Spark Connect's returns at once, so there the pause grows while none come.
@@ -26,6 +27,7 @@ def printing_log(spark: Any, log: str) -> Iterator[None]:
         nonlocal printed
         new = {number: line for number, line in rows if number >= printed}
         if new:
+            TerminalBar.clear()
             if min(new) > printed:
                 print(f"[{min(new) - printed} lines came faster than they could be shown]")
             print(*new.values(), sep="\n", flush=True)

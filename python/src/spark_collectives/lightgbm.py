@@ -12,6 +12,7 @@ import numpy as np
 from spark_collectives._lightgbm_bins import Bins
 from spark_collectives._lightgbm_network import network
 from spark_collectives._lightgbm_params import Params
+from spark_collectives._lightgbm_resuming import Boosting
 from spark_collectives._lightgbm_rows import TrainingRows
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def train(
     """Trains one model on all ranks' rows, and gives it to every rank. A collective call.
 
     The model is as good as one machine's, however the rows are ordered or spread over the ranks.
+    In ``run`` it saves checkpoints, and after a loss goes on from the last one.
 
     :param params: LightGBM's, equal on all ranks; ``tree_learner`` is data (the default) or voting
     :param x: this rank's features, as ``lightgbm.Dataset`` takes them; it may have no rows
@@ -58,16 +60,19 @@ def train(
                 f"x has {shapes[rank][1]} columns on rank {rank}, but {shapes[with_rows[0]][1]} on "
                 f"rank {with_rows[0]}."
             )
+    name = comm._next_loop()
+
+    def fit(group: Communicator, *more: Any) -> lightgbm.Booster:
+        rows = TrainingRows.of(x, y, dataset)
+        return _fit(group, name, settings, rows, num_boost_round, [*callbacks, *more])
+
     if len(with_rows) == comm.size:
-        return _fit(comm, settings, TrainingRows.of(x, y, dataset), num_boost_round, callbacks)
+        return fit(comm)
     # LightGBM cannot take an empty rank, so empty ranks wait outside. They hear of every round,
     # because a single wait would run into the timeout.
     has_rows = comm.rank in with_rows
     group = comm.split(int(has_rows))
-    booster = None
-    if has_rows:
-        signalling = [*callbacks, lambda _: comm.max(1)]
-        booster = _fit(group, settings, TrainingRows.of(x, y, dataset), num_boost_round, signalling)
+    booster = fit(group, lambda _: comm.max(1)) if has_rows else None
     while comm.max(0):
         pass
     shared = comm.broadcast_object(booster, with_rows[0])
@@ -76,17 +81,24 @@ def train(
 
 
 def _fit(
-    comm: Communicator, params: Params, rows: TrainingRows, rounds: int, callbacks: Sequence[Any]
+    comm: Communicator,
+    name: str | None,
+    params: Params,
+    rows: TrainingRows,
+    rounds: int,
+    callbacks: Sequence[Any],
 ) -> lightgbm.Booster:
     """Trains on a communicator whose ranks all have rows."""
+    if comm.size > 1:
+        rows = rows.with_common_categories(comm)
+        if params.needs_shuffled_rows("position" in rows.arguments):
+            rows = rows.shuffled(comm)
+    boosting = Boosting(comm, name, params, rows, rounds)
+    if boosting.finished is not None:
+        return boosting.finished
     if comm.size == 1:
-        own = params.for_ranks(1)
-        data = lightgbm.Dataset(rows.x, params=own, **rows.arguments)
-        return lightgbm.train(own, data, rounds, callbacks=list(callbacks))
-    rows = rows.with_common_categories(comm)
-    if params.needs_shuffled_rows("position" in rows.arguments):
-        rows = rows.shuffled(comm)
-    score = _initial_score(comm, params, rows)
+        return boosting.run(params.for_ranks(1), callbacks, **rows.arguments)
+    score = None if boosting.resumes else _initial_score(comm, params, rows)
     arguments = rows.arguments
     if score is not None:
         arguments = {**arguments, "init_score": np.full(rows.x.shape[0], score)}
@@ -97,8 +109,7 @@ def _fit(
 
     own, bins = _common_bins(comm, params, rows)
     with network(comm):
-        data = lightgbm.Dataset(rows.x, params=own, reference=bins, **arguments)
-        return lightgbm.train(own, data, rounds, callbacks=[after_first_tree, *callbacks])
+        return boosting.run(own, [after_first_tree, *callbacks], reference=bins, **arguments)
 
 
 def _common_bins(

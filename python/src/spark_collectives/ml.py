@@ -19,6 +19,7 @@ from pyspark.sql.utils import is_remote
 from spark_collectives._calls import is_connect, register
 from spark_collectives._cancelling import eager_call
 from spark_collectives._jvm import bridge, invoke
+from spark_collectives._progress import showing_progress
 
 if TYPE_CHECKING:
     from pyspark.ml._typing import ParamMap
@@ -70,7 +71,7 @@ class _GangEstimator(JavaEstimator[Any]):
     def _fit(self, dataset: DataFrame) -> Any:
         if is_connect(dataset):
             register(dataset.sparkSession)
-        with eager_call(dataset.sparkSession):
+        with eager_call(dataset.sparkSession) as tag, showing_progress(dataset.sparkSession, tag):
             return super()._fit(dataset)
 
     def fitMultiple(
@@ -83,7 +84,7 @@ class _GangEstimator(JavaEstimator[Any]):
         if is_connect(dataset):
             return super().fitMultiple(dataset, paramMaps)
         estimators = [self.copy(each) for each in paramMaps]
-        with eager_call(dataset.sparkSession):
+        with eager_call(dataset.sparkSession) as tag, showing_progress(dataset.sparkSession, tag):
             java = [each._to_java() for each in estimators]
             fitted = invoke("fit", dataset.sparkSession, estimators=java, df=dataset._jdf)
         models = [each._copyValues(each._create_model(m)) for each, m in zip(estimators, fitted)]

@@ -2,6 +2,8 @@ package io.sparkcollectives;
 
 import java.io.Serializable;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -212,6 +214,35 @@ public interface Communicator {
    * This is not a collective call. It waits only while a thousand of the rank's lines are unsent.
    */
   void log(String line);
+
+  /**
+   * Says that {@code done} of {@code total} steps are done. After two seconds the driver shows that
+   * with the time left and the values, such as a loss: on its console and on the stage in Spark's
+   * UI. This is not a collective call, and it never waits. The lowest rank that calls it is shown.
+   */
+  void progress(long done, long total, Map<String, ?> values);
+
+  /** Reports progress without values. */
+  default void progress(long done, long total) {
+    progress(done, total, Map.of());
+  }
+
+  /**
+   * Saves rank 0's state on the driver, in place of the last one, for {@link #restore} in a later
+   * attempt of this call of {@code run}. All ranks call it, and the other ranks' states are
+   * ignored. The state is written in Java serialization, and through Kryo where it is not
+   * Serializable.
+   *
+   * @throws IllegalArgumentException on every rank, if the state exceeds the setting {@code
+   *     maxCheckpointSize}, or if the gang computes a lazy result. The last checkpoint stays.
+   */
+  void checkpoint(@Nullable Object state);
+
+  /**
+   * Gives every rank the state of the last {@link #checkpoint}, or nothing before the first. All
+   * ranks call it. The attempt that saved the state may have had another number of ranks.
+   */
+  <T> Optional<T> restore(Class<T> type);
 
   /** Merges two objects. A merger must be associative, and may change and return either object. */
   @FunctionalInterface

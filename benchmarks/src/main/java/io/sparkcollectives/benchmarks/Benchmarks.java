@@ -63,6 +63,7 @@ public final class Benchmarks {
         "nearest",
         NearestBenchmark::run,
         "nearest, beside Spark's own join, and on small executors");
+    add("losses", LossesBenchmark::run, "a fit of 3 minutes that loses an executor every 30 s");
     add("memory", DataFrameBenchmark::memory, "groupedMatMul on small executors");
     add("scale", ScaleBenchmark::run, "64 ranks, and the computed costs of up to 1,024");
     add("algorithms", AlgorithmsBenchmark::run, "every algorithm, for choosing AUTO's thresholds");

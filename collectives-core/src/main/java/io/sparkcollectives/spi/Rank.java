@@ -31,6 +31,8 @@ public interface Rank {
 
     long machine();
 
+    Checkpointer checkpointer();
+
     boolean sharesMemory();
 
     Communicator offloaded(Function<Communicator, Offload> connect);
@@ -159,6 +161,9 @@ public interface Rank {
 
   /** Sends a log line to the driver. */
   void log(String line);
+
+  /** Tells the driver how far the work is. A total of 0 shows only the text. */
+  void progress(long done, long total, String text);
 
   /** Adds a bar to the timeline, from a nanoTime until now. */
   void trace(String track, String name, long since);

@@ -70,6 +70,7 @@ class ArchitectureTest {
   private static final Set<String> BOUNDARY =
       Set.of(
           "Rank",
+          "Checkpointer",
           "Settings",
           "Setting",
           "Tensors",

@@ -1,5 +1,8 @@
 package io.sparkcollectives.internal.calls;
 
+import static io.sparkcollectives.internal.util.Checks.require;
+
+import com.google.common.primitives.Primitives;
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.AsyncCommunicator;
 import io.sparkcollectives.CollectiveException;
@@ -20,13 +23,19 @@ import io.sparkcollectives.internal.engine.CallKind;
 import io.sparkcollectives.internal.engine.CallPlan;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.ObjectCodec;
+import io.sparkcollectives.internal.objects.ObjectStreams;
 import io.sparkcollectives.internal.storage.Shapes;
 import io.sparkcollectives.internal.transport.Allocator;
 import io.sparkcollectives.internal.util.Checks;
+import io.sparkcollectives.spi.Checkpointer;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Rank.Offload;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +44,8 @@ import org.jspecify.annotations.Nullable;
  * Subclasses are views, which outlast a further view or a split.
  */
 public class GroupCommunicator implements Rank.Backend {
+  private static final String USERS_STATE = "state";
+
   final CallPlanner planner;
 
   GroupCommunicator(CallPlanner planner) {
@@ -67,6 +78,11 @@ public class GroupCommunicator implements Rank.Backend {
   @Override
   public long machine() {
     return planner.context().member().machine();
+  }
+
+  @Override
+  public Checkpointer checkpointer() {
+    return new CheckpointCalls(planner.unforced());
   }
 
   @Override
@@ -314,6 +330,56 @@ public class GroupCommunicator implements Rank.Backend {
   @Override
   public void log(String line) {
     planner.context().log(Checks.present(line, "line"));
+  }
+
+  @Override
+  public void progress(long done, long total, Map<String, ?> values) {
+    require(
+        done >= 0 && total > 0,
+        "progress is %d of %d; expected 0 or more of 1 or more.",
+        done,
+        total);
+    String text =
+        Checks.present(values, "values").entrySet().stream()
+            .map(each -> each.getKey() + " " + shown(each.getValue()))
+            .collect(Collectors.joining(", "));
+    planner.context().progress(done, total, text);
+  }
+
+  private static String shown(@Nullable Object value) {
+    return value instanceof Double || value instanceof Float
+        ? String.format(Locale.ROOT, "%.6g", ((Number) value).doubleValue())
+        : String.valueOf(value);
+  }
+
+  @Override
+  public void checkpoint(@Nullable Object state) {
+    Object kept = rank() == 0 ? Checks.present(state, "state") : "";
+    usersCheckpointer()
+        .save(USERS_STATE, out -> ObjectStreams.write(kept, out, planner.group().codec));
+  }
+
+  @Override
+  public <T> Optional<T> restore(Class<T> type) {
+    Class<T> boxed = Primitives.wrap(Checks.present(type, "type"));
+    return usersCheckpointer()
+        .restore(USERS_STATE, in -> ObjectStreams.read(in, planner.group().codec))
+        .map(
+            state -> {
+              require(
+                  boxed.isInstance(state),
+                  "The checkpoint is a %s; expected a %s.",
+                  state.getClass().getTypeName(),
+                  type.getTypeName());
+              return boxed.cast(state);
+            });
+  }
+
+  private Checkpointer usersCheckpointer() {
+    require(
+        planner.group().isWorld(),
+        "This communicator is from a split; expected the gang's own, because a gang has one checkpoint.");
+    return checkpointer();
   }
 
   @Override

@@ -54,6 +54,11 @@ final class RankGroup {
     this.collectives = context.engine().newQueue(new Sequence(id, -1, -1), false, members);
   }
 
+  /** Whether this is the group of the whole gang, and not one from a split. */
+  boolean isWorld() {
+    return id == 0;
+  }
+
   int size() {
     return members.length;
   }

@@ -22,6 +22,8 @@ public enum CallKind {
   SCAN,
   BARRIER,
   SPLIT,
+  CHECKPOINT,
+  RESTORE,
   /** A send on one end, a receive on the other. */
   TRANSFER;
 

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.engine;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.ElementType;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
@@ -27,6 +28,8 @@ public final class RankContext implements Rank, AutoCloseable {
   private final Allocator allocator;
 
   private final Map<String, String> resources;
+  private final CheckpointStore checkpoints;
+  private final CheckpointTimer checkpointTimer;
   private final Set<Runnable> cleanUps = ConcurrentHashMap.newKeySet();
 
   /**
@@ -35,8 +38,14 @@ public final class RankContext implements Rank, AutoCloseable {
    * @param resources the address of this rank's device, for each name such as "gpu"
    */
   public RankContext(
-      RankIdentity identity, Settings settings, int cores, Map<String, String> resources) {
+      RankIdentity identity,
+      Settings settings,
+      int cores,
+      Map<String, String> resources,
+      CheckpointStore checkpoints) {
     this.resources = resources;
+    this.checkpoints = checkpoints;
+    this.checkpointTimer = new CheckpointTimer(settings);
     this.settings = settings;
     this.cores = cores;
     this.member = new GangMember(identity, settings);
@@ -91,6 +100,19 @@ public final class RankContext implements Rank, AutoCloseable {
   @Override
   public void log(String line) {
     member.log(line);
+  }
+
+  @Override
+  public void progress(long done, long total, String text) {
+    member.progress(new ControlMessage.Progress(done, total, text));
+  }
+
+  public CheckpointStore checkpoints() {
+    return checkpoints;
+  }
+
+  public CheckpointTimer checkpointTimer() {
+    return checkpointTimer;
   }
 
   @Override

@@ -39,6 +39,8 @@ public final class CoreSettings implements Settings.Module {
   public static final Setting<Path> SHARED_FOLDER =
       new Setting<>(
           "internal.sharedFolder", "/dev/shm", "a folder", text -> Optional.of(Path.of(text)));
+  public static final Setting<Boolean> ALWAYS_CHECKPOINT =
+      Setting.flag("internal.alwaysCheckpoint", false);
   public static final Setting<Boolean> ENCRYPT = Setting.flag("internal.encrypt", false);
 
   @Override
@@ -56,6 +58,7 @@ public final class CoreSettings implements Settings.Module {
         SOCKET_BUFFER_BYTES,
         HOSTS,
         SHARED_FOLDER,
+        ALWAYS_CHECKPOINT,
         ENCRYPT);
   }
 }

@@ -13,6 +13,7 @@ import io.sparkcollectives.internal.control.protocol.JoinToken;
 import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankReport;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
+import io.sparkcollectives.internal.engine.CheckpointStore;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.objects.KryoCodec;
 import io.sparkcollectives.internal.objects.ObjectCodec;
@@ -55,6 +56,7 @@ public final class ThreadGang<R> implements Supervisor {
   private final Optional<Path> traceFolder;
   private final List<R> results;
   private final AtomicReference<@Nullable CollectiveException> error = new AtomicReference<>();
+  private final CheckpointStore checkpoints = new MemoryCheckpoints();
   private final CountDownLatch running;
   private volatile boolean cancelled;
 
@@ -136,7 +138,7 @@ public final class ThreadGang<R> implements Supervisor {
     Map<String, String> own = new HashMap<>();
     resources.forEach(
         (name, addresses) -> own.put(name, addresses.get(identity.rank() % addresses.size())));
-    try (RankContext context = new RankContext(identity, settings, cores, own)) {
+    try (RankContext context = new RankContext(identity, settings, cores, own, checkpoints)) {
       try {
         context.join();
         ObjectCodec codec = ObjectCodec.lazy(() -> KryoCodec.plain());

@@ -71,7 +71,7 @@ final class ClusterSlots {
   }
 
   /** Gives the requested size, or refuses one that the cluster can never run. */
-  int check(GangRequest request) {
+  int check(GangRequest request, Settings settings) {
     int ranks = request.ranks();
     int most = Math.max(count(), configuredMaximum());
     if (ranks > most) {
@@ -87,14 +87,54 @@ final class ClusterSlots {
                   : "add executors or cores (spark.executor.cores, spark.executor.instances, spark.cores.max,"
                       + " spark.dynamicAllocation.maxExecutors)"));
     }
+    double share = share(settings);
+    if (share < 1 && ranks > cap(share)) {
+      if (!isDynamic()) {
+        await((int) Math.min(most, Math.ceil(ranks / share)), settings);
+      }
+      if (ranks > cap(share)) {
+        throw new CollectiveException(
+            "The gang needs %s ranks at once, but spark.collectives.maxSlotShare (%s) allows it %s of the slots. Ask for fewer, or leave ranks out."
+                .formatted(ranks, share, cap(share)));
+      }
+    }
     return ranks;
+  }
+
+  /** A session or a call may lower the application's share of the slots, but not raise it. */
+  private double share(Settings settings) {
+    return Math.min(
+        settings.get(GangSettings.MAX_SLOT_SHARE),
+        GangRequest.applicationSettings(context).get(GangSettings.MAX_SLOT_SHARE));
+  }
+
+  /**
+   * That share of the slots that there are, or under dynamic allocation of the most there may be.
+   */
+  private int cap(double share) {
+    return Math.max(
+        1, (int) (share * (isDynamic() ? Math.max(count(), configuredMaximum()) : count()) + 1e-9));
   }
 
   /** Chooses a size: a rank for each partition, up to the slots. Waits for starting executors. */
   int choose(int partitions, Settings settings) {
     int wanted = Math.max(1, Math.min(partitions, Rank.MAX_RANKS));
-    int reachable = Math.min(configuredMaximum(), isDynamic() ? MAX_AUTOMATIC_SLOTS : UNKNOWN);
-    int expected = Math.min(wanted, reachable);
+    double share = share(settings);
+    int expected =
+        Math.min(
+            configuredMaximum(),
+            isDynamic()
+                ? Math.min(Math.min(wanted, MAX_AUTOMATIC_SLOTS), cap(share))
+                : (int) Math.ceil(wanted / share));
+    await(expected, settings);
+    // With no executor yet, the job waits as a plain one does, and shrinks to those that come.
+    return count() == 0
+        ? Math.max(1, Math.min(wanted, isDynamic() ? expected : (int) (share * expected)))
+        : Math.min(Math.min(wanted, count()), cap(share));
+  }
+
+  /** Waits until there are so many slots, or no more come, but at most for startTimeout. */
+  private void await(int expected, Settings settings) {
     long deadline = System.nanoTime() + settings.get(CoreSettings.START_TIMEOUT).toNanos();
     AtomicBoolean waiting = new AtomicBoolean(expected > 1 && count() < expected);
     try {
@@ -114,14 +154,6 @@ final class ClusterSlots {
     } finally {
       waiting.set(false);
     }
-    int slots = count();
-    if (slots == 0 && expected > 1) {
-      throw new CollectiveException(
-          "The cluster still has 0 slots after "
-              + settings.describe(CoreSettings.START_TIMEOUT)
-              + ". Add executors, or raise spark.collectives.startTimeout.");
-    }
-    return Math.max(1, Math.min(wanted, slots));
   }
 
   private synchronized void restartClock() {

@@ -40,9 +40,9 @@ import scala.reflect.ClassTag;
  * GangJob.on(rows).named("KMeans.fit").place(Placement.even(schema)).run(body)
  * }</pre>
  *
- * <p>An eager job starts again with fewer ranks if the cluster shrinks. A lazy one keeps its ranks,
- * which then share slots, and its readers fail if a rerun disagrees with a part that was read. A
- * job is launched once.
+ * <p>An eager job starts again with fewer ranks if slots are lost or busy. A lazy one keeps its
+ * ranks, which then share slots, and its readers fail if a rerun disagrees with a part that was
+ * read. A job is launched once.
  *
  * @param <I> the items of the input
  */
@@ -66,6 +66,7 @@ public final class GangJob<I> {
   private String name = "A gang";
   private GangRequest request = GangRequest.DEFAULT;
   private int preferredRanks = 1;
+  private int neededRanks = 1;
   private Consumer<String> log = System.out::println;
   private @Nullable Consumer<Metrics> meter;
   private @Nullable SparkGang gang;
@@ -111,6 +112,12 @@ public final class GangJob<I> {
     return this;
   }
 
+  /** Like {@link #preferring}, but the gang also waits for busy slots, as its memory needs them. */
+  public GangJob<I> needing(int ranks) {
+    neededRanks = ranks;
+    return preferring(ranks);
+  }
+
   /** Redirects the ranks' log lines from standard output. The consumer must not block. */
   public GangJob<I> loggingTo(Consumer<String> lines) {
     log = lines;
@@ -131,7 +138,7 @@ public final class GangJob<I> {
   private SparkGang gang() {
     if (gang == null) {
       Settings all = settings.get().overriddenBy(request.options());
-      gang = SparkGang.of(name, input.get().rdd(), request, all, preferredRanks, log);
+      gang = SparkGang.of(name, input.get().rdd(), request, all, preferredRanks, neededRanks, log);
     }
     return gang;
   }

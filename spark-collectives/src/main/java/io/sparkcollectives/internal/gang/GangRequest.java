@@ -36,9 +36,10 @@ public record GangRequest(int ranks, boolean mesh, Settings options) implements 
   /** Fails early on what no later query could run: a bad setting, or too many ranks. */
   public void check(SparkSession session) {
     SparkContext context = session.sparkContext();
-    var unused = TraceFolder.of(settings(session), context);
+    Settings settings = settings(session);
+    var unused = TraceFolder.of(settings, context);
     SparkSupervisor supervisor = SparkSupervisor.of(context);
-    supervisor.slots(supervisor.scheduler().defaultProfile()).check(this);
+    supervisor.slots(supervisor.scheduler().defaultProfile()).check(this, settings);
   }
 
   /** The session's current settings, overridden by the call's options. */
@@ -73,7 +74,12 @@ public record GangRequest(int ranks, boolean mesh, Settings options) implements 
     Option<SparkSession> session = active.isEmpty() ? SparkSession.getDefaultSession() : active;
     return session.isDefined() && session.get().sparkContext().equals(context)
         ? sparkSettings(session.get())
-        : parse(List.of(context.getConf().getAll()));
+        : applicationSettings(context);
+  }
+
+  /** Our settings as the application was started with them. */
+  static Settings applicationSettings(SparkContext context) {
+    return parse(List.of(context.getConf().getAll()));
   }
 
   private static Settings parse(List<Tuple2<String, String>> configuration) {

@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.protocol.JoinToken;
+import io.sparkcollectives.internal.memory.HeapBudget;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.internal.util.Resources;
 import java.time.Duration;
@@ -25,14 +26,15 @@ import org.slf4j.LoggerFactory;
 final class GangStage {
   private static final Logger LOG = LoggerFactory.getLogger(GangStage.class);
 
-  /** How long a gang whose size we chose waits for lost slots to come back. */
-  private static final Duration REPLACEMENT_WAIT = Duration.ofSeconds(15);
-
   /** How long the final error waits for the cluster manager to say why an executor was lost. */
   private static final Duration REASON_WAIT = Duration.ofSeconds(20);
 
   private final SparkGang gang;
   private final RetryPolicy retries;
+
+  /** Null for the gang of a lazy result. */
+  private final @Nullable DriverCheckpoints checkpoints;
+
   private final RerunGuard guard;
   private final RankAccumulators accumulators;
 
@@ -44,15 +46,25 @@ final class GangStage {
   private boolean shrunk;
 
   /**
-   * Whether a caller is waiting for the gang. If the cluster shrinks, the caller launches a smaller
+   * How many tasks the ranks of a lazy gang share in this job, because the other slots are busy.
+   */
+  private int taskLimit = Integer.MAX_VALUE;
+
+  /** The gang that takes an eager call over once this one's job has been cancelled. */
+  private @Nullable SparkGang successor;
+
+  /**
+   * Whether a caller is waiting for the gang. If slots are short, the caller launches a smaller
    * one. A lazy gang's ranks share the slots instead, as a part of its result may have been read.
    */
   private volatile boolean eager;
 
-  GangStage(SparkGang gang, boolean eager, RetryPolicy retries) {
+  /** {@code call} is null for the gang of a lazy result. */
+  GangStage(SparkGang gang, SparkGang.@Nullable EagerCall call) {
     this.gang = gang;
-    this.eager = eager;
-    this.retries = retries;
+    this.eager = call != null;
+    this.retries = call == null ? new RetryPolicy(gang.context().getConf()) : call.retries();
+    this.checkpoints = call == null ? null : call.checkpoints();
     this.guard = new RerunGuard(gang.placer().resultStarts());
     this.accumulators = RankAccumulators.of(gang.context());
   }
@@ -72,6 +84,10 @@ final class GangStage {
 
   RerunGuard guard() {
     return guard;
+  }
+
+  DriverCheckpoints checkpoints() {
+    return requireNonNull(checkpoints);
   }
 
   SparkGang gang() {
@@ -103,25 +119,30 @@ final class GangStage {
     StageAttempt previous = current;
     boolean sameStage = previous != null && previous.attempt().stage() == stage.stage();
     boolean partial = stage.tasks() < gang.size();
-    GangSpec spec = spec(partial, sameStage);
-    int gangsEnded = gang.supervisor().gangsEnded();
-    if (previous != null && sameStage && (stage.afterFailure() || !previous.hasSucceeded())) {
-      if (!previous.madeProgress(gangsEnded, spec.tasks())) {
-        retries.countFailure();
-      }
-    } else if (previous != null) {
+    boolean failed =
+        previous != null && sameStage && (stage.afterFailure() || !previous.hasSucceeded());
+    if (previous != null && !failed) {
       retries.reset();
       fatal = null;
+      taskLimit = Integer.MAX_VALUE;
+    }
+    GangSpec spec = spec(partial, sameStage);
+    var advance = checkpoints == null ? DriverCheckpoints.Advance.NONE : checkpoints.endAttempt();
+    if (failed && !requireNonNull(previous).madeProgress(spec.tasks())) {
+      retries.countFailure(advance);
     }
     JoinToken joinToken = requireNonNull(token);
     Attempt attempt = new Attempt(joinToken.operation(), stage.stage(), stage.number());
-    current = new StageAttempt(attempt, spec, partial, sameStage ? previous : null, gangsEnded);
+    current = new StageAttempt(attempt, spec, partial, sameStage ? previous : null);
     gang.supervisor().expect(current);
 
     TaskSpec.TaskAction step = TaskSpec.TaskAction.RUN;
     if (previous != null && retries.isExhausted()) {
       step = TaskSpec.TaskAction.AWAIT_CANCEL;
       Resources.startDaemon("give-up", () -> giveUp(previous, attempt));
+    } else if (failed && growsAfter(requireNonNull(previous))) {
+      step = TaskSpec.TaskAction.AWAIT_CANCEL;
+      Resources.startDaemon("grow", () -> end(attempt, handOver()));
     } else if (partial) {
       step = TaskSpec.TaskAction.RESTART;
       gang.scheduler().forgetOutputs(shuffle());
@@ -134,18 +155,48 @@ final class GangStage {
         step,
         attempts++ % RankOutput.ATTEMPTS,
         guardAddress(),
+        checkpoints == null ? null : checkpoints.route(gang.supervisor().endpoint(), shuffle()),
         gang.context().isLocal());
   }
 
   private GangSpec spec(boolean partial, boolean retry) {
     int slots = gang.slots().count();
-    int tasks = shrunk && slots > 0 && !partial ? Math.min(slots, gang.size()) : gang.size();
+    int available = Math.min(taskLimit, shrunk && slots > 0 ? slots : Integer.MAX_VALUE);
+    int tasks = partial ? gang.size() : Math.min(available, gang.size());
     // Ordinary tasks let a lazy gang shrink. Only a task can end an attempt, and Spark starts no
     // task of a barrier stage that lacks slots.
-    boolean mayShrink =
-        !eager && gang.mayShrink() && (retry || slots < gang.size() || !gang.scheduler().isIdle());
+    boolean mayShrink = !eager && gang.sizing().automatic() && (retry || slots < gang.size());
+    // Spark holds no slot back for a barrier stage, so other jobs could starve one for ever.
+    boolean competes =
+        gang.relaunched() || (!gang.scheduler().isIdle() && !isBehindGangs(slots, true));
     return GangSpec.of(
-        gang.size(), tasks, gang.settings(), gang.slots().isDynamic() || partial || mayShrink);
+        gang.size(),
+        tasks,
+        gang.settings(),
+        gang.slots().isDynamic() || partial || mayShrink || competes);
+  }
+
+  /** A gang of a given size may wait hours for others to end, and must hold no slot meanwhile. */
+  private boolean isBehindGangs(int slots, boolean waitingOnesToo) {
+    return !gang.sizing().automatic()
+        && slots - gang.supervisor().slotsOfOtherGangs(shuffle(), waitingOnesToo) < gang.size();
+  }
+
+  /**
+   * A gang that has shrunk takes free slots when it must start again anyway, or losses would wear
+   * it down.
+   */
+  private boolean growsAfter(StageAttempt lost) {
+    int free = gang.slots().count() - gang.scheduler().runningTasks() + lost.startedTasks(0);
+    int size = Math.min(gang.sizing().wanted(), Math.min(free, gang.slots().count()));
+    if (eager && size > gang.size() && lost.cause().kind() != Failure.Kind.YIELDED) {
+      successor = gang.resized(size, gang.sizing());
+    }
+    return successor != null;
+  }
+
+  private synchronized Failure handOver() {
+    return Failure.of(Failure.Kind.RESIZED, "It goes on as " + successor + ".");
   }
 
   private void giveUp(StageAttempt last, Attempt next) {
@@ -192,25 +243,74 @@ final class GangStage {
       return Optional.of(Failure.of(Failure.Kind.RESTART, RankTask.PARTIAL_LAUNCH));
     }
     int slots = gang.slots().count();
-    long wait = Math.min(REPLACEMENT_WAIT.toMillis(), spec.startMillis() / 2);
-    boolean steady = state.steadyAt(slots).toMillis() > wait;
-    boolean canShrink = gang.mayShrink() && (eager || joined > 0);
-    String reason = "The cluster has shrunk, and the gang goes on with its " + slots + " slots.";
-    return canShrink && steady && 0 < slots && slots < spec.tasks()
-        ? Optional.of(Failure.of(Failure.Kind.SHRUNK, reason))
-        : Optional.empty();
+    int started = state.startedTasks(joined);
+    // The gang's own query gives its slots back.
+    if (!Sizing.isStuck(state, started, slots, gang.scheduler().runningTasks())
+        || (slots >= spec.tasks() && gang.supervisor().waitsForOwnQuery(attempt))) {
+      return Optional.empty();
+    }
+    // A barrier stage has no slot until it has all, so only ordinary tasks find out how many are
+    // free.
+    int obtained = Math.min(slots, spec.ordinaryTasks() ? started : spec.tasks());
+    if (gang.sizing().accepts(obtained, slots)) {
+      // Only a rank can end a lazy gang's attempt.
+      return eager || joined > 0 ? Optional.of(shrink(obtained, slots)) : Optional.empty();
+    }
+    if (eager
+        && !spec.ordinaryTasks()
+        && obtained == spec.tasks()
+        && !isBehindGangs(slots, false)) {
+      return Optional.of(shrink(obtained, slots));
+    }
+    if (started > 0) {
+      gang.scheduler().serveFirst(attempt.stage(), attempt.number());
+    }
+    return Optional.empty();
+  }
+
+  /** Ends the attempt for one of so many ordinary tasks. */
+  private synchronized Failure shrink(int tasks, int slots) {
+    if (tasks < gang.size()) {
+      LOG.warn(
+          "{} goes on with the slots that it can get: {} of the cluster's {}.", gang, tasks, slots);
+    }
+    if (eager) {
+      successor = gang.resized(tasks, gang.sizing());
+      return handOver();
+    }
+    shrunk = true;
+    taskLimit = tasks < slots ? tasks : taskLimit;
+    return Failure.of(Failure.Kind.RESIZED, "Its ranks go on in " + tasks + " tasks.");
+  }
+
+  /**
+   * Whether the attempt lacks slots that a gang of our choosing waits for, as a plain job would.
+   */
+  boolean waitsWithoutLimit(Attempt attempt, int joined) {
+    StageAttempt state = ifCurrent(attempt);
+    return gang.sizing().automatic()
+        && state != null
+        && state.startedTasks(joined) < state.spec().tasks();
   }
 
   synchronized void failed(Attempt attempt, Failure failure) {
     if (ifCurrent(attempt) == null) {
       return;
     }
-    shrunk |= failure.kind() == Failure.Kind.SHRUNK;
-    if (failure.isFatal() || (shrunk && eager)) {
+    int most = Math.min(gang.sizing().wanted(), gang.slots().count());
+    if (eager
+        && gang.size() < most
+        && failure.toException(null).getCause() instanceof HeapBudget.TooLarge) {
+      LOG.warn("{} has too little memory, and waits for more slots.", gang);
+      successor = gang.resized(most, gang.sizing().above(gang.size()));
+    }
+    if (successor != null) {
+      end(attempt, handOver());
+    } else if (failure.isFatal()) {
       end(attempt, failure);
     } else {
       gang.scheduler().forgetOutputs(shuffle());
-      if (failure.kind() != Failure.Kind.RESTART) {
+      if (failure.kind() != Failure.Kind.RESTART && failure.kind() != Failure.Kind.RESIZED) {
         LOG.warn("An attempt of {} has ended: {}", gang, failure.text());
       }
     }
@@ -236,9 +336,10 @@ final class GangStage {
     return successes;
   }
 
-  /** Whether the job was ended so that a smaller gang can take over. */
-  synchronized boolean wantsRelaunch() {
-    return fatal != null && fatal.kind() == Failure.Kind.SHRUNK;
+  /** The gang of another size for which the job was ended, if it was. */
+  synchronized Optional<SparkGang> successor() {
+    return Optional.ofNullable(successor)
+        .filter(unused -> fatal != null && fatal.kind() == Failure.Kind.RESIZED);
   }
 
   /** The exception for a failed job. It has the first cause, of which Spark keeps only the text. */

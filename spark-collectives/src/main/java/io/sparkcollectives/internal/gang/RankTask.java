@@ -62,7 +62,13 @@ final class RankTask implements TaskFailureListener, TaskCompletionListener {
             SparkTasks.executorId(),
             () -> SparkTasks.isKilled(task));
     int cores = Math.max(1, task.cpus());
-    this.rank = new RankContext(identity, taskSpec.settings(), cores, SparkTasks.resources(task));
+    this.rank =
+        new RankContext(
+            identity,
+            taskSpec.settings(),
+            cores,
+            SparkTasks.resources(task),
+            new RankCheckpoints(taskSpec.checkpoints(), taskSpec.settings()));
     CURRENT.set(this);
   }
 

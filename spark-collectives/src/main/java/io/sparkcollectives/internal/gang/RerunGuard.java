@@ -42,7 +42,8 @@ final class RerunGuard {
     }
 
     private boolean send(GuardMessage message) {
-      return DriverEndpoint.ask(endpoint, JavaObjects.write(message));
+      return JavaObjects.read(
+          DriverEndpoint.ask(endpoint, JavaObjects.write(message)), Boolean.class);
     }
   }
 

@@ -24,8 +24,12 @@ final class RetryPolicy {
     SPARK
   }
 
+  /** So many times the limit of attempts in a row may each save just one checkpoint. */
+  private static final int SLOW_ATTEMPTS = 10;
+
   private final int limit;
   private int failures;
+  private int slowAttempts;
 
   RetryPolicy(SparkConf conf) {
     this.limit = conf.getInt("spark.stage.maxConsecutiveAttempts", 4);
@@ -57,12 +61,19 @@ final class RetryPolicy {
             cause -> cause instanceof IOException && !(cause instanceof ObjectStreamException));
   }
 
-  synchronized void countFailure() {
-    failures++;
+  /** Counts a failed attempt, or starts the count anew if the attempt has brought the work on. */
+  synchronized void countFailure(DriverCheckpoints.Advance advance) {
+    switch (advance) {
+      case NONE -> failures++;
+      case ONE_CHECKPOINT ->
+          failures = ++slowAttempts < (long) SLOW_ATTEMPTS * limit ? 0 : slowAttempts;
+      case SEVERAL_CHECKPOINTS -> reset();
+    }
   }
 
   synchronized void reset() {
     failures = 0;
+    slowAttempts = 0;
   }
 
   synchronized boolean isExhausted() {

@@ -102,6 +102,10 @@ public record SingleTaskRank(String call, Settings settings) implements Rank, Se
     LoggerFactory.getLogger(SingleTaskRank.class).info("{}", line);
   }
 
+  /** Spark itself shows how many of a job's ordinary tasks are done. */
+  @Override
+  public void progress(long done, long total, String text) {}
+
   @Override
   public void trace(String track, String name, long since) {}
 

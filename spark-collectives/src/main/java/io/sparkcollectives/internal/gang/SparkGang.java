@@ -28,8 +28,7 @@ import scala.reflect.ClassTag;
  * A gang of a fixed size on Spark. It builds the stage that runs the ranks, and the shuffle that
  * holds their output.
  *
- * @param mayShrink whether we chose the size, so that the gang may go on with fewer slots
- * @param log takes the lines that the ranks log
+ * @param relaunched whether a gang of another size came before it in the same call
  */
 record SparkGang(
     String name,
@@ -38,8 +37,9 @@ record SparkGang(
     Settings settings,
     Optional<TraceFolder> traces,
     Placer placer,
-    boolean mayShrink,
-    Consumer<String> log) {
+    Sizing sizing,
+    boolean relaunched,
+    CallDisplay display) {
   private static final String DESCRIPTION = "spark.job.description";
   private static final String CALL_SITE = "callSite.short";
 
@@ -52,6 +52,9 @@ record SparkGang(
   record EagerOutput(
       Supplier<JavaRDD<byte[]>> chunks, List<byte[]> collected, Runnable removeFiles) {}
 
+  /** What the gangs of one eager call share. */
+  record EagerCall(RetryPolicy retries, DriverCheckpoints checkpoints) {}
+
   /** Chooses the size: the user's, or one for each partition but at least the preferred ranks. */
   static SparkGang of(
       String name,
@@ -59,6 +62,7 @@ record SparkGang(
       GangRequest request,
       Settings settings,
       int preferredRanks,
+      int neededRanks,
       Consumer<String> log) {
     SparkSupervisor supervisor = SparkSupervisor.of(input.context());
     ClusterSlots slots = supervisor.slots(supervisor.scheduler().profileOf(input));
@@ -67,9 +71,16 @@ record SparkGang(
     int size =
         automatic
             ? slots.choose(Math.max(preferredRanks, input.getNumPartitions()), settings)
-            : slots.check(request);
+            : slots.check(request, settings);
     Placer placer = new Placer(size, slots::count, slots::perExecutor);
-    return new SparkGang(name, supervisor, slots, settings, traces, placer, automatic, log);
+    Sizing sizing = new Sizing(automatic, size, Math.min(size, neededRanks));
+    CallDisplay display = new CallDisplay(name, input.context(), supervisor.descriptions(), log);
+    return new SparkGang(name, supervisor, slots, settings, traces, placer, sizing, false, display);
+  }
+
+  SparkGang resized(int size, Sizing sizes) {
+    Placer other = new Placer(size, slots::count, slots::perExecutor);
+    return new SparkGang(name, supervisor, slots, settings, traces, other, sizes, true, display);
   }
 
   int size() {
@@ -90,7 +101,7 @@ record SparkGang(
   }
 
   <T, R> JavaRDD<R> lazyObjects(RDD<T> placed, GangFunction<T, R> body, ClassTag<R> tag) {
-    GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
+    GangStage stage = new GangStage(this, null);
     GangRdd<T, R> ranks = ranks(placed, body, stage);
     RankShuffledRDD<R> shuffle = new RankShuffledRDD<>(ranks, placed, size(), null, tag);
     stage.register(shuffle.shuffleId());
@@ -98,7 +109,7 @@ record SparkGang(
   }
 
   <T> JavaRDD<byte[]> lazyChunks(RDD<T> placed, GangFunction<T, byte[]> body) {
-    GangStage stage = new GangStage(this, false, new RetryPolicy(context().getConf()));
+    GangStage stage = new GangStage(this, null);
     return read(chunks(placed, body, stage), stage, ScalaInterop.anyTag(), true);
   }
 
@@ -144,29 +155,34 @@ record SparkGang(
   }
 
   /**
-   * Runs the gang, and then smaller ones for as long as the cluster shrinks below them.
+   * Runs the gang, and then others of the sizes that the slots allow, until one ends.
    *
    * @param collects whether to copy the output to the driver and delete the shuffle files
    */
   <T> EagerOutput runNow(
       Function<Placer, RDD<T>> input, GangFunction<T, byte[]> body, boolean collects) {
-    RetryPolicy retries = new RetryPolicy(context().getConf());
-    SparkGang gang = this;
-    while (true) {
-      Optional<EagerOutput> output = gang.launch(input.apply(gang.placer), body, retries, collects);
-      if (output.isPresent()) {
-        return output.get();
+    EagerCall call = new EagerCall(new RetryPolicy(context().getConf()), new DriverCheckpoints());
+    try {
+      for (SparkGang gang = this; ; ) {
+        GangStage stage = new GangStage(gang, call);
+        Optional<EagerOutput> output = gang.launch(input.apply(gang.placer), body, stage, collects);
+        if (output.isPresent()) {
+          return output.get();
+        }
+        gang = stage.successor().orElseThrow();
       }
-      int fewer = Math.max(1, Math.min(gang.size() - 1, slots.count()));
-      Placer smaller = new Placer(fewer, slots::count, slots::perExecutor);
-      gang = new SparkGang(name, supervisor, slots, settings, traces, smaller, true, log);
+    } finally {
+      display.end();
+      // A context that has stopped deletes its files itself.
+      if (!context().isStopped()) {
+        call.checkpoints().close();
+      }
     }
   }
 
-  /** Runs the gang's job. Gives nothing if the cluster has become too small for this gang. */
+  /** Runs the gang's job. Gives nothing if a gang of another size is to take over. */
   private <T> Optional<EagerOutput> launch(
-      RDD<T> placed, GangFunction<T, byte[]> body, RetryPolicy retries, boolean collects) {
-    GangStage stage = new GangStage(this, true, retries);
+      RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean collects) {
     SmallOutput small = new SmallOutput(context(), size());
     RankShuffledRDD<byte[]> shuffle = chunks(placed, collects ? small.copying(body) : body, stage);
     Supplier<JavaRDD<byte[]>> chunks = () -> read(shuffle, stage, ScalaInterop.anyTag(), false);
@@ -199,7 +215,7 @@ record SparkGang(
       Thread.currentThread().interrupt();
       throw new CollectiveException(this + " was cancelled by an interrupt.", e);
     } catch (ExecutionException e) {
-      if (stage.wantsRelaunch()) {
+      if (stage.successor().isPresent()) {
         return Optional.empty();
       }
       throw stage.explain(Objects.requireNonNullElse(e.getCause(), e));

@@ -7,6 +7,7 @@ import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.driver.Coordinator;
 import io.sparkcollectives.internal.control.driver.Supervisor;
 import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.JoinToken;
 import io.sparkcollectives.internal.control.protocol.Peer;
@@ -15,6 +16,7 @@ import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.spark.DriverEndpoint;
 import io.sparkcollectives.internal.spark.SparkScheduler;
+import io.sparkcollectives.internal.spark.StageDescriptions;
 import io.sparkcollectives.internal.util.JavaObjects;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Settings;
@@ -26,7 +28,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.apache.spark.ExceptionFailure;
 import org.apache.spark.SparkConf;
@@ -59,7 +60,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   private final Coordinator coordinator;
   private final QueryTracker queries = new QueryTracker();
   private final Map<Integer, ClusterSlots> slotsByProfile = new ConcurrentHashMap<>();
-  private final AtomicInteger gangsEnded = new AtomicInteger();
+  private final StageDescriptions descriptions;
 
   /** The random upper half of operation ids. It tells apart contexts whose ranks share a JVM. */
   private final long operationBase = (long) new Random().nextInt() << Integer.SIZE;
@@ -73,6 +74,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   private SparkSupervisor(SparkContext context) throws IOException {
     this.context = context;
     this.scheduler = new SparkScheduler(context);
+    this.descriptions = new StageDescriptions(context);
     SparkConf conf = context.getConf();
     // A local master works with any spark.driver.host, because nothing dials it.
     InetAddress loopback = InetAddress.getLoopbackAddress();
@@ -97,6 +99,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
       DriverEndpoint.open(context, supervisor.endpoint(), supervisor::answer);
       context.addSparkListener(supervisor);
       context.addSparkListener(supervisor.queries);
+      supervisor.descriptions.start();
       BY_CONTEXT.put(context, supervisor);
     }
     return supervisor;
@@ -106,15 +109,19 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
     BY_CONTEXT.remove(context);
   }
 
-  /** The RPC endpoint at which tasks reach each gang's {@link RerunGuard}. */
+  /** The RPC endpoint at which tasks reach each gang's {@link RerunGuard} and checkpoints. */
   String endpoint() {
     return "spark-collectives" + operationBase;
   }
 
   /** Answers a task's message. Its stage is still known, because the task's RDD refers to it. */
-  private boolean answer(byte[] question) {
-    RerunGuard.GuardMessage message = JavaObjects.read(question, RerunGuard.GuardMessage.class);
-    return requireNonNull(stages.get(message.shuffle())).guard().answer(message);
+  private byte[] answer(byte[] question) {
+    Object message = JavaObjects.read(question, Object.class);
+    if (message instanceof DriverCheckpoints.PartMessage part) {
+      return requireNonNull(stages.get(part.shuffle())).checkpoints().answer(part);
+    }
+    RerunGuard.GuardMessage asked = (RerunGuard.GuardMessage) message;
+    return JavaObjects.write(requireNonNull(stages.get(asked.shuffle())).guard().answer(asked));
   }
 
   SparkScheduler scheduler() {
@@ -126,8 +133,19 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
         profile.id(), unused -> new ClusterSlots(scheduler, profile));
   }
 
-  int gangsEnded() {
-    return gangsEnded.get();
+  /**
+   * The slots of all gangs but one: of those that run, and if {@code waiting} of those that wait.
+   */
+  int slotsOfOtherGangs(int shuffle, boolean waiting) {
+    return attempts.values().stream()
+        .filter(each -> each.isOpen() && TaskSpec.shuffleOf(each.attempt().operation()) != shuffle)
+        .filter(each -> waiting || each.startedTasks(0) >= each.spec().tasks())
+        .mapToInt(each -> each.spec().tasks())
+        .sum();
+  }
+
+  StageDescriptions descriptions() {
+    return descriptions;
   }
 
   void afterJob(int job, Runnable action) {
@@ -218,6 +236,21 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   }
 
   @Override
+  public boolean waitsWithoutLimit(Attempt attempt, int joined) {
+    return stageOf(attempt).filter(stage -> stage.waitsWithoutLimit(attempt, joined)).isPresent();
+  }
+
+  @Override
+  public boolean isLeaving(Peer peer) {
+    return !context.isStopped() && scheduler.isDecommissioning(peer.executor());
+  }
+
+  @Override
+  public void progressed(Attempt attempt, ControlMessage.Progress progress) {
+    stageOf(attempt).ifPresent(stage -> stage.gang().display().progress(attempt, progress));
+  }
+
+  @Override
   public Optional<Failure> meeting(Attempt attempt, int joined) {
     return stageOf(attempt).flatMap(stage -> stage.checkRendezvous(attempt, joined));
   }
@@ -225,7 +258,7 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
   @Override
   public void logged(Attempt attempt, int rank, String text) {
     Stream<String> lines = text.lines().map(line -> "[rank " + rank + "] " + line);
-    stageOf(attempt).ifPresent(stage -> lines.forEach(stage.gang().log()));
+    stageOf(attempt).ifPresent(stage -> lines.forEach(stage.gang().display()::log));
   }
 
   @Override
@@ -234,21 +267,20 @@ final class SparkSupervisor extends SparkListener implements Supervisor {
       // The silent rank's task would hold a slot that the next attempt needs.
       Resources.startDaemon("replace", () -> scheduler.replaceExecutor(silent.executor()));
     }
-    if (failure.isFatal()) {
-      gangsEnded.incrementAndGet();
-    }
+    stageOf(attempt).ifPresent(stage -> stage.gang().display().end());
     attemptOf(attempt.stage(), attempt.number()).ifPresent(ended -> ended.failed(failure));
     stageOf(attempt).ifPresent(stage -> stage.failed(attempt, failure));
   }
 
   @Override
   public Optional<Runnable> succeeded(Attempt attempt, List<Peer> peers, List<RankReport> reports) {
-    gangsEnded.incrementAndGet();
+
     GangStage stage = stageOf(attempt).orElse(null);
     if (stage == null || !stage.succeeded(attempt)) {
       return Optional.empty();
     }
     SparkGang gang = stage.gang();
+    gang.display().end();
     for (Peer peer : peers) {
       LOG.info("{}, {}: {}", gang, peer, reports.get(peer.rank()));
     }

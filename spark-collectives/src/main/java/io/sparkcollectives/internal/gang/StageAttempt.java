@@ -4,6 +4,7 @@ import io.sparkcollectives.internal.control.protocol.Attempt;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.GangSpec;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import org.apache.spark.ExecutorLostFailure;
 import org.apache.spark.TaskEndReason;
@@ -17,8 +18,7 @@ final class StageAttempt {
   private final boolean partial;
   private final boolean firstPartial;
 
-  /** How many gangs of this driver had ended for good when this attempt began. */
-  private final int gangsEndedBefore;
+  private final boolean retry;
 
   private @Nullable Failure failure;
   private boolean succeeded;
@@ -27,21 +27,16 @@ final class StageAttempt {
   private @Nullable String taskFailure;
   private @Nullable String executorLoss;
 
-  private int slots = -1;
-  private long slotsSince;
+  private List<Integer> counts = List.of();
+  private long countsSince;
 
   /** A {@code partial} attempt is one for which Spark launches only some of the tasks. */
-  StageAttempt(
-      Attempt attempt,
-      GangSpec spec,
-      boolean partial,
-      @Nullable StageAttempt previous,
-      int gangsEndedBefore) {
+  StageAttempt(Attempt attempt, GangSpec spec, boolean partial, @Nullable StageAttempt previous) {
     this.attempt = attempt;
     this.spec = spec;
     this.partial = partial;
     this.firstPartial = partial && (previous == null || !previous.partial);
-    this.gangsEndedBefore = gangsEndedBefore;
+    this.retry = previous != null;
   }
 
   Attempt attempt() {
@@ -50,6 +45,10 @@ final class StageAttempt {
 
   GangSpec spec() {
     return spec;
+  }
+
+  boolean isRetry() {
+    return retry;
   }
 
   synchronized void failed(Failure first) {
@@ -66,13 +65,20 @@ final class StageAttempt {
 
   /**
    * Whether this attempt's failure was a step forward, and so does not count as a retry: it made
-   * Spark launch all tasks again, it let another gang finish, or it led to fewer tasks.
+   * Spark launch all tasks again, it gave its slots to an earlier gang, or it led to fewer tasks.
    */
-  synchronized boolean madeProgress(int gangsEnded, int tasksNow) {
+  synchronized boolean madeProgress(int tasksNow) {
     Failure.Kind kind = failure == null ? Failure.Kind.RESTART : failure.kind();
     return firstPartial
-        || (kind == Failure.Kind.YIELDED && gangsEnded > gangsEndedBefore)
-        || (kind == Failure.Kind.SHRUNK && tasksNow < spec.tasks());
+        || kind == Failure.Kind.YIELDED
+        || (kind == Failure.Kind.RESIZED && tasksNow < spec.tasks());
+  }
+
+  /**
+   * How many tasks have a slot. Spark's events tell that before a rank joins, but may come late.
+   */
+  synchronized int startedTasks(int joinedRanks) {
+    return Math.max(runningTasks, joinedRanks * spec.tasks() / spec.size());
   }
 
   synchronized void taskStarted() {
@@ -115,12 +121,12 @@ final class StageAttempt {
         : seen.reworded(seen.kind(), seen.text() + " Spark reports: " + executorLoss);
   }
 
-  /** Records the current number of slots, and gives for how long it has been unchanged. */
-  synchronized Duration steadyAt(int count) {
-    if (count != slots) {
-      slots = count;
-      slotsSince = System.nanoTime();
+  /** Records the numbers of slots and of started tasks, and gives for how long both have held. */
+  synchronized Duration steadyAt(int slots, int started) {
+    if (!counts.equals(List.of(slots, started))) {
+      counts = List.of(slots, started);
+      countsSince = System.nanoTime();
     }
-    return Duration.ofNanos(System.nanoTime() - slotsSince);
+    return Duration.ofNanos(System.nanoTime() - countsSince);
   }
 }

@@ -5,11 +5,13 @@ import io.sparkcollectives.internal.control.protocol.JoinToken;
 import io.sparkcollectives.spi.Settings;
 import java.io.Serializable;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the driver sends to every task of one attempt.
  *
  * @param attempt counts the gang's attempts over all jobs; Spark's own number restarts in each
+ * @param checkpoints null for the gang of a lazy result
  * @param local whether all ranks are in the driver's JVM
  */
 record TaskSpec(
@@ -20,6 +22,7 @@ record TaskSpec(
     TaskAction step,
     int attempt,
     RerunGuard.Address guard,
+    RankCheckpoints.@Nullable Route checkpoints,
     boolean local)
     implements Serializable {
   /** What the tasks are to do. */

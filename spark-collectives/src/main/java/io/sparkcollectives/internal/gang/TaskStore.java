@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.gang;
 
 import com.google.common.collect.Lists;
-import io.sparkcollectives.internal.spark.TaskBlock;
+import io.sparkcollectives.internal.spark.LocalBlock;
 import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.StorageLevel;
@@ -11,10 +11,10 @@ import org.apache.spark.storage.StorageLevel;
  * memory, and spills to disk. Use it on the rank's own thread.
  */
 public final class TaskStore<T> {
-  private final TaskBlock<T> block;
+  private final LocalBlock<T> block;
 
   public TaskStore(List<T> arrays) {
-    block = new TaskBlock<>(TaskContext.get(), arrays.iterator(), StorageLevel.MEMORY_AND_DISK());
+    block = LocalBlock.ofTask(TaskContext.get(), arrays.iterator(), StorageLevel.MEMORY_AND_DISK());
   }
 
   /** Gives the arrays, which must not be changed. If the disk fails, the gang runs again. */

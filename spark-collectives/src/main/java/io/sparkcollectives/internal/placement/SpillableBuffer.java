@@ -1,7 +1,7 @@
 package io.sparkcollectives.internal.placement;
 
+import io.sparkcollectives.internal.spark.LocalBlock;
 import io.sparkcollectives.internal.spark.ScalaInterop;
-import io.sparkcollectives.internal.spark.TaskBlock;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -20,13 +20,13 @@ public final class SpillableBuffer<T> implements Iterable<T> {
   private static final long LARGE_ITEM_BYTES = 16 << 10;
   private static final int SMALL_ITEMS_PER_SAMPLE = 256;
 
-  private final List<TaskBlock<T>> pages = new ArrayList<>();
+  private final List<LocalBlock<T>> pages = new ArrayList<>();
 
   /** Reads all items now. */
   SpillableBuffer(
       TaskContext task, Iterator<T> items, ToLongFunction<T> bytes, StorageLevel level) {
     while (items.hasNext()) {
-      pages.add(new TaskBlock<>(task, page(items, bytes), level));
+      pages.add(LocalBlock.ofTask(task, page(items, bytes), level));
     }
   }
 

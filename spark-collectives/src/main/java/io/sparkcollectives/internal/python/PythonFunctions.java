@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.python;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.sparkcollectives.internal.gang.CallDisplay;
 import io.sparkcollectives.internal.spark.plan.Extension;
 import io.sparkcollectives.internal.spark.plan.Extension.Arguments;
 import io.sparkcollectives.internal.spark.plan.Extension.TableFunction;
@@ -15,9 +16,9 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * The calls that only the Python package makes. A log or a failure is a few rows: Spark Connect
- * gets them as a local relation, which takes no slot, and a classic session as JSON, which leaves
- * no query in the SQL tab.
+ * The calls that only the Python package makes. A log, the progress or a failure is a few rows:
+ * Spark Connect gets them as a local relation, which takes no slot, and a classic session as JSON,
+ * which leaves no query in the SQL tab.
  */
 public final class PythonFunctions implements Extension {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -36,6 +37,11 @@ public final class PythonFunctions implements Extension {
             List.of("job_has_ended"),
             given -> table(given, lines(given), "number int, line string")),
         new TableFunction(
+            "python_progress",
+            List.of("tag"),
+            List.of(),
+            given -> table(given, progress(given), "line string, fraction double")),
+        new TableFunction(
             "python_failure",
             List.of("error"),
             List.of("log"),
@@ -46,8 +52,12 @@ public final class PythonFunctions implements Extension {
   @Override
   public Map<String, Function<Arguments, Object>> eagerCalls() {
     return Map.of(
-        "python_gang_log", given -> json(lines(given)),
-        "python_failure", given -> json(failure(given)));
+        "python_gang_log",
+        given -> json(lines(given)),
+        "python_progress",
+        given -> json(progress(given)),
+        "python_failure",
+        given -> json(failure(given)));
   }
 
   /** Waits for lines only in a classic session: an analysis would block the session's catalog. */
@@ -55,6 +65,12 @@ public final class PythonFunctions implements Extension {
     PythonRunLog log = PythonRunLog.of(given.text("log").orElseThrow());
     given.get("job_has_ended", Boolean.class, "a boolean").ifPresent(log::close);
     return Unchecked.call(() -> log.read(given.number("first").orElseThrow(), given.readable()));
+  }
+
+  private static List<List<?>> progress(Arguments given) {
+    return CallDisplay.viewOf(given.text("tag").orElseThrow()).stream()
+        .<List<?>>map(view -> List.of(view.line(), view.fraction()))
+        .toList();
   }
 
   /** One row if {@code error}, an exception or else its message, is a gang's failure. */

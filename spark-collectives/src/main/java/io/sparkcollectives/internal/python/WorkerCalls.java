@@ -50,8 +50,11 @@ final class WorkerCalls {
     BATCH_SEND_RECV,
     BROADCAST_OBJECT,
     ALL_GATHER_OBJECTS,
-    GATHER_OBJECTS;
-
+    GATHER_OBJECTS,
+    PROGRESS,
+    CHECKPOINT_DUE,
+    CHECKPOINT,
+    RESTORE;
     static final List<Code> ALL = List.of(values());
   }
 
@@ -64,6 +67,10 @@ final class WorkerCalls {
   WorkerCalls(Communicator world, SharedRegions regions) {
     this.regions = regions;
     communicators.add(world);
+  }
+
+  Communicator communicator(int number) {
+    return communicators.get(number);
   }
 
   void release(int region) {

@@ -37,6 +37,11 @@ final class WorkerChannel {
       return numbers.get();
     }
 
+    /** Reads a number of 62 bits: its upper 31, and then its lower 31. */
+    long nextLong() {
+      return ((long) next() << 31) + next();
+    }
+
     boolean hasMore() {
       return numbers.hasRemaining();
     }
@@ -82,7 +87,10 @@ final class WorkerChannel {
   }
 
   void reply(Status status, String text) throws IOException {
-    byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
+    reply(status, text.getBytes(StandardCharsets.UTF_8));
+  }
+
+  void reply(Status status, byte[] bytes) throws IOException {
     writeInts(status.ordinal(), bytes.length);
     out.write(bytes);
     out.flush();

@@ -155,6 +155,12 @@ final class WorkerServer implements AutoCloseable {
           rank.log(request.text());
           channel.reply(Status.DONE, "");
         }
+        case PROGRESS -> {
+          rank.progress(request.nextLong(), request.nextLong(), request.text());
+          channel.reply(Status.DONE, "");
+        }
+        case CHECKPOINT_DUE, CHECKPOINT, RESTORE ->
+            WorkerCheckpoints.answer(code, calls.communicator(request.next()), request, channel);
         case ALLOCATE -> channel.reply(Status.DONE, allocate(calls, request));
         default -> channel.reply(calls.make(code, request));
       }

@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.spark;
 
-import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rpc.RpcCallContext;
@@ -14,24 +14,24 @@ import scala.runtime.BoxedUnit;
 /** Lets any task ask the driver a question and wait for the answer, through Spark's own RPC. */
 public final class DriverEndpoint implements RpcEndpoint {
   private final RpcEnv rpc;
-  private final Function<byte[], Boolean> answer;
+  private final UnaryOperator<byte[]> answer;
 
-  private DriverEndpoint(RpcEnv rpc, Function<byte[], Boolean> answer) {
+  private DriverEndpoint(RpcEnv rpc, UnaryOperator<byte[]> answer) {
     this.rpc = rpc;
     this.answer = answer;
   }
 
-  /** Opens an endpoint that lasts until the context stops. {@code answer} must not block. */
-  public static void open(SparkContext context, String name, Function<byte[], Boolean> answer) {
+  /** Opens an endpoint that lasts until the context stops. {@code answer} must return soon. */
+  public static void open(SparkContext context, String name, UnaryOperator<byte[]> answer) {
     RpcEnv rpc = context.env().rpcEnv();
     var unused = rpc.setupEndpoint(name, new DriverEndpoint(rpc, answer));
   }
 
   /** Asks and waits. A question is bytes, because Spark's RPC may not see a job's classes. */
-  public static boolean ask(String name, byte[] question) {
+  public static byte[] ask(String name, byte[] question) {
     SparkEnv env = SparkEnv.get();
     return RpcUtils.makeDriverRef(name, env.conf(), env.rpcEnv())
-        .<Boolean>askSync(question, ScalaInterop.anyTag());
+        .<byte[]>askSync(question, ScalaInterop.anyTag());
   }
 
   @Override

@@ -5,13 +5,18 @@ import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
+import org.apache.spark.scheduler.Pool;
+import org.apache.spark.scheduler.SchedulingMode;
 import org.apache.spark.scheduler.Stage;
 import org.apache.spark.scheduler.StageInfo;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
+import org.apache.spark.scheduler.TaskSetManager;
 import scala.Option;
 
 /** The driver's calls of the private API of Spark's scheduler. */
 public record SparkScheduler(SparkContext context) {
+  private static final String FIRST_POOL = "spark-collectives";
+
   public SparkScheduler {
     SparkProbe.check();
   }
@@ -77,11 +82,50 @@ public record SparkScheduler(SparkContext context) {
     return context.maxNumConcurrentTasks(profile);
   }
 
-  /** Whether no task is running on any executor. */
-  public boolean isIdle() {
+  /** The number of tasks that run on all executors. */
+  public int runningTasks() {
     return context.taskScheduler() instanceof TaskSchedulerImpl tasks
-        && ScalaInterop.list(tasks.runningTasksByExecutors()).stream()
-            .allMatch(executor -> executor._2().equals(0));
+        ? ScalaInterop.list(tasks.runningTasksByExecutors()).stream()
+            .mapToInt(executor -> (Integer) executor._2())
+            .sum()
+        : 0;
+  }
+
+  /**
+   * Whether no other work has or wants a slot. Only the scheduler's thread may call this, as it
+   * submits a stage.
+   */
+  public boolean isIdle() {
+    return runningTasks() == 0 && context.dagScheduler().runningStages().size() <= 1;
+  }
+
+  /**
+   * Gives a stage's tasks the next free slots, as FIFO does. FAIR prefers the jobs that have fewer
+   * slots, so a stream of short ones would keep a gang from ever getting its last.
+   */
+  public void serveFirst(int stage, int attempt) {
+    if (!(context.taskScheduler() instanceof TaskSchedulerImpl scheduler)
+        || !scheduler.schedulingMode().equals(SchedulingMode.FAIR())) {
+      return;
+    }
+    synchronized (scheduler) {
+      Pool first = (Pool) scheduler.rootPool().getSchedulableByName(FIRST_POOL);
+      if (first == null) {
+        first = new Pool(FIRST_POOL, SchedulingMode.FIFO(), Integer.MAX_VALUE, 1);
+        scheduler.rootPool().addSchedulable(first);
+      }
+      Option<TaskSetManager> tasks = scheduler.taskSetManagerForAttempt(stage, attempt);
+      if (tasks.isDefined() && !first.equals(tasks.get().parent())) {
+        tasks.get().parent().decreaseRunningTasks(tasks.get().runningTasks());
+        tasks.get().parent().removeSchedulable(tasks.get());
+        first.addSchedulable(tasks.get());
+        first.increaseRunningTasks(tasks.get().runningTasks());
+      }
+    }
+  }
+
+  public boolean isDecommissioning(String executor) {
+    return context.taskScheduler().getExecutorDecommissionState(executor).isDefined();
   }
 
   public void replaceExecutor(String id) {

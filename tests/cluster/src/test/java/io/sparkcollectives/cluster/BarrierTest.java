@@ -4,6 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.storage.BlockManagerId;
@@ -14,6 +17,20 @@ class BarrierTest extends OnExecutors {
   @Override
   List<String> settings() {
     return List.of();
+  }
+
+  @Test
+  void aGangThatWaitsForAnotherLeavesTheFreeSlotToPlainJobs() throws Exception {
+    WatchedGang watched = WatchedGang.of(3);
+    Future<Long> first = Sparks.inBackground(() -> watched.on(spark).run(watched::work));
+    watched.awaitStart();
+    Future<Integer> second =
+        Sparks.inBackground(() -> watched.on(spark).run((comm, items) -> comm.size()));
+    assertThatThrownBy(() -> second.get(1, TimeUnit.SECONDS)).isInstanceOf(TimeoutException.class);
+    assertThat(Sparks.numbers(spark, 5, 5).countAsync().get(30, TimeUnit.SECONDS)).isEqualTo(5);
+    watched.release();
+    assertThat(first.get()).isEqualTo(WatchedGang.expected());
+    assertThat(second.get()).isEqualTo(3);
   }
 
   /** Spark would check the slots again for every action, and retry that for ten minutes. */

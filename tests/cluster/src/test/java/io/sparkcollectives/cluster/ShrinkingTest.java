@@ -10,6 +10,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 import org.apache.spark.ExecutorAllocationClient;
 import org.apache.spark.TaskContext;
@@ -89,9 +90,26 @@ class ShrinkingTest {
               List.of(925L, 4950L),
               List.of(1550L, 4950L),
               List.of(2175L, 4950L));
+      spark.conf().unset("spark.collectives.startTimeout");
       Mc2Test.assertProducts(unread, false, g -> 7);
       assertThat(encoded.collect()).isEqualTo(LongStream.range(0, 200_000).boxed().toList());
       assertThat(Sparks.slots(spark)).isEqualTo(2);
+    }
+  }
+
+  @Test
+  void noCallRaisesTheApplicationsShareOfTheSlots() {
+    try (SparkSession spark = Sparks.start("local[5]", "spark.collectives.maxSlotShare=0.5")) {
+      Collectives<Integer> gang = Collectives.on(Sparks.numbers(spark, 100, 8));
+      assertThat(
+              Stream.of("1", "0.5", "0.01")
+                  .map(
+                      share ->
+                          gang.option("maxSlotShare", share)
+                              .<Integer>run((comm, items) -> comm.size())))
+          .containsExactly(2, 2, 1);
+      assertThatThrownBy(() -> gang.ranks(3).run((comm, items) -> 0))
+          .hasMessageContainingAll("3 ranks", "maxSlotShare (0.5) allows it 2");
     }
   }
 

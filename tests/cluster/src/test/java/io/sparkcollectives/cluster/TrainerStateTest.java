@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.gang.GangJob;
+import io.sparkcollectives.internal.gang.GangRequest;
 import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.ml.KMeans;
 import io.sparkcollectives.ml.LinearRegression;
@@ -12,22 +13,142 @@ import io.sparkcollectives.ml.LogisticRegression;
 import io.sparkcollectives.ml.PCA;
 import io.sparkcollectives.ml.internal.fit.GangEstimator;
 import io.sparkcollectives.ml.internal.fit.Trainer;
+import io.sparkcollectives.ml.internal.fit.TrainingLoop;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
+import io.sparkcollectives.spi.Rank;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** A trainer's state is all that it needs: a new trainer goes on from a copy, to the same bits. */
+/** A checkpoint is all that a fit needs: a new attempt goes on from it, to the same bits. */
 class TrainerStateTest extends OnLocalSpark {
+  /** The steps that rank 0 has finished. The ranks are threads of this JVM. */
+  private static final AtomicInteger STEPS = new AtomicInteger();
+
+  /** A trainer whose gang is lost in the steps of the given numbers, counted over all fits. */
+  private record Losing<S, M>(Trainer<S, M> trainer, Set<Integer> losses) implements Trainer<S, M> {
+    @Override
+    public S step(Rows rows, S state) {
+      S next = trainer.step(rows, state);
+      if (rows.comm().rank() == 0 && losses.contains(STEPS.incrementAndGet())) {
+        throw Rank.of(rows.comm()).failToRead(new IOException("lost"));
+      }
+      return next;
+    }
+
+    @Override
+    public S start(Rows rows) {
+      return trainer.start(rows);
+    }
+
+    @Override
+    public boolean isDone(S state) {
+      return trainer.isDone(state);
+    }
+
+    @Override
+    public M finish(Rows rows, S state) {
+      return trainer.finish(rows, state);
+    }
+
+    @Override
+    public int maxIterations() {
+      return trainer.maxIterations();
+    }
+
+    @Override
+    public long stateValues(S state) {
+      return trainer.stateValues(state);
+    }
+
+    @Override
+    public void write(S state, ObjectOutputStream out) throws IOException {
+      trainer.write(state, out);
+    }
+
+    @Override
+    public S read(ObjectInputStream in) throws IOException, ClassNotFoundException {
+      return trainer.read(in);
+    }
+  }
+
+  @Test
+  void aGridKeepsItsFinishedModels() {
+    Dataset<?> data = noise(200, 30, 2).frame(spark, Training.Storage.MIXED).coalesce(3);
+    List<GangEstimator<?>> grid =
+        DoubleStream.of(0, 0.01, 0.1)
+            .<GangEstimator<?>>mapToObj(
+                penalty -> new LogisticRegression().setRegParam(penalty).setTol(0).setMaxIter(4))
+            .toList();
+    List<byte[]> calm = fit(grid, data, Set.of());
+    assertThat(STEPS).hasValue(12);
+    // More losses than the retry limit, of which each repeats only its own step.
+    assertThat(fit(grid, data, Set.of(2, 5, 7, 10, 15))).containsExactlyElementsOf(calm);
+    assertThat(STEPS).hasValue(17);
+  }
+
+  @Test
+  void aFitStartsAgainIfItsRowsHaveChanged() {
+    Dataset<?> data =
+        noise(200, 30, 2)
+            .frame(spark, Training.Storage.DENSE)
+            .coalesce(3)
+            .withColumn(
+                "weight", functions.expr("double(java_method('java.lang.Math', 'random'))"));
+    fit(
+        List.of(new LogisticRegression().setWeightCol("weight").setTol(0).setMaxIter(4)),
+        data,
+        Set.of(3));
+    assertThat(STEPS).hasValue(3 + 4);
+  }
+
+  private static List<byte[]> fit(
+      List<GangEstimator<?>> grid, Dataset<?> data, Set<Integer> losses) {
+    STEPS.set(0);
+    TrainingColumns columns = grid.get(0).planFit(data).columns();
+    List<Trainer.Factory<?>> trainers =
+        grid.stream()
+            .<Trainer.Factory<?>>map(each -> losing(each.planFit(data).trainer(), losses))
+            .toList();
+    Dataset<?> selected = columns.select(data);
+    Object[] results =
+        GangJob.on(selected)
+            .requested(GangRequest.DEFAULT.withOption("internal.alwaysCheckpoint", "true"))
+            .place(Placement.even(selected.schema()))
+            .run(
+                (comm, share) -> {
+                  try (Rows rows = new Rows(comm, share.iterator(), columns)) {
+                    return TrainingLoop.run(trainers, rows);
+                  }
+                });
+    return Stream.of(results)
+        .map(each -> SerializationUtils.serialize((Serializable) each))
+        .toList();
+  }
+
+  private static <M> Trainer.Factory<M> losing(Trainer.Factory<M> factory, Set<Integer> losses) {
+    return rows -> new Losing<>(factory.create(rows), losses);
+  }
+
   /** The results of an undisturbed run and of one that is resumed after every step. */
   private record Outcome(int steps, byte[] undisturbed, byte[] resumed) implements Serializable {}
 
@@ -88,15 +209,16 @@ class TrainerStateTest extends OnLocalSpark {
       Communicator comm,
       Iterable<InternalRow> share,
       TrainingColumns columns,
-      Trainer.Factory<?> factory) {
+      Trainer.Factory<?> factory)
+      throws IOException, ClassNotFoundException {
     List<InternalRow> input = new ArrayList<>();
     share.forEach(row -> input.add(row.copy()));
     byte[] undisturbed;
     byte[] saved;
     try (Rows rows = new Rows(comm, input.iterator(), columns)) {
-      Trainer<Serializable, ?> trainer = create(factory, rows);
-      Serializable state = trainer.start(rows);
-      saved = SerializationUtils.serialize(state);
+      Trainer<Object, ?> trainer = create(factory, rows);
+      Object state = trainer.start(rows);
+      saved = write(comm, trainer, state);
       while (!trainer.isDone(state)) {
         state = trainer.step(rows, state);
       }
@@ -104,19 +226,29 @@ class TrainerStateTest extends OnLocalSpark {
     }
     for (int steps = 0; ; steps++) {
       try (Rows rows = new Rows(comm, input.iterator(), columns)) {
-        Trainer<Serializable, ?> trainer = create(factory, rows);
-        Serializable state = SerializationUtils.deserialize(saved);
+        Trainer<Object, ?> trainer = create(factory, rows);
+        Object state = trainer.read(new ObjectInputStream(new ByteArrayInputStream(saved)));
         if (trainer.isDone(state)) {
           Serializable result = (Serializable) trainer.finish(rows, state);
           return new Outcome(steps, undisturbed, SerializationUtils.serialize(result));
         }
-        saved = SerializationUtils.serialize(trainer.step(rows, state));
+        saved = write(comm, trainer, trainer.step(rows, state));
       }
     }
   }
 
+  /** What rank 0 writes, which is all that a checkpoint keeps. */
+  private static byte[] write(Communicator comm, Trainer<Object, ?> trainer, Object state)
+      throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+      trainer.write(state, out);
+    }
+    return comm.broadcastObject(bytes.toByteArray(), 0);
+  }
+
   @SuppressWarnings("unchecked")
-  private static Trainer<Serializable, ?> create(Trainer.Factory<?> factory, Rows rows) {
-    return (Trainer<Serializable, ?>) factory.create(rows);
+  private static Trainer<Object, ?> create(Trainer.Factory<?> factory, Rows rows) {
+    return (Trainer<Object, ?>) factory.create(rows);
   }
 }

@@ -38,6 +38,7 @@ final class GangState {
   private @Nullable Failure unreachable;
   private long unreachableSince;
   private int returned;
+  private int shownRank = Integer.MAX_VALUE;
   private long waitingSince;
   private long lastJoin;
   private long checkedAt;
@@ -91,6 +92,10 @@ final class GangState {
         && beat.activity() != null
         && !connection.hasReturned()) {
       connection.update(beat.activity(), now);
+    } else if (message instanceof ControlMessage.Progress progress
+        && connection.peer().rank() <= shownRank) {
+      shownRank = connection.peer().rank();
+      supervisor.progressed(attempt, progress);
     } else if (message instanceof ControlMessage.Fail fail) {
       connection.update(fail.activity(), now);
       if (fail.failure().kind() != Failure.Kind.UNREACHABLE) {
@@ -150,6 +155,7 @@ final class GangState {
     checkedAt = now;
     StallDetector running = stalls;
     if (running != null) {
+      passNoticesOn();
       List<RankStatus> statuses = statuses();
       MismatchDetector.find(statuses)
           .or(() -> running.find(statuses, now))
@@ -159,9 +165,20 @@ final class GangState {
     }
   }
 
+  private void passNoticesOn() {
+    for (RankConnection connection : ranks.values()) {
+      if (!connection.leaving && supervisor.isLeaving(connection.peer())) {
+        connection.leaving = true;
+        byte[] notice = ControlChannel.encode(new ControlMessage.Notice());
+        ranks.values().forEach(each -> each.send(notice));
+      }
+    }
+  }
+
   private void checkStartup(long now, boolean anyGangRuns) {
     int slots = supervisor.slots(attempt);
-    if (slots >= spec.tasks() && (anyGangRuns || supervisor.waitsForOwnQuery(attempt))) {
+    if (supervisor.waitsWithoutLimit(attempt, ranks.size())
+        || (slots >= spec.tasks() && (anyGangRuns || supervisor.waitsForOwnQuery(attempt)))) {
       waitingSince = now; // The gang only waits for busy slots, so its timeout restarts.
     }
     Optional<Failure> reasonToEnd = supervisor.meeting(attempt, ranks.size());
@@ -183,8 +200,8 @@ final class GangState {
         slots < spec.tasks()
             ? "The cluster has "
                 + slots
-                + " slots. Ask for a smaller gang, or add executors or cores."
-            : "Either the slots are busy: free them, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.";
+                + " slots. Add executors or cores, ask for fewer ranks, or leave ranks out to take the slots that there are."
+            : "Either the slots are busy: leave ranks out to take those that are free, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.";
     return "The gang needs %s ranks at once, but %s started within %s ms (startTimeout); among the missing are ranks %s. %s"
         .formatted(spec.size(), ranks.size(), spec.startMillis(), missing, remedy);
   }

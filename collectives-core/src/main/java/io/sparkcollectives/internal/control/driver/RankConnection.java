@@ -21,6 +21,9 @@ final class RankConnection {
   @Nullable RankReport report;
   @Nullable IOException broken;
 
+  /** Whether the gang has been told that this rank's executor is about to leave. */
+  boolean leaving;
+
   /** Times are milliseconds on the coordinator's clock. */
   long heardAt;
 

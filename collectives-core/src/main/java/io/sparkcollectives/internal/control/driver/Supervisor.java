@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.control.driver;
 
 import io.sparkcollectives.internal.control.protocol.Attempt;
+import io.sparkcollectives.internal.control.protocol.ControlMessage;
 import io.sparkcollectives.internal.control.protocol.Failure;
 import io.sparkcollectives.internal.control.protocol.Peer;
 import io.sparkcollectives.internal.control.protocol.RankReport;
@@ -19,6 +20,19 @@ public interface Supervisor {
   default boolean waitsForOwnQuery(Attempt attempt) {
     return false;
   }
+
+  /** Whether the gang lacks slots and may wait for them without a limit, as a plain job does. */
+  default boolean waitsWithoutLimit(Attempt attempt, int joined) {
+    return false;
+  }
+
+  /** Whether the cluster manager has given notice that it will take the rank's executor away. */
+  default boolean isLeaving(Peer peer) {
+    return false;
+  }
+
+  /** Shows the progress of the lowest rank that reports any. It comes with every heartbeat. */
+  default void progressed(Attempt attempt, ControlMessage.Progress progress) {}
 
   /** Polled while a gang's ranks are joining. Returns a reason to end the gang, if any. */
   default Optional<Failure> meeting(Attempt attempt, int joined) {

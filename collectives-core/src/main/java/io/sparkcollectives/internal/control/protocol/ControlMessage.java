@@ -17,6 +17,18 @@ public sealed interface ControlMessage extends Serializable {
   /** Log lines for the driver to print, each ending in a newline. */
   record Log(String text) implements ControlMessage {}
 
+  /** How far a rank is. A total of 0 means that only the text is known. */
+  record Progress(long done, long total, String text) implements ControlMessage {
+    private static final int LONGEST_TEXT = 1000;
+
+    public Progress {
+      text = text.substring(0, Math.min(text.length(), LONGEST_TEXT));
+    }
+  }
+
+  /** The driver's warning that one of the gang's executors is about to be taken away. */
+  record Notice() implements ControlMessage {}
+
   record Fail(Failure failure, RankActivity activity) implements ControlMessage {}
 
   /** A rank has returned, and waits for the verdict. */

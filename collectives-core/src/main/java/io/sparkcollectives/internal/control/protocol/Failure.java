@@ -41,8 +41,8 @@ public record Failure(Kind kind, String text, int silent, byte[] thrown) impleme
     RESTART,
     /** The gang has given its slots to another gang. */
     YIELDED,
-    /** The cluster has become too small for the gang. */
-    SHRUNK
+    /** The gang goes on with another number of slots. */
+    RESIZED
   }
 
   public Failure {

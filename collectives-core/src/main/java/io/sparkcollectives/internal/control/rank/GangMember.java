@@ -161,6 +161,16 @@ public final class GangMember implements Closeable {
     heartbeat.log(line);
   }
 
+  /** Replaces the progress that this rank's heartbeats carry. */
+  public void progress(ControlMessage.Progress latest) {
+    heartbeat.progress = latest;
+  }
+
+  /** Whether the driver has said, since the last call, that an executor is about to leave. */
+  public boolean takeNotice() {
+    return heartbeat.notice.getAndSet(false);
+  }
+
   /** The gang's first failure, if this rank has heard of one. */
   public @Nullable Failure failure() {
     return heartbeat.failure();

@@ -21,6 +21,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -43,6 +44,11 @@ final class Heartbeat {
   private static final int MAX_QUEUED_LINES = 1000;
 
   private static final int LONGEST_LINE = 10_000;
+
+  /** Goes with every heartbeat, so that the driver needs no timer to show it. */
+  volatile ControlMessage.@Nullable Progress progress;
+
+  final AtomicBoolean notice = new AtomicBoolean();
 
   private final RankIdentity identity;
   private final Thread owner = Thread.currentThread();
@@ -141,6 +147,13 @@ final class Heartbeat {
     }
   }
 
+  private void sendProgress(ControlChannel channel) throws IOException {
+    ControlMessage.Progress latest = progress;
+    if (latest != null) {
+      channel.send(latest);
+    }
+  }
+
   void wakeSource() {
     RankActivity.Source current = source;
     if (current != null) {
@@ -228,6 +241,7 @@ final class Heartbeat {
       long now = System.nanoTime();
       for (ControlMessage message = outbox.poll(); message != null; message = outbox.poll()) {
         sendLines(channel); // Lines go first, so that they are printed before the verdict.
+        sendProgress(channel);
         channel.send(message);
       }
       sendLines(channel);
@@ -238,6 +252,8 @@ final class Heartbeat {
           return;
         } else if (message instanceof ControlMessage.Roster all) {
           setRoster(all.peers());
+        } else if (message instanceof ControlMessage.Notice) {
+          notice.set(true);
         }
       }
       if (cancelledAt == null && identity.cancelled().getAsBoolean()) {
@@ -255,6 +271,7 @@ final class Heartbeat {
       if (now - beat >= TimeUnit.MILLISECONDS.toNanos(identity.spec().beatMillis())) {
         beat = now;
         channel.send(new ControlMessage.Beat(activityToReport()));
+        sendProgress(channel);
       }
       channel.flush();
       channel.watch(own, null);

@@ -9,6 +9,7 @@ import io.sparkcollectives.internal.control.protocol.GangSpec;
 import io.sparkcollectives.internal.control.rank.RankIdentity;
 import io.sparkcollectives.internal.engine.RankContext;
 import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.threads.MemoryCheckpoints;
 import io.sparkcollectives.spi.Settings;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -33,7 +34,8 @@ class CoordinatorTest {
             "127.0.0.1",
             "local",
             () -> false);
-    try (RankContext rank = new RankContext(identity, settings, 1, Map.of())) {
+    try (RankContext rank =
+        new RankContext(identity, settings, 1, Map.of(), new MemoryCheckpoints())) {
       rank.join();
       rank.finish();
     }

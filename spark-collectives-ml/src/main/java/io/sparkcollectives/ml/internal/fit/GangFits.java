@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
+import io.sparkcollectives.spi.Rank;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -97,10 +98,11 @@ public final class GangFits {
         .place(Placement.even(selected.schema()))
         .run(
             (comm, share) -> {
+              if (comm.rank() == 0) {
+                Rank.of(comm).progress(0, 0, "reading the rows");
+              }
               try (Rows rows = new Rows(comm, share.iterator(), columns)) {
-                return trainers.stream()
-                    .map(trainer -> TrainingLoop.run(trainer.create(rows), rows))
-                    .toArray();
+                return TrainingLoop.run(trainers, rows);
               }
             });
   }

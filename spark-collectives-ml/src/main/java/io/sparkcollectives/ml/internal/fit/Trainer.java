@@ -1,6 +1,9 @@
 package io.sparkcollectives.ml.internal.fit;
 
 import io.sparkcollectives.ml.internal.rows.Rows;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.io.Serializable;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -17,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  *     that it is sharded.
  * @param <M> the result
  */
-public interface Trainer<S extends Serializable, M> {
+public interface Trainer<S, M> {
   /** Travels to the ranks, where it checks the rows and chooses the algorithm that suits them. */
   interface Factory<M> extends Serializable {
     Trainer<?, M> create(Rows rows);
@@ -32,6 +35,26 @@ public interface Trainer<S extends Serializable, M> {
 
   /** Only rank 0's result is used, so the other ranks may return null. */
   @Nullable M finish(Rows rows, S state);
+
+  /** The most iterations that it will run; 0 if it has none. */
+  int maxIterations();
+
+  /** About how many numbers all ranks' state has, which says how often it is worth saving. */
+  long stateValues(S state);
+
+  /**
+   * Writes a state so that any number of ranks can read it. It may make collective calls, and only
+   * rank 0's stream is kept. A state that is sharded, or not Serializable, needs its own way.
+   */
+  default void write(S state, ObjectOutputStream out) throws IOException {
+    out.writeObject(state);
+  }
+
+  /** Reads what {@link #write} wrote. It makes no collective call. */
+  @SuppressWarnings("unchecked")
+  default S read(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    return (S) in.readObject();
+  }
 
   /** What the last step reached, such as "loss 0.25". Empty if it should not be logged. */
   default Optional<String> progress(S state) {
@@ -53,6 +76,16 @@ public interface Trainer<S extends Serializable, M> {
     @Override
     public boolean isDone(Boolean done) {
       return done;
+    }
+
+    @Override
+    public int maxIterations() {
+      return 0;
+    }
+
+    @Override
+    public long stateValues(Boolean done) {
+      return 0;
     }
 
     @Override

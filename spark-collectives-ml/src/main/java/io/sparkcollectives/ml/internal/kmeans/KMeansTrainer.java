@@ -73,6 +73,11 @@ public record KMeansTrainer(
   }
 
   @Override
+  public long stateValues(Lloyd.LloydState state) {
+    return (long) state.centres().length * state.centres()[0].length;
+  }
+
+  @Override
   public Optional<String> progress(Lloyd.LloydState state) {
     return Optional.of(String.format(Locale.ROOT, "cost %.8g", cost(state)));
   }

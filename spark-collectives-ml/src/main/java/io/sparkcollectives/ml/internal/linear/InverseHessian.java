@@ -1,17 +1,18 @@
 package io.sparkcollectives.ml.internal.linear;
 
 import io.sparkcollectives.ml.internal.math.VectorMath;
-import java.io.Serializable;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
 /** L-BFGS's estimate of the inverse Hessian, from the last steps and their changes of gradient. */
-final class InverseHessian implements Serializable {
-  private static final long serialVersionUID = 1;
+final class InverseHessian {
   static final int MAX_PAIRS = 10;
 
-  private record Pair(double[] step, double[] change, double curvature) implements Serializable {}
+  private record Pair(double[] step, double[] change, double curvature) {}
 
   /** The correction pairs, newest first. */
   private final List<Pair> pairs = new ArrayList<>();
@@ -21,6 +22,30 @@ final class InverseHessian implements Serializable {
   void clear() {
     pairs.clear();
     scale = 1;
+  }
+
+  int vectors() {
+    return 2 * pairs.size();
+  }
+
+  /** A collective call. Writes the estimate with whole vectors. */
+  void write(ObjectOutputStream out, SmoothObjective objective) throws IOException {
+    out.writeDouble(scale);
+    out.writeInt(pairs.size());
+    for (Pair pair : pairs) {
+      objective.writeVector(pair.step, out);
+      objective.writeVector(pair.change, out);
+      out.writeDouble(pair.curvature);
+    }
+  }
+
+  /** Fills an empty estimate with this rank's shards of what {@link #write} wrote. */
+  void read(ObjectInputStream in, SmoothObjective objective)
+      throws IOException, ClassNotFoundException {
+    scale = in.readDouble();
+    for (int left = in.readInt(); left > 0; left--) {
+      pairs.add(new Pair(objective.readVector(in), objective.readVector(in), in.readDouble()));
+    }
   }
 
   /** Adds a step. Once there are enough pairs, it reuses the arrays of the oldest. */

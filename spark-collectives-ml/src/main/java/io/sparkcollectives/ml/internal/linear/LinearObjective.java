@@ -95,6 +95,24 @@ final class LinearObjective implements SmoothObjective {
     return shards.sum(own);
   }
 
+  @Override
+  public double[] join(double[] shard) {
+    System.arraycopy(shard, 0, sums, shards.first() * sets, shard.length);
+    shards.gather(sums);
+    return sums;
+  }
+
+  @Override
+  public double[] shardOf(double[] whole) {
+    return Arrays.copyOfRange(
+        whole, shards.first() * sets, (shards.first() + shards.count()) * sets);
+  }
+
+  @Override
+  public int wholeLength(int shardLength) {
+    return sums.length;
+  }
+
   /** Gathers the unscaled features' model into {@link #coefficients}. Returns its intercepts. */
   private double[] gatherModel(double[] point) {
     double[] intercepts = new double[sets];

@@ -1,8 +1,11 @@
 package io.sparkcollectives.ml.internal.linear;
 
+import com.google.common.primitives.Doubles;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.rows.Rows;
-import java.io.Serializable;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -30,12 +33,14 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.QuasiNew
    * @param smoothValue the value without the L1 term
    */
   private record Iterate(
-      double[] point, double[] gradient, double[] pseudoGradient, double smoothValue, double value)
-      implements Serializable {}
+      double[] point,
+      double[] gradient,
+      double[] pseudoGradient,
+      double smoothValue,
+      double value) {}
 
   /** The optimiser after an iteration. If the objective is sharded, so are the vectors here. */
-  static final class QuasiNewtonState implements Serializable {
-    private static final long serialVersionUID = 1;
+  static final class QuasiNewtonState {
 
     private final InverseHessian inverseHessian = new InverseHessian();
 
@@ -112,6 +117,48 @@ final class QuasiNewtonTrainer<M> implements Trainer<QuasiNewtonTrainer.QuasiNew
   @Override
   public M finish(Rows rows, QuasiNewtonState state) {
     return result.apply(state.current.point, state.history.stream().mapToDouble(x -> x).toArray());
+  }
+
+  @Override
+  public int maxIterations() {
+    return params.maxIter();
+  }
+
+  @Override
+  public long stateValues(QuasiNewtonState state) {
+    return (3L + state.inverseHessian.vectors()) * objective.wholeLength(direction.length);
+  }
+
+  @Override
+  public void write(QuasiNewtonState state, ObjectOutputStream out) throws IOException {
+    objective.writeVector(state.current.point, out);
+    objective.writeVector(state.current.gradient, out);
+    if (l1 != null) {
+      objective.writeVector(state.current.pseudoGradient, out);
+    }
+    out.writeDouble(state.current.smoothValue);
+    out.writeDouble(state.current.value);
+    state.inverseHessian.write(out, objective);
+    out.writeObject(Doubles.toArray(state.values));
+    out.writeObject(Doubles.toArray(state.history));
+    out.writeBoolean(state.converged);
+    out.writeBoolean(state.stuck);
+  }
+
+  @Override
+  public QuasiNewtonState read(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    double[] point = objective.readVector(in);
+    double[] gradient = objective.readVector(in);
+    double[] pseudoGradient = l1 == null ? gradient : objective.readVector(in);
+    QuasiNewtonState state =
+        new QuasiNewtonState(
+            new Iterate(point, gradient, pseudoGradient, in.readDouble(), in.readDouble()));
+    state.inverseHessian.read(in, objective);
+    state.values.addAll(Doubles.asList((double[]) in.readObject()));
+    state.history.addAll(Doubles.asList((double[]) in.readObject()));
+    state.converged = in.readBoolean();
+    state.stuck = in.readBoolean();
+    return state;
   }
 
   @Override

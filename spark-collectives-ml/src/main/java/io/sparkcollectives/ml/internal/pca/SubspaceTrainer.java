@@ -145,6 +145,16 @@ final class SubspaceTrainer implements Trainer<SubspaceTrainer.SubspaceState, La
   }
 
   @Override
+  public int maxIterations() {
+    return maxIterations;
+  }
+
+  @Override
+  public long stateValues(SubspaceState state) {
+    return (long) basisSize * width;
+  }
+
+  @Override
   public Optional<String> progress(SubspaceState state) {
     int found = state.found.size();
     double residual = state.lastResiduals[Math.min(found, k - 1)];

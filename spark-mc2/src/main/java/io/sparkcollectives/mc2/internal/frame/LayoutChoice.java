@@ -51,7 +51,6 @@ public record LayoutChoice(
   public JavaRDD<InternalRow> run(
       PlanOperator.Input input,
       Replicator replicated,
-      int preferredRanks,
       Function<GangJob<InternalRow>, JavaRDD<InternalRow>> sharded) {
     // A stream has no gang to fall back on, but weights beyond the budget can stay on the heap.
     long limit = streaming && !onHeap ? Long.MAX_VALUE : limit(input.session());
@@ -64,8 +63,7 @@ public record LayoutChoice(
         "%s cannot run on a stream with items of over %,d bytes, which need a gang; call it in foreachBatch.",
         call,
         limit);
-    return result.orElseGet(
-        () -> sharded.apply(input.gang(call, request).preferring(preferredRanks)));
+    return result.orElseGet(() -> sharded.apply(input.gang(call, request)));
   }
 
   /** Whether the call asks for a gang, whatever the size of its side data. */

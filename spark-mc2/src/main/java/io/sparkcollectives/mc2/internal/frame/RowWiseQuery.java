@@ -65,7 +65,7 @@ final class RowWiseQuery {
     LayoutChoice.Replicator replicator =
         (limit, task) -> replicaBytes <= limit ? Optional.of(replicated(task)) : Optional.empty();
     int ranks = memory.ranksFor(LongStream.of(packing.bytes()).sum());
-    return call.choice().run(input, replicator, ranks, this::sharded);
+    return call.choice().run(input, replicator, gang -> sharded(gang.needing(ranks)));
   }
 
   private void describeAs(String layout) {

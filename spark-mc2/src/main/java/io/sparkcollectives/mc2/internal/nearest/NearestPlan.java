@@ -47,8 +47,11 @@ record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
     return choice.run(
         input,
         (limit, task) -> replicated(input, tasks, limit, task),
-        input.session().sparkContext().defaultParallelism(),
-        gang -> inRing(input, tasks, gang));
+        gang ->
+            inRing(
+                input,
+                tasks,
+                gang.preferring(input.session().sparkContext().defaultParallelism())));
   }
 
   private Optional<JavaRDD<InternalRow>> replicated(

@@ -20,10 +20,10 @@ import org.apache.spark.util.TaskCompletionListener;
 import scala.Option;
 
 /**
- * Items that a task keeps in its executor's storage. The driver is not told, so no other task or
- * attempt can find them, and they go when the task ends.
+ * Items in the storage of this JVM's Spark, which encrypts what it writes to disk if it is set to.
+ * Spark's master is not told, so no other task or attempt can find them.
  */
-public final class TaskBlock<T> {
+public final class LocalBlock<T> {
   /** All blocks use one RDD id, because Spark never evicts a block for another of the same RDD. */
   private static final int RDD_ID = Integer.MAX_VALUE;
 
@@ -36,8 +36,14 @@ public final class TaskBlock<T> {
   /** Whether the block has a single value, which is a buffer of all items. */
   private final boolean inOneBuffer;
 
-  public TaskBlock(TaskContext task, Iterator<T> items, StorageLevel level) {
-    task.addTaskCompletionListener((TaskCompletionListener) ended -> remove());
+  /** A block that goes when the task ends. */
+  public static <T> LocalBlock<T> ofTask(TaskContext task, Iterator<T> items, StorageLevel level) {
+    LocalBlock<T> block = new LocalBlock<>(items, level);
+    task.addTaskCompletionListener((TaskCompletionListener) ended -> block.remove());
+    return block;
+  }
+
+  public LocalBlock(Iterator<T> items, StorageLevel level) {
     // Spark estimates a growing block's size repeatedly, but a single buffer's only once. Kryo has
     // Scala's buffer registered.
     this.inOneBuffer = level.useMemory();
@@ -61,7 +67,7 @@ public final class TaskBlock<T> {
   public Iterator<T> read() {
     Option<BlockResult> found = manager.getLocalValues(id);
     if (found.isEmpty()) {
-      throw new UncheckedIOException(new IOException("The executor has lost the block " + id));
+      throw new UncheckedIOException(new IOException("Spark has lost the block " + id));
     }
     List<Object> values = Lists.newArrayList(ScalaInterop.toJava(found.get().data()));
     return inOneBuffer

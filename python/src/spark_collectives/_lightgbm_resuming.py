@@ -1,0 +1,163 @@
+"""Runs LightGBM's rounds with checkpoints, and goes on from the last one after a loss."""
+
+from __future__ import annotations
+
+import pickle
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from spark_collectives._communicator import Communicator
+from spark_collectives._lightgbm_params import Params, replaced
+from spark_collectives._lightgbm_rows import TrainingRows
+
+_BYTES_PER_LEAF = 150
+_PROGRESS_SECONDS = 0.2
+
+
+class _Saved(NamedTuple):
+    """A checkpoint. Its model is LightGBM's text, or the Booster once training has ended."""
+
+    params: str
+    sums: NDArray[np.float64]
+    rounds: int
+    model: str | lightgbm.Booster
+
+
+class Boosting:
+    """The rounds of one call of ``train``. Making it, and ``run``, are collective calls.
+
+    :param name: the checkpoint's; None if the call cannot be recognised in another attempt
+    """
+
+    def __init__(
+        self, comm: Communicator, name: str | None, params: Params, rows: TrainingRows, rounds: int
+    ) -> None:
+        self._comm, self._params, self._rows = comm, params, rows
+        self._rounds = int(params.get("num_iterations", rounds))
+        self._name = name if params.can_continue() else None
+        self._reported = 0.0
+        self._saved = self._restore()
+        self._has_checkpoint = self._saved is not None
+
+    @property
+    def resumes(self) -> bool:
+        return self._saved is not None
+
+    @property
+    def finished(self) -> lightgbm.Booster | None:
+        """The model, if an earlier attempt has trained all of it."""
+        return (
+            None if self._saved is None or isinstance(self._saved.model, str) else self._saved.model
+        )
+
+    def run(
+        self, params: dict[str, Any], callbacks: Sequence[Any], **dataset: Any
+    ) -> lightgbm.Booster:
+        """Trains the rounds that are left, on a ``lightgbm.Dataset`` of those arguments."""
+        every: list[Any] = [*callbacks, lambda env: self._after_round(env)]
+        every[-1].order = float(
+            "inf"
+        )  # A checkpoint has what the other callbacks did to the model.
+        if self._saved is None:
+            data = lightgbm.Dataset(self._rows.x, params=params, **dataset)
+            booster = lightgbm.train(params, data, self._rounds, callbacks=every)
+        else:
+            done = self._saved.rounds
+            booster = lightgbm.train(
+                replaced(params, num_iterations=self._rounds - done),
+                _ContinuedDataset(self._rows.x, params=params, **dataset),
+                init_model=lightgbm.Booster(model_str=str(self._saved.model)),
+                callbacks=[_counting_from(done, self._rounds, each) for each in every],
+            )
+        if self._has_checkpoint:
+            self._save(self._rounds, lambda: booster)
+        return booster
+
+    def _after_round(self, env: Any) -> None:
+        done = env.iteration + 1
+        if self._comm.rank == 0 and time.monotonic() - self._reported > _PROGRESS_SECONDS:
+            self._reported = time.monotonic()
+            self._comm.progress(done, self._rounds)
+        size = env.model.num_trees() * int(self._params.get("num_leaves", 31)) * _BYTES_PER_LEAF
+        if self._name and done < self._rounds and self._comm._checkpoints.is_due(size):
+            self._save(done, env.model.model_to_string)
+
+    def _save(self, rounds: int, model: Callable[[], str | lightgbm.Booster]) -> None:
+        sums, data = self._sums, b""
+        if self._comm.rank == 0:
+            data = pickle.dumps(_Saved(self._params.describe(self._rounds), sums, rounds, model()))
+        try:
+            self._comm._checkpoints.save(str(self._name), data)
+            self._has_checkpoint = True
+        except ValueError as refusal:
+            if self._comm.rank == 0:
+                self._comm.log(f"{refusal} LightGBM goes on without further checkpoints.")
+
+    def _restore(self) -> _Saved | None:
+        data = self._comm._checkpoints.load(self._name) if self._name else None
+        if not data:
+            return None
+        saved: _Saved = pickle.loads(data)
+        noise = 1e-9 * self._sums[0]
+        same = np.allclose(saved.sums, self._sums, rtol=1e-9, atol=noise, equal_nan=True)
+        same = self._comm.broadcast_object(
+            same and saved.params == self._params.describe(self._rounds)
+        )
+        if self._comm.rank == 0:
+            self._comm.log(
+                f"LightGBM resumes after round {saved.rounds}."
+                if same
+                else "The rows or params have changed since the loss, so LightGBM starts again."
+            )
+        return saved if same else None
+
+    @cached_property
+    def _sums(self) -> NDArray[np.float64]:
+        """The count of rows, and sums that tell them from others however they are spread."""
+        x, arguments = self._rows
+        if hasattr(x, "select_dtypes"):
+            columns = [
+                column.astype(float).sum() for _, column in x.select_dtypes("number").items()
+            ]
+        elif scipy.sparse.issparse(x):
+            columns = np.bincount(x.indices, np.nan_to_num(x.data), x.shape[1]).tolist()
+        else:
+            columns = np.sum(x, axis=0, dtype=float, where=x == x).tolist()
+        others = [np.sum(arguments.get(name, 0), dtype=float) for name in ("label", "weight")]
+        features = np.dot(columns, np.linspace(1, 2, len(columns)))
+        return self._comm.all_reduce(np.array([x.shape[0], features, *others], np.float64))
+
+
+class _ContinuedDataset(lightgbm.Dataset):  # type: ignore[misc, unused-ignore]
+    """Adds the saved model's scores to ``init_score``, which LightGBM would replace by them."""
+
+    def _set_init_score_by_predictor(self, *arguments: Any, **keywords: Any) -> lightgbm.Dataset:
+        given = self.init_score
+        super()._set_init_score_by_predictor(*arguments, **keywords)
+        scores = np.asarray(self.get_init_score())
+        return (
+            self if given is None else self.set_init_score(scores + np.reshape(given, scores.shape))
+        )
+
+
+def _counting_from(done: int, rounds: int, callback: Any) -> Callable[[Any], None]:
+    """Shows a callback the rounds of an undisturbed run, by which a learning rate is scheduled."""
+
+    def shifted(env: Any) -> None:
+        iteration = done + env.iteration - env.begin_iteration
+        results = env.evaluation_result_list
+        callback(
+            lightgbm.callback.CallbackEnv(env.model, env.params, iteration, 0, rounds, results)
+        )
+
+    for name in ("order", "before_iteration"):
+        if hasattr(callback, name):
+            setattr(shifted, name, getattr(callback, name))
+    return shifted
