@@ -34,8 +34,12 @@ def loop():
 def test_a_log_file_gets_a_plain_line_from_a_long_fit_only(spark, capsys):
     rng = np.random.default_rng(1)
     rows = [(Vectors.dense(each),) for each in rng.random((10, 2))]
-    ml.KMeans(k=2, ranks=1).fit(spark.createDataFrame(rows, ["features"]))
-    assert "/20" not in capsys.readouterr().err
+    shown, quick = "", False
+    while not quick:  # An executor's first fit may not be short.
+        began = time.monotonic()
+        ml.KMeans(k=2, ranks=1).fit(spark.createDataFrame(rows, ["features"]))
+        shown, quick = capsys.readouterr().err, time.monotonic() - began < 2
+    assert shown == ""
 
     # The points take hundreds of iterations to settle, so some fit lasts long enough on any CPU.
     noise = spark.range(0, 150_000, 1, 1).selectExpr(
