@@ -61,12 +61,16 @@ final class OneDnnDevice implements Device {
         type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
   }
 
-  /** Without 16-bit instructions oneDNN refuses, or offers a loop far slower than widening. */
+  /**
+   * Without 16-bit instructions oneDNN refuses, or offers a plain loop or an emulation on AVX-512.
+   * Both are far slower than widening.
+   */
   @SuppressWarnings("try")
   private boolean hasInstructionsFor(ElementType half) {
     try (PointerScope scope = scope()) {
       var plan = describe(half, 64, 64, 64, anyLayout(half, 64, 64));
-      return !plan.impl_info_str().getString().contains("ref");
+      String kernel = plan.impl_info_str().getString();
+      return !kernel.contains("ref") && !kernel.startsWith("gemm:jit");
     } catch (RuntimeException refused) {
       return false;
     }
