@@ -53,10 +53,10 @@ def all_reduce(size_in_bytes: int, samples: int, calls: int) -> float:
     return seconds / calls
 
 
-def fastest_matmul(
+def matmuls(
     x: torch.Tensor, w: torch.Tensor, product: torch.Tensor
-) -> Callable[..., torch.Tensor]:
-    """Tries the weights as given, as nn.Linear holds them, and as oneDNN's tensors."""
+) -> list[Callable[..., torch.Tensor]]:
+    """The product with the weights as given, as nn.Linear holds them, and as oneDNN's tensors."""
     linear = w.transpose(1, 2).contiguous()
     opaque = [each.to_mkldnn() for each in linear]
 
@@ -71,11 +71,16 @@ def fastest_matmul(
             product[g].copy_(torch.nn.functional.linear(rows, opaque[g]).to_dense())
         return product[groups]
 
-    forms: list[Callable[..., torch.Tensor]] = [
-        partial(with_matmul, w),
-        partial(with_matmul, linear.transpose(1, 2)),
-        with_onednn,
-    ]
+    return [partial(with_matmul, w), partial(with_matmul, linear.transpose(1, 2)), with_onednn]
+
+
+def fastest_matmul(
+    x: torch.Tensor, w: torch.Tensor, product: torch.Tensor
+) -> Callable[..., torch.Tensor]:
+    """Tries each form in float32, and in x's own type unless PyTorch has only a loop for that."""
+    forms = matmuls(x, w.float(), product)
+    if x.dtype != torch.float32 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        forms += matmuls(x, w.to(x.dtype), product)
     times = [median_seconds(1, form, product.zero_, lambda: True) for form in forms * 3]
     return forms[times.index(min(times)) % len(forms)]
 
@@ -87,9 +92,7 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> list[Ca
     in_rows = 1 + torch.arange(GROUPS * rows).view(GROUPS, rows, 1) % 13
     in_columns = 1 + (torch.arange(GROUPS).view(GROUPS, 1, 1) + torch.arange(WIDTH)) % 7
     x = (in_rows + rank).to(dtype).repeat(1, 1, WIDTH)
-    # PyTorch's emulated bfloat16 is so slow that anyone would multiply in float32 instead.
-    computed = dtype if torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
-    w = in_columns.to(computed).repeat(1, WIDTH, 1)
+    w = in_columns.repeat(1, WIDTH, 1)
     # The expected sums of ranks 0 and 1, and of ranks 2 and 3.
     pair_sums = [(WIDTH * (2 * in_rows + both) * in_columns).to(dtype) for both in (1, 5)]
     product = torch.empty_like(x)

@@ -25,7 +25,18 @@ class AsyncCallsTest {
 
   @Test
   void everyCallHasANonBlockingForm() throws NoSuchMethodException {
-    Set<String> local = Set.of("rank", "size", "using", "async", "metrics", "allocate", "log");
+    Set<String> local =
+        Set.of(
+            "rank",
+            "size",
+            "using",
+            "async",
+            "metrics",
+            "allocate",
+            "log",
+            "progress",
+            "checkpoint",
+            "restore");
     for (Method call : Communicator.class.getMethods()) {
       if (!local.contains(call.getName())) {
         Method twin = AsyncCommunicator.class.getMethod(call.getName(), call.getParameterTypes());

@@ -25,7 +25,7 @@ final class ClusterSlots {
   private static final Pattern LOCAL_CLUSTER =
       Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+).*");
 
-  /** We grow a dynamic cluster to at most this many slots; ranks(...) may ask for more. */
+  /** We count on at most this many slots that are not there yet; ranks(...) may ask for more. */
   private static final int MAX_AUTOMATIC_SLOTS = 16;
 
   /** Executors that start together arrive within this time of each other. */
@@ -129,7 +129,11 @@ final class ClusterSlots {
     await(expected, settings);
     // With no executor yet, the job waits as a plain one does, and shrinks to those that come.
     return count() == 0
-        ? Math.max(1, Math.min(wanted, isDynamic() ? expected : (int) (share * expected)))
+        ? Math.max(
+            1,
+            Math.min(
+                wanted,
+                isDynamic() ? expected : (int) (share * Math.min(expected, MAX_AUTOMATIC_SLOTS))))
         : Math.min(Math.min(wanted, count()), cap(share));
   }
 

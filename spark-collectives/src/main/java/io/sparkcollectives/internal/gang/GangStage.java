@@ -288,9 +288,13 @@ final class GangStage {
    */
   boolean waitsWithoutLimit(Attempt attempt, int joined) {
     StageAttempt state = ifCurrent(attempt);
-    return gang.sizing().automatic()
-        && state != null
-        && state.startedTasks(joined) < state.spec().tasks();
+    if (state == null || !gang.sizing().automatic() || !(eager || state.spec().ordinaryTasks())) {
+      return false;
+    }
+    // A gang that needs more slots for its memory must not keep its own idle for ever.
+    int started = state.startedTasks(joined);
+    return started < state.spec().tasks()
+        && (started == 0 || gang.sizing().accepts(started, gang.slots().count()));
   }
 
   synchronized void failed(Attempt attempt, Failure failure) {

@@ -144,7 +144,7 @@ interface SlotsOnExecutors {
   @Test
   default void aGangWaitsForTheSlotsThatItsMemoryNeeds() throws Exception {
     Future<Void> hog = hog(1);
-    Collectives<Integer> gang = impatient();
+    Collectives<Integer> gang = impatient().option("startTimeout", "8s");
     List<Integer> size = new ArrayList<>();
     Warnings.watch(
         Level.WARN,

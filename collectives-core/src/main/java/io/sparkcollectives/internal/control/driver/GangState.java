@@ -201,7 +201,7 @@ final class GangState {
             ? "The cluster has "
                 + slots
                 + " slots. Add executors or cores, ask for fewer ranks, or leave ranks out to take the slots that there are."
-            : "Either the slots are busy: leave ranks out to take those that are free, or raise spark.collectives.startTimeout. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.";
+            : "Either the slots are busy: free them, raise spark.collectives.startTimeout, or leave ranks out to take as few as the memory allows. Or the executors cannot reach the driver: check the firewall and the setting 'ports'.";
     return "The gang needs %s ranks at once, but %s started within %s ms (startTimeout); among the missing are ranks %s. %s"
         .formatted(spec.size(), ranks.size(), spec.startMillis(), missing, remedy);
   }
