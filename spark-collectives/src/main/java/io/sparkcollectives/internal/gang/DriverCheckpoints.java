@@ -38,14 +38,14 @@ final class DriverCheckpoints {
       int shuffle, int attempt, String name, int index, byte @Nullable [] part, boolean last)
       implements Serializable {}
 
-  private record Checkpoint(List<LocalBlock<byte[]>> parts, CRC32C checksum) {
+  private record StoredParts(List<LocalBlock<byte[]>> parts, CRC32C checksum) {
     void remove() {
       parts.forEach(LocalBlock::remove);
     }
   }
 
-  private final Map<String, Checkpoint> whole = new HashMap<>();
-  private final Map<String, Checkpoint> drafts = new HashMap<>();
+  private final Map<String, StoredParts> whole = new HashMap<>();
+  private final Map<String, StoredParts> drafts = new HashMap<>();
 
   /** The checksums of the whole checkpoints at the end of each attempt. */
   private final Set<Map<String, Long>> reached = new HashSet<>(Set.of(Map.of()));
@@ -86,7 +86,7 @@ final class DriverCheckpoints {
       return new byte[0];
     }
     ignored.remove(message.name());
-    Checkpoint found = whole.get(message.name());
+    StoredParts found = whole.get(message.name());
     return found == null || message.index() == found.parts().size()
         ? new byte[0]
         : found.parts().get(message.index()).read().next();
@@ -95,9 +95,9 @@ final class DriverCheckpoints {
   private void keep(PartMessage message, byte[] part) {
     String name = message.name();
     if (message.index() == 0) {
-      replace(drafts, name, new Checkpoint(new ArrayList<>(), new CRC32C()));
+      replace(drafts, name, new StoredParts(new ArrayList<>(), new CRC32C()));
     }
-    Checkpoint draft = requireNonNull(drafts.get(name));
+    StoredParts draft = requireNonNull(drafts.get(name));
     draft.parts().add(new LocalBlock<>(singletonIterator(part), StorageLevel.DISK_ONLY()));
     draft.checksum().update(part);
     if (message.last()) {
@@ -108,12 +108,12 @@ final class DriverCheckpoints {
     }
   }
 
-  private static void replace(Map<String, Checkpoint> all, String name, Checkpoint next) {
-    Optional.ofNullable(all.put(name, next)).ifPresent(Checkpoint::remove);
+  private static void replace(Map<String, StoredParts> all, String name, StoredParts next) {
+    Optional.ofNullable(all.put(name, next)).ifPresent(StoredParts::remove);
   }
 
-  private static void removeAll(Map<String, Checkpoint> all) {
-    all.values().forEach(Checkpoint::remove);
+  private static void removeAll(Map<String, StoredParts> all) {
+    all.values().forEach(StoredParts::remove);
     all.clear();
   }
 

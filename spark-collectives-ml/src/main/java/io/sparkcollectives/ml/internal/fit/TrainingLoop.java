@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * checkpoints, and after a loss goes on from the last one.
  */
 public final class TrainingLoop {
-  /** The checkpoint has a {@link Position}, and then the state of the fit that is under way. */
+  /** The checkpoint has a {@link FitPosition}, and then the state of the fit that is under way. */
   private static final String CHECKPOINT = "fit";
 
   /**
@@ -30,7 +30,7 @@ public final class TrainingLoop {
    * @param earlier the iterations of those fits
    * @param iteration the iterations of the fit that is under way
    */
-  private record Position(
+  private record FitPosition(
       RowsSummary rows, List<@Nullable Object> results, long earlier, int iteration)
       implements Serializable {}
 
@@ -109,7 +109,7 @@ public final class TrainingLoop {
       return;
     }
     long began = System.nanoTime();
-    Position position = new Position(summary(), results, earlier, iteration);
+    FitPosition position = new FitPosition(summary(), results, earlier, iteration);
     try {
       checkpoints.save(
           CHECKPOINT,
@@ -129,9 +129,10 @@ public final class TrainingLoop {
   }
 
   private boolean restorePosition() {
-    Position saved =
+    FitPosition saved =
         checkpoints
-            .restore(CHECKPOINT, in -> (Position) new JavaObjects.UserObjectInput(in).readObject())
+            .restore(
+                CHECKPOINT, in -> (FitPosition) new JavaObjects.UserObjectInput(in).readObject())
             .orElse(null);
     if (saved == null) {
       return false;
