@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -42,7 +43,7 @@ class Boosting:
         self._comm, self._params, self._rows = comm, params, rows
         self._rounds = int(params.get("num_iterations", rounds))
         self._name = name if params.can_continue() else None
-        self._reported = 0.0
+        self._reported, self._due = 0.0, False
         self._saved = self._restore()
         self._has_checkpoint = self._saved is not None
 
@@ -61,10 +62,13 @@ class Boosting:
         self, params: dict[str, Any], callbacks: Sequence[Any], **dataset: Any
     ) -> lightgbm.Booster:
         """Trains the rounds that are left, on a ``lightgbm.Dataset`` of those arguments."""
-        every: list[Any] = [*callbacks, lambda env: self._after_round(env)]
-        every[-1].order = float(
-            "inf"
-        )  # A checkpoint has what the other callbacks did to the model.
+        every: list[Any] = [
+            lambda env: self._report(env),
+            *callbacks,
+            lambda env: self._save_if_due(env),
+        ]
+        # The ranks confer before a callback can stop one, and save what the callbacks have done.
+        every[0].order, every[-1].order = -math.inf, math.inf
         if self._saved is None:
             data = lightgbm.Dataset(self._rows.x, params=params, **dataset)
             booster = lightgbm.train(params, data, self._rounds, callbacks=every)
@@ -80,14 +84,18 @@ class Boosting:
             self._save(self._rounds, lambda: booster)
         return booster
 
-    def _after_round(self, env: Any) -> None:
+    def _report(self, env: Any) -> None:
         done = env.iteration + 1
         if self._comm.rank == 0 and time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
             self._comm.progress(done, self._rounds)
         size = env.model.num_trees() * int(self._params.get("num_leaves", 31)) * _BYTES_PER_LEAF
-        if self._name and done < self._rounds and self._comm._checkpoints.is_due(size):
-            self._save(done, env.model.model_to_string)
+        may_save = self._name is not None and done < self._rounds
+        self._due = may_save and self._comm._checkpoints.is_due(size)
+
+    def _save_if_due(self, env: Any) -> None:
+        if self._due:
+            self._save(env.iteration + 1, env.model.model_to_string)
 
     def _save(self, rounds: int, model: Callable[[], str | lightgbm.Booster]) -> None:
         sums, data = self._sums, b""
