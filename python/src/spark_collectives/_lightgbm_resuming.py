@@ -90,11 +90,10 @@ class Boosting:
             self._reported = time.monotonic()
             self._comm.progress(done, self._rounds)
         size = env.model.num_trees() * int(self._params.get("num_leaves", 31)) * _BYTES_PER_LEAF
-        may_save = self._name is not None and done < self._rounds
-        self._due = may_save and self._comm._checkpoints.is_due(size)
+        self._due = self._name is not None and self._comm._checkpoints.is_due(size)
 
     def _save_if_due(self, env: Any) -> None:
-        if self._due:
+        if self._due and env.iteration + 1 < self._rounds:
             self._save(env.iteration + 1, env.model.model_to_string)
 
     def _save(self, rounds: int, model: Callable[[], str | lightgbm.Booster]) -> None:
