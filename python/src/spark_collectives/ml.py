@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyspark.ml import classification, clustering, feature, regression
+from pyspark.ml import classification, clustering, feature, recommendation, regression
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.util import MLReader
 from pyspark.ml.wrapper import JavaEstimator
@@ -25,7 +25,20 @@ if TYPE_CHECKING:
     from pyspark.ml._typing import ParamMap
     from pyspark.sql import DataFrame
 
-__all__ = ["PCA", "KMeans", "LinearRegression", "LinearSVC", "LogisticRegression"]
+__all__ = [
+    "ALS",
+    "PCA",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "GBTClassifier",
+    "GBTRegressor",
+    "KMeans",
+    "LinearRegression",
+    "LinearSVC",
+    "LogisticRegression",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
 
 _Self = TypeVar("_Self", bound="_GangEstimator")
 
@@ -129,3 +142,37 @@ class KMeans(_GangEstimator, clustering.KMeans):
 
 class PCA(_GangEstimator, feature.PCA):
     """MLlib's principal components. Each one's largest entry is positive."""
+
+
+class DecisionTreeClassifier(_GangEstimator, classification.DecisionTreeClassifier):
+    """MLlib's decision tree for classes."""
+
+
+class DecisionTreeRegressor(_GangEstimator, regression.DecisionTreeRegressor):
+    """MLlib's decision tree for regression."""
+
+
+class RandomForestClassifier(_GangEstimator, classification.RandomForestClassifier):
+    """MLlib's random forest for classes. A seed draws other features than in MLlib."""
+
+
+class RandomForestRegressor(_GangEstimator, regression.RandomForestRegressor):
+    """MLlib's random forest for regression. A seed draws other features than in MLlib."""
+
+
+class GBTClassifier(_GangEstimator, classification.GBTClassifier):
+    """MLlib's gradient-boosted trees for two classes."""
+
+
+class GBTRegressor(_GangEstimator, regression.GBTRegressor):
+    """MLlib's gradient-boosted trees for regression."""
+
+
+class ALS(_GangEstimator, recommendation.ALS):
+    """MLlib's alternating least squares. The factors lie on the executors, in two copies."""
+
+    def fitMultiple(
+        self, dataset: DataFrame, paramMaps: Sequence[ParamMap]
+    ) -> Iterator[tuple[int, Any]]:
+        """Trains each setting when it is asked for, in a gang of its own."""
+        return recommendation.ALS.fitMultiple(self, dataset, paramMaps)

@@ -53,6 +53,17 @@ public interface Device extends AutoCloseable {
     void addSquare(Buffer a, Buffer c, int k, int n);
   }
 
+  /** Solves A·x = b for a symmetric A in float64, by Cholesky's method. */
+  interface Solver {
+    /**
+     * Gives false if A is not positive definite.
+     *
+     * @param system of the shape (n + 1, n + 1). Its first n rows start with A, which is
+     *     overwritten, and the last with b, which becomes x
+     */
+    boolean solve(Buffer system, int n);
+  }
+
   /** What does the arithmetic. */
   enum Hardware {
     NATIVE,
@@ -96,6 +107,11 @@ public interface Device extends AutoCloseable {
 
   /** Present only for float64 on a CPU. */
   default Optional<Blas> blas() {
+    return Optional.empty();
+  }
+
+  /** Present only for float64 on a native library. */
+  default Optional<Solver> solver() {
     return Optional.empty();
   }
 

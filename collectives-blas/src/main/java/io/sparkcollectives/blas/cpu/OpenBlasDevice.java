@@ -1,13 +1,18 @@
 package io.sparkcollectives.blas.cpu;
 
+import static org.bytedeco.openblas.global.openblas_nolapack.CblasColMajor;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasLower;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasNoTrans;
+import static org.bytedeco.openblas.global.openblas_nolapack.CblasNonUnit;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasRowMajor;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasTrans;
 import static org.bytedeco.openblas.global.openblas_nolapack.CblasUpper;
 import static org.bytedeco.openblas.global.openblas_nolapack.cblas_dgemm;
 import static org.bytedeco.openblas.global.openblas_nolapack.cblas_dsyrk;
+import static org.bytedeco.openblas.global.openblas_nolapack.cblas_dtrsv;
 
+import com.sun.jna.Function;
+import com.sun.jna.NativeLibrary;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
@@ -82,6 +87,28 @@ final class OpenBlasDevice implements Device, Device.Blas {
   @Override
   public Optional<Blas> blas() {
     return Optional.of(this);
+  }
+
+  /** JavaCPP's binding of LAPACK is 24 MB, so JNA calls the one function that is needed. */
+  @Override
+  public Optional<Solver> solver() {
+    Function factorize =
+        NativeLibrary.getInstance("libopenblas.so.0").getFunction("LAPACKE_dpotrf_work");
+    return Optional.of(
+        (system, n) -> {
+          DoublePointer a = doubles(system, 0);
+          com.sun.jna.Pointer address =
+              new com.sun.jna.Pointer(a.address() + a.position() * Double.BYTES);
+          // The lower triangle by columns is the fastest of the four forms.
+          if (factorize.invokeInt(new Object[] {CblasColMajor, (byte) 'L', n, address, n + 1})
+              != 0) {
+            return false;
+          }
+          DoublePointer b = doubles(system, n * (n + 1));
+          cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, n, a, n + 1, b, 1);
+          cblas_dtrsv(CblasColMajor, CblasLower, CblasTrans, CblasNonUnit, n, a, n + 1, b, 1);
+          return true;
+        });
   }
 
   @Override

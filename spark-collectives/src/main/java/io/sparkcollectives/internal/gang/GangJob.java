@@ -190,7 +190,17 @@ public final class GangJob<I> {
     public Finished finish(GangFunction<T, InternalRow> function, StructType schema) {
       SparkGang.EagerOutput output = runNow(packing(function, schema), false);
       return new Finished(
-          RowChunks.unpack(output.chunks().get(), schema.size()), output.removeFiles());
+          RowChunks.unpack(output.chunks().apply(false), schema.size()), output.removeFiles());
+    }
+
+    /**
+     * Runs the gang now, and leaves every rank's output for later jobs. If that is lost, the gang
+     * runs again as that of a lazy result does.
+     */
+    public JavaRDD<byte[]> keep(GangFunction<T, byte[]> function) {
+      return runNow(RerunGuard.reporting(function, ObjectDigester.of()), false)
+          .chunks()
+          .apply(true);
     }
 
     private SparkGang.EagerOutput runNow(GangFunction<T, byte[]> function, boolean collects) {

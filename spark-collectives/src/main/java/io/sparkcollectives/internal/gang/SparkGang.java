@@ -46,11 +46,11 @@ record SparkGang(
   /**
    * The result of an eager launch.
    *
-   * @param chunks makes an RDD that reads the output shuffle
+   * @param chunks makes an RDD that reads the output shuffle, asking the {@link RerunGuard} or not
    * @param collected a copy of the chunks on the driver; empty if none was asked for
    */
   record EagerOutput(
-      Supplier<JavaRDD<byte[]>> chunks, List<byte[]> collected, Runnable removeFiles) {}
+      Function<Boolean, JavaRDD<byte[]>> chunks, List<byte[]> collected, Runnable removeFiles) {}
 
   /** What the gangs of one eager call share. */
   record EagerCall(RetryPolicy retries, DriverCheckpoints checkpoints) {}
@@ -185,7 +185,8 @@ record SparkGang(
       RDD<T> placed, GangFunction<T, byte[]> body, GangStage stage, boolean collects) {
     SmallOutput small = new SmallOutput(context(), size());
     RankShuffledRDD<byte[]> shuffle = chunks(placed, collects ? small.copying(body) : body, stage);
-    Supplier<JavaRDD<byte[]>> chunks = () -> read(shuffle, stage, ScalaInterop.anyTag(), false);
+    Function<Boolean, JavaRDD<byte[]>> chunks =
+        guarded -> read(shuffle, stage, ScalaInterop.anyTag(), guarded);
     String userText = context().getLocalProperty(DESCRIPTION);
     String description = userText == null ? toString() : userText + ": " + this;
     JavaFutureAction<?> job = withProperty(DESCRIPTION, description, shuffle::writeAsync);
@@ -201,7 +202,7 @@ record SparkGang(
       List<byte[]> output = collects ? small.of(stage.attemptNumber()).orElse(null) : List.of();
       while (output == null) {
         int successes = stage.successes();
-        var reading = withProperty(DESCRIPTION, description, chunks.get()::collectAsync);
+        var reading = withProperty(DESCRIPTION, description, chunks.apply(false)::collectAsync);
         job = reading;
         List<byte[]> read = reading.get();
         // If the gang ran again while its output was read, the parts may be of different attempts.

@@ -38,6 +38,12 @@ public final class Frames {
     return Catalyst.frame(session, RowChunks.unpack(chunks, schema.size()).rdd(), schema);
   }
 
+  /** Makes a DataFrame of rows, whose objects may be reused. */
+  public static Dataset<Row> of(
+      SparkSession session, JavaRDD<InternalRow> rows, StructType schema) {
+    return Catalyst.frame(session, rows.rdd(), schema);
+  }
+
   /** Summarizes a partition. The summary travels in Java serialization, whatever Spark uses. */
   public interface Summarizer<S extends Serializable> extends Serializable {
     S apply(Iterator<InternalRow> rows);

@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
-import io.sparkcollectives.internal.gang.Placement;
+import io.sparkcollectives.ml.GBTClassifier;
 import io.sparkcollectives.ml.KMeans;
 import io.sparkcollectives.ml.LinearRegression;
 import io.sparkcollectives.ml.LinearSVC;
 import io.sparkcollectives.ml.LogisticRegression;
 import io.sparkcollectives.ml.PCA;
+import io.sparkcollectives.ml.RandomForestClassifier;
+import io.sparkcollectives.ml.RandomForestRegressor;
 import io.sparkcollectives.ml.internal.fit.GangEstimator;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.fit.TrainingLoop;
@@ -133,7 +135,7 @@ class TrainerStateTest extends OnLocalSpark {
     Object[] results =
         GangJob.on(selected)
             .requested(GangRequest.DEFAULT.withOption("internal.alwaysCheckpoint", "true"))
-            .place(Placement.even(selected.schema()))
+            .place(columns.placement(selected))
             .run(
                 (comm, share) -> {
                   try (Rows rows = new Rows(comm, share.iterator(), columns)) {
@@ -181,6 +183,13 @@ class TrainerStateTest extends OnLocalSpark {
         Arguments.of(new LinearRegression(), small, 0),
         Arguments.of(new KMeans().setK(5), small, 3),
         Arguments.of(new KMeans().setK(5).setDistanceMeasure("cosine"), small, 3),
+        Arguments.of(new RandomForestClassifier().setNumTrees(3), small, 3),
+        Arguments.of(
+            new RandomForestRegressor().setNumTrees(3).setFeatureSubsetStrategy("all"), small, 3),
+        Arguments.of(
+            new GBTClassifier().setMaxIter(4).setSubsamplingRate(0.7).setWeightCol("weight"),
+            small,
+            4),
         Arguments.of(pca, noise(60, 210, 2), 2),
         Arguments.of(pca, noise(700, 210, 2), 2),
         Arguments.of(pca, small, 0));
@@ -198,7 +207,7 @@ class TrainerStateTest extends OnLocalSpark {
 
     Outcome outcome =
         GangJob.on(selected)
-            .place(Placement.even(selected.schema()))
+            .place(columns.placement(selected))
             .run((comm, share) -> train(comm, share, columns, factory));
 
     assertThat(outcome.steps()).isGreaterThanOrEqualTo(fewestSteps);

@@ -1,23 +1,20 @@
 package io.sparkcollectives.ml.internal.fit;
 
-import io.sparkcollectives.ml.internal.mllib.MllibWriter;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import java.io.Serializable;
 import java.util.Optional;
 import java.util.function.BiFunction;
 import org.apache.spark.ml.Model;
-import org.apache.spark.ml.param.IntParam;
-import org.apache.spark.ml.param.ParamValidators;
-import org.apache.spark.ml.param.Params;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * A subclass of one of MLlib's estimators that trains in a gang.
+ * A subclass of one of MLlib's estimators that trains in a gang, and whose model is built on the
+ * driver.
  *
  * @param <M> MLlib's model
  */
-public interface GangEstimator<M extends Model<M>> extends Params {
+public interface GangEstimator<M extends Model<M>> extends HasRanks {
   /**
    * Internal: how one estimator trains on one dataset.
    *
@@ -27,21 +24,6 @@ public interface GangEstimator<M extends Model<M>> extends Params {
    */
   record FitPlan<R extends Serializable, M extends Model<M>>(
       TrainingColumns columns, Trainer.Factory<R> trainer, BiFunction<R, Dataset<?>, M> model) {}
-
-  /** The param for the number of tasks that train together, which MLlib's class lacks. */
-  default IntParam ranks() {
-    // Params are equal by owner and name, so the object need not be kept.
-    return new IntParam(
-        this,
-        MllibWriter.RANKS,
-        "the tasks that train together (>= 1); by default one for each partition, up to the cluster's slots",
-        ParamValidators.gtEq(1));
-  }
-
-  /** The value of {@link #ranks}. It throws if none has been set. */
-  default int getRanks() {
-    return (Integer) getOrDefault(ranks());
-  }
 
   /** Internal: why MLlib must train with the current params, such as "bounds". Else empty. */
   default Optional<String> leftToMllib() {

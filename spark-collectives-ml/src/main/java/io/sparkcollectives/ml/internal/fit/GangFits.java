@@ -1,8 +1,8 @@
 package io.sparkcollectives.ml.internal.fit;
 
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.internal.gang.GangJob;
 import io.sparkcollectives.internal.gang.GangRequest;
-import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.util.Checks;
 import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.rows.Rows;
@@ -17,6 +17,7 @@ import java.util.Optional;
 import java.util.function.Function;
 import org.apache.spark.ml.Model;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -66,10 +67,7 @@ public final class GangFits {
       }
       Dataset<?> asVectors = ArrayFeatures.asVectors(estimator, data);
       FitPlan<?, ?> plan = estimator.planFit(data);
-      GangRequest request =
-          estimator.isDefined(estimator.ranks())
-              ? GangRequest.DEFAULT.withRanks(estimator.getRanks())
-              : GangRequest.DEFAULT;
+      GangRequest request = request(estimator);
       String name = estimator.getClass().getSimpleName() + ".fit";
       gangs
           .computeIfAbsent(new GangKey(plan.columns(), request), unused -> new ArrayList<>())
@@ -85,25 +83,41 @@ public final class GangFits {
     return models;
   }
 
+  public static GangRequest request(HasRanks estimator) {
+    return estimator.isDefined(estimator.ranks())
+        ? GangRequest.DEFAULT.withRanks(estimator.getRanks())
+        : GangRequest.DEFAULT;
+  }
+
   private static Object[] runGang(GangKey key, List<PendingFit<?>> fits, Dataset<?> data) {
-    String name = fits.get(0).name();
     TrainingColumns columns = key.columns();
-    Dataset<?> selected = columns.select(data);
     List<? extends Trainer.Factory<?>> trainers =
         fits.stream().map(fit -> fit.plan().trainer()).toList();
+    return job(fits.get(0).name(), key.request(), columns, columns.select(data))
+        .run((comm, share) -> train(comm, share, columns, trainers));
+  }
+
+  /** A gang on the rows that {@link TrainingColumns#select} has given. */
+  public static GangJob<InternalRow>.Placed<InternalRow> job(
+      String name, GangRequest request, TrainingColumns columns, Dataset<?> selected) {
     return GangJob.on(selected)
         .named(name)
-        .requested(key.request())
+        .requested(request)
         .loggingTo(line -> LOG.info("{}: {}", name, line.replaceFirst("^\\[rank 0] ", "")))
-        .place(Placement.even(selected.schema()))
-        .run(
-            (comm, share) -> {
-              if (comm.rank() == 0) {
-                Rank.of(comm).progress(0, 0, "reading the rows");
-              }
-              try (Rows rows = new Rows(comm, share.iterator(), columns)) {
-                return TrainingLoop.run(trainers, rows);
-              }
-            });
+        .place(columns.placement(selected));
+  }
+
+  /** What each rank of such a gang runs. Gives the trainers' results. */
+  public static Object[] train(
+      Communicator comm,
+      Iterable<InternalRow> share,
+      TrainingColumns columns,
+      List<? extends Trainer.Factory<?>> trainers) {
+    if (comm.rank() == 0) {
+      Rank.of(comm).progress(0, 0, "reading the rows");
+    }
+    try (Rows rows = new Rows(comm, share.iterator(), columns)) {
+      return TrainingLoop.run(trainers, rows);
+    }
   }
 }

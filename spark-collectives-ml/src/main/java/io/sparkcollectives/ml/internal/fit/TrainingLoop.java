@@ -1,8 +1,9 @@
 package io.sparkcollectives.ml.internal.fit;
 
 import io.sparkcollectives.internal.util.JavaObjects;
+import io.sparkcollectives.ml.internal.rows.RowTotals;
 import io.sparkcollectives.ml.internal.rows.Rows;
-import io.sparkcollectives.ml.internal.rows.RowsSummary;
+import io.sparkcollectives.ml.internal.rows.UsedColumns;
 import io.sparkcollectives.spi.Checkpointer;
 import io.sparkcollectives.spi.Rank;
 import java.io.ObjectInputStream;
@@ -31,7 +32,11 @@ public final class TrainingLoop {
    * @param iteration the iterations of the fit that is under way
    */
   private record FitPosition(
-      RowsSummary rows, List<@Nullable Object> results, long earlier, int iteration)
+      RowTotals totals,
+      UsedColumns columns,
+      List<@Nullable Object> results,
+      long earlier,
+      int iteration)
       implements Serializable {}
 
   private final Rows rows;
@@ -39,7 +44,7 @@ public final class TrainingLoop {
   private final Checkpointer checkpoints;
 
   private final List<@Nullable Object> results = new ArrayList<>();
-  private @Nullable RowsSummary summary;
+
   private long earlier;
   private int iteration;
 
@@ -49,18 +54,15 @@ public final class TrainingLoop {
     this.checkpoints = Checkpointer.of(rows.comm());
   }
 
-  /** Computed on first use, so that a short fit does not read its rows once more. */
-  private RowsSummary summary() {
-    summary = summary == null ? RowsSummary.of(rows) : summary;
-    return summary;
-  }
-
   /** Gives rank 0 the trainers' results. */
   public static Object[] run(List<? extends Trainer.Factory<?>> trainers, Rows rows) {
     TrainingLoop loop = new TrainingLoop(rows, trainers.size());
     boolean resumes = loop.restorePosition();
     while (loop.results.size() < trainers.size()) {
       loop.report(0, "starting");
+      if (loop.results.size() == trainers.size() - 1) {
+        rows.beginLastFit();
+      }
       loop.train(trainers.get(loop.results.size()).create(rows), resumes);
       resumes = false;
     }
@@ -109,7 +111,8 @@ public final class TrainingLoop {
       return;
     }
     long began = System.nanoTime();
-    FitPosition position = new FitPosition(summary(), results, earlier, iteration);
+    FitPosition position =
+        new FitPosition(rows.totals(), rows.usedColumns(), results, earlier, iteration);
     try {
       checkpoints.save(
           CHECKPOINT,
@@ -137,7 +140,7 @@ public final class TrainingLoop {
     if (saved == null) {
       return false;
     }
-    if (!saved.rows().matches(summary())) {
+    if (!saved.totals().matches(rows.totals()) || !saved.columns().equals(rows.usedColumns())) {
       rows.log("The rows differ from those before the loss, so the fit starts again.");
       return false;
     }

@@ -6,6 +6,8 @@ import io.sparkcollectives.ml.internal.fit.GangEstimator.FitPlan;
 import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels;
+import io.sparkcollectives.ml.internal.mllib.MllibMetadata;
+import io.sparkcollectives.ml.internal.rows.ClassLabels;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import org.apache.spark.ml.classification.LinearSVC;
@@ -18,7 +20,7 @@ public final class LinearSvcFit {
 
   public static FitPlan<?, LinearSVCModel> plan(LinearSVC estimator, Dataset<?> data) {
     LinearParams params = LinearParams.of(estimator, 0);
-    int declaredClasses = MllibLinearModels.declaredClasses(data, estimator.getLabelCol());
+    int declaredClasses = MllibMetadata.declaredClasses(data, estimator.getLabelCol());
     return new FitPlan<LinearModel, LinearSVCModel>(
         TrainingColumns.labelled(estimator, data, ClassLabels.BINARY),
         rows -> trainer(rows, params, declaredClasses),

@@ -7,6 +7,8 @@ import io.sparkcollectives.ml.internal.fit.Trainer;
 import io.sparkcollectives.ml.internal.mllib.LinearModel;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels;
 import io.sparkcollectives.ml.internal.mllib.MllibLinearModels.LogisticResult;
+import io.sparkcollectives.ml.internal.mllib.MllibMetadata;
+import io.sparkcollectives.ml.internal.rows.ClassLabels;
 import io.sparkcollectives.ml.internal.rows.Rows;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import java.util.Arrays;
@@ -34,7 +36,7 @@ public record LogisticRegressionFit(
         new LogisticRegressionFit(
             LinearParams.of(estimator, estimator.getElasticNetParam()),
             estimator.getFamily().toLowerCase(Locale.ROOT),
-            MllibLinearModels.declaredClasses(data, estimator.getLabelCol()),
+            MllibMetadata.declaredClasses(data, estimator.getLabelCol()),
             estimator.isDefined(estimator.thresholds()) ? estimator.getThresholds().length : 0),
         (result, vectors) -> MllibLinearModels.logistic(estimator, result, vectors));
   }
@@ -48,12 +50,7 @@ public record LogisticRegressionFit(
         "family is binomial, but the label column '%s' has %d classes; expected 1 or 2.",
         rows.columns().label(),
         classes);
-    require(
-        thresholds == 0 || thresholds == classes,
-        "thresholds has %d values, but the label column '%s' has %d classes; expected one for each.",
-        thresholds,
-        rows.columns().label(),
-        classes);
+    ClassLabels.checkThresholds(rows, thresholds, classes);
     boolean multinomial = classes > 2 || family.equals("multinomial");
     int[] present = IntStream.range(0, classes).filter(c -> weights[c] > 0).toArray();
     if (params.fitIntercept() && present.length == 1) {

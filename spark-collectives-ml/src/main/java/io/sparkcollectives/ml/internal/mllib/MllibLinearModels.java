@@ -17,16 +17,11 @@ import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.Matrix;
 import org.apache.spark.ml.linalg.SparseVector;
 import org.apache.spark.ml.linalg.Vector;
-import org.apache.spark.ml.param.shared.HasLabelCol;
-import org.apache.spark.ml.param.shared.HasWeightCol;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
-import org.apache.spark.ml.util.MetadataUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.StructField;
 import scala.Option;
 
 /** Builds MLlib's three linear models, each with a summary of the training set {@code data}. */
@@ -46,13 +41,6 @@ public final class MllibLinearModels {
 
   private MllibLinearModels() {}
 
-  /** The number of classes in the label column's metadata, or 0 if that has none. */
-  public static int declaredClasses(Dataset<?> data, String label) {
-    Option<Object> classes =
-        MetadataUtils.getNumClasses(data.select(data.col(label)).schema().fields()[0]);
-    return classes.isDefined() ? (Integer) classes.get() : 0;
-  }
-
   public static LogisticRegressionModel logistic(
       LogisticRegression estimator, LogisticResult result, Dataset<?> data) {
     Matrix coefficients = result.trained.matrix().compressed();
@@ -62,10 +50,10 @@ public final class MllibLinearModels {
         new LogisticRegressionModel(
             estimator.uid(), coefficients, intercepts, result.classes, result.multinomial);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
-    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
+    Dataset<Row> scored = scorer._1().transform(MllibSummaries.withDoubles(data, model));
     String label = model.getLabelCol();
     String features = model.getFeaturesCol();
-    String weight = weightColumn(model, "weightCol");
+    String weight = MllibSummaries.weightColumn(model, "weightCol");
     model.setSummary(
         Option.apply(
             result.classes <= 2
@@ -80,8 +68,8 @@ public final class MllibLinearModels {
     var model =
         new LinearSVCModel(estimator.uid(), trained.vector().toDense(), trained.intercepts()[0]);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModel();
-    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
-    String weight = weightColumn(model, "weightCol");
+    Dataset<Row> scored = scorer._1().transform(MllibSummaries.withDoubles(data, model));
+    String weight = MllibSummaries.weightColumn(model, "weightCol");
     model.setSummary(
         Option.apply(
             new LinearSVCTrainingSummaryImpl(
@@ -97,7 +85,7 @@ public final class MllibLinearModels {
     double[] history = result.trained.history();
     var model = new LinearRegressionModel(estimator.uid(), coefficients, intercept, 1);
     var scorer = MllibParams.inherit(estimator, model).findSummaryModelAndPredictionCol();
-    Dataset<Row> scored = scorer._1().transform(withDoubles(data, model));
+    Dataset<Row> scored = scorer._1().transform(MllibSummaries.withDoubles(data, model));
     List<Object> arguments =
         new ArrayList<>(List.of(scored, scorer._2(), model.getLabelCol(), model.getFeaturesCol()));
     // Up to Spark 4.0 the summary takes the model, and from 4.1 on only what it needs of the model.
@@ -111,7 +99,7 @@ public final class MllibLinearModels {
       Arrays.fill(estimates, width, estimates.length, intercept);
       arguments.addAll(
           List.of(
-              weightColumn(model, ""),
+              MllibSummaries.weightColumn(model, ""),
               width,
               hasIntercept,
               result.inverseDiagonal,
@@ -127,24 +115,5 @@ public final class MllibLinearModels {
           "MLlib could not summarize the training: " + Objects.requireNonNullElse(e.getCause(), e),
           e);
     }
-  }
-
-  /** {@code unset} is the name that MLlib gives this model's summary if there are no weights. */
-  private static String weightColumn(HasWeightCol model, String unset) {
-    return model.isDefined(model.weightCol()) ? model.getWeightCol() : unset;
-  }
-
-  /** Casts the label and the weight to double, as MLlib's summaries expect. */
-  private static <M extends HasLabelCol & HasWeightCol> Dataset<?> withDoubles(
-      Dataset<?> data, M model) {
-    Dataset<?> cast = data;
-    for (StructField field : data.schema().fields()) {
-      String name = field.name();
-      if ((name.equals(model.getLabelCol()) || name.equals(weightColumn(model, "")))
-          && !field.dataType().equals(DataTypes.DoubleType)) {
-        cast = cast.withColumn(name, cast.col(name).cast("double").as(name, field.metadata()));
-      }
-    }
-    return cast;
   }
 }

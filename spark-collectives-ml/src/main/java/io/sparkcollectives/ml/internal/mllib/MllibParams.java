@@ -19,4 +19,12 @@ public final class MllibParams {
   static <M extends Model<M>> M inherit(Estimator<M> estimator, M model) {
     return estimator.copyValues(model, ParamMap.empty()).setParent(estimator);
   }
+
+  /** A param's value or default, or the fallback if it has neither or this estimator lacks it. */
+  @SuppressWarnings("unchecked")
+  public static <T> T value(Params owner, String name, T fallback) {
+    return owner.hasParam(name) && owner.isDefined(owner.getParam(name))
+        ? (T) owner.getOrDefault(owner.getParam(name))
+        : fallback;
+  }
 }

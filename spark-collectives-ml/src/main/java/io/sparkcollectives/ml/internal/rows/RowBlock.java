@@ -11,11 +11,20 @@ import java.util.List;
  *
  * @param starts the offset of each row's first entry, and last the end; empty if the block is dense
  * @param columns each entry's column, ascending within a row; empty if the block is dense
+ * @param ids each row's {@link RowIds id}; empty unless the fit numbers its rows
  */
 public record RowBlock(
-    int width, double[] labels, double[] weights, int[] starts, int[] columns, double[] values) {
-  static RowBlock dense(int width, double[] labels, double[] weights, double[] values) {
-    return new RowBlock(width, labels, weights, new int[0], new int[0], values);
+    int width,
+    double[] labels,
+    double[] weights,
+    int[] starts,
+    int[] columns,
+    double[] values,
+    long[] ids) {
+  private static final long[] NO_IDS = {};
+
+  public static RowBlock dense(int width, double[] labels, double[] weights, double[] values) {
+    return new RowBlock(width, labels, weights, new int[0], new int[0], values, NO_IDS);
   }
 
   /** The inverse of {@link #arrays}. */
@@ -26,18 +35,19 @@ public record RowBlock(
         (double[]) arrays.get(1),
         (int[]) arrays.get(2),
         (int[]) arrays.get(3),
-        (double[]) arrays.get(4));
+        (double[]) arrays.get(4),
+        (long[]) arrays.get(5));
   }
 
   /** Merges blocks of a single row into larger blocks. */
   public static List<RowBlock> packed(List<RowBlock> rows) {
     List<RowBlock> blocks = new ArrayList<>();
-    RowBlockPacker dense = new RowBlockPacker(true, blocks::add);
-    RowBlockPacker sparse = new RowBlockPacker(false, blocks::add);
+    RowBlockPacker dense = new RowBlockPacker(true, false, blocks::add);
+    RowBlockPacker sparse = new RowBlockPacker(false, false, blocks::add);
     for (RowBlock row : rows) {
       RowBlockPacker packer = row.isDense() ? dense : sparse;
       Span.of(Tensor.of(row.values)).copyTo(packer.roomFor(row.width, row.values.length));
-      packer.add(row.labels[0], row.weights[0], row.isDense() ? null : row.columns);
+      packer.add(row.labels[0], row.weights[0], 0, row.isDense() ? null : row.columns);
     }
     dense.flush();
     sparse.flush();
@@ -45,7 +55,7 @@ public record RowBlock(
   }
 
   List<Object> arrays() {
-    return List.of(labels, weights, starts, columns, values);
+    return List.of(labels, weights, starts, columns, values, ids);
   }
 
   public int rows() {
@@ -57,7 +67,7 @@ public record RowBlock(
   }
 
   /** The offset of a row's first entry in {@link #values}. */
-  int start(int row) {
+  public int start(int row) {
     return isDense() ? row * width : starts[row];
   }
 
@@ -71,7 +81,8 @@ public record RowBlock(
         new double[] {weight},
         isDense() ? starts : new int[] {0, to - from},
         isDense() ? columns : Arrays.copyOfRange(columns, from, to),
-        Arrays.copyOfRange(values, from, to));
+        Arrays.copyOfRange(values, from, to),
+        NO_IDS);
   }
 
   /** sums += factor · row */
@@ -157,6 +168,11 @@ public record RowBlock(
       }
       newStarts[row + 1] = count;
     }
-    return new RowBlock(width, labels, weights, newStarts, newColumns, rest);
+    return new RowBlock(width, labels, weights, newStarts, newColumns, rest, ids);
+  }
+
+  /** The column of the entry at that offset in {@link #values}, which belongs to that row. */
+  public int column(int row, int entry) {
+    return isDense() ? entry - row * width : columns[entry];
   }
 }

@@ -18,12 +18,14 @@ final class RowBlockPacker {
   private final double[] labels = new double[MAX_ROWS];
   private final double[] weights = new double[MAX_ROWS];
   private final int[] starts = new int[MAX_ROWS + 1];
+  private final long[] ids;
   private int[] columns = new int[0];
   private double[] values = new double[0];
   private int width;
   private int rows;
 
-  RowBlockPacker(boolean dense, Consumer<RowBlock> output) {
+  RowBlockPacker(boolean dense, boolean numbered, Consumer<RowBlock> output) {
+    this.ids = new long[numbered ? MAX_ROWS : 0];
 
     this.dense = dense;
     this.output = output;
@@ -44,7 +46,10 @@ final class RowBlockPacker {
   }
 
   /** Keeps the row that was written to {@link #roomFor}. A dense row has no {@code indices}. */
-  void add(double label, double weight, int @Nullable [] indices) {
+  void add(double label, double weight, long id, int @Nullable [] indices) {
+    if (ids.length > 0) {
+      ids[rows] = id;
+    }
     if (indices != null) {
       System.arraycopy(indices, 0, columns, starts[rows], indices.length);
     }
@@ -68,7 +73,8 @@ final class RowBlockPacker {
             Arrays.copyOf(weights, rows),
             Arrays.copyOf(starts, dense ? 0 : rows + 1),
             Arrays.copyOf(columns, dense ? 0 : entries),
-            handsOver ? values : Arrays.copyOf(values, entries)));
+            handsOver ? values : Arrays.copyOf(values, entries),
+            Arrays.copyOf(ids, Math.min(rows, ids.length))));
     values = handsOver ? new double[0] : values;
     rows = 0;
   }

@@ -7,21 +7,30 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import java.util.Iterator;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 
-/** Checks a rank's rows, and packs them into blocks. Rows of weight 0 are dropped. */
+/**
+ * Checks a rank's rows, and packs them into blocks. Rows of weight 0 are dropped, unless the rows
+ * are numbered. Those also keep their order, so after a sparse row the dense ones are stored as
+ * sparse.
+ */
 final class RowBlockReader implements VectorColumn.Target {
   private final TrainingColumns columns;
 
   private final RowBlockPacker dense;
   private final RowBlockPacker sparse;
+  private final boolean numbered;
+  private boolean allAsSparse;
+  private int[] everyColumn = {};
   private int width = -1;
   private Span room = Span.allocate(ElementType.FLOAT64, 0);
 
   private RowBlockReader(TrainingColumns columns, Consumer<RowBlock> output) {
     this.columns = columns;
-    this.dense = new RowBlockPacker(true, output);
-    this.sparse = new RowBlockPacker(false, output);
+    this.numbered = columns.rules().numbersRows();
+    this.dense = new RowBlockPacker(true, numbered, output);
+    this.sparse = new RowBlockPacker(false, numbered, output);
   }
 
   /** Returns the length of the vectors, or -1 if there are no rows. */
@@ -47,22 +56,33 @@ final class RowBlockReader implements VectorColumn.Target {
     int[] indices = columns.features().readInto(row, 0, this);
     columns.features().checkFinite(room, indices);
     columns.rules().prepare(columns.features().name(), room);
-    if (weight > 0) {
-      (indices == null ? dense : sparse).add(label, weight, indices);
+    if (weight > 0 || numbered) {
+      int[] stored = indices == null && allAsSparse ? everyColumn() : indices;
+      (stored == null ? dense : sparse)
+          .add(label, weight, numbered ? row.getLong(RowIds.ORDINAL) : 0, stored);
     }
   }
 
   @Override
   public Span roomFor(int length) {
     columns.features().checkLength(length, width, () -> "as in other rows");
-    room = dense.roomFor(length, length);
+    room = (allAsSparse ? sparse : dense).roomFor(length, length);
     return room;
   }
 
   @Override
   public Span roomForEntries(int length, int entries) {
     columns.features().checkLength(length, width, () -> "as in other rows");
+    if (numbered && !allAsSparse) {
+      dense.flush();
+      allAsSparse = true;
+    }
     room = sparse.roomFor(length, entries);
     return room;
+  }
+
+  private int[] everyColumn() {
+    everyColumn = everyColumn.length == width ? everyColumn : IntStream.range(0, width).toArray();
+    return everyColumn;
   }
 }

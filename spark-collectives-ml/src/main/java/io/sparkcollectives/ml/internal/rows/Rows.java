@@ -15,6 +15,7 @@ import java.util.BitSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
@@ -31,13 +32,11 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
   private final int inputWidth;
   private final List<TaskStore<Object>> blocks = new ArrayList<>();
   private final BitSet used = new BitSet();
-  private final long count;
-  private final long entries;
+  private final RowTotals totals = new RowTotals();
   private final RowProducts products;
   private int width;
   private boolean hasDense;
-  private long ownRows;
-  private long ownEntries;
+  private boolean isLastFit;
   private Covariance.@Nullable Moments moments;
 
   /** A collective call. Reads and checks the rows that {@link TrainingColumns#select} gave. */
@@ -46,17 +45,21 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
     this.rank = Rank.of(comm);
     this.columns = columns;
     // Reading moves rows between the ranks, so it must end before any other collective call.
-    int ownWidth = RowBlockReader.readAll(share, columns, this::store);
+    int ownWidth = columns.rules().read(share, columns, this::store);
     this.inputWidth = (int) comm.max((long) ownWidth);
     require(inputWidth >= 0, "The dataset has no rows; expected at least one.");
     if (ownWidth >= 0) {
       columns.features().checkLength(ownWidth, inputWidth, () -> "as in other rows");
     }
     this.width = inputWidth;
-    this.count = comm.sum(ownRows);
-    this.entries = comm.sum(ownEntries);
+    long ownEntries = totals.entries();
+    totals.combine(comm);
     require(
-        count > 0,
+        totals.count() > 0 || totals.heldOutCount() == 0,
+        "The validation column '%s' holds out every row; expected some to train on.",
+        columns.rules().validationColumn());
+    require(
+        totals.weight() > 0,
         "The weight column '%s' holds only zeros; expected a row with a positive weight.",
         columns.weight());
     if (!columns.rules().keepsUnusedColumns() && comm.max(hasDense ? 1L : 0L) == 0) {
@@ -71,8 +74,7 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
     rank.checkAlive();
     blocks.add(new TaskStore<>(block.arrays()));
     hasDense |= block.isDense();
-    ownRows += block.rows();
-    ownEntries += block.values().length;
+    totals.add(block);
     for (int column : block.columns()) {
       used.set(column);
     }
@@ -116,6 +118,33 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
         });
   }
 
+  /** Lets the fit that is about to start use up the blocks, as no other follows. */
+  public void beginLastFit() {
+    isLastFit = true;
+  }
+
+  /**
+   * A fit's last pass over the blocks. If no fit follows, each makes room as soon as it is read.
+   */
+  public void lastPass(Consumer<RowBlock> reader) {
+    for (TaskStore<Object> stored : blocks) {
+      rank.checkAlive();
+      RowBlock block = RowBlock.of(width, stored.read());
+      if (isLastFit) {
+        stored.drop();
+      }
+      reader.accept(block);
+    }
+  }
+
+  public int blockCount() {
+    return blocks.size();
+  }
+
+  public RowTotals totals() {
+    return totals;
+  }
+
   public Communicator comm() {
     return comm;
   }
@@ -135,12 +164,12 @@ public final class Rows implements Iterable<RowBlock>, AutoCloseable {
 
   /** The number of rows on all ranks. */
   public long count() {
-    return count;
+    return totals.count();
   }
 
   /** The number of values that all ranks store. */
   public long entries() {
-    return entries;
+    return totals.entries();
   }
 
   public RowProducts products() {

@@ -1,5 +1,6 @@
 package io.sparkcollectives.ml.internal.rows;
 
+import io.sparkcollectives.internal.gang.Placement;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.VectorColumn;
 import io.sparkcollectives.internal.util.Checks;
@@ -7,6 +8,7 @@ import java.io.Serializable;
 import org.apache.spark.ml.param.shared.HasFeaturesCol;
 import org.apache.spark.ml.param.shared.HasLabelCol;
 import org.apache.spark.ml.param.shared.HasWeightCol;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.functions;
@@ -36,12 +38,28 @@ public record TrainingColumns(VectorColumn features, String label, String weight
     return estimator.isDefined(estimator.weightCol()) ? estimator.getWeightCol() : "";
   }
 
-  /** Selects (features, label, weight), the last two as doubles, for {@link Rows} to read. */
+  /**
+   * Selects what {@link Rows} reads: the features, the label and the weight as doubles, and room
+   * for an id if the rows are numbered.
+   */
   public Dataset<?> select(Dataset<?> data) {
-    return data.select(
-        data.col(features.name()),
-        label.isEmpty() ? functions.lit(0.0) : data.col(label).cast("double"),
-        weight.isEmpty() ? functions.lit(1.0) : data.col(weight).cast("double"));
+    Column vectors = data.col(features.name());
+    Column labels = label.isEmpty() ? functions.lit(0.0) : data.col(label).cast("double");
+    Column weights = weight.isEmpty() ? functions.lit(1.0) : data.col(weight).cast("double");
+    if (!rules.numbersRows()) {
+      return data.select(vectors, labels, weights);
+    } else if (rules.validationColumn().isEmpty()) {
+      return data.select(vectors, labels, weights, functions.lit(0L));
+    }
+    Column heldOut = data.col(rules.validationColumn());
+    return data.where(heldOut.isNotNull())
+        .select(vectors, labels, weights, functions.when(heldOut, RowIds.HELD_OUT).otherwise(0L));
+  }
+
+  /** Evens out the selected rows over the ranks. */
+  public Placement<InternalRow, InternalRow> placement(Dataset<?> selected) {
+    Placement<InternalRow, InternalRow> even = Placement.even(selected.schema());
+    return rules.numbersRows() ? RowIds.numberedBefore(even) : even;
   }
 
   double label(InternalRow row) {

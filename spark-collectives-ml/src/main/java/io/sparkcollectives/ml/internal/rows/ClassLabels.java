@@ -1,17 +1,13 @@
-package io.sparkcollectives.ml.internal.linear;
+package io.sparkcollectives.ml.internal.rows;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.internal.util.Checks;
-import io.sparkcollectives.ml.internal.rows.RowBlock;
-import io.sparkcollectives.ml.internal.rows.RowRules;
-import io.sparkcollectives.ml.internal.rows.Rows;
-import java.util.Arrays;
 
 /** The labels that a classifier accepts, and the weight of each class. */
-enum ClassLabels implements RowRules {
+public enum ClassLabels implements RowRules {
   BINARY,
   MULTICLASS;
 
@@ -27,23 +23,34 @@ enum ClassLabels implements RowRules {
   }
 
   /**
-   * A collective call. Returns the total weight of each class.
+   * The number of classes: the largest label plus one, or more if the metadata says so.
    *
    * @param declared the number of classes in the label's metadata, or 0
    */
-  static double[] weights(Rows rows, int declared) {
-    long largest = 0;
-    for (RowBlock block : rows) {
-      largest = Math.max(largest, (long) Arrays.stream(block.labels()).max().orElse(0));
-    }
-    int seen = (int) rows.comm().max(largest) + 1;
+  public static int count(Rows rows, int declared) {
+    int seen = (int) rows.totals().largestLabel() + 1;
     require(
         declared == 0 || seen <= declared,
         "The label column '%s' holds %d; expected less than the %d classes in its metadata.",
         rows.columns().label(),
         seen - 1,
         declared);
-    int classes = Math.max(seen, declared);
+    return Math.max(seen, declared);
+  }
+
+  /** Refuses a param {@code thresholds} of another length; 0 stands for an unset one. */
+  public static void checkThresholds(Rows rows, int thresholds, int classes) {
+    require(
+        thresholds == 0 || thresholds == classes,
+        "thresholds has %d values, but the label column '%s' has %d classes; expected one for each.",
+        thresholds,
+        rows.columns().label(),
+        classes);
+  }
+
+  /** A collective call. Returns the total weight of each class. */
+  public static double[] weights(Rows rows, int declared) {
+    int classes = count(rows, declared);
     rows.reserveHeap(
         (double) rows.tableLength(classes, "classes") + classes,
         "A model of " + classes + " classes, the largest label plus one,");
