@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from pyspark.ml import Pipeline, classification, clustering, feature, regression
+from pyspark.ml import Pipeline, classification, clustering, feature, recommendation, regression
 from pyspark.ml.evaluation import ClusteringEvaluator, MulticlassClassificationEvaluator
 from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import (
@@ -74,6 +74,47 @@ def test_k_means_and_pca(spark):
     values, vectors = np.linalg.eigh(np.cov(X.T))
     np.testing.assert_allclose(pca.explainedVariance, values[:1:-1] / values.sum())
     np.testing.assert_allclose(abs(pca.pc.toArray()), abs(vectors[:, :1:-1]), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "params"),
+    [
+        (classification, "DecisionTreeClassifier", {}),
+        (regression, "DecisionTreeRegressor", {}),
+        (classification, "RandomForestClassifier", {"numTrees": 2, "featureSubsetStrategy": "all"}),
+        (regression, "RandomForestRegressor", {"numTrees": 2, "featureSubsetStrategy": "all"}),
+        (classification, "GBTClassifier", {"maxIter": 2}),
+        (regression, "GBTRegressor", {"maxIter": 2}),
+    ],
+)
+def test_a_model_of_trees_is_mllibs(spark, module, name, params):
+    data = table(spark, CLASSES > 0)
+    theirs = getattr(module, name)(maxDepth=2, seed=1, **params).fit(data)
+    ours = getattr(ml, name)(maxDepth=2, seed=1, ranks=2, **params).fit(data)
+    assert type(ours) is type(theirs)
+    np.testing.assert_allclose(*(each.featureImportances.toArray() for each in (ours, theirs)))
+    if name == "RandomForestClassifier":
+        assert ours.summary.areaUnderROC == pytest.approx(theirs.summary.areaUnderROC)
+
+
+def test_als_and_unseen_recommendations(spark):
+    ratings = spark.range(0, 300, 1, 3).selectExpr(
+        "id % 20 AS u", "pmod(hash(id), 30) AS item", "id % 7 AS rating"
+    )
+    params = {"userCol": "u", "rank": 3, "maxIter": 1, "seed": 1, "numItemBlocks": 1}
+    ours = ml.ALS(ranks=2, **params).fit(ratings)
+    theirs = recommendation.ALS(**params).fit(ratings)
+    assert type(ours) is type(theirs)
+    users, items, expected = (
+        np.array([row.features for row in sorted(side.collect())])
+        for side in (ours.userFactors, ours.itemFactors, theirs.userFactors)
+    )
+    np.testing.assert_allclose(users, expected, atol=1e-4)
+    products = users @ items.T
+    products[tuple(np.array(ratings.collect()).T[:2])] = -np.inf
+    found = sorted(mc2.recommend(ours, 3, exclude=ratings).collect(), key=lambda row: row.u)
+    best = [[each.item for each in row.recommendations] for row in found]
+    assert best == np.argsort(-products)[:, :3].tolist()
 
 
 def test_params_are_mllibs_and_ranks(spark):

@@ -78,3 +78,52 @@ def test_the_aliases_of_the_inputs_resolve(spark):
     others = spark.range(1).selectExpr("id", "array(0) AS v")
     both = mc2.nearest(points, others, k=1, query_col="v").select(points["id"], others["id"])
     assert [tuple(row) for row in both.collect()] == [(0, 0), (1, 0), (2, 0)]
+
+
+def clustered(spark, count=400):
+    """Rows near 40 centres, with the columns id, v and country, and their vectors."""
+    random = np.random.default_rng(1)
+    centres = random.normal(size=(40, 16))
+    x = (centres[np.arange(count) % 40] + random.normal(0, 0.1, (count, 16))).astype(np.float32)
+    return frame(spark, x, "id", "v", 3).selectExpr("*", "string(id % 3) AS country"), x
+
+
+@pytest.mark.parametrize(("k", "ranks"), [(2, None), (None, 2)])
+def test_conditions(spark, k, ranks):
+    table, x = clustered(spark)
+    found = mc2.nearest(
+        table,
+        table,
+        k=k,
+        query_col="v",
+        metric="cosine",
+        threshold=0.99,
+        on="country",
+        exclude_col="id",
+        suffixes=("", "_item"),
+        ranks=ranks,
+    )
+    assert found.columns == ["id", "v", "country", "id_item", "v_item", "score"]
+    expected = [
+        (query, item)
+        for query, row in enumerate(scores(x, x, "cosine"))
+        for item in [
+            each
+            for each in np.argsort(-row)
+            if row[each] >= 0.99 and each != query and each % 3 == query % 3
+        ][:k]
+    ]
+    assert len(expected) > 100
+    assert sorted(found.select("id", "id_item").collect(), key=lambda row: row.id) == expected
+    with pytest.raises(ValueError, match="k and threshold are None"):
+        mc2.nearest(table, table, k=None)
+
+
+def test_from_vectors_to_clusters(spark):
+    table, x = clustered(spark)
+    pairs = mc2.similar_pairs(table, "v", threshold=1.5)
+    exact = scores(x, x, "l2")
+    a, b, found = np.array(sorted(pairs.collect())).T
+    np.testing.assert_array_equal([a, b], np.nonzero(np.triu(exact <= 1.5, 1)))
+    np.testing.assert_allclose(found, exact[a.astype(int), b.astype(int)], rtol=1e-14)
+    assert dict(mc2.connected_components(pairs).collect()) == {i: i % 40 for i in range(400)}

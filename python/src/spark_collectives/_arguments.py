@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 import os
 from collections.abc import Callable, Mapping
@@ -39,6 +40,12 @@ def _text(value: object, name: str) -> str:
     return value
 
 
+def _number(value: object, name: str) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; expected a number.")
+    return float(value)
+
+
 def _column_names(value: object, name: str) -> list[str]:
     listed = list(value) if isinstance(value, (list, tuple)) else [value]
     if not listed:
@@ -58,10 +65,13 @@ def _parameters(value: object, name: str) -> object:
 
 # A keyword means the same in every call. One that is not listed takes a string.
 _CONVERTERS: dict[str, Callable[[Any, str], object]] = {
-    **dict.fromkeys(["df", "rows", "queries", "items"], frame),
-    **dict.fromkeys(["ranks", "k", "top_k", "shard_type"], int32),
+    **dict.fromkeys(["df", "rows", "queries", "items", "pairs", "users", "exclude"], frame),
+    **dict.fromkeys(["user_factors", "item_factors"], frame),
+    **dict.fromkeys(["ranks", "top_k", "shard_type"], int32),
     **dict.fromkeys(["weights", "bias"], _parameters),
-    "by": _column_names,
+    **dict.fromkeys(["by", "on", "suffixes"], _column_names),
+    "k": lambda value, name: None if value is None else int32(value, name),
+    "threshold": _number,
     "mesh": _mesh,
     "path": lambda value, _: os.fsdecode(value),
     "normalize_top_k": lambda value, _: bool(value),
@@ -73,6 +83,7 @@ _CONVERTERS: dict[str, Callable[[Any, str], object]] = {
     "group_col": lambda value, name: None if _text(value, name) == "group" else value,
 }
 _OPTIONAL = "ranks top_k bias by mesh normalize_top_k dtype options activation log".split()
+_OPTIONAL += "on threshold exclude_col suffixes".split()
 
 
 def converted(arguments: Mapping[str, object]) -> dict[str, Any]:

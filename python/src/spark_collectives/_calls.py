@@ -110,6 +110,8 @@ def _through_sql(name: str, spark: SparkSession, arguments: Mapping[str, Any]) -
     constants: dict[str, object] = {}
 
     def sql(value: object) -> str:
+        if value is None:
+            return "NULL"
         if isinstance(value, GroupArrays):
             return sql(value.to_frame(spark))
         if is_frame(value):
@@ -124,9 +126,7 @@ def _through_sql(name: str, spark: SparkSession, arguments: Mapping[str, Any]) -
         constants[key] = value
         return f":{key}"
 
-    listed = ", ".join(
-        f"{k} => {sql(value)}" for k, value in arguments.items() if value is not None
-    )
+    listed = ", ".join(f"{k} => {sql(value)}" for k, value in arguments.items())
     try:
         # The check reads tables. The server analyses the result for each action, so it has none.
         if len(tables) > 1:

@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 
 _CAMEL_CASE = (
+    "idCol excludeCol similarPairs connectedComponents userFactors itemFactors "
     "allReduce reduceScatter allGather allGatherV allGatherObjects allToAll allToAllV "
     "broadcastObject gatherObjects batchSendRecv sendCounts receiveCounts mapInArrow mapInPandas "
     "readWeights inputCol outputCol groupCol queryCol itemCol scoreCol topK normalizeTopK shardType"

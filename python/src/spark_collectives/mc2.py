@@ -19,28 +19,32 @@ Results are lazy. Arguments that the functions share:
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
-from spark_collectives._arguments import frame
+from spark_collectives._arguments import frame, int32
 from spark_collectives._calls import call, python_errors
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
+    from pyspark.ml.recommendation import ALSModel
     from pyspark.sql import DataFrame, SparkSession
 
     Parameters = Union[DataFrame, ArrayLike, Mapping[Any, ArrayLike]]
 
 __all__ = [
     "bmm_reduce_scatter_all_to_all",
+    "connected_components",
     "covariance",
     "gramian",
     "grouped_matmul",
     "moe",
     "nearest",
     "read_weights",
+    "recommend",
+    "similar_pairs",
     "to_numpy",
 ]
 
@@ -170,8 +174,13 @@ def nearest(
     queries: DataFrame,
     items: DataFrame,
     *,
-    k: int = 10,
+    k: int | None = 10,
     metric: str = "l2",
+    threshold: float | None = None,
+    on: str | Sequence[str] | None = None,
+    exclude_col: str | None = None,
+    id_col: str = "id",
+    suffixes: tuple[str, str] | None = None,
     query_col: str = "q",
     item_col: str = "v",
     score_col: str = "score",
@@ -182,11 +191,84 @@ def nearest(
 
     The result is that of a float64 search over all pairs. Ties go to the earlier item.
 
-    :param k: from 1 to 100,000
+    :param k: from 1 to 100,000, of the items that the conditions leave. None keeps all that are
+        within the threshold
     :param metric: l2 (the distance), or cosine or dot (similarities)
+    :param threshold: the greatest distance, or the least similarity
+    :param on: columns of both tables in which an item must equal its query; null matches nothing
+    :param exclude_col: the queries' column with an id, or an array of ids, of items to leave out
+    :param id_col: the items' column that ``exclude_col`` refers to
+    :param suffixes: are appended to the queries' and the items' columns of the same name
     :param ranks: shares the items among a gang of that size, even if they fit on one executor
     """
+    if k is None and threshold is None:
+        raise ValueError("k and threshold are None, so every pair would match; expected one.")
     return call("nearest", **locals())
+
+
+def similar_pairs(
+    df: DataFrame,
+    column: str,
+    *,
+    threshold: float,
+    id_col: str = "id",
+    metric: str = "l2",
+    on: str | Sequence[str] | None = None,
+    score_col: str = "score",
+    ranks: int | None = None,
+    options: Mapping[str, object] | None = None,
+) -> DataFrame:
+    """Each pair of rows within the threshold, once: ``id_a``, the higher ``id_b``, and the score.
+
+    The other arguments are those of :func:`nearest`, and the search is as exact.
+    """
+    return call("similar_pairs", **locals())
+
+
+def connected_components(
+    pairs: DataFrame,
+    *,
+    a_col: str = "id_a",
+    b_col: str = "id_b",
+    ranks: int | None = None,
+    options: Mapping[str, object] | None = None,
+) -> DataFrame:
+    """Each ``id`` of the pairs with its ``component``: the lowest id that a chain links it to."""
+    return call("connected_components", **locals())
+
+
+def recommend(
+    model: ALSModel,
+    k: int = 10,
+    *,
+    exclude: DataFrame | None = None,
+    users: DataFrame | None = None,
+    items: DataFrame | None = None,
+    ranks: int | None = None,
+    options: Mapping[str, object] | None = None,
+) -> DataFrame:
+    """Each user's k best items, in the form of ``model.recommendForAllUsers(k)``.
+
+    The tables name users and items by the model's ``userCol`` and ``itemCol``.
+
+    :param exclude: pairs to leave out, such as the ratings
+    :param users: the only users that get recommendations
+    :param items: the only items that are recommended
+    """
+    if not hasattr(type(model), "userFactors"):
+        raise TypeError(f"model is a {type(model).__name__}; expected an ALSModel.")
+    tables = {"exclude": exclude, "users": users, "items": items}
+    return call(
+        "recommend",
+        user_factors=model.userFactors,
+        item_factors=model.itemFactors,
+        user_col=model.getUserCol(),
+        item_col=model.getItemCol(),
+        k=int32(k, "k"),
+        ranks=ranks,
+        options=options,
+        **{name: table for name, table in tables.items() if table is not None},
+    )
 
 
 def read_weights(spark: SparkSession, path: str | os.PathLike[str], pattern: str) -> DataFrame:

@@ -103,7 +103,7 @@ class SearchTest {
                   new LocalSearch(rank, new SearchSpec(metric, k, "q", "v"), pages.iterator());
               var unused = rank.atEnd(search::close);
               VectorPage page = new VectorPage(Searches.pages(queries, 0, queries.size()).get(0));
-              return Searches.list(search.search(rank, page), queries.size());
+              return Searches.list(search.search(rank, page).next(), queries.size());
             })
         .get(0);
   }

@@ -45,7 +45,7 @@ final class Searches {
     for (int i = 0; i < vectors.size(); i++) {
       double[] vector = vectors.get(i);
       writer
-          .add(Span.of(Tensor.of(vector).to(type)), norm(vector), Long.BYTES, -1)
+          .add(Span.of(Tensor.of(vector).to(type)), norm(vector), Long.BYTES, -1, null)
           .putLong(firstId + i);
       if (writer.count() == perPage || i == vectors.size() - 1) {
         pages.add(writer.finish());
@@ -62,7 +62,7 @@ final class Searches {
       RingSearch search = new RingSearch(comm, new SearchSpec(metric, k, "q", "v"), context, shard);
       byte[] own = queries.isEmpty() ? new byte[0] : pages(queries, 0, queries.size()).get(0);
       // Some values of k fetch the rows in many pieces, and some in one.
-      Matches matches = search.search(search.send(own).join(), 1L << (9 + k % 16));
+      Matches matches = search.search(search.send(own).join(), 1L << (9 + k % 16)).next();
       return new Found(
           list(matches, queries.size()), context.device().engine(), context.device().inputType());
     }

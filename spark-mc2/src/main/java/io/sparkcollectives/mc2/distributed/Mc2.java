@@ -9,14 +9,18 @@ import io.sparkcollectives.mc2.AllGatherMatMul;
 import io.sparkcollectives.mc2.Layout;
 import io.sparkcollectives.mc2.MatMulAllReduce;
 import io.sparkcollectives.mc2.MatMulReduceScatter;
+import io.sparkcollectives.mc2.internal.components.ComponentsCall;
 import io.sparkcollectives.mc2.internal.matmul.MatMulCall;
 import io.sparkcollectives.mc2.internal.moe.MoeCall;
 import io.sparkcollectives.mc2.internal.nearest.NearestCall;
+import io.sparkcollectives.mc2.internal.nearest.SearchOptions;
+import io.sparkcollectives.mc2.internal.nearest.SimilarPairsCall;
 import io.sparkcollectives.mc2.internal.safetensors.WeightReader;
 import java.io.Serializable;
 import java.util.List;
 import java.util.function.Consumer;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.ml.recommendation.ALSModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -106,6 +110,24 @@ public final class Mc2 {
   /** Joins each row of a table of queries with its nearest items. The search is exact. */
   public static Nearest nearest(Dataset<Row> items) {
     return new Nearest(Checks.present(items, "items"), NearestCall.DEFAULT);
+  }
+
+  /**
+   * Finds all pairs of rows whose vectors, in that column, are within a threshold. The search is
+   * exact.
+   */
+  public static SimilarPairs similarPairs(String column) {
+    return new SimilarPairs(new SimilarPairsCall(column, "id", SearchOptions.DEFAULT));
+  }
+
+  /** Turns pairs of ids, such as those of {@link #similarPairs}, into clusters. */
+  public static ConnectedComponents connectedComponents() {
+    return new ConnectedComponents(ComponentsCall.DEFAULT);
+  }
+
+  /** Recommends each user's best items by an ALS model. The search is exact. */
+  public static Recommender recommend(ALSModel model) {
+    return new Recommender(Checks.present(model, "model"));
   }
 
   /** Computes XᵀX, where the rows of X are the vectors of a column. */

@@ -5,13 +5,21 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.ml.ALS;
+import io.sparkcollectives.ml.DecisionTreeClassifier;
+import io.sparkcollectives.ml.DecisionTreeRegressor;
+import io.sparkcollectives.ml.GBTClassifier;
+import io.sparkcollectives.ml.GBTRegressor;
 import io.sparkcollectives.ml.KMeans;
 import io.sparkcollectives.ml.LinearRegression;
 import io.sparkcollectives.ml.LinearSVC;
 import io.sparkcollectives.ml.LogisticRegression;
 import io.sparkcollectives.ml.PCA;
+import io.sparkcollectives.ml.RandomForestClassifier;
+import io.sparkcollectives.ml.RandomForestRegressor;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -25,6 +33,7 @@ import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.apache.logging.log4j.Level;
 import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
 import org.apache.spark.ml.Pipeline;
 import org.apache.spark.ml.PipelineStage;
 import org.apache.spark.ml.attribute.NominalAttribute;
@@ -37,6 +46,7 @@ import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.Params;
+import org.apache.spark.ml.recommendation.ALSModel;
 import org.apache.spark.ml.tuning.CrossValidator;
 import org.apache.spark.ml.tuning.CrossValidatorModel;
 import org.apache.spark.ml.tuning.ParamGridBuilder;
@@ -80,6 +90,12 @@ class EstimatorsTest {
         new LinearSVC(),
         new LinearRegression(),
         new KMeans(),
+        new DecisionTreeClassifier(),
+        new DecisionTreeRegressor(),
+        new RandomForestClassifier(),
+        new RandomForestRegressor(),
+        new GBTClassifier(),
+        new GBTRegressor(),
         new PCA().setInputCol("features").setK(1));
   }
 
@@ -224,7 +240,7 @@ class EstimatorsTest {
     Consumer<String> killer =
         line -> {
           if (lines.isEmpty()) {
-            ProcessHandle.of(Sparks.executorPids().get(0)).orElseThrow().destroyForcibly();
+            killAnExecutor();
           }
           lines.add(line);
         };
@@ -242,6 +258,69 @@ class EstimatorsTest {
     assertThat(lines)
         .filteredOn(line -> line.contains("LinearRegression.fit: iteration   1: loss"))
         .hasSize(2);
+  }
+
+  @Test
+  void boostedTreesOnStoredBlocksOutliveAnExecutor() {
+    Dataset<Row> rows = large();
+    GBTRegressor estimator = new GBTRegressor().setMaxIter(25).setSubsamplingRate(0.8).setRanks(2);
+    Model<?> calm = estimator.fit(rows);
+    TreeComparison comparison = new TreeComparison(false);
+    spark.conf().set("spark.collectives.internal.treeBytes", "1000000");
+    try {
+      comparison.check(resumed(estimator, rows), calm);
+    } finally {
+      spark.conf().unset("spark.collectives.internal.treeBytes");
+    }
+    assertThat(comparison.coverage()).isGreaterThan(0.95);
+  }
+
+  private static void killAnExecutor() {
+    ProcessHandle.of(Sparks.executorPids().get(0)).orElseThrow().destroyForcibly();
+  }
+
+  /** Fits while an executor is killed after the fourth iteration. */
+  private static <M extends Model<M>> M resumed(Estimator<M> estimator, Dataset<Row> rows) {
+    List<String> lines = new CopyOnWriteArrayList<>();
+    Consumer<String> killer =
+        line -> {
+          lines.add(line);
+          if (line.contains("iteration   4")
+              && lines.stream().noneMatch(each -> each.contains("resuming"))) {
+            killAnExecutor();
+          }
+        };
+    List<M> models = new ArrayList<>();
+    spark.conf().set("spark.collectives.internal.alwaysCheckpoint", "true");
+    try {
+      Warnings.watch(Level.INFO, killer, () -> models.add(estimator.fit(rows)));
+    } finally {
+      spark.conf().unset("spark.collectives.internal.alwaysCheckpoint");
+    }
+    assertThat(lines).anyMatch(line -> line.contains("resuming model 1 of 1"));
+    return models.get(0);
+  }
+
+  @Test
+  void alsResumesAndItsModelOutlivesAnExecutor() {
+    Dataset<Row> ratings = AlsTest.ratings(spark, 20_000);
+    ALS estimator = new ALS().setMaxIter(25).setImplicitPrefs(true).setRanks(2);
+    ALSModel calm = estimator.fit(ratings);
+    ALSModel resumed = resumed(estimator, ratings);
+    List<String> lines = new CopyOnWriteArrayList<>();
+    Warnings.watch(
+        Level.INFO,
+        lines::add,
+        () -> {
+          killAnExecutor();
+          AlsTest.assertSameFactors(resumed, calm, 0);
+        });
+    assertThat(lines).noneMatch(line -> line.contains("ALS.fit"));
+
+    // Without any copy, the model is trained again.
+    spark.sparkContext().getPersistentRDDs().values().foreach(factors -> factors.unpersist(true));
+    killAnExecutor();
+    AlsTest.assertSameFactors(resumed, calm, 0);
   }
 
   /** The Vector API's kernels run only on Spark 4. The odd sizes exercise their remainder loops. */

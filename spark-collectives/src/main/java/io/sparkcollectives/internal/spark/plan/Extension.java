@@ -19,6 +19,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.types.Decimal;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -108,6 +109,25 @@ public interface Extension {
 
     public Optional<String> text(String name) {
       return get(name, String.class, "a string");
+    }
+
+    /** Gives a string or an array of strings; none if the argument is not given. */
+    public List<String> texts(String name) {
+      Object value = values.get(name);
+      List<?> all =
+          value == null ? List.of() : value instanceof List<?> list ? list : List.of(value);
+      require(
+          all.stream().allMatch(String.class::isInstance),
+          "%s is '%s'; expected a string or an array of strings.",
+          name,
+          value);
+      return all.stream().map(String.class::cast).toList();
+    }
+
+    public Optional<Double> decimal(String name) {
+      return values.get(name) instanceof Decimal literal
+          ? Optional.of(literal.toDouble())
+          : get(name, Number.class, "a number").map(Number::doubleValue);
     }
 
     public Optional<Integer> number(String name) {

@@ -19,6 +19,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.rdd.RDD;
@@ -105,15 +106,23 @@ public record PlanOperator(
    * @param small whether the result is, as a rule, no larger than the input
    */
   public Dataset<Row> table(Dataset<?> rows, StructType schema, boolean small) {
-    return table(rows, schema, small ? NodeKind.SMALL_TABLE : NodeKind.TABLE);
+    return table(rows, List.of(), schema, small ? NodeKind.SMALL_TABLE : NodeKind.TABLE);
   }
 
-  private Dataset<Row> table(Dataset<?> rows, StructType schema, NodeKind kind) {
+  /**
+   * Like {@link #table(Dataset, StructType, boolean)}, with a further table that it reads whole.
+   */
+  public Dataset<Row> table(Dataset<?> rows, Dataset<Row> other, StructType schema) {
+    refuseStream(other, name);
+    return table(rows, List.of(other), schema, NodeKind.TABLE);
+  }
+
+  private Dataset<Row> table(
+      Dataset<?> rows, List<Dataset<Row>> others, StructType schema, NodeKind kind) {
     refuseStream(rows, name);
     List<Integer> all = IntStream.range(0, rows.schema().size()).boxed().toList();
     List<Attribute> added = hiddenColumns(List.of(schema.fields()));
-    return frame(rows, List.of(), new Definition(this, kind, 0), all, added)
-        .toDF(schema.fieldNames());
+    return frame(rows, others, new Definition(this, kind, 0), all, added).toDF(schema.fieldNames());
   }
 
   /** Gives a new table that has no input table. */
@@ -126,27 +135,38 @@ public record PlanOperator(
    * input instead, and can feed rows to the plan between the two through {@link Input#enclosed}.
    */
   public Dataset<Row> enclosing(Dataset<Row> plan) {
-    return table(plan, plan.schema(), NodeKind.ENCLOSING);
+    return table(plan, List.of(), plan.schema(), NodeKind.ENCLOSING);
   }
 
   /**
-   * Pairs the rows of two tables, and adds a column. The operator must match every left row, or
-   * none. In its {@link Input} the right table is the only further table, and its column positions
-   * follow the left's. Spark prunes both tables, and filters the left first where it can.
+   * Pairs the rows of two tables, and adds a column. In its {@link Input} the right table is the
+   * only further table, and its column positions follow the left's. Spark prunes both tables, and
+   * filters the left first where it can.
    *
-   * @param leftKey the position of the left column that the operator reads
+   * @param leftRead the positions of the left columns that the operator reads
+   * @param total whether the operator matches every left row, or none
    */
   public Dataset<Row> join(
-      Dataset<Row> left, int leftKey, Dataset<Row> right, int rightKey, StructField column) {
+      Dataset<Row> left,
+      List<Integer> leftRead,
+      Dataset<Row> right,
+      List<Integer> rightRead,
+      StructField column,
+      boolean total) {
     // A cross join gives the right side new column ids where the two sides share some.
     List<LogicalPlan> sides = Catalyst.children(left.crossJoin(right).queryExecution().analyzed());
     List<Attribute> keys =
-        List.of(
-            Catalyst.output(sides.get(0)).get(leftKey),
-            Catalyst.output(sides.get(1)).get(rightKey));
+        Stream.concat(
+                leftRead.stream().map(Catalyst.output(sides.get(0))::get),
+                rightRead.stream().map(Catalyst.output(sides.get(1))::get))
+            .toList();
     List<Attribute> added = hiddenColumns(List.of(column));
     OperatorNode node =
-        OperatorNode.of(new Definition(this, NodeKind.TOTAL_JOIN, 0), sides, keys, added);
+        OperatorNode.of(
+            new Definition(this, total ? NodeKind.TOTAL_JOIN : NodeKind.PARTIAL_JOIN, 0),
+            sides,
+            keys,
+            added);
     return frame(left.sparkSession(), node).withColumnRenamed(added.get(0).name(), column.name());
   }
 

@@ -16,17 +16,14 @@ import org.apache.spark.sql.types.DataType;
  * An operator's input table, in which each value that the operator reads is a top-level column.
  *
  * @param ordinals the positions of those columns, in the order of the calls of {@link #with}
- * @param added the temporary columns that were added for fields of structs
+ * @param added the temporary columns that the result must not have
  */
 public record InputRows(Dataset<Row> data, List<Integer> ordinals, List<String> added) {
   /** Refuses an output column that exists already. {@code argument} names it in the error. */
   public static InputRows of(Dataset<Row> data, String argument, String outputCol) {
-    boolean caseSensitive =
-        Boolean.parseBoolean(
-            Checks.present(data, "rows").sparkSession().conf().get("spark.sql.caseSensitive"));
-    for (String name : data.columns()) {
+    for (String name : Checks.present(data, "rows").columns()) {
       require(
-          !(caseSensitive ? name.equals(outputCol) : name.equalsIgnoreCase(outputCol)),
+          !isSameName(data, name, outputCol),
           "%s is '%s', but the input already has a column '%s'; expected a new name.",
           argument,
           outputCol,
@@ -42,9 +39,36 @@ public record InputRows(Dataset<Row> data, List<Integer> ordinals, List<String> 
     if (ordinal >= 0) {
       return new InputRows(data, plus(ordinals, ordinal), added);
     }
-    String helper = "mc2_" + UUID.randomUUID().toString().replace('-', '_');
+    return withComputed(wanted);
+  }
+
+  /** Adds a temporary column that the operator reads. */
+  public InputRows withComputed(Column values) {
+    String helper = temporaryName();
     return new InputRows(
-        data.withColumn(helper, wanted), plus(ordinals, data.schema().size()), plus(added, helper));
+        data.withColumn(helper, values), plus(ordinals, data.schema().size()), plus(added, helper));
+  }
+
+  /** Keeps a column in its place, but leaves it out of the result. */
+  public InputRows hiding(String name) {
+    String helper = temporaryName();
+    return new InputRows(data.withColumnRenamed(name, helper), ordinals, plus(added, helper));
+  }
+
+  /** The same columns in their places, with other names or other rows. */
+  public InputRows over(Dataset<Row> changed) {
+    return new InputRows(changed, ordinals, added);
+  }
+
+  public static String temporaryName() {
+    return "mc2_" + UUID.randomUUID().toString().replace('-', '_');
+  }
+
+  /** Whether Spark takes two names of columns for the same. */
+  public static boolean isSameName(Dataset<?> data, String one, String other) {
+    return Boolean.parseBoolean(data.sparkSession().conf().get("spark.sql.caseSensitive"))
+        ? one.equals(other)
+        : one.equalsIgnoreCase(other);
   }
 
   private static <T> List<T> plus(List<T> list, T last) {

@@ -3,7 +3,6 @@ package io.sparkcollectives.mc2.internal.nearest;
 import io.sparkcollectives.mc2.Metric;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Supplier;
 
 /**
  * The pairs that {@link ScoreBounds} has not ruled out. Better pairs eliminate most of them before
@@ -22,11 +21,12 @@ final class Candidates {
   /** For each query, the upper bound that an item must reach. Thresholds only rise. */
   final double[] thresholds;
 
+  private final SearchJob job;
   private final SearchSpec spec;
   private final ScoreBounds bounds;
-  private final List<Supplier<VectorPage>> pages;
+
   private final List<PageVector> vectors;
-  private final TopKHeaps best;
+
   private final TopKHeaps lowerBounds;
   private final double[] margins;
   private final long capacity;
@@ -36,18 +36,12 @@ final class Candidates {
   private int count;
   private long scored;
 
-  Candidates(
-      SearchSpec spec,
-      ScoreBounds bounds,
-      List<Supplier<VectorPage>> pages,
-      List<PageVector> vectors,
-      TopKHeaps best) {
-    this.spec = spec;
+  Candidates(SearchJob job, ScoreBounds bounds) {
+    this.job = job;
+    this.spec = job.spec();
     this.bounds = bounds;
-    this.pages = pages;
-    this.vectors = vectors;
-    this.best = best;
-    lowerBounds = new TopKHeaps(Metric.DOT, vectors.size(), best.k());
+    this.vectors = job.queries();
+    lowerBounds = new TopKHeaps(Metric.DOT, vectors.size(), job.best().k(), Long.MAX_VALUE);
     margins = new double[vectors.size()];
     thresholds = new double[vectors.size()];
     Arrays.fill(thresholds, Double.NEGATIVE_INFINITY);
@@ -55,14 +49,25 @@ final class Candidates {
   }
 
   private long matches() {
-    return (long) vectors.size() * best.k();
+    return vectors.size() * spec.plannedMatches(job.best().k());
   }
 
   /** Writes the query as the matmul takes it, and returns its norm. */
   double prepare(int query, float[] out) {
     double norm = bounds.query(vectors.get(query), out);
     margins[query] = bounds.margin(vectors.get(query), norm);
+    Double worst = spec.conditions().threshold();
+    if (worst != null && !Double.isNaN(norm)) {
+      thresholds[query] =
+          bounds.threshold(bounds.valueOf(worst, vectors.get(query), norm), margins[query]);
+    }
     return Double.isNaN(norm) ? 0 : norm;
+  }
+
+  /** Whether the conditions let a query have that item of the page. */
+  boolean allows(int query, VectorPage page, int item) {
+    return !spec.conditions().rulesPairsOut()
+        || spec.conditions().allows(vectors.get(query), page.vector(item));
   }
 
   /**
@@ -80,10 +85,13 @@ final class Candidates {
     positions[3 * count + 1] = page;
     positions[3 * count + 2] = item;
     upperBounds[count++] = value + error;
-    if (Float.isFinite(bias)
+    if (spec.k() != SearchSpec.UNLIMITED
+        && Float.isFinite(bias)
         && lowerBounds.offer(query, ScoreBounds.lowerBound(value, bias, error), 0)
         && lowerBounds.isFull(query)) {
-      thresholds[query] = bounds.threshold(lowerBounds.score(query, 0), margins[query]);
+      thresholds[query] =
+          Math.max(
+              thresholds[query], bounds.threshold(lowerBounds.score(query, 0), margins[query]));
     }
   }
 
@@ -113,15 +121,10 @@ final class Candidates {
     dropEliminated();
     for (int i = 0; i < count; ) {
       int number = positions[3 * i + 1];
-      VectorPage page = pages.get(number).get();
+      VectorPage page = job.pages().get(number).get();
       for (; i < count && positions[3 * i + 1] == number; i++) {
-        PageVector query = vectors.get(positions[3 * i]);
-        PageVector item = page.vector(positions[3 * i + 2]);
-        if (spec.hasScore(query, item)) {
-          best.offer(
-              positions[3 * i], spec.score(query, item), page.first() + positions[3 * i + 2]);
-          scored += Double.isFinite(margins[positions[3 * i]]) ? 1 : 0;
-        }
+        job.offer(positions[3 * i], page.vector(positions[3 * i + 2]));
+        scored += Double.isFinite(margins[positions[3 * i]]) ? 1 : 0;
       }
     }
     count = 0;
@@ -129,6 +132,6 @@ final class Candidates {
 
   /** How many more pairs have been scored than tight bounds would have left. */
   long excess() {
-    return scored - PER_MATCH * matches();
+    return scored - PER_MATCH * (spec.k() == SearchSpec.UNLIMITED ? job.best().total() : matches());
   }
 }

@@ -6,6 +6,7 @@ import static com.google.common.collect.Iterators.transform;
 
 import io.sparkcollectives.internal.spark.UnsafeRows;
 import io.sparkcollectives.internal.util.Generator;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -34,21 +35,46 @@ final class JoinedRows {
   }
 
   /** Returns the result rows of a batch of queries. The iterator reuses one row object. */
-  Iterator<InternalRow> of(PageEncoder.QueryBatch batch, Matches matches) {
-    return concat(
-        concat(transform(batch.queries().iterator(), query -> of(query, matches))),
-        Generator.iterator(
-            () -> {
-              // Other ranks may still be fetching rows from this one.
-              matches.rows().forEachRemaining(unused -> {});
-              return null;
-            }));
+  Iterator<InternalRow> of(PageEncoder.QueryBatch batch, Iterator<Matches> ranges) {
+    Matches[] current = {null};
+    Iterator<Iterator<InternalRow>> byQuery =
+        transform(
+            batch.queries().iterator(),
+            query -> {
+              if (query.place() < 0) {
+                return unmatched(query);
+              }
+              while (current[0] == null || query.place() >= current[0].end()) {
+                drain(current[0]);
+                current[0] = ranges.next();
+              }
+              return of(query, current[0]);
+            });
+    Generator<InternalRow> rest =
+        () -> {
+          drain(current[0]);
+          ranges.forEachRemaining(JoinedRows::drain);
+          return null;
+        };
+    return concat(concat(byQuery), Generator.iterator(rest));
+  }
+
+  /** Other ranks may still be fetching rows from this one. */
+  private static void drain(@Nullable Matches matches) {
+    if (matches != null) {
+      matches.rows().forEachRemaining(unused -> {});
+    }
+  }
+
+  private Iterator<InternalRow> unmatched(PageEncoder.Query query) {
+    return outer ? singletonIterator(join(query.row(), nulls)) : Collections.emptyIterator();
   }
 
   private Iterator<InternalRow> of(PageEncoder.Query query, Matches matches) {
-    int count = query.place() < 0 ? 0 : matches.best().count(query.place());
-    if (count == 0 && outer) {
-      return singletonIterator(join(query.row(), nulls));
+    int number = query.place() - matches.first();
+    int count = matches.best().count(number);
+    if (count == 0) {
+      return unmatched(query);
     }
     return Generator.iterator(
         new Generator<>() {
@@ -59,7 +85,7 @@ final class JoinedRows {
             if (next == count) {
               return null;
             }
-            score.setDouble(0, matches.best().score(query.place(), next++));
+            score.setDouble(0, matches.best().score(number, next++));
             return join(query.row(), UnsafeRows.view(matches.rows().next(), itemFields));
           }
         });

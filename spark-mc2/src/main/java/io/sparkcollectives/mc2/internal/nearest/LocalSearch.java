@@ -10,23 +10,23 @@ import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /** Searches items that are all on this executor's heap. The executor's tasks share one search. */
 public final class LocalSearch implements ExecutorWeights.Held {
   private final SearchSpec spec;
   private final NavigableMap<Long, VectorPage> byFirstId = new TreeMap<>();
   private final List<Supplier<VectorPage>> pages;
-  private final int k;
+  private final long items;
   private final SearchContext context;
 
   /** The pages may come in any order. */
-  public LocalSearch(Rank task, SearchSpec spec, Iterator<byte[]> items) {
+  public LocalSearch(Rank task, SearchSpec spec, Iterator<byte[]> stored) {
     this.spec = spec;
-    items.forEachRemaining(
+    stored.forEachRemaining(
         bytes -> byFirstId.put(new VectorPage(bytes).first(), new VectorPage(bytes)));
     this.pages = byFirstId.values().stream().<Supplier<VectorPage>>map(page -> () -> page).toList();
-    this.k =
-        (int) Math.min(spec.k(), byFirstId.values().stream().mapToLong(VectorPage::count).sum());
+    this.items = byFirstId.values().stream().mapToLong(VectorPage::count).sum();
     this.context = task.orFailGang(() -> new SearchContext(task, spec.metric(), true));
   }
 
@@ -36,17 +36,41 @@ public final class LocalSearch implements ExecutorWeights.Held {
 
   /** The memory for one query's result while its batch is searched. */
   public long bytesPerQuery() {
-    return (long) k * SearchPass.BYTES_PER_MATCH;
+    return spec.plannedMatches(items) * SearchPass.BYTES_PER_MATCH;
   }
 
-  public Matches search(Rank task, VectorPage queries) {
-    TopKHeaps best = new TopKHeaps(spec.metric(), queries.count(), k);
-    List<PageVector> vectors =
-        IntStream.range(0, queries.count()).mapToObj(queries::vector).toList();
-    SearchPass.run(task, spec, context, pages, vectors, best);
+  List<Supplier<VectorPage>> pages() {
+    return pages;
+  }
+
+  public Iterator<Matches> search(Rank task, VectorPage queries) {
+    return BoundedRanges.of(
+        task,
+        spec,
+        queries.count(),
+        (from, to, limit) -> {
+          TopKHeaps best =
+              new TopKHeaps(spec.metric(), to - from, (int) Math.min(spec.k(), items), limit);
+          SearchJob.run(
+              task,
+              spec,
+              context,
+              pages,
+              IntStream.range(from, to).mapToObj(queries::vector).toList(),
+              best);
+          return new BoundedRanges.RangeResult(best.total(), () -> matches(from, to, best));
+        });
+  }
+
+  private Matches matches(int from, int to, TopKHeaps best) {
     best.sort();
     return new Matches(
-        best, transform(best.ids().iterator(), id -> byFirstId.floorEntry(id).getValue().row(id)));
+        from,
+        to,
+        best,
+        transform(
+            LongStream.of(best.ids()).iterator(),
+            id -> byFirstId.floorEntry(id).getValue().row(id)));
   }
 
   @Override

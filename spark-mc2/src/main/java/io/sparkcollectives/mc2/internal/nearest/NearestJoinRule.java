@@ -99,7 +99,7 @@ final class NearestJoinRule extends Rule<LogicalPlan> {
     JoinMode mode =
         join.productElement(TYPE).toString().equals("LeftOuter") ? JoinMode.OUTER : JoinMode.INNER;
     SearchSpec spec = new SearchSpec(metric, k, query.sql(), item.sql());
-    return NearestPlan.of(spec, mode, GangRequest.DEFAULT, false)
+    return NearestPlan.of("Mc2.nearest", spec, mode, GangRequest.DEFAULT, false)
         .operator()
         .replaceJoin(session, join, List.of(query, item), List.of(metric, k, mode));
   }

@@ -13,50 +13,109 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.Function2;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.jspecify.annotations.Nullable;
 
 /** The driver's side of a search. It replicates the items, or shards them over a gang. */
 record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
-  static NearestPlan of(SearchSpec spec, JoinMode mode, GangRequest request, boolean streaming) {
+  static NearestPlan of(
+      String call, SearchSpec spec, JoinMode mode, GangRequest request, boolean streaming) {
     return new NearestPlan(
-        spec, mode, new LayoutChoice("Mc2.nearest", Layout.AUTO, request, true, streaming));
+        spec, mode, new LayoutChoice(call, Layout.AUTO, request, true, streaming));
   }
 
+  /** An operator that joins its input, the queries, with its other table. */
   PlanOperator operator() {
-    return new PlanOperator(choice.call(), details(), this::run);
+    return new PlanOperator(
+        choice.call(),
+        details(),
+        input -> {
+          PlanOperator.Table items = input.others().get(0);
+          return run(
+              input,
+              input.rows(),
+              JoinSide.of(spec.queryColumn(), input.schema(), 0, input.read(), input.kept()),
+              items.rows(),
+              JoinSide.of(
+                  spec.itemColumn(),
+                  items.schema(),
+                  input.schema().size(),
+                  input.read(),
+                  input.kept()));
+        });
   }
 
-  private String details() {
-    return "k=" + spec.k() + ", metric=" + spec.metric();
+  String details() {
+    Conditions conditions = spec.conditions();
+    return (spec.k() == SearchSpec.UNLIMITED ? "" : "k=" + spec.k() + ", ")
+        + ("metric=" + spec.metric())
+        + (conditions.threshold() == null ? "" : ", threshold=" + conditions.threshold())
+        + (conditions.keys() == 0 ? "" : ", by key")
+        + (conditions.ids() == Conditions.IdType.NONE ? "" : ", with exclusions");
   }
 
-  private JavaRDD<InternalRow> run(PlanOperator.Input input) {
-    StructType items = input.others().get(0).schema();
-    int itemsAt = input.schema().size();
-    NearestTasks tasks =
-        new NearestTasks(
-            spec,
-            mode,
-            JoinSide.of(spec.queryColumn(), input.schema(), 0, input.read()[0], input.kept()),
-            JoinSide.of(spec.itemColumn(), items, itemsAt, input.read()[1], input.kept()),
-            (long) Float.BYTES * choice.memory(input.session()).batchElements(ElementType.FLOAT32),
-            input.metrics());
+  /**
+   * Gives the rows of a search: the kept columns of both sides, and the score.
+   *
+   * @param queries null if the items are matched with those that follow them
+   */
+  JavaRDD<InternalRow> run(
+      PlanOperator.Input input,
+      @Nullable JavaRDD<InternalRow> queries,
+      JoinSide querySide,
+      JavaRDD<InternalRow> items,
+      JoinSide itemSide) {
+    long batchBytes =
+        (long) Float.BYTES * choice.memory(input.session()).batchElements(ElementType.FLOAT32);
+    Function<Conditions.PairOrder, NearestTasks> tasks =
+        order ->
+            new NearestTasks(
+                queries == null ? spec.with(spec.conditions().withPairs(order)) : spec,
+                mode,
+                querySide,
+                itemSide,
+                batchBytes,
+                input.metrics());
     return choice.run(
         input,
-        (limit, task) -> replicated(input, tasks, limit, task),
+        (limit, task) ->
+            replicated(
+                input,
+                tasks.apply(Conditions.PairOrder.BY_ID),
+                queries == null ? shares(items) : queries,
+                items,
+                limit,
+                task),
         gang ->
             inRing(
                 input,
-                tasks,
+                tasks.apply(Conditions.PairOrder.BY_POSITION),
+                queries,
+                items,
                 gang.preferring(input.session().sparkContext().defaultParallelism())));
   }
 
+  /** A partition for each task that finds pairs, with its number and the number of tasks. */
+  private static JavaRDD<InternalRow> shares(JavaRDD<InternalRow> items) {
+    int tasks = Math.max(items.getNumPartitions(), items.context().defaultParallelism());
+    return JavaSparkContext.fromSparkContext(items.context())
+        .parallelize(IntStream.range(0, tasks).boxed().toList(), tasks)
+        .map(task -> new GenericInternalRow(new Object[] {task, tasks}));
+  }
+
   private Optional<JavaRDD<InternalRow>> replicated(
-      PlanOperator.Input input, NearestTasks tasks, long limit, Rank task) {
-    JavaRDD<InternalRow> items = input.others().get(0).rows();
+      PlanOperator.Input input,
+      NearestTasks tasks,
+      JavaRDD<InternalRow> queries,
+      JavaRDD<InternalRow> items,
+      long limit,
+      Rank task) {
     Optional<ReplicatedItems> replica =
         ReplicatedItems.write(
             items.mapPartitionsWithIndex((i, rows) -> tasks.itemPages(task, rows, i), false),
@@ -72,18 +131,24 @@ record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
             Math.min(choice.memory(input.session()).budget().bytes(), limit), false);
     Function2<Iterator<InternalRow>, Iterator<byte[]>, Iterator<InternalRow>> search =
         (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages);
-    return Optional.of(replica.get().pages().mapPartitions(input.rows(), search));
+    return Optional.of(replica.get().pages().mapPartitions(queries, search));
   }
 
   private JavaRDD<InternalRow> inRing(
-      PlanOperator.Input input, NearestTasks tasks, GangJob<InternalRow> gang) {
-    PlanOperator.Table items = input.others().get(0);
+      PlanOperator.Input input,
+      NearestTasks tasks,
+      @Nullable JavaRDD<InternalRow> queries,
+      JavaRDD<InternalRow> items,
+      GangJob<InternalRow> gang) {
     input.describe().accept(details() + ", layout=RING, ranks=" + gang.ranks());
     // The queries are placed last, because that decides the result's partitions.
     Placement<InternalRow, Iterator<InternalRow>> placement =
-        (queries, ranks) -> {
-          var placedItems = ranks.inOrder(items.rows(), items.schema());
-          return Placement.zip(List.of(placedItems, ranks.inOrder(queries, input.schema())));
+        (unused, ranks) -> {
+          var placedItems = ranks.inOrder(items, tasks.items().schema());
+          return Placement.zip(
+              queries == null
+                  ? List.of(placedItems)
+                  : List.of(placedItems, ranks.inOrder(queries, tasks.queries().schema())));
         };
     return gang.place(placement)
         .lazy((comm, tables) -> tasks.inRing(comm, tables.iterator()), tasks.output());

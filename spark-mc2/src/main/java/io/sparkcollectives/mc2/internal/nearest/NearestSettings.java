@@ -8,8 +8,11 @@ import java.util.List;
 public final class NearestSettings implements Settings.Module {
   static final Setting<Boolean> NEAREST_JOIN = Setting.flag("nearestJoin", false);
 
+  /** The most matches of one query in a search without k. */
+  static final Setting<Integer> MAX_MATCHES = Setting.integer("internal.maxMatches", 2_000_000, 1);
+
   @Override
   public List<Setting<?>> settings() {
-    return List.of(NEAREST_JOIN);
+    return List.of(NEAREST_JOIN, MAX_MATCHES);
   }
 }

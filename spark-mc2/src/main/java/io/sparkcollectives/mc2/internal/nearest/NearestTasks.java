@@ -16,10 +16,11 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.PrimitiveIterator;
 import java.util.UUID;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
@@ -65,6 +66,7 @@ record NearestTasks(
    *
    * @param key identifies this query's items in the executor's cache
    * @param bytes the items' size, for which older entries of the cache are evicted
+   * @param rows the queries; for pairs, one row with the task's number and the number of tasks
    */
   Iterator<InternalRow> replicated(
       Rank task,
@@ -80,25 +82,48 @@ record NearestTasks(
     ExecutorWeights.ReplicaLoader<LocalSearch> load =
         resident -> new LocalSearch(task, spec, pages);
     LocalSearch search = ExecutorWeights.share(task, key, ElementType.FLOAT32, bytes, budget, load);
-    PageEncoder encoder = queryEncoder(task, rows);
+    Supplier<PageEncoder.QueryBatch> batches;
+    if (findsPairs()) {
+      InternalRow share = rows.next();
+      batches = pagesAsQueries(search.pages(), share.getInt(0), share.getInt(1));
+    } else {
+      PageEncoder encoder = queryEncoder(task, rows);
+      batches = () -> encoder.queries(batchBytes, search.bytesPerQuery());
+    }
     JoinedRows joined = joinedRows();
     return flattened(
         () -> {
-          PageEncoder.QueryBatch batch = encoder.queries(batchBytes, search.bytesPerQuery());
+          PageEncoder.QueryBatch batch = batches.get();
           if (batch.queries().isEmpty()) {
             return null;
           }
-          try {
-            VectorPage page = new VectorPage(batch.page());
-            return joined.of(batch, timed(task, search.context(), () -> search.search(task, page)));
-          } catch (RuntimeException e) {
-            ExecutorWeights.discard(search); // Its device may be of no more use.
-            throw e;
-          }
+          Iterator<Matches> ranges = search.search(task, new VectorPage(batch.page()));
+          // After a failure, its device may be of no more use.
+          return joined.of(
+              batch, timed(task, search.context(), ranges, () -> ExecutorWeights.discard(search)));
         });
   }
 
-  /** Searches a rank's queries. {@code tables} has the rank's items, and then its queries. */
+  /** Whether the items are their own queries. */
+  boolean findsPairs() {
+    return spec.conditions().pairs() != Conditions.PairOrder.ANY;
+  }
+
+  /** Takes every {@code step}-th page, because early pages have more pairs than late ones. */
+  private Supplier<PageEncoder.QueryBatch> pagesAsQueries(
+      List<Supplier<VectorPage>> pages, int first, int step) {
+    PrimitiveIterator.OfInt numbers =
+        IntStream.iterate(first, i -> i < pages.size(), i -> i + step).iterator();
+    return () ->
+        numbers.hasNext()
+            ? PageEncoder.QueryBatch.of(pages.get(numbers.nextInt()).get(), items.kept().size())
+            : PageEncoder.QueryBatch.END;
+  }
+
+  /**
+   * Searches a rank's queries. {@code tables} has the rank's items, and then its queries unless it
+   * finds pairs.
+   */
   Iterator<InternalRow> inRing(Communicator comm, Iterator<Iterator<InternalRow>> tables) {
     Rank rank = Rank.of(comm);
     SearchContext context = new SearchContext(rank, spec.metric(), false);
@@ -106,16 +131,18 @@ record NearestTasks(
     ShardedItems shard =
         new ShardedItems(comm, itemPages(rank, tables.next(), comm.rank()), NearestTasks::store);
     RingSearch search = new RingSearch(comm, spec, context, shard);
-    PageEncoder encoder = queryEncoder(rank, tables.next());
+    Supplier<PageEncoder.QueryBatch> batches;
+    if (findsPairs()) {
+      batches = pagesAsQueries(shard.pages(), 0, 1);
+    } else {
+      PageEncoder encoder = queryEncoder(rank, tables.next());
+      batches = () -> encoder.queries(batchBytes / comm.size(), search.bytesPerQuery());
+    }
     JoinedRows joined = joinedRows();
     return flattened(
         new Generator<>() {
-          private PageEncoder.QueryBatch ahead = read();
+          private PageEncoder.QueryBatch ahead = batches.get();
           private CompletableFuture<List<Tensor>> arriving = search.send(ahead.page());
-
-          private PageEncoder.QueryBatch read() {
-            return encoder.queries(batchBytes / comm.size(), search.bytesPerQuery());
-          }
 
           @Override
           public @Nullable Iterator<InternalRow> next() {
@@ -124,10 +151,11 @@ record NearestTasks(
             if (round.stream().allMatch(page -> page.size() == 0)) {
               return null;
             }
-            ahead = read();
+            ahead = batches.get();
             arriving = search.send(ahead.page());
             return joined.of(
-                batch, timed(rank, context, () -> search.search(round, batchBytes / comm.size())));
+                batch,
+                timed(rank, context, search.search(round, batchBytes / comm.size()), () -> {}));
           }
         });
   }
@@ -136,11 +164,20 @@ record NearestTasks(
     return concat(Generator.iterator(batches));
   }
 
-  private Matches timed(Rank rank, SearchContext context, Callable<Matches> search) {
-    long since = System.nanoTime();
-    Matches matches = rank.orFailGang(search);
-    NodeReport.addTime(metrics, context.device().kind(), since);
-    return matches;
+  private Iterator<Matches> timed(
+      Rank rank, SearchContext context, Iterator<Matches> ranges, Runnable afterFailure) {
+    return Generator.iterator(
+        () -> {
+          long since = System.nanoTime();
+          try {
+            boolean hasNext = rank.orFailGang(ranges::hasNext);
+            NodeReport.addTime(metrics, context.device().kind(), since);
+            return hasNext ? ranges.next() : null;
+          } catch (RuntimeException e) {
+            afterFailure.run();
+            throw e;
+          }
+        });
   }
 
   private static Supplier<byte[]> store(byte[] page) {

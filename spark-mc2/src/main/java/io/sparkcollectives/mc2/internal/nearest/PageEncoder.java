@@ -1,5 +1,6 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
+import com.google.common.primitives.Ints;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.internal.spark.UnsafeRows;
@@ -25,7 +26,7 @@ final class PageEncoder {
   private static final int PAGE_BYTES = 4 << 20;
 
   /** An item's id is its partition or rank, followed by this many bits for its position there. */
-  private static final int POSITION_BITS = 39;
+  static final int POSITION_BITS = 39;
 
   /** Between these norms, no square in a score overflows or underflows. */
   private static final double MAX_NORM = 1e150;
@@ -39,7 +40,18 @@ final class PageEncoder {
   record Query(UnsafeRow row, int place) {}
 
   /** A batch of queries. After the last one, it has no queries and an empty page. */
-  record QueryBatch(List<Query> queries, byte[] page) {}
+  record QueryBatch(List<Query> queries, byte[] page) {
+    static final QueryBatch END = new QueryBatch(List.of(), new byte[0]);
+
+    /** Makes queries of a page of items, whose rows have that many fields. */
+    static QueryBatch of(VectorPage items, int fields) {
+      List<Query> queries =
+          IntStream.range(0, items.count())
+              .mapToObj(i -> new Query(UnsafeRows.view(items.row(items.first() + i), fields), i))
+              .toList();
+      return new QueryBatch(queries, items.array());
+    }
+  }
 
   private final Rank rank;
   private final JoinSide side;
@@ -47,6 +59,7 @@ final class PageEncoder {
   private final boolean strict;
   private final Iterator<InternalRow> rows;
   private final Function<InternalRow, UnsafeRow> select;
+  private final @Nullable Function<InternalRow, UnsafeRow> selectConditions;
   private final VectorPage.PageWriter writer;
 
   /** The vector's position in the kept columns, if a page can use its bytes in place; else -1. */
@@ -55,6 +68,7 @@ final class PageEncoder {
   private Span vector;
   private double norm;
   private boolean hasVector;
+  private @Nullable UnsafeRow conditions;
 
   /** A row that has been read, but is not yet in a page. */
   private @Nullable UnsafeRow pending;
@@ -72,7 +86,11 @@ final class PageEncoder {
     this.metric = metric;
     this.strict = mode == JoinMode.STRICT;
     this.rows = rows;
-    this.select = UnsafeRows.select(side.schema(), side.kept().stream().mapToInt(i -> i).toArray());
+    this.select = UnsafeRows.select(side.schema(), Ints.toArray(side.kept()));
+    this.selectConditions =
+        side.conditions().isEmpty()
+            ? null
+            : UnsafeRows.select(side.schema(), Ints.toArray(side.conditions()));
     ElementType type =
         side.vectors().type() == ElementType.FLOAT32 ? ElementType.FLOAT32 : ElementType.FLOAT64;
     this.writer = new VectorPage.PageWriter(type, (long) source << POSITION_BITS);
@@ -95,7 +113,7 @@ final class PageEncoder {
               break;
             } else if (hasVector) {
               int inRow = keptVector < 0 ? -1 : UnsafeRows.elementsOf(row, keptVector);
-              row.writeTo(writer.add(vector, norm, row.getSizeInBytes(), inRow));
+              row.writeTo(writer.add(vector, norm, row.getSizeInBytes(), inRow, conditions));
             }
           }
           return writer.count() == 0 ? null : writer.finish();
@@ -112,11 +130,11 @@ final class PageEncoder {
       }
       queries.add(new Query(row.copy(), hasVector ? writer.count() : -1));
       if (hasVector) {
-        writer.add(vector, norm, 0, -1);
+        writer.add(vector, norm, 0, -1, conditions);
       }
       used += row.getSizeInBytes() + QUERY_BYTES + bytesPerResult;
     }
-    return new QueryBatch(queries, queries.isEmpty() ? new byte[0] : writer.finish());
+    return queries.isEmpty() ? QueryBatch.END : new QueryBatch(queries, writer.finish());
   }
 
   /**
@@ -132,6 +150,7 @@ final class PageEncoder {
         throw rank.fail(bad);
       }
       pending = select.apply(row);
+      conditions = selectConditions == null ? null : selectConditions.apply(row);
     }
     if (hasVector && !writer.takes(vector.count())) {
       return null;

@@ -1,8 +1,10 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
+import io.sparkcollectives.internal.spark.UnsafeRows;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 
 /** A view of one vector in a page, of floats or doubles. All arithmetic on it is float64. */
 final class PageVector {
@@ -13,16 +15,35 @@ final class PageVector {
 
   final int width;
   final double norm;
+  final long id;
   private final byte[] bytes;
   private final int start;
   private final boolean doubles;
+  private final int conditionsStart;
+  private final int conditionsBytes;
 
-  PageVector(byte[] bytes, int start, int width, boolean doubles, double norm) {
+  PageVector(
+      byte[] bytes,
+      int start,
+      int width,
+      boolean doubles,
+      double norm,
+      long id,
+      int conditionsStart,
+      int conditionsBytes) {
     this.bytes = bytes;
     this.start = start;
     this.width = width;
     this.doubles = doubles;
     this.norm = norm;
+    this.id = id;
+    this.conditionsStart = conditionsStart;
+    this.conditionsBytes = conditionsBytes;
+  }
+
+  /** The row that {@link Conditions} describes. */
+  UnsafeRow conditions() {
+    return UnsafeRows.rowAt(bytes, conditionsStart, conditionsBytes, 2);
   }
 
   double get(int i) {

@@ -23,6 +23,9 @@ final class QueryBlock implements AutoCloseable {
   final int columns;
   final Device.MatMul product;
 
+  /** The id of the query that comes first in the order of pairs. */
+  final long earliest;
+
   private final Candidates candidates;
   private final int first;
   private final double[] errors;
@@ -41,7 +44,9 @@ final class QueryBlock implements AutoCloseable {
       int tileRows,
       Candidates candidates,
       int first,
-      int count) {
+      int count,
+      long earliest) {
+    this.earliest = earliest;
     this.candidates = candidates;
     this.first = first;
     columns = count < COLUMN_UNIT ? count : SearchPass.roundUp(count, COLUMN_UNIT);
@@ -51,20 +56,27 @@ final class QueryBlock implements AutoCloseable {
     zeros = new float[columns];
     roughErrors = new float[columns];
     roughThresholds = new float[columns];
-    Arrays.fill(roughThresholds, 0, count, Float.NEGATIVE_INFINITY);
+
     float[] one = new float[bounds.depth()];
     float[] all = new float[Math.multiplyExact(columns, one.length)];
     double error = bounds.error(device.inputType());
     for (int q = 0; q < count; q++) {
       errors[q] = error * candidates.prepare(first + q, one);
       roughErrors[q] = (float) (errors[q] * ROUND_UP);
+      roughThresholds[q] = Math.nextDown((float) candidates.thresholds[first + q]);
       System.arraycopy(one, 0, all, q * one.length, one.length);
     }
     product = device.prepare(Tensors.transposed(Tensor.of(all, columns, one.length)), tileRows);
   }
 
   /** Scans the products of the page's items {@code from} to {@code to}. */
-  void scan(FloatBuffer products, int page, ScoreBounds.Items items, int from, int to) {
+  void scan(
+      FloatBuffer products,
+      VectorPage vectors,
+      int page,
+      ScoreBounds.Items items,
+      int from,
+      int to) {
     for (int top = from; top < to; top += ROWS_PER_GROUP) {
       int bottom = Math.min(to, top + ROWS_PER_GROUP);
       double maxNorm = 0;
@@ -76,7 +88,7 @@ final class QueryBlock implements AutoCloseable {
       }
       compare(greatest, roughErrors, (float) maxNorm, roughThresholds, row);
       for (int q = nextOpen(0); q < errors.length; q = nextOpen(q + 1)) {
-        scanColumn(q, products, (top - from) * columns + q, page, items, top, bottom);
+        scanColumn(q, products, (top - from) * columns + q, vectors, page, items, top, bottom);
         roughThresholds[q] = Math.nextDown((float) candidates.thresholds[first + q]);
       }
     }
@@ -107,6 +119,7 @@ final class QueryBlock implements AutoCloseable {
       int q,
       FloatBuffer products,
       int start,
+      VectorPage vectors,
       int page,
       ScoreBounds.Items items,
       int top,
@@ -114,7 +127,8 @@ final class QueryBlock implements AutoCloseable {
     for (int item = top, at = start; item < bottom; item++, at += columns) {
       float value = products.get(at) + items.biases[item];
       double error = errors[q] * items.norms[item];
-      if (value + error >= candidates.thresholds[first + q]) {
+      if (value + error >= candidates.thresholds[first + q]
+          && candidates.allows(first + q, vectors, item)) {
         candidates.add(first + q, page, item, value, items.biases[item], error);
       }
     }

@@ -6,6 +6,7 @@ import io.sparkcollectives.Span;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.spi.Rank;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
@@ -40,7 +41,7 @@ public final class RingSearch {
 
   /** The most memory that the result of any rank's query takes here, during its round. */
   public long bytesPerQuery() {
-    return Math.min(spec.k(), items.count())
+    return spec.plannedMatches(items.count())
         * (SearchPass.BYTES_PER_MATCH + (long) CANDIDATE_LONGS * Long.BYTES + FETCH_BYTES);
   }
 
@@ -54,11 +55,12 @@ public final class RingSearch {
   }
 
   /**
-   * A collective call, which ends a round. Gives the matches of this rank's page.
+   * A collective call, which ends a round. Gives the matches of this rank's page. Reading them
+   * makes collective calls, so every rank must read them to the end.
    *
    * @param rowBytes how much of the winners' rows it fetches at once
    */
-  public Matches search(List<Tensor> arrived, long rowBytes) {
+  public Iterator<Matches> search(List<Tensor> arrived, long rowBytes) {
     List<PageVector> queries = new ArrayList<>();
     int[] starts = new int[comm.size() + 1];
     for (int rank = 0; rank < comm.size(); rank++) {
@@ -68,12 +70,35 @@ public final class RingSearch {
       }
       starts[rank + 1] = queries.size();
     }
-    TopKHeaps local = best(queries.size(), items.ownCount());
-    SearchPass.run(Rank.of(comm), spec, context, pages, queries, local);
-    TopKHeaps merged = best(starts[comm.rank() + 1] - starts[comm.rank()], items.count());
+    return BoundedRanges.of(
+        Rank.of(comm),
+        spec,
+        queries.size(),
+        (from, to, limit) -> {
+          TopKHeaps local = best(to - from, items.ownCount(), limit);
+          SearchJob.run(Rank.of(comm), spec, context, pages, queries.subList(from, to), local);
+          int[] cuts =
+              IntStream.of(starts)
+                  .map(start -> Math.max(from, Math.min(to, start)) - from)
+                  .toArray();
+          int first = Math.max(0, from - starts[comm.rank()]);
+          return new BoundedRanges.RangeResult(
+              comm.sum(local.total()), () -> merge(local, cuts, first, rowBytes));
+        });
+  }
+
+  /**
+   * Sends each query's best items here to its own rank.
+   *
+   * @param cuts where each rank's queries start in {@code local}, and last their number
+   * @param first the place of this rank's first one in its page
+   */
+  private Matches merge(TopKHeaps local, int[] cuts, int first, long rowBytes) {
+    int own = cuts[comm.rank() + 1] - cuts[comm.rank()];
+    TopKHeaps merged = best(own, items.count(), Long.MAX_VALUE);
     List<Tensor> candidates =
         IntStream.range(0, comm.size())
-            .mapToObj(rank -> candidates(local, starts[rank], starts[rank + 1]))
+            .mapToObj(rank -> candidates(local, cuts[rank], cuts[rank + 1]))
             .toList();
     for (Tensor each : comm.allToAllV(candidates)) {
       long[] values = each.toLongArray();
@@ -82,11 +107,12 @@ public final class RingSearch {
       }
     }
     merged.sort();
-    return new Matches(merged, new RowFetch(comm, items).rows(merged.ids().toArray(), rowBytes));
+    return new Matches(
+        first, first + own, merged, new RowFetch(comm, items).rows(merged.ids(), rowBytes));
   }
 
-  private TopKHeaps best(int queries, long items) {
-    return new TopKHeaps(spec.metric(), queries, (int) Math.min(spec.k(), items));
+  private TopKHeaps best(int queries, long items, long limit) {
+    return new TopKHeaps(spec.metric(), queries, (int) Math.min(spec.k(), items), limit);
   }
 
   private static Tensor candidates(TopKHeaps best, int from, int to) {

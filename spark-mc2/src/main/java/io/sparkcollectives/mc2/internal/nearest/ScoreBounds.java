@@ -160,6 +160,29 @@ final class ScoreBounds {
         };
   }
 
+  /**
+   * The value of a·b + bias that a pair with that score has, or a little less. The query has usable
+   * bounds, and {@code norm} = |a|.
+   */
+  double valueOf(double score, PageVector query, double norm) {
+    double value;
+    double terms;
+    if (metric == Metric.DOT) {
+      double toCentre = 0;
+      for (int i = 0; i < centre.length; i++) {
+        toCentre += query.get(i) / query.norm * centre[i];
+      }
+      value = (score / query.norm - toCentre) * scale;
+      terms = (Math.abs(score / query.norm) + centreNorm) * scale;
+    } else {
+      double squared =
+          metric == Metric.L2 ? (score * scale) * (score * scale) : (2 - 2 * score) * scale * scale;
+      value = (norm * norm - squared) / 2;
+      terms = norm * norm + Math.abs(squared);
+    }
+    return Double.isFinite(terms) ? value - exactError * terms : Double.NEGATIVE_INFINITY;
+  }
+
   /** A pair's lower bound. {@code value} includes the bias, which was rounded upwards. */
   static double lowerBound(float value, float bias, double error) {
     return value + 2 * BIAS_ERROR * bias - error;

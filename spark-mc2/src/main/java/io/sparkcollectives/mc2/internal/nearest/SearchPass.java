@@ -8,8 +8,9 @@ import io.sparkcollectives.spi.Rank;
 import java.math.BigInteger;
 import java.nio.FloatBuffer;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -40,6 +41,7 @@ final class SearchPass implements AutoCloseable {
   private final Rank rank;
   private final SearchContext context;
   private final ScoreBounds bounds;
+  private final SearchJob job;
   private final Candidates candidates;
   private final Device device;
   private final int rows;
@@ -48,8 +50,9 @@ final class SearchPass implements AutoCloseable {
   private final List<Device.Buffer> products = new ArrayList<>();
   private long pairs;
 
-  private SearchPass(Rank rank, SearchContext context, ScoreBounds bounds, Candidates candidates) {
-    this.candidates = candidates;
+  private SearchPass(Rank rank, SearchContext context, ScoreBounds bounds, SearchJob job) {
+    this.job = job;
+    this.candidates = new Candidates(job, bounds);
     this.rank = rank;
     this.context = context;
     this.bounds = bounds;
@@ -60,32 +63,21 @@ final class SearchPass implements AutoCloseable {
         forced > 0 ? forced : Math.max(1, Math.min(defaultRows, MAX_ELEMENTS / bounds.depth()));
   }
 
-  /** Offers {@code best} every item that may belong there. No page may be empty. */
-  static void run(
-      Rank rank,
-      SearchSpec spec,
-      SearchContext context,
-      List<Supplier<VectorPage>> pages,
-      List<PageVector> queries,
-      TopKHeaps best) {
-    if (queries.isEmpty() || pages.isEmpty()) {
-      return;
-    }
-    int width = pages.get(0).get().width();
-    queries.forEach(query -> spec.checkWidths(query.width, width));
-    int[] order = scattered(pages.size());
-    ScoreBounds bounds = context.bounds(pages);
-    for (int next = 0; next < order.length; ) {
-      Candidates candidates = new Candidates(spec, bounds, pages, queries, best);
-      try (SearchPass pass = new SearchPass(rank, context, bounds, candidates)) {
-        pass.prepare(queries.size());
+  /** Offers the job's result every item that may belong there. */
+  static void run(Rank rank, SearchContext context, ScoreBounds bounds, SearchJob job) {
+    int[] order = scattered(job.pages().size());
+    for (int next = 0; next < order.length && !job.best().isOverfull(); ) {
+      try (SearchPass pass = new SearchPass(rank, context, bounds, job)) {
+        pass.prepare(job.queries().size());
         do {
-          VectorPage page = pages.get(order[next]).get();
-          spec.checkWidths(width, page.width());
+          VectorPage page = job.pages().get(order[next]).get();
+          job.spec().checkWidths(job.queries().get(0).width, page.width());
           pass.search(page, order[next++]);
           pass.judgePrecision();
-        } while (next < order.length && pass.device.inputType() == context.device().inputType());
-        candidates.score();
+        } while (next < order.length
+            && !job.best().isOverfull()
+            && pass.device.inputType() == context.device().inputType());
+        pass.candidates.score();
         pass.judgePrecision();
       }
     }
@@ -113,8 +105,12 @@ final class SearchPass implements AutoCloseable {
     int count = (queries + maxColumns - 1) / maxColumns;
     int each = Math.min(maxColumns, roundUp((queries + count - 1) / count, QueryBlock.COLUMN_UNIT));
     for (int first = 0; first < queries; first += each) {
-      blocks.add(
-          new QueryBlock(bounds, device, rows, candidates, first, Math.min(each, queries - first)));
+      List<PageVector> own = job.queries().subList(first, Math.min(queries, first + each));
+      long earliest =
+          Collections.min(
+                  own, Comparator.comparingLong(query -> job.spec().conditions().place(query.id)))
+              .id;
+      blocks.add(new QueryBlock(bounds, device, rows, candidates, first, own.size(), earliest));
     }
     for (int slot = 0; slot <= device.lag(); slot++) {
       inputs.add(device.allocate(device.inputType(), rows * bounds.depth()));
@@ -123,16 +119,22 @@ final class SearchPass implements AutoCloseable {
   }
 
   private void search(VectorPage page, int number) {
-    ScoreBounds.Items items = context.rounded(bounds, page, device.inputType());
     int depth = bounds.depth();
     int[] order = scattered((page.count() + rows - 1) / rows);
     List<SearchTile> tiles = new ArrayList<>();
     for (QueryBlock block : blocks) {
       for (int tile : order) {
-        tiles.add(new SearchTile(block, tile * rows, Math.min(page.count(), (tile + 1) * rows)));
+        int to = Math.min(page.count(), (tile + 1) * rows);
+        if (job.spec().conditions().follows(page.first() + to - 1, block.earliest)) {
+          tiles.add(new SearchTile(block, tile * rows, to));
+          pairs += (long) (to - tile * rows) * block.columns;
+        }
       }
-      pairs += (long) page.count() * block.columns;
     }
+    if (tiles.isEmpty()) {
+      return;
+    }
+    ScoreBounds.Items items = context.rounded(bounds, page, device.inputType());
     TileLoop.Stage<SearchTile> multiply =
         (tile, slot) -> {
           int count = tile.to() - tile.from();
@@ -145,8 +147,10 @@ final class SearchPass implements AutoCloseable {
     TileLoop.Stage<SearchTile> scan =
         (tile, slot) -> {
           FloatBuffer values = (FloatBuffer) products.get(slot).span().buffer();
-          tile.block().scan(values, number, items, tile.from(), tile.to());
-          candidates.makeRoom();
+          if (!job.best().isOverfull()) {
+            tile.block().scan(values, page, number, items, tile.from(), tile.to());
+            candidates.makeRoom();
+          }
           return TileLoop.DONE;
         };
     TileLoop.run(rank, tiles, List.of(multiply, TileLoop.afterMatMul(scan)), device.lag());

@@ -1,7 +1,7 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
 import io.sparkcollectives.mc2.Metric;
-import java.util.stream.LongStream;
+import java.util.Arrays;
 
 /**
  * The k best items so far for each query, in heaps with the worst item on top. Among equal scores
@@ -11,18 +11,26 @@ public final class TopKHeaps {
   /** The memory for one kept item. */
   static final int ENTRY_BYTES = Double.BYTES + Long.BYTES;
 
+  private static final int FIRST_CAPACITY = 16;
+
   private final int k;
   private final int sign;
+  private final long limit;
   private final int[] counts;
-  private final double[] scores;
-  private final long[] ids;
 
-  TopKHeaps(Metric metric, int queries, int k) {
+  /** Each query's heap, which grows as it fills. A place has the bits of its score, and its id. */
+  private final long[][] heaps;
+
+  private long total;
+
+  /** Once all heaps together hold more than {@code limit} items, they take no more. */
+  TopKHeaps(Metric metric, int queries, int k, long limit) {
     this.k = k;
     this.sign = metric == Metric.L2 ? 1 : -1;
+    this.limit = limit;
     this.counts = new int[queries];
-    this.scores = new double[Math.multiplyExact(queries, k)];
-    this.ids = new long[scores.length];
+    this.heaps = new long[queries][];
+    Arrays.fill(heaps, new long[0]);
   }
 
   int k() {
@@ -33,82 +41,111 @@ public final class TopKHeaps {
     return counts[query];
   }
 
+  long total() {
+    return total;
+  }
+
+  /** Whether the limit has been passed, so that the result is incomplete. */
+  boolean isOverfull() {
+    return total > limit;
+  }
+
   boolean isFull(int query) {
     return counts[query] == k;
   }
 
   /** The score at a place. Place 0 has the worst item before {@link #sort}, and the best after. */
   public double score(int query, int place) {
-    return scores[query * k + place];
+    return score(heaps[query], place);
+  }
+
+  private static double score(long[] heap, int place) {
+    return Double.longBitsToDouble(heap[2 * place]);
   }
 
   long id(int query, int place) {
-    return ids[query * k + place];
+    return heaps[query][2 * place + 1];
   }
 
   /** All kept ids, by query and then by place. */
-  LongStream ids() {
-    return LongStream.range(0, ids.length)
-        .filter(at -> at % k < counts[(int) at / k])
-        .map(at -> ids[(int) at]);
+  long[] ids() {
+    long[] ids = new long[Math.toIntExact(total)];
+    int at = 0;
+    for (int query = 0; query < counts.length; query++) {
+      for (int place = 0; place < counts[query]; place++) {
+        ids[at++] = id(query, place);
+      }
+    }
+    return ids;
   }
 
   /** Offers an item to a query's heap, and returns whether it is kept. */
   boolean offer(int query, double score, long id) {
-    int top = query * k;
+    long[] heap = heaps[query];
     if (isFull(query)) {
-      boolean better = isBetter(score, id, top);
+      boolean better = isBetter(score, id, heap, 0);
       if (better) {
-        sink(top, k, score, id);
+        sink(heap, k, score, id);
       }
       return better;
+    } else if (isOverfull()) {
+      return false;
     }
+    total++;
     int place = counts[query]++;
-    for (; place > 0 && !isBetter(score, id, top + (place - 1) / 2); place = (place - 1) / 2) {
-      move(top + (place - 1) / 2, top + place);
+    if (2 * place == heap.length) {
+      heap = Arrays.copyOf(heap, 2 * Math.min(k, Math.max(FIRST_CAPACITY, place + place / 2)));
+      heaps[query] = heap;
     }
-    scores[top + place] = score;
-    ids[top + place] = id;
+    for (; place > 0 && !isBetter(score, id, heap, (place - 1) / 2); place = (place - 1) / 2) {
+      move(heap, (place - 1) / 2, place);
+    }
+    put(heap, place, score, id);
     return true;
   }
 
   /** Sorts each heap, best first. No offer may follow. */
   void sort() {
     for (int query = 0; query < counts.length; query++) {
-      int top = query * k;
+      long[] heap = heaps[query];
       for (int last = counts[query] - 1; last > 0; last--) {
-        double score = scores[top + last];
-        long id = ids[top + last];
-        move(top, top + last);
-        sink(top, last, score, id);
+        double score = score(heap, last);
+        long id = id(query, last);
+        move(heap, 0, last);
+        sink(heap, last, score, id);
       }
     }
   }
 
   /** Replaces the top of a heap. */
-  private void sink(int top, int count, double score, long id) {
+  private void sink(long[] heap, int count, double score, long id) {
     int place = 0;
     for (int child = 1; child < count; child = 2 * place + 1) {
-      if (child + 1 < count && isBetter(scores[top + child], ids[top + child], top + child + 1)) {
+      if (child + 1 < count && isBetter(score(heap, child), heap[2 * child + 1], heap, child + 1)) {
         child++;
       }
-      if (!isBetter(score, id, top + child)) {
+      if (!isBetter(score, id, heap, child)) {
         break;
       }
-      move(top + child, top + place);
+      move(heap, child, place);
       place = child;
     }
-    scores[top + place] = score;
-    ids[top + place] = id;
+    put(heap, place, score, id);
   }
 
-  private boolean isBetter(double score, long id, int than) {
-    int order = score == scores[than] ? 0 : sign * Double.compare(score, scores[than]);
-    return order < 0 || (order == 0 && id < ids[than]);
+  private boolean isBetter(double score, long id, long[] heap, int than) {
+    double other = score(heap, than);
+    int order = score == other ? 0 : sign * Double.compare(score, other);
+    return order < 0 || (order == 0 && id < heap[2 * than + 1]);
   }
 
-  private void move(int from, int to) {
-    scores[to] = scores[from];
-    ids[to] = ids[from];
+  private static void put(long[] heap, int place, double score, long id) {
+    heap[2 * place] = Double.doubleToRawLongBits(score);
+    heap[2 * place + 1] = id;
+  }
+
+  private static void move(long[] heap, int from, int to) {
+    heap[2 * to] = heap[2 * from];
+    heap[2 * to + 1] = heap[2 * from + 1];
   }
 }

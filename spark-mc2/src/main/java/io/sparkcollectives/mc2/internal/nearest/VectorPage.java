@@ -8,6 +8,8 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Consecutive vectors of one length, each with the bytes of its row. A page is stored, sent and
@@ -17,7 +19,10 @@ public final class VectorPage {
   /** The header has the count, the vectors' length, the element size, padding, and the first id. */
   private static final int HEADER_BYTES = 24;
 
-  /** A table entry has a vector's norm and offset, its row's offset and length, and padding. */
+  /**
+   * A table entry has a vector's norm and offset, its row's offset and length, and the length of
+   * the conditions before the row.
+   */
   private static final int ENTRY_BYTES = 24;
 
   private static final long MAX_BYTES = 2_000_000_000;
@@ -25,13 +30,35 @@ public final class VectorPage {
   private final ByteBuffer bytes;
   private final int table;
 
+  private final int count;
+  private final long first;
+
   public VectorPage(byte[] bytes) {
     this.bytes = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
-    this.table = bytes.length - ENTRY_BYTES * count();
+    this.count = this.bytes.getInt(0);
+    this.first = this.bytes.getLong(16);
+    this.table = bytes.length - ENTRY_BYTES * count;
+  }
+
+  private VectorPage(VectorPage whole, int from, int to) {
+    this.bytes = whole.bytes;
+    this.count = to - from;
+    this.first = whole.first + from;
+    this.table = whole.table + ENTRY_BYTES * from;
+  }
+
+  /** A view of some of the vectors. */
+  VectorPage slice(int from, int to) {
+    return new VectorPage(this, from, to);
+  }
+
+  /** The bytes that the whole page was made from. */
+  byte[] array() {
+    return bytes.array();
   }
 
   public int count() {
-    return bytes.getInt(0);
+    return count;
   }
 
   int width() {
@@ -40,7 +67,7 @@ public final class VectorPage {
 
   /** The first vector's id. The other vectors have the ids that follow. */
   public long first() {
-    return bytes.getLong(16);
+    return first;
   }
 
   PageVector vector(int index) {
@@ -50,7 +77,10 @@ public final class VectorPage {
         bytes.getInt(entry + 8),
         width(),
         bytes.getInt(8) == Double.BYTES,
-        bytes.getDouble(entry));
+        bytes.getDouble(entry),
+        first + index,
+        bytes.getInt(entry + 12) - bytes.getInt(entry + 20),
+        bytes.getInt(entry + 20));
   }
 
   /** A view of the row of the vector with that id. */
@@ -98,11 +128,17 @@ public final class VectorPage {
      *
      * @param rowBytes a multiple of 8
      * @param inRow the offset of the same elements in the row, so that they are stored once; or -1
+     * @param conditions null if the search has neither keys nor exclusions
      */
-    public ByteBuffer add(Span vector, double norm, int rowBytes, int inRow) {
+    public ByteBuffer add(
+        Span vector, double norm, int rowBytes, int inRow, @Nullable UnsafeRow conditions) {
+      int before = conditions == null ? 0 : conditions.getSizeInBytes();
       width = vector.count();
       int own = inRow < 0 ? Math.toIntExact((vector.bytes() + 7) / 8 * 8) : 0;
-      body = grown(body, (long) rowBytes + own);
+      body = grown(body, (long) before + rowBytes + own);
+      if (conditions != null) {
+        conditions.writeTo(body);
+      }
       entries = grown(entries, ENTRY_BYTES);
       int row = body.position();
       int start = row + (inRow < 0 ? rowBytes : inRow);
@@ -110,7 +146,7 @@ public final class VectorPage {
         vector.copyTo(Span.view(type, body.slice(start, own)));
       }
       body.position(row + rowBytes + own);
-      entries.putDouble(norm).putInt(start).putInt(row).putInt(rowBytes).putInt(0);
+      entries.putDouble(norm).putInt(start).putInt(row).putInt(rowBytes).putInt(before);
       return body.slice(row, rowBytes);
     }
 
