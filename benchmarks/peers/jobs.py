@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import statistics
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -10,21 +12,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, SparkSession
 
 import spark_collectives
 
 PARTITIONS = 10
-TURNS = 5
+TURNS = int(os.environ.get("TURNS", "5"))
+# MLlib is stopped once it has taken so many times as long as ours, and over half a minute.
+STOP_AT = float(os.environ.get("STOP_AT", "40"))
 
 # Runs once, checks its result, and gives the seconds of each of its steps.
 Contender = Callable[[], Mapping[str, float]]
 
 
-def session() -> SparkSession:
+def session(executor_mib: int = 4096, java_options: str = "") -> SparkSession:
     spark: SparkSession = (
-        SparkSession.builder.master("local-cluster[2,1,4096]")
-        .config("spark.executor.memory", "4g")
+        SparkSession.builder.master(f"local-cluster[2,1,{executor_mib}]")
+        .config("spark.executor.memory", f"{executor_mib}m")
+        .config("spark.executor.defaultJavaOptions", java_options)
+        .config("spark.executorEnv.OPENBLAS_NUM_THREADS", "1")
         .config("spark.driver.memory", "4g")
         .config("spark.jars", spark_collectives.jar_path())
         .config("spark.ui.enabled", "false")
@@ -98,3 +105,35 @@ def compare(
                 f" | {other / own:.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |",
                 flush=True,
             )
+
+
+def show(work: str, ours: list[float], peer: str, theirs: list[float], over: str = "") -> None:
+    own, other = statistics.median(ours), statistics.median(theirs)
+    print(
+        f"| {work} | {own:.2f} s | {peer} | {over}{other:.2f} s | {over}{other / own:.2f}"
+        f" ({min(theirs) / max(ours):.2f} to {max(theirs) / min(ours):.2f}) |",
+        flush=True,
+    )
+
+
+def beside_mllib(work: str, ours: list[float], fit: Callable[[], object], rows: DataFrame) -> Any:
+    """Times MLlib for 15 seconds, or once. Gives its model unless it had to be stopped."""
+    limit, models, theirs = max(30, STOP_AT * statistics.median(ours)), [], list[float]()
+    ended = threading.Event()
+
+    def stop() -> None:
+        if not ended.wait(limit):
+            while not ended.wait(0.1):
+                rows.sparkSession.sparkContext.cancelAllJobs()
+
+    threading.Thread(target=stop).start()
+    try:
+        while sum(theirs) < 15 and len(theirs) < 9:
+            theirs.append(seconds(lambda: models.append(fit())))
+    except Py4JJavaError as error:
+        if "cancel" not in str(error):
+            raise
+    finally:
+        ended.set()
+    show(work, ours, "MLlib", theirs or [limit], "" if theirs else "over ")
+    return models[-1] if models else None

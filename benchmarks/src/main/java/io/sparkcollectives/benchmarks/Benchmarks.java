@@ -58,6 +58,11 @@ public final class Benchmarks {
         "training",
         script("loops", "python_training.py"),
         "NumPy, PyTorch and LightGBM in a Python gang, beside their usual ways");
+    add("trees", script("trees", "trees.py"), "trees, beside MLlib, LightGBM and XGBoost");
+    add(
+        "recommenders",
+        script("faiss", "recommenders.py"),
+        "ALS and searches with conditions, beside MLlib, NumPy and Faiss");
     add("faiss", script("faiss", "nearest.py"), "nearest, beside Faiss in mapInArrow");
     add(
         "nearest",
