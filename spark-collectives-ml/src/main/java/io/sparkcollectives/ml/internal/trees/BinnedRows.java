@@ -53,7 +53,7 @@ final class BinnedRows {
    */
   BinnedRows(Rows rows, Binning binning, Purpose purpose, int extraBytesPerRow) {
     this.binning = binning;
-    this.layout = BinLayout.choose(rows, binning);
+    this.layout = BinLayout.choose(rows, binning, purpose == Purpose.BOOSTING);
     this.rank = Rank.of(rows.comm());
     this.purpose = purpose;
     this.weighted = rows.totals().isWeighted();

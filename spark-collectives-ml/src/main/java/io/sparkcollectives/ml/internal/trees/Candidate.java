@@ -14,8 +14,9 @@ import org.jspecify.annotations.Nullable;
  * @param position that of the column in the node's {@link ColumnSet}
  * @param bin the last bin that goes left, if the column is continuous
  * @param categories those that go left; empty if the column is continuous
- */
-record Candidate(double gain, int position, int bin, BitSet categories) {
+ * @param leftIsSmaller whether fewer rows go left than right
+*/
+record Candidate(double gain, int position, int bin, BitSet categories, boolean leftIsSmaller) {
   /**
    * A collective call. Turns each rank's best candidates for some nodes into the best of all ranks.
    */
@@ -28,7 +29,7 @@ record Candidate(double gain, int position, int bin, BitSet categories) {
         own.add(node)
             .add(Double.doubleToLongBits(mine.gain))
             .add(mine.position)
-            .add(mine.bin)
+            .add(mine.bin).add(mine.leftIsSmaller ? 1 : 0)
             .add(words.length);
         Arrays.stream(words).forEach(own);
       }
@@ -39,11 +40,12 @@ record Candidate(double gain, int position, int bin, BitSet categories) {
         double gain = Double.longBitsToDouble(in.get());
         int position = (int) in.get();
         int bin = (int) in.get();
-        long[] words = new long[(int) in.get()];
+        boolean leftIsSmaller = in.get() == 1;
+long[] words = new long[(int) in.get()];
         in.get(words);
         Candidate held = best[node];
         if (held == null || gain > held.gain || (gain == held.gain && position < held.position)) {
-          best[node] = new Candidate(gain, position, bin, BitSet.valueOf(words));
+          best[node] = new Candidate(gain, position, bin, BitSet.valueOf(words), leftIsSmaller);
         }
       }
     }

@@ -14,7 +14,11 @@ final class DenseBins implements BinLayout {
   private static final int WORDS_PER_CACHE_LINE = 16;
 
   private final Binning binning;
-  private final int wordsPerRow;
+  
+/** Whether a block also has its bins column by column. Boosting spends more on parting rows than on counting them. */
+private final boolean hasColumns;
+
+private final int wordsPerRow;
   private final int[] zeros;
 
   /** Where each row of the group starts. */
@@ -33,7 +37,8 @@ final class DenseBins implements BinLayout {
   private int[] built = {};
   private int length;
 
-  DenseBins(Binning binning) {
+  DenseBins(Binning binning, boolean hasColumns) {
+this.hasColumns = hasColumns;
     this.binning = binning;
     this.wordsPerRow = (binning.columns() + 3) / 4;
     this.zeros = new int[wordsPerRow];
@@ -85,11 +90,33 @@ final class DenseBins implements BinLayout {
     int[] words = Arrays.copyOf(built, length);
     built = new int[0];
     length = 0;
-    return List.of(words);
+    return hasColumns ? List.of(words, transposed(words)) : List.of(words);
+  }
+
+  private byte[] transposed(int[] words) {
+    int rows = words.length / Math.max(1, wordsPerRow);
+    byte[] columns = new byte[rows * binning.columns()];
+    for (int from = 0; from < rows; from += GROUP_ROWS) {
+      int to = Math.min(rows, from + GROUP_ROWS);
+      for (int column = 0; column < binning.columns(); column++) {
+        for (int row = from; row < to; row++) {
+          columns[column * rows + row] = (byte) (words[row * wordsPerRow + (column >> 2)] >>> shift(column));
+        }
+      }
+    }
+    return columns;
   }
 
   @Override
   public void read(List<Object> arrays, int column, int[] rows, int from, int to, int[] bins) {
+    if (hasColumns) {
+      byte[] columns = (byte[]) arrays.get(1);
+      int first = columns.length / binning.columns() * column;
+      for (int i = from; i < to; i++) {
+        bins[i - from] = columns[first + rows[i]] & 255;
+      }
+      return;
+    }
     int[] words = (int[]) arrays.get(0);
     int stride = wordsPerRow;
     int word = column >> 2;

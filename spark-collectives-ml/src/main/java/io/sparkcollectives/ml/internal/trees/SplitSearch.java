@@ -31,6 +31,7 @@ final class SplitSearch {
   private double impurity;
   private double roundingGain;
   private double bestGain;
+private boolean leftIsSmaller;
   private @Nullable Candidate best;
 
   // Its column that is being searched.
@@ -94,7 +95,7 @@ final class SplitSearch {
       }
     }
     if (found >= 0) {
-      best = new Candidate(bestGain, position, found, new BitSet(0));
+      best = new Candidate(bestGain, position, found, new BitSet(0), leftIsSmaller);
     }
   }
 
@@ -104,7 +105,7 @@ final class SplitSearch {
       Arrays.fill(left, 0);
       categories.stream().forEach(category -> addBin(category, left));
       if (improves()) {
-        best = new Candidate(bestGain, position, 0, categories);
+best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
       }
     }
   }
@@ -124,7 +125,7 @@ final class SplitSearch {
     if (found >= 0) {
       BitSet categories = new BitSet();
       Arrays.stream(order, 0, found + 1).forEach(categories::set);
-      best = new Candidate(bestGain, position, 0, categories);
+best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
     }
   }
 
@@ -185,6 +186,7 @@ final class SplitSearch {
       return false;
     }
     bestGain = gain;
+leftIsSmaller = shape.count(left) <= shape.count(right);
     return true;
   }
 

@@ -39,7 +39,8 @@ final class TreeGrower {
   private final int sumsPerNode;
   private final int width;
   private final int featuresPerNode;
-  private final ColumnSet allColumns;
+  private final BinSums shape;
+private final ColumnSet allColumns;
   private final HistogramExchange exchange;
   private final SplitSearch search;
   private final long budget;
@@ -86,7 +87,7 @@ final class TreeGrower {
     this.width = input.width();
     this.featuresPerNode = featuresPerNode;
     this.allColumns = ColumnSet.all(rows.binning);
-    BinSums shape = new BinSums(classes, input.totals().isWeighted());
+    this.shape = new BinSums(classes, input.totals().isWeighted());
     this.exchange = new HistogramExchange(comm, rows, shape);
     this.search = new SplitSearch(input, params, rows.binning, shape);
     this.budget =
@@ -137,11 +138,15 @@ final class TreeGrower {
                     featuresPerNode,
                     new SplittableRandom(params.seed() + number).split())
                 ::next;
-    List<OpenNode> level = List.of(new OpenNode(0, true, allColumns));
+    ChildSums childSums = new ChildSums(comm, rows, shape, tree);
+List<OpenNode> level = List.of(new OpenNode(0, true, allColumns));
     for (int depth = 0; !level.isEmpty(); depth++) {
       search(tree, level, columns, depth + 1 < params.maxDepth() ? mostKept : 0);
       List<OpenNode> parents = split(tree, level, depth < params.maxDepth());
-      level = depth + 1 < params.maxDepth() ? children(tree, parents) : List.of();
+      if (!parents.isEmpty()) {
+  childSums.addChildren(parents.stream().mapToInt(node -> node.id).toArray(), parents.stream().mapToInt(node -> smallerChild(tree, node)).toArray());
+}
+level = depth + 1 < params.maxDepth() ? children(tree, parents) : List.of();
     }
     return tree;
   }
@@ -227,36 +232,19 @@ final class TreeGrower {
         parents.add(node);
       }
     }
-    if (parents.isEmpty()) {
-      return parents;
-    }
-    double[] sums = new double[2 * parents.size() * sumsPerNode];
-    rows.update(
-        block -> {
-          for (OpenNode parent : parents) {
-            int left = tree.left(parent.id);
-            block.divide(
-                parent.id,
-                left,
-                rows.partition(
-                    block, tree, parent.id, block.start(parent.id), block.end(parent.id)));
-            block.addSums(left, classes, sums, (left - first) * sumsPerNode);
-            block.addSums(left + 1, classes, sums, (left + 1 - first) * sumsPerNode);
-          }
-        });
-    comm.allReduce(Tensor.of(sums), ReduceOp.SUM);
-    tree.addLeaves(sums);
     return parents;
+  }
+
+  private static int smallerChild(Tree tree, OpenNode parent) {
+    return tree.left(parent.id) + (requireNonNull(parent.best).leftIsSmaller() ? 0 : 1);
   }
 
   /** The next level. Where a parent has kept its histograms, only its smaller child is counted. */
   private List<OpenNode> children(Tree tree, List<OpenNode> parents) {
     List<OpenNode> level = new ArrayList<>();
     for (OpenNode parent : parents) {
-      int left = tree.left(parent.id);
-      boolean leftIsSmaller = tree.count(left) <= tree.count(left + 1);
-      OpenNode smaller = open(tree, leftIsSmaller ? left : left + 1);
-      OpenNode larger = open(tree, leftIsSmaller ? left + 1 : left);
+      OpenNode smaller = open(tree, smallerChild(tree, parent));
+OpenNode larger = open(tree, 2 * tree.left(parent.id) + 1 - smaller.id);
       double share = parent.share * share(tree.sums(larger.id), tree.sums(parent.id));
       if (parent.histograms != null && larger.isSearched && share >= LEAST_DERIVED_SHARE) {
         smaller.derived = larger;
