@@ -30,6 +30,7 @@ import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.evaluation.MulticlassClassificationEvaluator;
 import org.apache.spark.ml.evaluation.RegressionEvaluator;
 import org.apache.spark.ml.feature.RFormula;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.Params;
 import org.apache.spark.ml.tree.ContinuousSplit;
 import org.apache.spark.ml.tree.DecisionTreeModel;
@@ -232,6 +233,19 @@ class TreesTest extends OnLocalSpark {
     InternalNode root =
         (InternalNode) new DecisionTreeRegressor().setMaxDepth(2).fit(data).rootNode();
     assertThat(((InternalNode) root.leftChild()).split()).isEqualTo(new ContinuousSplit(0, 10.5));
+  }
+
+  @Test
+  void withNothingToSplitByATreeIsALeaf() {
+    for (int rows : new int[] {1, 12}) {
+      Dataset<Row> data =
+          spark.range(0, rows, 1, 3).selectExpr("array(0d, 7d) AS features", "id AS label");
+      assertThat(new GBTRegressor().setMaxIter(2).fit(data).predict(Vectors.zeros(2)))
+          .isCloseTo((rows - 1) / 2.0, within(1e-12));
+      assertThat(
+              new RandomForestClassifier().setFeatureSubsetStrategy("1").fit(data).totalNumNodes())
+          .isEqualTo(20);
+    }
   }
 
   private static Dataset<Row> table(String file, String label) {

@@ -8,7 +8,7 @@ import java.util.List;
 interface BinLayout {
 
   /** A byte for each value, unless a column has too many bins or most values are absent. */
-static BinLayout choose(Rows rows, Binning binning, boolean boosted) {
+  static BinLayout choose(Rows rows, Binning binning, boolean boosted) {
     double values = (double) binning.columns() * (rows.count() + rows.totals().heldOutCount());
     return binning.mostBins() <= 256 && values <= (double) Integer.BYTES * rows.entries()
         ? new DenseBins(binning, boosted)

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param bin the last bin that goes left, if the column is continuous
  * @param categories those that go left; empty if the column is continuous
  * @param leftIsSmaller whether fewer rows go left than right
-*/
+ */
 record Candidate(double gain, int position, int bin, BitSet categories, boolean leftIsSmaller) {
   /**
    * A collective call. Turns each rank's best candidates for some nodes into the best of all ranks.
@@ -29,7 +29,8 @@ record Candidate(double gain, int position, int bin, BitSet categories, boolean 
         own.add(node)
             .add(Double.doubleToLongBits(mine.gain))
             .add(mine.position)
-            .add(mine.bin).add(mine.leftIsSmaller ? 1 : 0)
+            .add(mine.bin)
+            .add(mine.leftIsSmaller ? 1 : 0)
             .add(words.length);
         Arrays.stream(words).forEach(own);
       }
@@ -41,7 +42,7 @@ record Candidate(double gain, int position, int bin, BitSet categories, boolean 
         int position = (int) in.get();
         int bin = (int) in.get();
         boolean leftIsSmaller = in.get() == 1;
-long[] words = new long[(int) in.get()];
+        long[] words = new long[(int) in.get()];
         in.get(words);
         Candidate held = best[node];
         if (held == null || gain > held.gain || (gain == held.gain && position < held.position)) {

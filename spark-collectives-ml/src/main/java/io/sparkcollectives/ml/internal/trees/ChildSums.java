@@ -1,19 +1,23 @@
 package io.sparkcollectives.ml.internal.trees;
-import java.util.stream.IntStream;
-import java.util.ArrayList;
-import java.util.List;
-import io.sparkcollectives.ReduceOp;
-import java.util.Arrays;
+
 import io.sparkcollectives.Communicator;
-import io.sparkcollectives.ml.internal.mllib.Tree;
+import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
+import io.sparkcollectives.ml.internal.mllib.Tree;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /**
- * Parts the rows of a level's nodes, and finds the statistics of their children. Without weights only
- * the smaller child's rows are summed, unless the other would lose digits in the subtraction.
+ * Parts the rows of a level's nodes, and finds the statistics of their children. Without weights
+ * only the smaller child's rows are summed, unless the other would lose digits in the subtraction.
  */
 final class ChildSums {
-  /** The least share of the last Σy² that was summed, for a child whose sums are what its sibling leaves. */
+  /**
+   * The least share of the last Σy² that was summed, for a child whose sums are what its sibling
+   * leaves.
+   */
   private static final double LEAST_DERIVED_SHARE = 1e-2;
 
   private final Communicator comm;
@@ -48,7 +52,11 @@ final class ChildSums {
         block -> {
           for (int i = 0; i < parents.length; i++) {
             int left = tree.left(parents[i]);
-            block.divide(parents[i], left, rows.partition(block, tree, parents[i], block.start(parents[i]), block.end(parents[i])));
+            block.divide(
+                parents[i],
+                left,
+                rows.partition(
+                    block, tree, parents[i], block.start(parents[i]), block.end(parents[i])));
             for (int child = left; child <= left + 1; child++) {
               if (child == smaller[i] || shape.weighted()) {
                 block.addSums(child, shape.classes(), sums, (child - first) * sumsPerNode);
@@ -74,7 +82,8 @@ final class ChildSums {
       int rest = (larger - first) * sumsPerNode;
       double[] whole = tree.sums(parents[i]);
       for (int at = 0; at < sumsPerNode; at++) {
-        sums[rest + at] = (at < whole.length ? whole[at] : (double) tree.count(parents[i])) - sums[known + at];
+        sums[rest + at] =
+            (at < whole.length ? whole[at] : (double) tree.count(parents[i])) - sums[known + at];
       }
       if (shape.classes() == 0) {
         summedSquares[smaller[i]] = sums[known + 2];
@@ -92,10 +101,14 @@ final class ChildSums {
       return;
     }
     double[] exact = new double[nodes.size() * sumsPerNode];
-    rows.read(block -> IntStream.range(0, nodes.size()).forEach(i -> block.addSums(nodes.get(i), 0, exact, i * sumsPerNode)));
+    rows.read(
+        block ->
+            IntStream.range(0, nodes.size())
+                .forEach(i -> block.addSums(nodes.get(i), 0, exact, i * sumsPerNode)));
     comm.allReduce(Tensor.of(exact), ReduceOp.SUM);
     for (int i = 0; i < nodes.size(); i++) {
-      System.arraycopy(exact, i * sumsPerNode, sums, (nodes.get(i) - tree.size()) * sumsPerNode, sumsPerNode);
+      System.arraycopy(
+          exact, i * sumsPerNode, sums, (nodes.get(i) - tree.size()) * sumsPerNode, sumsPerNode);
       summedSquares[nodes.get(i)] = exact[i * sumsPerNode + 2];
     }
   }

@@ -14,11 +14,14 @@ final class DenseBins implements BinLayout {
   private static final int WORDS_PER_CACHE_LINE = 16;
 
   private final Binning binning;
-  
-/** Whether a block also has its bins column by column. Boosting spends more on parting rows than on counting them. */
-private final boolean hasColumns;
 
-private final int wordsPerRow;
+  /**
+   * Whether a block also has its bins column by column. Boosting spends more on parting rows than
+   * on counting them.
+   */
+  private final boolean hasColumns;
+
+  private final int wordsPerRow;
   private final int[] zeros;
 
   /** Where each row of the group starts. */
@@ -38,7 +41,7 @@ private final int wordsPerRow;
   private int length;
 
   DenseBins(Binning binning, boolean hasColumns) {
-this.hasColumns = hasColumns;
+    this.hasColumns = hasColumns;
     this.binning = binning;
     this.wordsPerRow = (binning.columns() + 3) / 4;
     this.zeros = new int[wordsPerRow];
@@ -100,7 +103,8 @@ this.hasColumns = hasColumns;
       int to = Math.min(rows, from + GROUP_ROWS);
       for (int column = 0; column < binning.columns(); column++) {
         for (int row = from; row < to; row++) {
-          columns[column * rows + row] = (byte) (words[row * wordsPerRow + (column >> 2)] >>> shift(column));
+          columns[column * rows + row] =
+              (byte) (words[row * wordsPerRow + (column >> 2)] >>> shift(column));
         }
       }
     }

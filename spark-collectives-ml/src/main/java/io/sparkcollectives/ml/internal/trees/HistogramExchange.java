@@ -20,7 +20,7 @@ final class HistogramExchange {
   private final HistogramCounter counter;
   private final int lanes;
   private double[] sent = {};
-private double[] summed = {};
+  private double[] summed = {};
 
   /**
    * A rank's share of a node's histograms.
@@ -74,7 +74,11 @@ private double[] summed = {};
 
     int own = counts[comm.rank()];
     summed = summed.length < own ? new double[own] : summed;
-    comm.reduceScatterInto(Tensor.of(sent).slice(0, sections.total()), ReduceOp.SUM, counts, Tensor.of(summed).slice(0, own));
+    comm.reduceScatterInto(
+        Tensor.of(sent).slice(0, sections.total()),
+        ReduceOp.SUM,
+        counts,
+        Tensor.of(summed).slice(0, own));
     DoubleBuffer received = DoubleBuffer.wrap(summed);
     List<OwnHistograms> shares = new ArrayList<>();
     for (int n = 0; n < nodes.length; n++) {

@@ -31,7 +31,7 @@ final class SplitSearch {
   private double impurity;
   private double roundingGain;
   private double bestGain;
-private boolean leftIsSmaller;
+  private boolean leftIsSmaller;
   private @Nullable Candidate best;
 
   // Its column that is being searched.
@@ -105,7 +105,7 @@ private boolean leftIsSmaller;
       Arrays.fill(left, 0);
       categories.stream().forEach(category -> addBin(category, left));
       if (improves()) {
-best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
+        best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
       }
     }
   }
@@ -125,7 +125,7 @@ best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
     if (found >= 0) {
       BitSet categories = new BitSet();
       Arrays.stream(order, 0, found + 1).forEach(categories::set);
-best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
+      best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
     }
   }
 
@@ -186,7 +186,7 @@ best = new Candidate(bestGain, position, 0, categories, leftIsSmaller);
       return false;
     }
     bestGain = gain;
-leftIsSmaller = shape.count(left) <= shape.count(right);
+    leftIsSmaller = shape.count(left) <= shape.count(right);
     return true;
   }
 

@@ -40,7 +40,7 @@ final class TreeGrower {
   private final int width;
   private final int featuresPerNode;
   private final BinSums shape;
-private final ColumnSet allColumns;
+  private final ColumnSet allColumns;
   private final HistogramExchange exchange;
   private final SplitSearch search;
   private final long budget;
@@ -139,14 +139,16 @@ private final ColumnSet allColumns;
                     new SplittableRandom(params.seed() + number).split())
                 ::next;
     ChildSums childSums = new ChildSums(comm, rows, shape, tree);
-List<OpenNode> level = List.of(new OpenNode(0, true, allColumns));
+    List<OpenNode> level = List.of(new OpenNode(0, true, allColumns));
     for (int depth = 0; !level.isEmpty(); depth++) {
       search(tree, level, columns, depth + 1 < params.maxDepth() ? mostKept : 0);
       List<OpenNode> parents = split(tree, level, depth < params.maxDepth());
       if (!parents.isEmpty()) {
-  childSums.addChildren(parents.stream().mapToInt(node -> node.id).toArray(), parents.stream().mapToInt(node -> smallerChild(tree, node)).toArray());
-}
-level = depth + 1 < params.maxDepth() ? children(tree, parents) : List.of();
+        childSums.addChildren(
+            parents.stream().mapToInt(node -> node.id).toArray(),
+            parents.stream().mapToInt(node -> smallerChild(tree, node)).toArray());
+      }
+      level = depth + 1 < params.maxDepth() ? children(tree, parents) : List.of();
     }
     return tree;
   }
@@ -244,7 +246,7 @@ level = depth + 1 < params.maxDepth() ? children(tree, parents) : List.of();
     List<OpenNode> level = new ArrayList<>();
     for (OpenNode parent : parents) {
       OpenNode smaller = open(tree, smallerChild(tree, parent));
-OpenNode larger = open(tree, 2 * tree.left(parent.id) + 1 - smaller.id);
+      OpenNode larger = open(tree, 2 * tree.left(parent.id) + 1 - smaller.id);
       double share = parent.share * share(tree.sums(larger.id), tree.sums(parent.id));
       if (parent.histograms != null && larger.isSearched && share >= LEAST_DERIVED_SHARE) {
         smaller.derived = larger;
