@@ -19,7 +19,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
-import org.apache.spark.sql.types.Decimal;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -125,9 +124,7 @@ public interface Extension {
     }
 
     public Optional<Double> decimal(String name) {
-      return values.get(name) instanceof Decimal literal
-          ? Optional.of(literal.toDouble())
-          : get(name, Number.class, "a number").map(Number::doubleValue);
+      return get(name, Number.class, "a number").map(Number::doubleValue);
     }
 
     public Optional<Integer> number(String name) {

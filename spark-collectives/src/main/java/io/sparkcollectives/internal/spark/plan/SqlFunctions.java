@@ -38,6 +38,7 @@ import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.MapData;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
@@ -153,6 +154,8 @@ final class SqlFunctions {
       Map<@Nullable Object, @Nullable Object> entries = new LinkedHashMap<>();
       IntStream.range(0, keys.size()).forEach(i -> entries.put(keys.get(i), values.get(i)));
       return entries;
+    } else if (value instanceof Decimal literal) {
+      return literal.toJavaBigDecimal();
     }
     return value instanceof UTF8String ? value.toString() : value;
   }
