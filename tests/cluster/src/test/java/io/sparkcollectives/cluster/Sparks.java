@@ -47,11 +47,8 @@ final class Sparks {
             .set("spark.ui.enabled", "false")
             .set("spark.sql.shuffle.partitions", "3")
             .set("spark.deploy.maxExecutorRetries", "-1")
-            // Executors start, and restart, in half the time. The driver still verifies our
-            // classes.
-            .set(
-                "spark.executor.extraJavaOptions",
-                "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote")
+            // Executors start, and restart, in half the time.
+            .set("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
             .set("spark.executor.extraClassPath", ROOT.resolve("tests/cluster/target/lib") + "/*");
     if (!master.startsWith("local[")) {
       conf.setIfMissing("spark.jars", jarOf(Tensor.class) + "," + jarOf(Sparks.class));
