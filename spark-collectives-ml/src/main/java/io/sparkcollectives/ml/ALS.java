@@ -23,6 +23,8 @@ public class ALS extends org.apache.spark.ml.recommendation.ALS implements HasRa
 
   public ALS(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(seed(), (long) org.apache.spark.ml.recommendation.ALS.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

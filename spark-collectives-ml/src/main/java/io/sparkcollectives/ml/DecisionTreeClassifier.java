@@ -28,6 +28,11 @@ public class DecisionTreeClassifier
 
   public DecisionTreeClassifier(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(),
+        (long)
+            org.apache.spark.ml.classification.DecisionTreeClassifier.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

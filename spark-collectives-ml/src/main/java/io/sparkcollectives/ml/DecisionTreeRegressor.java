@@ -27,6 +27,10 @@ public class DecisionTreeRegressor extends org.apache.spark.ml.regression.Decisi
 
   public DecisionTreeRegressor(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(),
+        (long) org.apache.spark.ml.regression.DecisionTreeRegressor.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

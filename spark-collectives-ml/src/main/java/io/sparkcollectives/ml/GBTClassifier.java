@@ -27,6 +27,9 @@ public class GBTClassifier extends org.apache.spark.ml.classification.GBTClassif
 
   public GBTClassifier(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(), (long) org.apache.spark.ml.classification.GBTClassifier.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

@@ -27,6 +27,9 @@ public class GBTRegressor extends org.apache.spark.ml.regression.GBTRegressor
 
   public GBTRegressor(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(), (long) org.apache.spark.ml.regression.GBTRegressor.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

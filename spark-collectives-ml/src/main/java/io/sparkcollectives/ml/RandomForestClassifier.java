@@ -28,6 +28,11 @@ public class RandomForestClassifier
 
   public RandomForestClassifier(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(),
+        (long)
+            org.apache.spark.ml.classification.RandomForestClassifier.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

@@ -27,6 +27,10 @@ public class RandomForestRegressor extends org.apache.spark.ml.regression.Random
 
   public RandomForestRegressor(String uid) {
     super(uid);
+    // MLlib derives the default seed from the name of the class.
+    setDefault(
+        seed(),
+        (long) org.apache.spark.ml.regression.RandomForestRegressor.class.getName().hashCode());
   }
 
   /** Loads an estimator that this class or MLlib's has saved. */

@@ -14,6 +14,7 @@ import io.sparkcollectives.internal.placement.Placer;
 import io.sparkcollectives.internal.rows.Frames;
 import io.sparkcollectives.internal.rows.RowChunks;
 import io.sparkcollectives.internal.spark.Catalyst;
+import io.sparkcollectives.internal.spark.LocalBlock;
 import io.sparkcollectives.internal.spark.SparkObjects;
 import io.sparkcollectives.internal.spark.SparkScheduler;
 import io.sparkcollectives.spi.Settings;
@@ -30,6 +31,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.storage.StorageLevel;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
@@ -194,13 +196,27 @@ public final class GangJob<I> {
     }
 
     /**
-     * Runs the gang now, and leaves every rank's output for later jobs. If that is lost, the gang
-     * runs again as that of a lazy result does.
+     * Runs the gang now, and stores every rank's output on two executors, on disk if need be. If
+     * both are lost, the gang runs again as that of a lazy result does.
      */
-    public JavaRDD<byte[]> keep(GangFunction<T, byte[]> function) {
-      return runNow(RerunGuard.reporting(function, ObjectDigester.of()), false)
-          .chunks()
-          .apply(true);
+    public JavaRDD<byte[]> keep(GangFunction<T, byte[]> function, StorageLevel wanted) {
+      JavaRDD<byte[]> output =
+          runNow(RerunGuard.reporting(function, ObjectDigester.of()), false)
+              .chunks()
+              .apply(true)
+              .mapPartitions(
+                  chunks -> {
+                    LocalBlock.refreshPeers();
+                    return chunks;
+                  });
+      int copies = Math.max(wanted.replication(), output.context().isLocal() ? 1 : 2);
+      output
+          .setName(name)
+          .persist(
+              StorageLevel.apply(
+                  true, wanted.useMemory(), wanted.useOffHeap(), wanted.deserialized(), copies));
+      var unused = output.count();
+      return output;
     }
 
     private SparkGang.EagerOutput runNow(GangFunction<T, byte[]> function, boolean collects) {

@@ -55,6 +55,14 @@ public final class LocalBlock<T> {
     }
   }
 
+  /**
+   * Makes this executor look up where it can send copies of blocks. Spark keeps that list for a
+   * minute.
+   */
+  public static void refreshPeers() {
+    var unused = Reflective.PEERS.call(SparkEnv.get().blockManager(), true);
+  }
+
   /** Removes the block. Further calls do nothing, because Spark would log a warning. */
   public void remove() {
     if (!removed.getAndSet(true)) {

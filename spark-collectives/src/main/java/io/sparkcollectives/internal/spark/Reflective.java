@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 public enum Reflective {
   DEPENDENCIES("dependencies", 0, "rdd.RDD"),
   PREFERRED_LOCATIONS("getPreferredLocs", 2, "SparkContext"),
+  PEERS("getPeers", 1, "storage.BlockManager"),
   STAGE_IDS("stageIds", 0, "scheduler.SparkListenerJobStart"),
   PLAN_OUTPUT("output", 0, "sql.catalyst.plans.QueryPlan"),
   EXPRESSIONS("expressions", 0, "sql.catalyst.plans.QueryPlan"),

@@ -255,9 +255,10 @@ class EstimatorsTest {
         () ->
             assertThat(estimator.fit(large()).coefficients().toArray())
                 .containsExactly(expected, within(1e-6)));
+    // The second attempt starts again, or resumes if the first was slow enough to save.
     assertThat(lines)
-        .filteredOn(line -> line.contains("LinearRegression.fit: iteration   1: loss"))
-        .hasSize(2);
+        .filteredOn(line -> line.matches("LinearRegression.fit: (iteration   1: loss|resuming).*"))
+        .hasSizeGreaterThan(1);
   }
 
   @Test
@@ -302,10 +303,11 @@ class EstimatorsTest {
   }
 
   @Test
-  void alsResumesAndItsModelOutlivesAnExecutor() {
+  void alsResumesAndItsModelOutlivesAnExecutor(@TempDir Path folder) throws IOException {
     Dataset<Row> ratings = AlsTest.ratings(spark, 20_000);
     ALS estimator = new ALS().setMaxIter(25).setImplicitPrefs(true).setRanks(2);
-    ALSModel calm = estimator.fit(ratings);
+    estimator.fit(ratings).save(folder + "/calm");
+    ALSModel calm = ALSModel.load(folder + "/calm");
     ALSModel resumed = resumed(estimator, ratings);
     List<String> lines = new CopyOnWriteArrayList<>();
     Warnings.watch(

@@ -10,7 +10,6 @@ import io.sparkcollectives.ml.internal.mllib.MllibAls;
 import io.sparkcollectives.ml.internal.rows.TrainingColumns;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.recommendation.ALS;
@@ -57,29 +56,12 @@ public final class AlsFit {
         GangFits.job("ALS.fit", GangFits.request(estimator), columns, selected)
             .keep(
                 (comm, share) ->
-                    (Iterator<byte[]>) GangFits.train(comm, share, columns, trainer)[0]);
-    chunks
-        .setName("factors of " + estimator.uid())
-        .persist(replicated(estimator.getFinalStorageLevel(), chunks.context()));
-    // The job stores the copies.
-    var unusedCount = chunks.count();
+                    (Iterator<byte[]>) GangFits.train(comm, share, columns, trainer)[0],
+                StorageLevel.fromString(estimator.getFinalStorageLevel()));
     return MllibAls.model(
         estimator,
         frame(data.sparkSession(), chunks, 0, params.rank()),
         frame(data.sparkSession(), chunks, 1, params.rank()));
-  }
-
-  /** A level that loses nothing with an executor, or when memory is short. */
-  private static StorageLevel replicated(String name, SparkContext context) {
-    StorageLevel wanted = StorageLevel.fromString(name);
-    // The list has the driver too.
-    int executors = context.statusTracker().getExecutorInfos().length - 1;
-    return StorageLevel.apply(
-        true,
-        wanted.useMemory(),
-        wanted.useOffHeap(),
-        wanted.deserialized(),
-        Math.max(wanted.replication(), executors > 1 ? 2 : 1));
   }
 
   private static Dataset<Row> frame(
