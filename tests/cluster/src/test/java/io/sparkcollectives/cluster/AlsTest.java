@@ -47,7 +47,8 @@ class AlsTest extends OnLocalSpark {
   static void assertSameFactors(ALSModel ours, ALSModel expected, double tolerance) {
     for (Function<ALSModel, Dataset<Row>> side :
         List.<Function<ALSModel, Dataset<Row>>>of(ALSModel::userFactors, ALSModel::itemFactors)) {
-      assertThat(side.apply(ours).dtypes()).isEqualTo(side.apply(expected).dtypes());
+      assertThat(side.apply(ours).schema().catalogString())
+          .isEqualTo(side.apply(expected).schema().catalogString());
       Map<Integer, List<Double>> own = factors(side.apply(ours));
       Map<Integer, List<Double>> theirs = factors(side.apply(expected));
       assertThat(own.keySet()).isEqualTo(theirs.keySet());

@@ -305,7 +305,7 @@ class EstimatorsTest {
   @Test
   void alsResumesAndItsModelOutlivesAnExecutor(@TempDir Path folder) throws IOException {
     Dataset<Row> ratings = AlsTest.ratings(spark, 20_000);
-    ALS estimator = new ALS().setMaxIter(25).setImplicitPrefs(true).setRanks(2);
+    ALS estimator = new ALS().setMaxIter(60).setImplicitPrefs(true).setRanks(2);
     estimator.fit(ratings).save(folder + "/calm");
     ALSModel calm = ALSModel.load(folder + "/calm");
     ALSModel resumed = resumed(estimator, ratings);
