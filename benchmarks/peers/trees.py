@@ -145,17 +145,19 @@ def peak_mib(spark: SparkSession) -> int:
     return max(spark.sparkContext.range(8, numSlices=8).map(of_parent_jvm).collect())
 
 
-def growth(rows_wanted: int, width: int, executor_mib: int, cached: bool) -> None:
+def growth(
+    fits: list[tuple[str, dict[str, int]]], rows_wanted: int, executor_mib: int, cached: bool
+) -> None:
     """One fit of each kind on new executors, after a small one."""
     with jobs.session(executor_mib) as spark:
-        rows = dense(spark, rows_wanted, width)
+        rows = dense(spark, rows_wanted, 50)
         if cached:
             rows.cache().count()
-        for name, params in (BOOSTED, FOREST):
+        for name, params in fits:
             estimator = getattr(ml, name)(**params)
-            estimator.fit(dense(spark, 100_000, width))
+            estimator.fit(dense(spark, 100_000, 50))
             seconds = jobs.seconds(partial(estimator.fit, rows))
-            work = f"{name}, {rows_wanted:,} x {width}, executors of {executor_mib} MiB"
+            work = f"{name}, {rows_wanted:,} x 50, executors of {executor_mib} MiB"
             print(f"| {work} | {seconds:.1f} s | at most {peak_mib(spark)} MiB | | |", flush=True)
 
 
@@ -178,10 +180,11 @@ def main(cases: list[str]) -> None:
         if "sparse" in cases:
             compare("a forest of 20, sparse", sparse(spark, 200_000, 20_000), (FOREST[0], {}))
     if "growth" in cases:
-        growth(500_000, 50, 4096, cached=True)
-        growth(5_000_000, 50, 4096, cached=True)
+        growth([BOOSTED, FOREST], 500_000, 4096, cached=True)
+        growth([BOOSTED, FOREST], 5_000_000, 4096, cached=True)
     if "spill" in cases:
-        growth(12_500_000, 50, 1024, cached=False)
+        few = [(BOOSTED[0], BOOSTED[1] | {"maxIter": 3}), (FOREST[0], FOREST[1] | {"numTrees": 3})]
+        growth(few, 12_500_000, 1024, cached=False)
 
 
 if __name__ == "__main__":
