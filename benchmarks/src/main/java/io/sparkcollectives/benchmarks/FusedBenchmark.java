@@ -25,8 +25,7 @@ final class FusedBenchmark {
 
   private static void compare(Report report, SparkSession spark, String operator, int ranks) {
     List<FusedCase> cases = new ArrayList<>();
-    for (String name : System.getenv().getOrDefault("TYPES", "FLOAT32 BFLOAT16").split(" ", -1)) {
-      ElementType type = ElementType.valueOf(name);
+    for (ElementType type : List.of(ElementType.FLOAT32, ElementType.BFLOAT16)) {
       // The mesh splits a group's rows in four.
       for (int rows : new int[] {ranks == 4 ? 4 : 1, 16, 64, 1024}) {
         cases.add(new FusedCase(operator, type, 4, rows, FusedCase.WIDTH, rows > 64 ? 1 : 5));

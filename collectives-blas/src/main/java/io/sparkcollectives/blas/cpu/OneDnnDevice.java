@@ -45,7 +45,6 @@ final class OneDnnDevice implements Device {
 
   private final ElementType type;
   private final ElementType inputType;
-  private final ElementType weightType;
   private final int cores;
 
   /** Loads the library, and gives a device with which to try it. */
@@ -58,11 +57,8 @@ final class OneDnnDevice implements Device {
   OneDnnDevice(ElementType type, int cores) {
     this.type = type;
     this.cores = cores;
-    boolean multipliesNatively = type == ElementType.FLOAT32 || hasFastKernel(type, type);
-    this.inputType = multipliesNatively ? type : ElementType.FLOAT32;
-    // With few rows a product takes as long as reading the weight, so that stays in 16 bits if it
-    // can.
-    this.weightType = multipliesNatively || hasFastKernel(inputType, type) ? type : inputType;
+    this.inputType =
+        type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
   }
 
   /**
@@ -70,9 +66,9 @@ final class OneDnnDevice implements Device {
    * Both are far slower than widening.
    */
   @SuppressWarnings("try")
-  private boolean hasFastKernel(ElementType input, ElementType weight) {
+  private boolean hasInstructionsFor(ElementType half) {
     try (PointerScope scope = scope()) {
-      var plan = describe(input, 64, 64, 64, anyLayout(weight, 64, 64));
+      var plan = describe(half, 64, 64, 64, anyLayout(half, 64, 64));
       String kernel = plan.impl_info_str().getString();
       return !kernel.contains("ref") && !kernel.startsWith("gemm:jit");
     } catch (RuntimeException refused) {
@@ -220,10 +216,10 @@ final class OneDnnDevice implements Device {
       k = given.shape()[0];
       n = given.shape()[1];
       typicalRows = rows;
-      try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(given), weightType);
+      try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(given), inputType);
           PointerScope scope = scope()) {
-        memory source = new memory(rowMajor(weightType, k, n), cpu, plain.at(0));
-        var plan = describe(inputType, rows, k, n, anyLayout(weightType, k, n));
+        memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
+        var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));
         values = new memory(plan.weights_desc(), cpu);
         stream queue = new stream(cpu);
         new reorder(source, values).execute(queue, source, values);

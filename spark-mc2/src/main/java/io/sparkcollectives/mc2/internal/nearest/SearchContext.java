@@ -43,8 +43,7 @@ public final class SearchContext implements AutoCloseable {
         float32.kind() == Device.Hardware.NATIVE
             ? Devices.openAlone(rank, ElementType.BFLOAT16)
             : null;
-    this.device =
-        bfloat16 != null && bfloat16.inputType() == ElementType.BFLOAT16 ? bfloat16 : float32;
+    this.device = bfloat16 == null ? float32 : bfloat16;
   }
 
   /** The device for the next matmuls. */
