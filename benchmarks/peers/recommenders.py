@@ -103,6 +103,7 @@ def keyed(spark: SparkSession, keys: int) -> None:
         {f"nearest on {keys:,} keys": contender(partial(mc2.nearest, queries, items, on="key"))},
         "NumPy in a cogroup",
         contender(partial(groups.applyInArrow, search, "id long, item long")),
+        warm_ups=2,
     )
     rows.unpersist()
 

@@ -1,6 +1,5 @@
 package io.sparkcollectives.mc2.internal.nearest;
 
-import io.sparkcollectives.mc2.Metric;
 import java.util.Arrays;
 import java.util.List;
 
@@ -27,9 +26,10 @@ final class Candidates {
 
   private final List<PageVector> vectors;
 
-  private final TopKHeaps lowerBounds;
+  private final LowerBounds lowerBounds;
   private final double[] margins;
   private final long capacity;
+  private final boolean rulesPairsOut;
   // Each waiting pair has its query, page and item in positions, and its bound in upperBounds.
   private int[] positions = new int[0];
   private double[] upperBounds = new double[0];
@@ -40,8 +40,9 @@ final class Candidates {
     this.job = job;
     this.spec = job.spec();
     this.bounds = bounds;
+    this.rulesPairsOut = spec.conditions().rulesPairsOut();
     this.vectors = job.queries();
-    lowerBounds = new TopKHeaps(Metric.DOT, vectors.size(), job.best().k(), Long.MAX_VALUE);
+    lowerBounds = new LowerBounds(vectors.size(), (int) spec.plannedMatches(job.best().k()));
     margins = new double[vectors.size()];
     thresholds = new double[vectors.size()];
     Arrays.fill(thresholds, Double.NEGATIVE_INFINITY);
@@ -66,8 +67,7 @@ final class Candidates {
 
   /** Whether the conditions let a query have that item of the page. */
   boolean allows(int query, VectorPage page, int item) {
-    return !spec.conditions().rulesPairsOut()
-        || spec.conditions().allows(vectors.get(query), page.vector(item));
+    return !rulesPairsOut || spec.conditions().allows(vectors.get(query), page.vector(item));
   }
 
   /**
@@ -85,13 +85,12 @@ final class Candidates {
     positions[3 * count + 1] = page;
     positions[3 * count + 2] = item;
     upperBounds[count++] = value + error;
-    if (spec.k() != SearchSpec.UNLIMITED
-        && Float.isFinite(bias)
-        && lowerBounds.offer(query, ScoreBounds.lowerBound(value, bias, error), 0)
-        && lowerBounds.isFull(query)) {
-      thresholds[query] =
-          Math.max(
-              thresholds[query], bounds.threshold(lowerBounds.score(query, 0), margins[query]));
+    if (spec.k() != SearchSpec.UNLIMITED && Float.isFinite(bias)) {
+      double kth = lowerBounds.add(query, ScoreBounds.lowerBound(value, bias, error));
+      double threshold = bounds.threshold(kth, margins[query]);
+      if (threshold > thresholds[query]) {
+        thresholds[query] = threshold;
+      }
     }
   }
 

@@ -28,7 +28,7 @@ final class ConditionColumns {
   private ConditionColumns() {}
 
   /**
-   * Drops the rows with a null in their key, and brings the items of a key together in their order.
+   * Drops the rows with a null in their key.
    *
    * @param excludeCol null for no exclusions
    */
@@ -44,12 +44,6 @@ final class ConditionColumns {
     List<DataType> types = keyTypes(queries.data(), items.data(), on);
     InputRows left = withKey(queries, on, types);
     InputRows right = withKey(items, on, types);
-    if (!on.isEmpty()) {
-      String position = InputRows.temporaryName();
-      Dataset<Row> numbered =
-          right.data().withColumn(position, functions.monotonically_increasing_id());
-      right = right.over(byKey(numbered, right, functions.col(position)).drop(position));
-    }
     if (excludeCol == null) {
       return new Sides(
           left.withComputed(ABSENT), right.withComputed(ABSENT), Conditions.IdType.NONE);

@@ -23,7 +23,7 @@ final class JoinedRows {
   private final boolean outer;
   private final Function<InternalRow, UnsafeRow> flatten;
   private final InternalRow nulls;
-  private final InternalRow score = new GenericInternalRow(1);
+  private final InternalRow score = UnsafeRows.rowAt(new byte[16], 0, 16, 1);
   private final JoinedRow pair = new JoinedRow();
   private final JoinedRow scored = new JoinedRow();
 

@@ -13,7 +13,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Cuts a search into one for each key. The items come sorted by key, so one walk over the pages
+ * Cuts a search into one for each key. A key's items come in long runs, so one walk over the pages
  * finds each key's slices, and no index of the keys is kept.
  */
 final class KeyGroups {
@@ -39,7 +39,7 @@ final class KeyGroups {
     }
   }
 
-  /** Gives the action the search of each key that both sides have, with its number of items. */
+  /** Gives the action the search of each run whose key a query has, with its number of items. */
   void forEach(Rank rank, ObjLongConsumer<SearchJob> action) {
     Object key = null;
     List<Supplier<VectorPage>> slices = new ArrayList<>();

@@ -1,4 +1,6 @@
 package io.sparkcollectives.mc2.internal.nearest;
+import java.util.Comparator;
+import com.google.common.collect.Lists;
 
 import static com.google.common.collect.Iterators.transform;
 
@@ -23,8 +25,10 @@ public final class LocalSearch implements ExecutorWeights.Held {
   /** The pages may come in any order. */
   public LocalSearch(Rank task, SearchSpec spec, Iterator<byte[]> stored) {
     this.spec = spec;
-    stored.forEachRemaining(
-        bytes -> byFirstId.put(new VectorPage(bytes).first(), new VectorPage(bytes)));
+    List<byte[]> arrived = Lists.newArrayList(stored);
+    arrived.sort(Comparator.comparingLong(bytes -> new VectorPage(bytes).first()));
+    KeyOrder.of(arrived.iterator(), spec.conditions(), Long.MAX_VALUE)
+        .forEachRemaining(bytes -> byFirstId.put(new VectorPage(bytes).first(), new VectorPage(bytes)));
     this.pages = byFirstId.values().stream().<Supplier<VectorPage>>map(page -> () -> page).toList();
     this.items = byFirstId.values().stream().mapToLong(VectorPage::count).sum();
     this.context = task.orFailGang(() -> new SearchContext(task, spec.metric(), true));

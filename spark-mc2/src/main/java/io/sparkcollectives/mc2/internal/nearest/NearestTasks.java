@@ -128,8 +128,8 @@ record NearestTasks(
     Rank rank = Rank.of(comm);
     SearchContext context = new SearchContext(rank, spec.metric(), false);
     var unused = rank.atEnd(context::close);
-    ShardedItems shard =
-        new ShardedItems(comm, itemPages(rank, tables.next(), comm.rank()), NearestTasks::store);
+    Iterator<byte[]> pages = itemPages(rank, tables.next(), comm.rank());
+    ShardedItems shard = new ShardedItems(comm, KeyOrder.of(pages, spec.conditions(), batchBytes), NearestTasks::store);
     RingSearch search = new RingSearch(comm, spec, context, shard);
     Supplier<PageEncoder.QueryBatch> batches;
     if (findsPairs()) {

@@ -22,8 +22,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Checks a table's vectors, and writes them into {@link VectorPage}s. */
 final class PageEncoder {
-  private static final int PAGE_ITEMS = 2048;
-  private static final int PAGE_BYTES = 4 << 20;
 
   /** An item's id is its partition or rank, followed by this many bits for its position there. */
   static final int POSITION_BITS = 39;
@@ -107,7 +105,7 @@ final class PageEncoder {
   Iterator<byte[]> items() {
     return Generator.iterator(
         () -> {
-          while (writer.count() < PAGE_ITEMS && writer.bytes() < PAGE_BYTES) {
+          while (!writer.isFull()) {
             UnsafeRow row = nextRow();
             if (row == null) {
               break;

@@ -124,11 +124,19 @@ final class QueryBlock implements AutoCloseable {
       ScoreBounds.Items items,
       int top,
       int bottom) {
+    double queryError = errors[q];
+    double threshold = candidates.thresholds[first + q];
+    // Which item passes is a matter of chance, so the loop that finds them has no branch.
+    int passing = 0;
     for (int item = top, at = start; item < bottom; item++, at += columns) {
-      float value = products.get(at) + items.biases[item];
-      double error = errors[q] * items.norms[item];
-      if (value + error >= candidates.thresholds[first + q]
-          && candidates.allows(first + q, vectors, item)) {
+      double bound = products.get(at) + items.biases[item] + queryError * items.norms[item];
+      passing |= (bound >= threshold ? 1 : 0) << (item - top);
+    }
+    for (; passing != 0; passing &= passing - 1) {
+      int item = top + Integer.numberOfTrailingZeros(passing);
+      float value = products.get(start + (item - top) * columns) + items.biases[item];
+      double error = queryError * items.norms[item];
+      if (value + error >= candidates.thresholds[first + q] && candidates.allows(first + q, vectors, item)) {
         candidates.add(first + q, page, item, value, items.biases[item], error);
       }
     }

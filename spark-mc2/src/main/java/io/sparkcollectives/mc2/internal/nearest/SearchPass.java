@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
 final class SearchPass implements AutoCloseable {
   /** The memory for one place in a query's result, with its lower bound and its candidates. */
   static final int BYTES_PER_MATCH =
-      2 * TopKHeaps.ENTRY_BYTES + Candidates.PER_MATCH * Candidates.BYTES;
+      TopKHeaps.ENTRY_BYTES + Double.BYTES + Candidates.PER_MATCH * Candidates.BYTES;
 
   /** A tile of products, and the weight that it comes from, should stay in a core's cache. */
   private static final int TILE_ROWS = 128;

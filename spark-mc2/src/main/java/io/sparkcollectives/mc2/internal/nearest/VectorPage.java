@@ -25,6 +25,8 @@ public final class VectorPage {
    */
   private static final int ENTRY_BYTES = 24;
 
+  private static final int PAGE_ITEMS = 2048;
+  private static final int PAGE_BYTES = 4 << 20;
   private static final long MAX_BYTES = 2_000_000_000;
 
   private final ByteBuffer bytes;
@@ -65,6 +67,10 @@ public final class VectorPage {
     return bytes.getInt(4);
   }
 
+  ElementType type() {
+    return bytes.getInt(8) == Double.BYTES ? ElementType.FLOAT64 : ElementType.FLOAT32;
+  }
+
   /** The first vector's id. The other vectors have the ids that follow. */
   public long first() {
     return first;
@@ -76,7 +82,7 @@ public final class VectorPage {
         bytes.array(),
         bytes.getInt(entry + 8),
         width(),
-        bytes.getInt(8) == Double.BYTES,
+        type() == ElementType.FLOAT64,
         bytes.getDouble(entry),
         first + index,
         bytes.getInt(entry + 12) - bytes.getInt(entry + 20),
@@ -118,6 +124,11 @@ public final class VectorPage {
       return body.position() + entries.position();
     }
 
+    /** Whether a page of items should end here. */
+    boolean isFull() {
+      return count() >= PAGE_ITEMS || bytes() >= PAGE_BYTES;
+    }
+
     /** Whether a vector of that length may join this page. */
     public boolean takes(int length) {
       return count() == 0 || length == width;
@@ -148,6 +159,23 @@ public final class VectorPage {
       body.position(row + rowBytes + own);
       entries.putDouble(norm).putInt(start).putInt(row).putInt(rowBytes).putInt(before);
       return body.slice(row, rowBytes);
+    }
+
+    /** Adds a vector of another page, with its row and its conditions. */
+    void copy(VectorPage page, int index) {
+      ByteBuffer source = page.bytes;
+      int entry = page.table + ENTRY_BYTES * index;
+      int start = source.getInt(entry + 8);
+      int row = source.getInt(entry + 12);
+      int rowBytes = source.getInt(entry + 16);
+      int before = source.getInt(entry + 20);
+      width = page.width();
+      int end = Math.max(row + rowBytes, (start + width * type.bytes() + 7) / 8 * 8);
+      body = grown(body, (long) before + end - row);
+      int shift = body.position() + before - row;
+      body.put(source.array(), row - before, before + end - row);
+      entries = grown(entries, ENTRY_BYTES).putDouble(source.getDouble(entry));
+      entries.putInt(start + shift).putInt(row + shift).putInt(rowBytes).putInt(before);
     }
 
     private static ByteBuffer grown(ByteBuffer buffer, long more) {
