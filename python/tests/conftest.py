@@ -57,6 +57,9 @@ def spark(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "connect":
             patch.setenv(CONNECT_MODE, "1")
+            # MLlib finds a Connect session only if it is the active one.
+            patch.setattr(ConnectSession, "_default_session", session)
+            patch.setattr(ConnectSession._active_session, "session", session, raising=False)
         yield session
 
 

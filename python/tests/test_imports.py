@@ -11,7 +11,12 @@ import spark_collectives
 
 def imports(package):
     """What each module imports of its package, even in a function or under TYPE_CHECKING."""
-    modules = {file.stem: ast.parse(file.read_text()) for file in package.glob("*.py")}
+    modules = {
+        ".".join(file.relative_to(package).with_suffix("").parts).removesuffix(".__init__"): (
+            ast.parse(file.read_text())
+        )
+        for file in package.rglob("*.py")
+    }
 
     def dotted_names(node):
         if isinstance(node, ast.Import):
@@ -23,9 +28,10 @@ def imports(package):
 
     def own_modules(tree):
         for name in (name for node in ast.walk(tree) for name in dotted_names(node)):
-            top, second, *_ = f"{name}.".split(".")
+            top, _, rest = name.partition(".")
             if top == package.name:
-                yield second if second in modules else "__init__"
+                holders = (rest, rest.rpartition(".")[0], "__init__")
+                yield next(each for each in holders if each in modules)
 
     return {name: set(own_modules(tree)) for name, tree in modules.items()}
 

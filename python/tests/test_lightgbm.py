@@ -223,6 +223,85 @@ def test_the_datasets_arguments_and_an_objective_of_ones_own(classic, tmp_path):
         assert model.feature_name() == alone.feature_name()
 
 
+METRICS = {
+    "regression": "l1,l2,rmse,quantile,huber,fair,mape",
+    "gamma": "gamma,gamma_deviance,poisson,tweedie",
+    "binary": "auc,binary_logloss,binary_error,cross_entropy,cross_entropy_lambda,kldiv",
+    "cross_entropy": "average_precision,auc",
+    "multiclass": "multi_logloss,multi_error",
+    "lambdarank": "ndcg,map",
+}
+
+
+def test_a_validation_metric_is_that_of_all_rows(classic):
+    """The rows are sorted by label, so that no rank's own metric is near that of all."""
+    random, cases = np.random.default_rng(1), []
+    for i, (objective, metrics) in enumerate([*METRICS.items()] * 2):
+        x, y = table(random, objective)
+        y = y + (objective == "gamma")
+        order = np.argsort(x[:, 1] if objective == "lambdarank" else y, kind="stable")
+        whole = {"x": x[order], "y": y[order], "weight": random.uniform(0.5, 2, ROWS)}
+        # The second time, rank 0 has only rows to validate on, and rank 3 only rows to train on.
+        ends = [[0, 0, 1000, 3000, ROWS], [0, 500, 5000, ROWS, ROWS]]
+        ends = ends if i >= len(METRICS) else [[0, 1000, 2000, 3000, ROWS]] * 2
+        params = {**COMMON, "objective": objective, "metric": metrics}
+        cases.append((params | {"num_class": 3 if objective == "multiclass" else 1}, whole, ends))
+
+    def share(params, whole, start, end):
+        own = {name: values[start:end] for name, values in whole.items()}
+        group = [QUERY] * ((end - start) // QUERY) if params["objective"] == "lambdarank" else None
+        return own.pop("x"), own.pop("y"), {**own, "group": group}
+
+    def fit(comm, _):
+        from spark_collectives.lightgbm import train
+
+        def mean_score(scores, data):
+            return "mean score", scores.mean(), True
+
+        models = []
+        for i, (params, whole, ends) in enumerate(cases):
+            (x, y, more), valid = (share(params, whole, *e[comm.rank : comm.rank + 2]) for e in ends)
+            valid = lightgbm.Dataset(valid[0], valid[1], **valid[2]) if i % 2 else valid
+            feval = mean_score if i == len(METRICS) else None
+            models.append(train(comm, params, x, y, 4, valid_sets=[valid], feval=feval, **more))
+        return models
+
+    for model, (params, whole, _) in zip(collectives.run(classic.range(4), fit, ranks=4), cases):
+        x, y, more = share(params, whole, 0, ROWS)
+        scored = lightgbm.Dataset(x, y, init_score=model.predict(x, raw_score=True), **more)
+        expected = {each[1]: each[2] for each in lightgbm.Booster(params, scored).eval_train()}
+        found = dict(model.best_score["valid_0"])
+        assert found.pop("mean score", model.predict(x).mean()) == pytest.approx(
+            model.predict(x).mean()
+        )
+        assert found == pytest.approx(expected, rel=1e-5), params
+
+
+def test_a_model_is_continued_with_its_categories(classic, tmp_path):
+    def frame(cities):
+        x = pd.DataFrame({"city": list(cities) * 200}).astype("category")
+        return x, np.array([10.0 * "abcd".index(city) for city in x.city])
+
+    def fit(comm, _):
+        from spark_collectives.lightgbm import train
+
+        first = train(comm, COMMON, *frame(["bd", "cd"][comm.rank]), 3)
+        first.save_model(tmp_path / f"first {comm.rank}")
+        x, y = frame(["ab", "acd"][comm.rank])
+        more = {"valid_sets": [frame("dc"[comm.rank])], "valid_names": ["later"]}
+        starts = (first, tmp_path / f"first {comm.rank}")
+        return first, [train(comm, COMMON, x, y, 60, init_model=m, **more) for m in starts]
+
+    first, models = collectives.run(classic.range(2), fit, ranks=2)
+    x, y = frame("dcba")
+    for model in models:
+        assert (model.current_iteration(), model.pandas_categorical) == (63, [list("bcda")])
+        np.testing.assert_array_equal(model.predict(x, num_iteration=3), first.predict(x))
+        np.testing.assert_allclose(model.predict(x), y, atol=0.1)
+        error = np.mean((model.predict(x) - y)[y >= 20] ** 2)
+        assert model.best_score["later"]["l2"] == pytest.approx(error, rel=1e-3)
+
+
 def test_bad_arguments_and_a_failure_while_training(classic, tmp_path):
     def fit(comm, rows):
         from spark_collectives.lightgbm import train
@@ -285,7 +364,7 @@ def test_a_rank_that_stops_early_fails_the_gang(classic):
 
 @pytest.mark.parametrize("kind", ["float32", "float64", "int64", "pandas"])
 def test_the_quick_bins_are_lightgbms_own(kind):
-    from spark_collectives._lightgbm_bins import Bins
+    from spark_collectives.lightgbm._bins import Bins
 
     random = np.random.default_rng(3)
     x = random.normal(size=(3000, 6)) * 50

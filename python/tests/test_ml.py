@@ -26,16 +26,6 @@ X = RANDOM.normal(size=(240, 4)) * [1, 2, 3, 4] + [0, 1, 2, 3]
 CLASSES = np.digitize(X @ [1, -1, 0.5, 0] + RANDOM.normal(size=240), [-1, 1])
 
 
-@pytest.fixture(scope="module")
-def spark(spark):
-    """MLlib finds a Connect session only if it is the active one."""
-    with pytest.MonkeyPatch.context() as patch:
-        if hasattr(type(spark), "_default_session"):
-            patch.setattr(type(spark), "_default_session", spark)
-            patch.setattr(type(spark)._active_session, "session", spark, raising=False)
-        yield spark
-
-
 def table(spark, labels=CLASSES, x=X):
     rows = [(Vectors.dense(row), float(label)) for row, label in zip(x, labels)]
     return spark.createDataFrame(rows, ["features", "label"]).coalesce(3)

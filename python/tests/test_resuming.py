@@ -133,3 +133,31 @@ def test_lightgbm_starts_again_on_other_rows(classic, tmp_path, capsys):
 
     assert collectives.run(classic.range(1), train, ranks=1, options=ALWAYS) == 6
     assert "so LightGBM starts again" in capsys.readouterr().out
+
+
+def test_lightgbm_remembers_its_best_round_and_its_first_model(classic, tmp_path):
+    def train(comm, rows):
+        from spark_collectives.lightgbm import train
+
+        def die(env):
+            if comm.rank == 1 and env.iteration == last and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        random = np.random.default_rng(comm.rank)
+        x, held_out = random.normal(size=(2, 300, 3))
+        y, truth = (each[:, 0] + random.normal(size=300) for each in (x, held_out))
+        params, history = {"verbose": -1, "learning_rate": 0.3, "early_stopping_round": 5}, {}
+        first = train(comm, {"verbose": -1}, x, y, 2)
+        callbacks = [die, lightgbm.record_evaluation(history)]
+        more = {"valid_sets": [(held_out, truth)], "init_model": first}
+        model = train(comm, params, x, y, 100, callbacks, **more)
+        return model.best_iteration, model.current_iteration(), history["valid_0"]["l2"]
+
+    last = -1
+    best, trees, history = collectives.run(classic.range(2), train, ranks=2, options=ALWAYS)
+    assert best == trees == 2 + np.argmin(history) + 1 == 2 + len(history) - 5
+    last = best + 2
+    resumed = collectives.run(classic.range(2), train, ranks=2, options=ALWAYS)
+    assert (tmp_path / "died").exists()
+    assert resumed == (best, trees, pytest.approx(history))

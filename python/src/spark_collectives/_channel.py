@@ -23,7 +23,8 @@ Code = IntEnum(
     "Code",
     "RETURN RAISE LOG ALLOCATE SPLIT BARRIER ALL_REDUCE REDUCE_SCATTER ALL_GATHER ALL_GATHER_V "
     "ALL_TO_ALL ALL_TO_ALL_V BROADCAST REDUCE GATHER SCATTER SCAN BATCH_SEND_RECV BROADCAST_OBJECT "
-    "ALL_GATHER_OBJECTS GATHER_OBJECTS PROGRESS CHECKPOINT_DUE CHECKPOINT RESTORE",
+    "ALL_GATHER_OBJECTS GATHER_OBJECTS PROGRESS CHECKPOINT_DUE CHECKPOINT RESTORE LISTEN SUBGROUP "
+    "AWAIT_SENDER",
     start=0,
 )
 
@@ -44,6 +45,7 @@ class Channel:
     """The worker's socket. Hold ``lock`` from a request until all of its reply has been read."""
 
     def __init__(self, header: Mapping[str, Any]) -> None:
+        self.header = header
         self.timeout: float = header["timeout"]  # The gang's setting, in seconds.
         self.shares_memory: bool = header["sharesMemory"]  # Whether all ranks of the gang may.
         self.lock = threading.RLock()

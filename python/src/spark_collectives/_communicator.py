@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import operator
 import pickle
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -64,6 +65,7 @@ class Communicator:
         self._checkpoints = Checkpoints(channel, group)
         # The user's checkpoints in all attempts so far, and the library's loops since the last.
         self._position = (0, 0)
+        self._subgroups: Counter[tuple[int, ...]] = Counter()
         self.rank = rank
         self.size = size
 

@@ -30,9 +30,8 @@ def ship_package(spark: Any) -> None:
             return
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w") as archive:
-            for file in resources.files(_PACKAGE).iterdir():
-                if file.name.endswith(".py"):
-                    archive.writestr(zipfile.ZipInfo(f"{_PACKAGE}/{file.name}"), file.read_bytes())
+            for name, source in _sources(resources.files(_PACKAGE), _PACKAGE):
+                archive.writestr(zipfile.ZipInfo(name), source)
         path, search_path = stored(_PACKAGE, data.getvalue(), ".zip"), list(sys.path)
         if is_connect(spark):
             spark.addArtifact(path, pyfile=True)
@@ -41,6 +40,14 @@ def ship_package(spark: Any) -> None:
         # PySpark puts the zip on the driver's path too, where it would hide the copy with the jar.
         sys.path[:] = search_path
         _SUPPLIED.add(target)
+
+
+def _sources(folder: Any, path: str) -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _sources(entry, f"{path}/{entry.name}")
+        elif entry.name.endswith(".py"):
+            yield f"{path}/{entry.name}", entry.read_bytes()
 
 
 def worker_function(*arguments: object) -> Callable[[Any], Iterator[Any]]:

@@ -1,4 +1,5 @@
 package io.sparkcollectives.internal.calls;
+import com.google.common.primitives.Ints;
 
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
@@ -74,6 +75,13 @@ final class RankGroup {
             .toList();
     int[] inGang = ranks.stream().mapToInt(r -> members[r]).toArray();
     return new RankGroup(context, codec, childId, inGang, ranks.indexOf(rank));
+  }
+
+  RankGroup subgroup(int serial, int[] ranks) {
+    // A split's number is positive, so the two kinds get different ids.
+    long childId = Arrays.stream(ranks).asLongStream().reduce(Fingerprint.mix(id, ~serial), Fingerprint::mix);
+    int[] inGang = Arrays.stream(ranks).map(r -> members[r]).toArray();
+    return new RankGroup(context, codec, childId, inGang, Ints.indexOf(ranks, rank));
   }
 
   synchronized CallQueue transferQueue(int peer, boolean sending) {

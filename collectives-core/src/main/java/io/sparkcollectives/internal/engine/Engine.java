@@ -1,4 +1,6 @@
 package io.sparkcollectives.internal.engine;
+import java.io.IOException;
+import io.sparkcollectives.internal.transport.Link;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.protocol.Failure;
@@ -107,6 +109,16 @@ public final class Engine implements RankActivity.Source {
       loop.add(turn);
       await(turn);
       turn.result();
+    }
+  }
+
+  /** Whether a send has begun to arrive for an idle queue of receives. The lock keeps its link open. */
+  public synchronized boolean hasArrived(CallQueue receives) {
+    try {
+      Link link = closed ? null : receives.link(receives.sequence.from());
+      return link != null && link.hasArrived();
+    } catch (IOException e) {
+      return true; // The receive meets the same error, and reports it.
     }
   }
 

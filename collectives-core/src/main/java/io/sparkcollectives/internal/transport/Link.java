@@ -27,6 +27,9 @@ public interface Link extends Closeable {
   /** Reads what it can of the next segment, which may come back partly filled. */
   Segment receive(int bytes) throws IOException;
 
+  /** Whether any byte of the next segment has arrived. Only for use between two messages. */
+  boolean hasArrived() throws IOException;
+
   /** Ends the use of a segment that has arrived whole. */
   void release();
 

@@ -181,7 +181,8 @@ public final class SharedLink implements Link {
     return incoming.at(0, 0);
   }
 
-  private boolean hasArrived() {
+  @Override
+  public boolean hasArrived() {
     return (long) LONGS.getVolatile(memory, peersHalf + PUBLISHED) > read;
   }
 

@@ -16,6 +16,10 @@ public final class TcpLink implements Link {
   private final SocketStream stream;
   private final AtomicLong written = new AtomicLong();
   private final ArrivalRate arrivals = new ArrivalRate();
+
+  /** Full if {@link #hasArrived} has taken a byte from the socket. */
+  private final ByteBuffer peeked = ByteBuffer.allocate(1);
+
   private long read;
   private int interest;
   private @Nullable Segment outgoing;
@@ -55,7 +59,19 @@ public final class TcpLink implements Link {
 
   /** Reads what it can of the bytes that follow the last segment. */
   public void read(ByteBuffer into) throws IOException {
+    if (!peeked.hasRemaining() && into.hasRemaining()) {
+      into.put(peeked.clear().get(0));
+      read++;
+    }
     read += stream.read(into);
+  }
+
+  @Override
+  public boolean hasArrived() throws IOException {
+    if (peeked.hasRemaining()) {
+      stream.read(peeked);
+    }
+    return !peeked.hasRemaining();
   }
 
   /** How many bytes of the current segment have arrived. */

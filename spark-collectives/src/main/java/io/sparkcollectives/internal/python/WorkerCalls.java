@@ -1,4 +1,6 @@
 package io.sparkcollectives.internal.python;
+import java.time.Duration;
+import io.sparkcollectives.internal.calls.LocalCalls;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
@@ -54,19 +56,24 @@ final class WorkerCalls {
     PROGRESS,
     CHECKPOINT_DUE,
     CHECKPOINT,
-    RESTORE;
+    RESTORE,
+    LISTEN,
+    SUBGROUP,
+    AWAIT_SENDER;
     static final List<Code> ALL = List.of(values());
   }
 
-  private final List<Communicator> communicators = new ArrayList<>();
-  private final SharedRegions regions;
+  final SharedRegions regions;
+
+  /** All connections of a worker share this list, which is synchronized. */
+  private final List<Communicator> communicators;
 
   /** Cached plans of calls with counts, by request. LightGBM repeats two such calls per leaf. */
   private final Map<IntBuffer, Runnable> planned = new HashMap<>();
 
-  WorkerCalls(Communicator world, SharedRegions regions) {
+  WorkerCalls(List<Communicator> communicators, SharedRegions regions) {
     this.regions = regions;
-    communicators.add(world);
+    this.communicators = communicators;
   }
 
   Communicator communicator(int number) {
@@ -96,7 +103,10 @@ final class WorkerCalls {
       tensors.add(regions.tensor(request.next(), request.next(), request.list()));
     }
     return switch (code) {
-      case SPLIT -> List.of(split(comm, request.next(), request.next()));
+      case SPLIT -> List.of(numbered(comm.split(request.next(), request.next())));
+      case SUBGROUP -> List.of(numbered(new LocalCalls(comm).subgroup(request.next(), request.list())));
+      case AWAIT_SENDER ->
+          List.of(Tensor.of(new LocalCalls(comm).awaitSenders(Duration.ofMillis(request.next()), request.list())));
       case ALL_GATHER_V -> comm.allGatherV(tensors.get(0));
       case ALL_TO_ALL_V -> comm.allToAllV(tensors);
       case SCATTER ->
@@ -182,9 +192,8 @@ final class WorkerCalls {
   }
 
   /** Gives the new communicator's number, rank and size. */
-  private Tensor split(Communicator comm, int color, int key) {
-    Communicator part = comm.split(color, key);
+  private Tensor numbered(Communicator part) {
     communicators.add(part);
-    return Tensor.of(new int[] {communicators.size() - 1, part.rank(), part.size()});
+    return Tensor.of(new int[] {communicators.lastIndexOf(part), part.rank(), part.size()});
   }
 }

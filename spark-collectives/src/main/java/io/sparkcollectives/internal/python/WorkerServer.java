@@ -1,4 +1,11 @@
 package io.sparkcollectives.internal.python;
+import java.util.List;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
@@ -12,6 +19,7 @@ import io.sparkcollectives.internal.python.WorkerChannel.WorkerRequest;
 import io.sparkcollectives.internal.settings.CoreSettings;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Rank;
+import java.io.Closeable;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -30,7 +38,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Serves one rank's Python worker on a Unix socket. The rank's own thread feeds and reads the
- * worker, so the calls are made on another, and a third ends the worker if the gang fails.
+ * worker, so the calls are made on another, and a third ends the worker if the gang fails. A worker
+ * whose calls must not wait for each other opens further connections, each with a thread here.
  */
 final class WorkerServer implements AutoCloseable {
   private static final long POLL_NANOS = Duration.ofMillis(50).toNanos();
@@ -38,99 +47,134 @@ final class WorkerServer implements AutoCloseable {
   /** How long a worker may go on computing for a gang that has failed. */
   private static final Duration STOP_GRACE = Duration.ofMillis(700);
 
-  /** A socket's path has about 104 bytes, and YARN's temporary folders are longer. */
-  private static final int MAX_FOLDER_LENGTH = 50;
-
   /** What a worker reads from its first row, as JSON. {@code timeout} is in seconds. */
   record WorkerHeader(
       String path,
       String secret,
       int rank,
       int size,
+      String host,
+      int attempt,
       double timeout,
       String zone,
       boolean spills,
       boolean sharesMemory) {}
 
+  private interface SocketTask {
+    void run() throws IOException;
+  }
+
   private final Communicator comm;
   private final RankContext rank;
-  private final SharedRegions regions;
-  private final Path path;
   private final String secret = UUID.randomUUID().toString();
-  private final ServerSocketChannel listener;
-  private final Thread server;
+  private final List<Communicator> communicators = Collections.synchronizedList(new ArrayList<>());
+  private final WorkerListener listener;
   private final Thread watcher;
-  private volatile @Nullable SocketChannel socket;
+
+  /** The threads that serve, each with its socket. */
+  private final Map<Thread, Closeable> servers = new ConcurrentHashMap<>();
+
+  /** The memory of connections that have ended with a failed gang, whose engine may still use it. */
+  private final Queue<SharedRegions> abandoned = new ConcurrentLinkedQueue<>();
+
+  private volatile @Nullable WorkerListener furtherListener;
   private volatile @Nullable ProcessHandle worker;
 
   /** Whether the Python function has returned. Spark then reuses the worker, so we leave it be. */
   private volatile boolean returned;
 
   private volatile boolean closed;
+  private volatile boolean disconnected;
 
   WorkerServer(Communicator comm) throws IOException {
     this.comm = comm;
     this.rank = GroupCommunicator.contextOf(comm);
-    this.regions = new SharedRegions(rank);
-    String temporary = System.getProperty("java.io.tmpdir");
-    // Only its owner can enter a temporary folder.
-    this.path =
-        Files.createTempDirectory(
-                Path.of(temporary.length() <= MAX_FOLDER_LENGTH ? temporary : "/tmp"),
-                "collectives-")
-            .toAbsolutePath()
-            .resolve("rank");
-    this.listener =
-        ServerSocketChannel.open(StandardProtocolFamily.UNIX)
-            .bind(UnixDomainSocketAddress.of(path));
-    this.server = Resources.startDaemon("python-" + comm.rank(), this::serve);
+    communicators.add(comm);
+    this.listener = startListener(true);
     this.watcher = Resources.startDaemon("python-watch-" + comm.rank(), this::watch);
   }
 
   WorkerHeader header(String zone, boolean spills) {
     double timeout = rank.settings().get(CoreSettings.TIMEOUT).toMillis() / 1000.0;
     return new WorkerHeader(
-        path.toString(),
+        listener.path.toString(),
         secret,
         comm.rank(),
         comm.size(),
+        rank.host(),
+        rank.member().identity().attempt().number(),
         timeout,
         zone,
         spills,
         Rank.sharesMemory(comm));
   }
 
-  private void serve() {
-    rank.engine().adoptThread();
-    try {
-      WorkerChannel channel = accept();
-      WorkerCalls calls = new WorkerCalls(comm, regions);
-      while (!returned) {
-        answer(channel, calls, channel.read());
-      }
-    } catch (IOException e) {
-      // Either the gang has ended, or the rank's own thread hears from Spark that the worker has.
-    } catch (RuntimeException | Error e) {
-      var unused = rank.fail(e);
-    } finally {
-      disconnect();
+  /** Runs a task on a new thread, and closes the task's socket afterwards. */
+  private void start(Closeable socket, SocketTask task) {
+    Runnable guarded =
+        () -> {
+          servers.put(Thread.currentThread(), socket);
+          try (socket) {
+            if (!disconnected) {
+              task.run();
+            }
+          } catch (IOException e) {
+            // Either the gang has ended, or the rank's own thread hears from Spark that the worker has.
+          } catch (Exception | Error e) {
+            var unused = rank.fail(e);
+          } finally {
+            servers.remove(Thread.currentThread());
+          }
+        };
+    var unused = Resources.startDaemon("python-" + comm.rank(), guarded);
+  }
+
+  private void accept(WorkerListener from, boolean isFirst) throws IOException {
+    while (true) {
+      SocketChannel socket = from.accept();
+      start(socket, () -> serve(new WorkerChannel(socket), isFirst));
     }
   }
 
-  private WorkerChannel accept() throws IOException {
+  private void serve(WorkerChannel channel, boolean isFirst) throws IOException {
     byte[] expected = secret.getBytes(StandardCharsets.UTF_8);
-    while (true) {
-      SocketChannel accepted = listener.accept();
-      socket = accepted;
-      WorkerChannel channel = new WorkerChannel(accepted);
-      if (!closed && MessageDigest.isEqual(channel.take(expected.length), expected)) {
-        worker =
-            ProcessHandle.of(channel.read().next()).filter(WorkerServer::isDescendant).orElse(null);
-        stopListening();
-        return channel;
-      }
-      accepted.close();
+    if (!MessageDigest.isEqual(channel.take(expected.length), expected)) {
+      return;
     }
+    int process = channel.read().next();
+    if (isFirst) {
+      rank.engine().adoptThread();
+      worker = ProcessHandle.of(process).filter(WorkerServer::isDescendant).orElse(null);
+      listener.close();
+    }
+    SharedRegions regions = new SharedRegions(rank);
+    try {
+      WorkerCalls calls = new WorkerCalls(communicators, regions);
+      while (!returned) {
+        answer(channel, calls, channel.read());
+      }
+    } finally {
+      if (rank.member().failure() == null) {
+        regions.releaseAll();
+      } else {
+        abandoned.add(regions);
+      }
+    }
+  }
+
+  /** Gives the path for further connections. */
+  private String listen() throws IOException {
+    WorkerListener further = furtherListener;
+    if (further == null) {
+      further = furtherListener = startListener(false);
+    }
+    return further.path.toString();
+  }
+
+  private WorkerListener startListener(boolean isFirst) throws IOException {
+    WorkerListener started = new WorkerListener();
+    start(started, () -> accept(started, isFirst));
+    return started;
   }
 
   /** A worker in a container reports a process id that belongs to another process out here. */
@@ -162,6 +206,7 @@ final class WorkerServer implements AutoCloseable {
         case CHECKPOINT_DUE, CHECKPOINT, RESTORE ->
             WorkerCheckpoints.answer(code, calls.communicator(request.next()), request, channel);
         case ALLOCATE -> channel.reply(Status.DONE, allocate(calls, request));
+        case LISTEN -> channel.reply(Status.DONE, listen());
         default -> channel.reply(calls.make(code, request));
       }
     } catch (IllegalArgumentException e) {
@@ -183,9 +228,9 @@ final class WorkerServer implements AutoCloseable {
     return rank.orFailGang(
         () -> {
           if (file.isEmpty()) {
-            return regions.allocate(number, type, count);
+            return calls.regions.allocate(number, type, count);
           }
-          regions.mapWorkerFile(number, type, count, Path.of(file));
+          calls.regions.mapWorkerFile(number, type, count, Path.of(file));
           return "";
         });
   }
@@ -232,15 +277,9 @@ final class WorkerServer implements AutoCloseable {
                 + " see the executor's log, spark.python.worker.faulthandler.enabled and spark.executor.memoryOverhead.");
   }
 
-  private void stopListening() {
-    Resources.closeQuietly(listener);
-    Resources.closeQuietly(() -> Files.deleteIfExists(path));
-    Resources.closeQuietly(() -> Files.deleteIfExists(path.getParent()));
-  }
-
   private void disconnect() {
-    stopListening();
-    Resources.closeQuietly(socket);
+    disconnected = true;
+    servers.values().forEach(Resources::closeQuietly);
   }
 
   @Override
@@ -248,9 +287,7 @@ final class WorkerServer implements AutoCloseable {
     closed = true;
     LockSupport.unpark(watcher);
     Resources.awaitEnd(watcher);
-    Resources.awaitEnd(server);
-    if (!server.isAlive()) {
-      regions.releaseAll();
-    }
+    servers.keySet().forEach(Resources::awaitEnd);
+    abandoned.forEach(SharedRegions::releaseAll);
   }
 }

@@ -15,7 +15,7 @@ from lightgbm.basic import _LIB, _safe_call
 
 from spark_collectives._channel import Code, request
 from spark_collectives._communicator import Communicator
-from spark_collectives._lightgbm_mailboxes import MAX_BYTES, Mailboxes
+from spark_collectives.lightgbm._mailboxes import MAX_BYTES, Mailboxes
 from spark_collectives._worker import user_traceback
 
 _INTS = POINTER(c_int)

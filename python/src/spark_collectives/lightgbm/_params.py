@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
+from lightgbm import early_stopping
 from lightgbm.basic import _ConfigAliases
 
 _PARALLEL = ("data", "data_parallel", "voting", "voting_parallel")
 _OWN_NETWORK = ("machines", "num_machines", "machine_list_filename")
 _L2 = ("regression", "regression_l2", "l2", "mean_squared_error", "mse")
 _RMSE = ("l2_root", "root_mean_squared_error", "rmse")
-_CLASSES = ("binary", "multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+MANY_CLASSES = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+_CLASSES = ("binary", *MANY_CLASSES)
 _RANKING = ("lambdarank", "rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
 # With these objectives, only the initial score depends on which rank has a row.
 _ORDER_FREE = (*_L2, *_RMSE, *_CLASSES, *_RANKING, "huber", "fair")
+# These metrics cannot be put together from those of parts of the rows.
+_NEED_ALL_ROWS = ("auc_mu", "average_precision", "r2")
 _FRACTIONS = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 
 
 def replaced(params: Mapping[str, Any], **values: Any) -> dict[str, Any]:
     """The params with those values, which no alias overrides."""
-    aliases = _ConfigAliases.get(*values)
+    aliases = _ConfigAliases.get(*(_main_names().get(name, name) for name in values))
     return {**{k: v for k, v in params.items() if k not in aliases}, **values}
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    every = _ConfigAliases._get_all_param_aliases()
+    return {alias: name for name, aliases in every.items() for alias in aliases}
+
+
+def is_param(name: str) -> bool:
+    return name in _main_names()
 
 
 class Params:
@@ -58,6 +73,16 @@ class Params:
     def can_continue(self) -> bool:
         """Whether LightGBM can add to a saved model. dart rescales its trees; rf averages."""
         return self._lowercase("boosting", "gbdt") in ("gbdt", "gbrt", "goss")
+
+    def has_metric_of_all_rows(self) -> bool:
+        return any(name in self._lowercase("metric", "") for name in _NEED_ALL_ROWS)
+
+    def early_stopping(self) -> list[Any]:
+        """The callback, if any, that LightGBM makes of the params."""
+        rounds = int(self.get("early_stopping_round", 0))
+        first_only = self._is_on("first_metric_only", False)
+        verbose, least = int(self.get("verbosity", 1)) > 0, self.get("early_stopping_min_delta", 0)
+        return [early_stopping(rounds, first_only, verbose, least)] if rounds > 0 else []
 
     def for_ranks(self, ranks: int, **more: Any) -> dict[str, Any]:
         """The params for a gang. Voting needs shuffled rows, which a custom objective forbids."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,11 +16,14 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from spark_collectives._communicator import Communicator
-from spark_collectives._lightgbm_params import Params, replaced
-from spark_collectives._lightgbm_rows import TrainingRows
+from spark_collectives.lightgbm._params import Params, replaced
+from spark_collectives.lightgbm._rows import TrainingRows
+from spark_collectives.lightgbm._validation import Validation
 
 _BYTES_PER_LEAF = 150
 _PROGRESS_SECONDS = 0.2
+# These callbacks remember earlier rounds, so they are shown those again after a loss.
+_REMEMBERING = (type(lightgbm.early_stopping(1)), type(lightgbm.record_evaluation({})))
 
 
 class _Saved(NamedTuple):
@@ -27,7 +31,7 @@ class _Saved(NamedTuple):
 
     params: str
     sums: NDArray[np.float64]
-    rounds: int
+    metrics: list[Any]  # The validation results of each round so far.
     model: str | lightgbm.Booster
 
 
@@ -35,21 +39,32 @@ class Boosting:
     """The rounds of one call of ``train``. Making it, and ``run``, are collective calls.
 
     :param name: the checkpoint's; None if the call cannot be recognised in another attempt
+    :param start: the user's model to add trees to
     """
 
     def __init__(
-        self, comm: Communicator, name: str | None, params: Params, rows: TrainingRows, rounds: int
+        self,
+        comm: Communicator,
+        name: str | None,
+        params: Params,
+        rows: TrainingRows,
+        validation: Validation,
+        start: lightgbm.Booster | None,
+        rounds: int,
     ) -> None:
         self._comm, self._params, self._rows = comm, params, rows
+        self._validation, self._start = validation, start
         self._rounds = int(params.get("num_iterations", rounds))
         self._name = name if params.can_continue() else None
         self._reported, self._due = 0.0, False
         self._saved = self._restore()
         self._has_checkpoint = self._saved is not None
+        self._metrics = list(self._saved.metrics) if self._saved else []
 
     @property
-    def resumes(self) -> bool:
-        return self._saved is not None
+    def continues(self) -> bool:
+        """Whether there are trees already."""
+        return self._saved is not None or self._start is not None
 
     @property
     def finished(self) -> lightgbm.Booster | None:
@@ -59,47 +74,69 @@ class Boosting:
         )
 
     def run(
-        self, params: dict[str, Any], callbacks: Sequence[Any], **dataset: Any
+        self,
+        params: dict[str, Any],
+        callbacks: Sequence[Any],
+        score: float | None = None,
+        bins: lightgbm.Dataset | None = None,
     ) -> lightgbm.Booster:
-        """Trains the rounds that are left, on a ``lightgbm.Dataset`` of those arguments."""
+        """Trains the rounds that are left. All rows begin with ``score``, if that is given."""
         every: list[Any] = [
-            lambda env: self._report(env),
+            lambda env: self._confer(env),
             *callbacks,
+            *self._params.early_stopping(),
             lambda env: self._save_if_due(env),
         ]
         # The ranks confer before a callback can stop one, and save what the callbacks have done.
         every[0].order, every[-1].order = -math.inf, math.inf
-        if self._saved is None:
-            data = lightgbm.Dataset(self._rows.x, params=params, **dataset)
-            booster = lightgbm.train(params, data, self._rounds, callbacks=every)
-        else:
-            done = self._saved.rounds
-            booster = lightgbm.train(
-                replaced(params, num_iterations=self._rounds - done),
-                _ContinuedDataset(self._rows.x, params=params, **dataset),
-                init_model=lightgbm.Booster(model_str=str(self._saved.model)),
-                callbacks=[_counting_from(done, self._rounds, each) for each in every],
-            )
+        start, past, sets = self._start, list(self._metrics), self._validation.sets
+        if self._saved is not None:
+            first = start.current_iteration() if start else 0
+            every = [_resumed(each, first, self._rounds, past) for each in every]
+            start = lightgbm.Booster(model_str=str(self._saved.model))
+
+        def dataset(rows: TrainingRows, **more: Any) -> lightgbm.Dataset:
+            x, arguments = rows.starting_at(score)
+            kind = lightgbm.Dataset if start is None else _ContinuedDataset
+            return kind(x, params=params, **arguments, **more)
+
+        data = dataset(self._rows, reference=bins)
+        booster = lightgbm.train(
+            replaced(params, num_iterations=self._rounds - len(past), early_stopping_round=None),
+            data,
+            valid_sets=[dataset(each.rows, reference=data) for each in sets] or None,
+            valid_names=[each.name for each in sets],
+            feval=self._validation.feval,
+            init_model=start,
+            callbacks=every,
+        )
         if self._has_checkpoint:
-            self._save(self._rounds, lambda: booster)
+            self._save(lambda: booster)
         return booster
 
-    def _report(self, env: Any) -> None:
-        done = env.iteration + 1
+    def _confer(self, env: Any) -> None:
+        self._validation.combine(env)
+        self._metrics.append(env.evaluation_result_list)
         if self._comm.rank == 0 and time.monotonic() - self._reported > _PROGRESS_SECONDS:
             self._reported = time.monotonic()
-            self._comm.progress(done, self._rounds)
+            shown = {each[1]: each[2] for each in env.evaluation_result_list[:1]}
+            self._comm.progress(len(self._metrics), self._rounds, **shown)
         size = env.model.num_trees() * int(self._params.get("num_leaves", 31)) * _BYTES_PER_LEAF
         self._due = self._name is not None and self._comm._checkpoints.is_due(size)
 
     def _save_if_due(self, env: Any) -> None:
-        if self._due and env.iteration + 1 < self._rounds:
-            self._save(env.iteration + 1, env.model.model_to_string)
+        if self._due and len(self._metrics) < self._rounds:
+            self._save(env.model.model_to_string)
 
-    def _save(self, rounds: int, model: Callable[[], str | lightgbm.Booster]) -> None:
+    def _describe(self) -> str:
+        start = self._start and zlib.crc32(self._start.model_to_string().encode())
+        sets = [(each.name, each.size) for each in self._validation.sets]
+        return f"{self._params.describe(self._rounds)} {start} {sets}"
+
+    def _save(self, model: Callable[[], str | lightgbm.Booster]) -> None:
         sums, data = self._sums, b""
         if self._comm.rank == 0:
-            data = pickle.dumps(_Saved(self._params.describe(self._rounds), sums, rounds, model()))
+            data = pickle.dumps(_Saved(self._describe(), sums, self._metrics, model()))
         try:
             self._comm._checkpoints.save(str(self._name), data)
             self._has_checkpoint = True
@@ -114,12 +151,10 @@ class Boosting:
         saved: _Saved = pickle.loads(data)
         noise = 1e-9 * self._sums[0]
         same = np.allclose(saved.sums, self._sums, rtol=1e-9, atol=noise, equal_nan=True)
-        same = self._comm.broadcast_object(
-            same and saved.params == self._params.describe(self._rounds)
-        )
+        same = self._comm.broadcast_object(same and saved.params == self._describe())
         if self._comm.rank == 0:
             self._comm.log(
-                f"LightGBM resumes after round {saved.rounds}."
+                f"LightGBM resumes after round {len(saved.metrics)}."
                 if same
                 else "The rows or params have changed since the loss, so LightGBM starts again."
             )
@@ -154,15 +189,21 @@ class _ContinuedDataset(lightgbm.Dataset):  # type: ignore[misc, unused-ignore]
         )
 
 
-def _counting_from(done: int, rounds: int, callback: Any) -> Callable[[Any], None]:
-    """Shows a callback the rounds of an undisturbed run, by which a learning rate is scheduled."""
+def _resumed(callback: Any, first: int, rounds: int, past: list[Any]) -> Callable[[Any], None]:
+    """Shows a callback the rounds of an undisturbed run, by which a learning rate is scheduled.
+
+    :param past: the metrics of the rounds before the loss
+    """
 
     def shifted(env: Any) -> None:
-        iteration = done + env.iteration - env.begin_iteration
-        results = env.evaluation_result_list
-        callback(
-            lightgbm.callback.CallbackEnv(env.model, env.params, iteration, 0, rounds, results)
-        )
+        def show(done: int, results: Any) -> None:
+            span = (first + done, first, first + rounds)
+            callback(lightgbm.callback.CallbackEnv(env.model, env.params, *span, results))
+
+        if env.iteration == env.begin_iteration and isinstance(callback, _REMEMBERING):
+            for done, results in enumerate(past):
+                show(done, results)
+        show(len(past) + env.iteration - env.begin_iteration, env.evaluation_result_list)
 
     for name in ("order", "before_iteration"):
         if hasattr(callback, name):

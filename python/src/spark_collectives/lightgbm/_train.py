@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import lightgbm
 import numpy as np
 
-from spark_collectives._lightgbm_bins import Bins
-from spark_collectives._lightgbm_network import network
-from spark_collectives._lightgbm_params import Params
-from spark_collectives._lightgbm_resuming import Boosting
-from spark_collectives._lightgbm_rows import TrainingRows
+from spark_collectives.lightgbm._bins import Bins
+from spark_collectives.lightgbm._network import network
+from spark_collectives.lightgbm._params import Params
+from spark_collectives.lightgbm._resuming import Boosting
+from spark_collectives.lightgbm._rows import TrainingRows
+from spark_collectives.lightgbm._validation import Validation, placed
 
 if TYPE_CHECKING:
     from spark_collectives._communicator import Communicator
-
-__all__ = ["train"]
 
 
 def train(
@@ -28,6 +28,11 @@ def train(
     y: Any,
     num_boost_round: int = 100,
     callbacks: Sequence[Any] = (),
+    *,
+    valid_sets: Sequence[Any] = (),
+    valid_names: Sequence[str] = (),
+    feval: Any = None,
+    init_model: lightgbm.Booster | str | PathLike[str] | None = None,
     **dataset: Any,
 ) -> lightgbm.Booster:
     """Trains one model on all ranks' rows, and gives it to every rank. A collective call.
@@ -39,6 +44,10 @@ def train(
     :param x: this rank's features, as ``lightgbm.Dataset`` takes them; it may have no rows
     :param y: this rank's labels
     :param callbacks: as for ``lightgbm.train``; they run on the ranks that have rows
+    :param valid_sets: this rank's rows of each, as ``(x, y)``, ``(x, y, keywords of a Dataset)`` or
+        a new Dataset. Every metric is that of all ranks' rows, so the ranks stop early together
+    :param valid_names: and ``feval``, as for ``lightgbm.train``
+    :param init_model: the Booster to add trees to, or its file; the same on all ranks
     :param dataset: more arguments of ``lightgbm.Dataset``, such as ``weight`` or ``group``
     """
     settings = Params(params)
@@ -46,25 +55,24 @@ def train(
         settings.check_parallel()
     if dataset.get("reference") is not None:
         raise ValueError("reference is given; leave it out, as the bins come from all ranks' rows.")
-    if len(getattr(x, "shape", ())) != 2:
-        raise ValueError(f"x has the shape {getattr(x, 'shape', None)}; expected (rows, features).")
-    if len(y) != x.shape[0]:
-        raise ValueError(f"x has {x.shape[0]} rows, but y has {len(y)}.")
-    shapes = comm.all_gather([x.shape]).tolist()
-    with_rows = [rank for rank, (rows, _) in enumerate(shapes) if rows]
+    rows = TrainingRows.of(x, y, dataset)
+    with_rows = rows.holders(comm)
     if not with_rows:
         raise ValueError("No rank has a row to train on.")
-    for rank in with_rows:
-        if shapes[rank][1] != shapes[with_rows[0]][1]:
-            raise ValueError(
-                f"x has {shapes[rank][1]} columns on rank {rank}, but {shapes[with_rows[0]][1]} on "
-                f"rank {with_rows[0]}."
-            )
+    names = [*valid_names, *(f"valid_{i}" for i in range(len(valid_names), len(valid_sets)))]
+    if len(set(names)) < len(names):
+        raise ValueError(f"The validation sets have the names {names}; expected different ones.")
+    whole = len(with_rows) == 1 or feval is not None or settings.has_metric_of_all_rows()
+    sets = [placed(comm, each, name, with_rows, whole) for each, name in zip(valid_sets, names)]
+    is_file = isinstance(init_model, (str, PathLike))
+    start: Any = lightgbm.Booster(model_file=str(init_model)) if is_file else init_model
     name = comm._next_loop()
 
     def fit(group: Communicator, *more: Any) -> lightgbm.Booster:
-        rows = TrainingRows.of(x, y, dataset)
-        return _fit(group, name, settings, rows, num_boost_round, [*callbacks, *more])
+        own = _prepared(group, settings, rows, start)
+        validation = Validation(group, sets, feval)
+        boosting = Boosting(group, name, settings, own, validation, start, num_boost_round)
+        return boosting.finished or _boost(group, boosting, settings, own, [*callbacks, *more])
 
     if len(with_rows) == comm.size:
         return fit(comm)
@@ -80,36 +88,39 @@ def train(
     return shared
 
 
-def _fit(
-    comm: Communicator,
-    name: str | None,
-    params: Params,
-    rows: TrainingRows,
-    rounds: int,
-    callbacks: Sequence[Any],
-) -> lightgbm.Booster:
-    """Trains on a communicator whose ranks all have rows."""
+def _prepared(
+    comm: Communicator, params: Params, rows: TrainingRows, start: lightgbm.Booster | None
+) -> TrainingRows:
     if comm.size > 1:
         rows = rows.with_common_categories(comm)
         if params.needs_shuffled_rows("position" in rows.arguments):
-            rows = rows.shuffled(comm)
-    boosting = Boosting(comm, name, params, rows, rounds)
-    if boosting.finished is not None:
-        return boosting.finished
+            rows = rows.dealt(comm, range(comm.size))
+    if start is None:
+        return rows
+    if start.num_feature() != rows.x.shape[1]:
+        raise ValueError(f"x has {rows.x.shape[1]} columns, but init_model {start.num_feature()}.")
+    return rows.continuing(start.pandas_categorical or [])
+
+
+def _boost(
+    comm: Communicator,
+    boosting: Boosting,
+    params: Params,
+    rows: TrainingRows,
+    callbacks: Sequence[Any],
+) -> lightgbm.Booster:
+    """Trains on a communicator whose ranks all have rows."""
     if comm.size == 1:
-        return boosting.run(params.for_ranks(1), callbacks, **rows.arguments)
-    score = None if boosting.resumes else _initial_score(comm, params, rows)
-    arguments = rows.arguments
-    if score is not None:
-        arguments = {**arguments, "init_score": np.full(rows.x.shape[0], score)}
+        return boosting.run(params.for_ranks(1), callbacks)
+    score = None if boosting.continues else _initial_score(comm, params, rows)
 
     def after_first_tree(env: Any) -> None:
-        if env.iteration == 0:
+        if env.iteration == env.begin_iteration:
             _finish_first_tree(env.model, score or 0)
 
     own, bins = _common_bins(comm, params, rows)
     with network(comm):
-        return boosting.run(own, [after_first_tree, *callbacks], reference=bins, **arguments)
+        return boosting.run(own, [after_first_tree, *callbacks], score, bins)
 
 
 def _common_bins(
