@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pyspark.ml.linalg import Vectors
 
 import spark_collectives as collectives
 
@@ -49,3 +50,16 @@ def test_batches_have_every_row_once_in_equally_many_steps(classic, kept):
         np.testing.assert_array_equal(x, np.column_stack([ids / 2, ids]).astype("f4"), strict=True)
         orders.append(list(ids))
     assert orders[0] != orders[1] or len(expected) == 1
+
+
+def test_vectors_come_back_as_they_were(spark):
+    vectors = [Vectors.dense(1, 2), None, Vectors.sparse(2, [], []), Vectors.sparse(2, {1: 3})]
+    df = spark.createDataFrame(enumerate(vectors), ["id", "v"]).coalesce(1)
+
+    def unchanged(comm, batches):
+        for batch in batches:
+            indices = [each and each["indices"] for each in batch["v"].to_pylist()]
+            assert indices == [None, None, [], [1]]
+            yield batch
+
+    assert collectives.map_in_arrow(df, unchanged, df.schema).collect() == df.collect()

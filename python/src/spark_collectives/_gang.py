@@ -14,6 +14,7 @@ from spark_collectives._log import printing_log
 from spark_collectives._progress import showing_progress
 from spark_collectives._rows import Rows
 from spark_collectives._shipping import ship_package, worker_function
+from spark_collectives._vectors import is_mllib_vector, with_empty_indices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,6 +97,11 @@ def _plan(
         raise TypeError(f"f is a {type(f).__name__}; expected a function.")
     gang["label"] = f"Collectives.{name}"
     placed = call("python_gang_input", df=df, by=by, **gang)
+    vectors = {f"_{i}" for i, field in enumerate(df.schema) if is_mllib_vector(field.dataType)}
+    if vectors:
+        placed = placed.selectExpr(
+            *(with_empty_indices(name) if name in vectors else name for name in placed.columns)
+        )
     if isinstance(schema, str):
         schema = placed.mapInArrow(lambda batches: batches, schema).schema
     if not isinstance(schema, StructType):

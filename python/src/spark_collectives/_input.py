@@ -12,6 +12,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql.types import StructType
 
+from spark_collectives._vectors import is_mllib_vector, with_null_indices
+
 _MAX_BYTES_IN_MEMORY = 256 << 20
 
 
@@ -34,7 +36,11 @@ class WorkerInput(Iterator[pa.RecordBatch]):
             batch = next(self._batches)
         if not self.arrow:
             return batch.select([])
-        return pa.RecordBatch.from_arrays(batch.columns[:-1], schema=self.arrow)
+        columns = [
+            with_null_indices(column) if is_mllib_vector(field.dataType) else column
+            for column, field in zip(batch.columns, self.schema)
+        ]
+        return pa.RecordBatch.from_arrays(columns, schema=self.arrow)
 
     def read_all(self) -> list[pa.RecordBatch]:
         """Batches beyond a limit spill to a mapped file, which the system can page out."""

@@ -9,10 +9,10 @@ import lightgbm
 import pandas as pd
 from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
-from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import functions
 
 from spark_collectives._shipping import ship_package
+from spark_collectives._vectors import is_mllib_vector
 from spark_collectives.lightgbm._stage import (
     PUBLIC_MODULE,
     ClassParams,
@@ -73,7 +73,7 @@ class LightGBMModel(Model, Stage):
 
         ship_package(df.sparkSession)
         columns = [
-            functions.unwrap_udt(column) if isinstance(kind, VectorUDT) else column
+            _unwrapped(column) if is_mllib_vector(kind) else column
             for column, kind in zip(features.columns, features.types)
         ]
         # PySpark takes the kind of a UDF from its annotations.
@@ -98,6 +98,12 @@ class LightGBMModel(Model, Stage):
                     f"Column '{name}' numbers its categories otherwise than in training. Index it "
                     "with the same StringIndexerModel, or train on the strings."
                 )
+
+
+def _unwrapped(vector: Column) -> Column:
+    """A vector's struct, with no null for the indices: _vectors.py says why."""
+    fields = functions.unwrap_udt(vector)
+    return fields.withField("indices", functions.coalesce(fields["indices"], functions.array()))
 
 
 def _with_columns(df: DataFrame, columns: list[tuple[str, Column]]) -> DataFrame:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from pyspark.ml import util
-from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.param import Param, Params, TypeConverters, shared
 from pyspark.ml.wrapper import JavaWrapper
 from pyspark.sql import functions, types
 
 from spark_collectives._calls import is_connect
+from spark_collectives._vectors import is_mllib_vector
 from spark_collectives.lightgbm._params import is_param
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Features(NamedTuple):
         for name, column, field in zip(names, given, df.select(given).schema):
             kind = field.dataType
             element = kind.elementType if isinstance(kind, types.ArrayType) else kind
-            if isinstance(kind, VectorUDT):
+            if is_mllib_vector(kind):
                 found.kinds.append("vector")
             elif isinstance(kind, types.StringType):
                 found.kinds.append("string")
