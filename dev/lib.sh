@@ -11,6 +11,7 @@ LOG_CONFIG=$ROOT/dev/spark/log4j2.properties
 DRIVER_OPTIONS=()
 # On few cores, the optimising compiler and G1 cost a test more than they gain.
 SHORT_LIVED=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
+LOADED_CLASSES=${LOADED_CLASSES-$ROOT/tests/cluster/target/loaded-classes.txt}
 JUNIT_OPTIONS=(--disable-banner --disable-ansi-colors --details=testfeed --fail-if-no-tests
   --config=junit.jupiter.execution.timeout.default=4m)
 # dev/test runs these cluster tests, and dev/slow-test the others.
@@ -81,6 +82,19 @@ spark_java() {
   shift
   [[ $SPARK_SCALA_VERSION == 2.12 ]] || set -- --add-modules=jdk.incubator.vector "$@"
   "$JAVA" "@$ROOT/dev/spark/jvm.options" -cp "$class_path:$SPARK_HOME/jars/*" "$@"
+}
+
+# archive_classes SPARK_FOLDER [FIRST_CLASS_PATH]: sets SPARK_CLASS_PATH as Spark's launcher would, and adds
+# to SHORT_LIVED an archive of the classes that dev/test has loaded. A JVM then starts seconds sooner.
+archive_classes() {
+  local launched archive
+  launched=$(SPARK_HOME=$1 "$JAVA" -cp "$1/jars/*" org.apache.spark.launcher.Main Any | tr '\0' '\n')
+  SPARK_CLASS_PATH=${2:+$2:}$(grep --after-context=1 -x -e -cp <<<"$launched" | tail -1)
+  [[ -e $LOADED_CLASSES ]] || return 0
+  archive=$CACHE/classes-$(cksum <<<"$JAVA $SPARK_CLASS_PATH" | cut -d" " -f1).jsa
+  [[ $archive -nt $LOADED_CLASSES ]] || "$JAVA" -Xshare:dump -cp "$SPARK_CLASS_PATH" \
+    "-XX:SharedClassListFile=$LOADED_CLASSES" "-XX:SharedArchiveFile=$archive" >/dev/null
+  SHORT_LIVED+=("-XX:SharedArchiveFile=$archive")
 }
 
 java_version() {

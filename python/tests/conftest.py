@@ -4,6 +4,7 @@ A test that takes ``spark`` runs in a classic session, and again through Spark C
 serves both.
 """
 
+import os
 import socket
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def classic():
         .config("spark.connect.grpc.binding.address", "127.0.0.1")
         .config("spark.connect.grpc.binding.port", port)
         .config("spark.ui.enabled", "false")
-        .config("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        .config("spark.executor.extraJavaOptions", os.environ.get("SPARK_SUBMIT_OPTS", ""))
         .getOrCreate()
     )
     yield session

@@ -33,7 +33,7 @@ def managed(folder, archive):
             "spark.dynamicAllocation.maxExecutors": 2,
             "spark.dynamicAllocation.executorIdleTimeout": "4s",
             "spark.executor.cores": 1,
-            "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.executor.extraJavaOptions": os.environ.get("SPARK_SUBMIT_OPTS", ""),
         },
     )
     spark.sparkContext.environment["PYTHONPATH"] = folder

@@ -260,7 +260,9 @@ def test_a_validation_metric_is_that_of_all_rows(classic):
 
         models = []
         for i, (params, whole, ends) in enumerate(cases):
-            (x, y, more), valid = (share(params, whole, *e[comm.rank : comm.rank + 2]) for e in ends)
+            (x, y, more), valid = (
+                share(params, whole, *e[comm.rank : comm.rank + 2]) for e in ends
+            )
             valid = lightgbm.Dataset(valid[0], valid[1], **valid[2]) if i % 2 else valid
             feval = mean_score if i == len(METRICS) else None
             models.append(train(comm, params, x, y, 4, valid_sets=[valid], feval=feval, **more))

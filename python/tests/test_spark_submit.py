@@ -8,7 +8,7 @@ import pytest
 
 from spark_collectives import __version__, jar_path
 
-QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK = os.environ.get("SPARK_SUBMIT_OPTS", "")
 
 
 def run(*command, cwd):

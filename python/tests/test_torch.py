@@ -69,7 +69,12 @@ def test_a_torchrun_script_gives_what_it_gives_on_gloo(classic, tmp_path):
 def test_names_that_were_imported_before_the_block_know_the_gang(classic):
     def twice(comm, rows):
         import torch
-        from torch.distributed import all_reduce, destroy_process_group, init_process_group, new_group
+        from torch.distributed import (
+            all_reduce,
+            destroy_process_group,
+            init_process_group,
+            new_group,
+        )
 
         from spark_collectives.torch import process_group
 

@@ -44,9 +44,9 @@ def network(seed=0):
     return nn.Sequential(nn.Linear(6, 32), nn.ReLU(), nn.Linear(32, 2))
 
 
-def train(model, steps=4, optimizer=partial(torch.optim.SGD, lr=0.05), seed=None):
+def train(model, steps=4, optimizer=torch.optim.SGD, seed=None):
     random = torch.Generator().manual_seed(dist.get_rank() if seed is None else seed)
-    optimizer, losses = optimizer(model.parameters()), []
+    optimizer, losses = optimizer(model.parameters(), lr=0.05), []
     for _ in range(steps):
         optimizer.zero_grad()
         losses.append((model(torch.randn(8, 6, generator=random)) - 1).square().mean())
@@ -221,7 +221,7 @@ def ddp_with_uneven_steps(rank, size):
 
 @case
 def zero_redundancy(rank, size):
-    sharded = partial(ZeroRedundancyOptimizer, optimizer_class=torch.optim.Adam)
+    sharded = partial(ZeroRedundancyOptimizer, optimizer_class=torch.optim.SGD, momentum=0.9)
     return train(DistributedDataParallel(network()), optimizer=sharded)
 
 

@@ -106,7 +106,7 @@ class Column:
         if self._nulls_as_nan and self._data.null_count:
             present, places = self._without_nulls()
             rows = present.dense(dtype)
-            return np.vstack([rows, np.full(self.width, np.nan, rows.dtype)])[places]
+            return np.vstack([rows, np.full(self.width, np.nan, rows.dtype)]).take(places, 0)
         matrix = np.zeros((len(self._data), self.width), own if dtype is None else dtype)
         start = 0
         for entries, values, indices in self._blocks():

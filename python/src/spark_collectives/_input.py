@@ -26,8 +26,8 @@ class WorkerInput(Iterator[pa.RecordBatch]):
         self._batches, self._pending = batches, first[1:]
         self.schema = schema
         self.arrow = pa.schema(
-            pa.field(field.name, kind, field.nullable)
-            for field, kind in zip(schema, first.schema.types)
+            pa.field(field.name, column.type, field.nullable)
+            for field, column in zip(schema, self._columns(first))
         )
 
     def __next__(self) -> pa.RecordBatch:
@@ -36,11 +36,13 @@ class WorkerInput(Iterator[pa.RecordBatch]):
             batch = next(self._batches)
         if not self.arrow:
             return batch.select([])
-        columns = [
+        return pa.RecordBatch.from_arrays(self._columns(batch), schema=self.arrow)
+
+    def _columns(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        return [
             with_null_indices(column) if is_mllib_vector(field.dataType) else column
             for column, field in zip(batch.columns, self.schema)
         ]
-        return pa.RecordBatch.from_arrays(columns, schema=self.arrow)
 
     def read_all(self) -> list[pa.RecordBatch]:
         """Batches beyond a limit spill to a mapped file, which the system can page out."""

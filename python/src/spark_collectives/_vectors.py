@@ -30,6 +30,8 @@ def with_null_indices(vectors: pa.StructArray) -> pa.StructArray:
     import pyarrow.compute as pc
 
     kind, size, indices, values = (vectors.field(i) for i in range(4))
-    indices = pc.if_else(size.is_null(), pa.nulls(len(indices), indices.type), indices)
-    fields = [kind, size, indices, values]
-    return pa.StructArray.from_arrays(fields, fields=list(vectors.type), mask=vectors.is_null())
+    null = pa.scalar(None, indices.type)
+    indices = pc.if_else(size.is_null(), null, indices)  # type: ignore[attr-defined, unused-ignore]
+    fields = [field.with_nullable(field.name != "type") for field in vectors.type]
+    columns = [kind.fill_null(0), size, indices, values]
+    return pa.StructArray.from_arrays(columns, fields=fields, mask=vectors.is_null())

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 # For each role of a column: its param, and the types that it may have.
-_ROLES = {
+_ROLES: dict[str, tuple[str, Any]] = {
     "label": ("labelCol", (types.NumericType, types.BooleanType)),
     "weight": ("weightCol", types.NumericType),
     "query": ("qidCol", types.AtomicType),
@@ -87,7 +87,7 @@ class _LightGBMEstimator(Estimator[Any], Stage):
         names = [*map(str, range(len(features.columns))), *roles]
         booster, widths = run(
             dataset.select(features.columns + others).toDF(*names),
-            fit,
+            fit.on_rank,
             self.getOrDefault("ranks"),
             by="query" if "query" in roles else None,
         )

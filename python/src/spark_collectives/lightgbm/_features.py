@@ -30,7 +30,8 @@ def matrix(
     lists, parts, stored = iter(categories), [], 0
     for data, name, width in zip(columns, names, widths):
         if is_text(data):
-            data = pc.index_in(data, pa.array(next(lists), data.type)).cast(pa.float32())
+            known = pa.array(next(lists), data.type)
+            data = pc.index_in(data, known).cast(pa.float32())  # type: ignore[attr-defined, unused-ignore]
         parts.append(Column(name, data, width, nulls_as_nan=True))
         if parts[-1].width != width:
             raise ValueError(

@@ -40,15 +40,15 @@ class Fit(NamedTuple):
     class_weight: Any
     init_model: str | None
 
-    def __call__(self, comm: Communicator, rows: Rows) -> tuple[lightgbm.Booster, list[int]]:
+    def on_rank(self, comm: Communicator, rows: Rows) -> tuple[lightgbm.Booster, list[int]]:
         """Gives the model, and the number of features in each column."""
         table = rows.to_arrow()
         own = [first_width(c) if is_vector(c.type) else 1 for c in table.columns[: len(self.names)]]
         widths = comm.all_reduce(np.array(own), "max").tolist()
         parts = [table]
         if "validation" in self.roles:
-            held_out = self._role(table, "validation").fill_null(False)
-            parts = [table.filter(pc.invert(held_out)), table.filter(held_out)]
+            held_out = np.asarray(self._role(table, "validation").fill_null(False), bool)
+            parts = [table.filter(~held_out), table.filter(held_out)]
         start = lightgbm.Booster(model_str=self.init_model) if self.init_model else None
         categories = self._categories(comm, parts[0], start)
         sets = [self._dataset(part, widths, categories) for part in parts]
@@ -110,7 +110,8 @@ class Fit(NamedTuple):
         """The gang has put the rows of a query next to each other."""
         if ids.null_count:
             raise ValueError(f"Column '{self.roles['query']}' holds a null; expected a query's id.")
-        changes = np.flatnonzero(np.asarray(pc.not_equal(ids[1:], ids[:-1]))) + 1
+        differs = pc.not_equal(ids[1:], ids[:-1])  # type: ignore[attr-defined, unused-ignore]
+        changes = np.flatnonzero(np.asarray(differs)) + 1
         return np.diff([0, *changes, len(ids)]) if len(ids) else np.zeros(0, int)
 
     def _for_classes(self, comm: Communicator, sets: list[Any]) -> dict[str, Any]:
@@ -138,7 +139,7 @@ class Fit(NamedTuple):
     def _naming(self, table: pa.Table, widths: list[int]) -> dict[str, Any]:
         """The features' names, and the numbers of those that are categories."""
         names: list[str] = []
-        categorical = set()
+        categorical: set[int] = set()
         for i, (name, slots, width) in enumerate(zip(self.names, self.slots, widths)):
             places = [0] if is_text(table.column(i)) else self.nominal[i]
             categorical.update(len(names) + place for place in places)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import lightgbm
 import pandas as pd
@@ -81,7 +81,7 @@ class LightGBMModel(Model, Stage):
             "batches": Iterator[tuple[pd.Series, ...]],
             "return": Iterator[pd.Series],
         }
-        udf = functions.pandas_udf(scored, result_type)
+        udf = cast(Any, functions).pandas_udf(scored, result_type)
         scores: Column = udf(*columns)
         return scores
 

@@ -15,8 +15,8 @@ from lightgbm.basic import _LIB, _safe_call
 
 from spark_collectives._channel import Code, request
 from spark_collectives._communicator import Communicator
-from spark_collectives.lightgbm._mailboxes import MAX_BYTES, Mailboxes
 from spark_collectives._worker import user_traceback
+from spark_collectives.lightgbm._mailboxes import MAX_BYTES, Mailboxes
 
 _INTS = POINTER(c_int)
 _REDUCER = CFUNCTYPE(None, c_void_p, c_void_p, c_int, c_int)

@@ -59,7 +59,10 @@ public final class Benchmarks {
         script("loops", "python_training.py"),
         "NumPy, PyTorch and LightGBM in a Python gang, beside their usual ways");
     add("trees", script("trees", "trees.py"), "trees, beside MLlib, LightGBM and XGBoost");
-    add("lightgbm", script("trees", "boosting.py"), "LightGBM's stages, beside LightGBM and xgboost.spark");
+    add(
+        "lightgbm",
+        script("trees", "boosting.py"),
+        "LightGBM's stages, beside LightGBM and xgboost.spark");
     add(
         "recommenders",
         script("faiss", "recommenders.py"),

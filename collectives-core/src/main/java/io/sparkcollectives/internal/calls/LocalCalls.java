@@ -22,12 +22,13 @@ public final class LocalCalls {
    * @param serial tells apart the groups that have the same ranks
    */
   public Communicator subgroup(int serial, int[] ranks) {
-    return new GroupCommunicator(new CallPlanner(planner.group().subgroup(serial, ranks), Algorithm.AUTO, null));
+    return new GroupCommunicator(
+        new CallPlanner(planner.group().subgroup(serial, ranks), Algorithm.AUTO, null));
   }
 
   /**
-   * Gives those peers whose next send has begun to arrive, or none after about that time. No receive from
-   * them may be under way.
+   * Gives those peers whose next send has begun to arrive, or none after about that time. No
+   * receive from them may be under way.
    */
   public int[] awaitSenders(Duration longest, int[] peers) {
     long since = System.nanoTime();
@@ -35,7 +36,8 @@ public final class LocalCalls {
       planner.context().checkAlive();
       int[] senders =
           IntStream.of(peers)
-              .filter(peer -> planner.engine().hasArrived(planner.group().transferQueue(peer, false)))
+              .filter(
+                  peer -> planner.engine().hasArrived(planner.group().transferQueue(peer, false)))
               .toArray();
       if (senders.length > 0 || System.nanoTime() - since > longest.toNanos()) {
         return senders;

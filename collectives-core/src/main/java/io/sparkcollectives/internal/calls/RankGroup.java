@@ -1,6 +1,6 @@
 package io.sparkcollectives.internal.calls;
-import com.google.common.primitives.Ints;
 
+import com.google.common.primitives.Ints;
 import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Sequence;
 import io.sparkcollectives.internal.control.rank.GangMember;
@@ -79,7 +79,8 @@ final class RankGroup {
 
   RankGroup subgroup(int serial, int[] ranks) {
     // A split's number is positive, so the two kinds get different ids.
-    long childId = Arrays.stream(ranks).asLongStream().reduce(Fingerprint.mix(id, ~serial), Fingerprint::mix);
+    long childId =
+        Arrays.stream(ranks).asLongStream().reduce(Fingerprint.mix(id, ~serial), Fingerprint::mix);
     int[] inGang = Arrays.stream(ranks).map(r -> members[r]).toArray();
     return new RankGroup(context, codec, childId, inGang, Ints.indexOf(ranks, rank));
   }

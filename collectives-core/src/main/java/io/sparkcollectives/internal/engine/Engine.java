@@ -1,6 +1,4 @@
 package io.sparkcollectives.internal.engine;
-import java.io.IOException;
-import io.sparkcollectives.internal.transport.Link;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.internal.control.protocol.Failure;
@@ -10,9 +8,11 @@ import io.sparkcollectives.internal.control.protocol.RankActivity.PeerWait;
 import io.sparkcollectives.internal.control.protocol.RankActivity.Stall;
 import io.sparkcollectives.internal.control.rank.GangMember;
 import io.sparkcollectives.internal.settings.CoreSettings;
+import io.sparkcollectives.internal.transport.Link;
 import io.sparkcollectives.internal.transport.PeerFiles;
 import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Settings;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -112,7 +112,9 @@ public final class Engine implements RankActivity.Source {
     }
   }
 
-  /** Whether a send has begun to arrive for an idle queue of receives. The lock keeps its link open. */
+  /**
+   * Whether a send has begun to arrive for an idle queue of receives. The lock keeps its link open.
+   */
   public synchronized boolean hasArrived(CallQueue receives) {
     try {
       Link link = closed ? null : receives.link(receives.sequence.from());

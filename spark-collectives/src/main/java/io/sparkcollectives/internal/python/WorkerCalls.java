@@ -1,14 +1,14 @@
 package io.sparkcollectives.internal.python;
-import java.time.Duration;
-import io.sparkcollectives.internal.calls.LocalCalls;
 
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
 import io.sparkcollectives.Transfer;
+import io.sparkcollectives.internal.calls.LocalCalls;
 import io.sparkcollectives.internal.calls.PlannedCalls;
 import io.sparkcollectives.internal.python.WorkerChannel.WorkerRequest;
 import java.nio.IntBuffer;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -104,9 +104,13 @@ final class WorkerCalls {
     }
     return switch (code) {
       case SPLIT -> List.of(numbered(comm.split(request.next(), request.next())));
-      case SUBGROUP -> List.of(numbered(new LocalCalls(comm).subgroup(request.next(), request.list())));
+      case SUBGROUP ->
+          List.of(numbered(new LocalCalls(comm).subgroup(request.next(), request.list())));
       case AWAIT_SENDER ->
-          List.of(Tensor.of(new LocalCalls(comm).awaitSenders(Duration.ofMillis(request.next()), request.list())));
+          List.of(
+              Tensor.of(
+                  new LocalCalls(comm)
+                      .awaitSenders(Duration.ofMillis(request.next()), request.list())));
       case ALL_GATHER_V -> comm.allGatherV(tensors.get(0));
       case ALL_TO_ALL_V -> comm.allToAllV(tensors);
       case SCATTER ->

@@ -22,7 +22,9 @@ final class WorkerListener implements Closeable {
     String temporary = System.getProperty("java.io.tmpdir");
     Path parent = Path.of(temporary.length() <= MAX_FOLDER_LENGTH ? temporary : "/tmp");
     this.path = Files.createTempDirectory(parent, "collectives-").toAbsolutePath().resolve("rank");
-    this.socket = ServerSocketChannel.open(StandardProtocolFamily.UNIX).bind(UnixDomainSocketAddress.of(path));
+    this.socket =
+        ServerSocketChannel.open(StandardProtocolFamily.UNIX)
+            .bind(UnixDomainSocketAddress.of(path));
   }
 
   SocketChannel accept() throws IOException {

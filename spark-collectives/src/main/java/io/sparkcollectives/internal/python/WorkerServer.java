@@ -1,11 +1,4 @@
 package io.sparkcollectives.internal.python;
-import java.util.List;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Map;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
@@ -21,17 +14,20 @@ import io.sparkcollectives.internal.util.Resources;
 import io.sparkcollectives.spi.Rank;
 import java.io.Closeable;
 import java.io.IOException;
-import java.net.StandardProtocolFamily;
-import java.net.UnixDomainSocketAddress;
-import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -74,7 +70,9 @@ final class WorkerServer implements AutoCloseable {
   /** The threads that serve, each with its socket. */
   private final Map<Thread, Closeable> servers = new ConcurrentHashMap<>();
 
-  /** The memory of connections that have ended with a failed gang, whose engine may still use it. */
+  /**
+   * The memory of connections that have ended with a failed gang, whose engine may still use it.
+   */
   private final Queue<SharedRegions> abandoned = new ConcurrentLinkedQueue<>();
 
   private volatile @Nullable WorkerListener furtherListener;
@@ -119,7 +117,8 @@ final class WorkerServer implements AutoCloseable {
               task.run();
             }
           } catch (IOException e) {
-            // Either the gang has ended, or the rank's own thread hears from Spark that the worker has.
+            // Either the gang has ended, or the rank's own thread hears from Spark that the worker
+            // has.
           } catch (Exception | Error e) {
             var unused = rank.fail(e);
           } finally {

@@ -33,6 +33,10 @@ final class Sparks {
 
   static final Duration FIVE_SECONDS = Duration.ofSeconds(5);
 
+  /** With these options executors start, and restart, in half the time. */
+  static final String QUICK_JVM =
+      System.getProperty("executor.options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+
   private Sparks() {}
 
   static SparkSession start(String master, String... settings) {
@@ -47,8 +51,7 @@ final class Sparks {
             .set("spark.ui.enabled", "false")
             .set("spark.sql.shuffle.partitions", "3")
             .set("spark.deploy.maxExecutorRetries", "-1")
-            // Executors start, and restart, in half the time.
-            .set("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+            .set("spark.executor.extraJavaOptions", QUICK_JVM)
             .set("spark.executor.extraClassPath", ROOT.resolve("tests/cluster/target/lib") + "/*");
     if (!master.startsWith("local[")) {
       conf.setIfMissing("spark.jars", jarOf(Tensor.class) + "," + jarOf(Sparks.class));

@@ -1,14 +1,14 @@
 package io.sparkcollectives.mc2.internal.nearest;
-import java.util.Map;
-import java.util.HashMap;
 
 import static com.google.common.collect.Iterators.concat;
 
 import io.sparkcollectives.internal.util.Generator;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,7 +34,8 @@ final class KeyOrder implements Generator<byte[]> {
     for (int page = 0, number = 0; page < starts.length; page++) {
       starts[page] = number;
       for (int i = 0; i < pages.get(page).count(); i++, number++) {
-        long key = keys.computeIfAbsent(conditions.key(pages.get(page).vector(i)), unused -> keys.size());
+        long key =
+            keys.computeIfAbsent(conditions.key(pages.get(page).vector(i)), unused -> keys.size());
         order[number] = (key << Integer.SIZE) | number;
       }
     }
@@ -42,8 +43,8 @@ final class KeyOrder implements Generator<byte[]> {
   }
 
   /**
-   * Orders each run of about {@code runBytes} by itself, and numbers its items anew from its first id.
-   * The pages must come in the order of their ids.
+   * Orders each run of about {@code runBytes} by itself, and numbers its items anew from its first
+   * id. The pages must come in the order of their ids.
    */
   static Iterator<byte[]> of(Iterator<byte[]> pages, Conditions conditions, long runBytes) {
     // A table that meets itself has been sorted already.

@@ -1,11 +1,11 @@
 package io.sparkcollectives.mc2.internal.nearest;
-import java.util.Comparator;
-import com.google.common.collect.Lists;
 
 import static com.google.common.collect.Iterators.transform;
 
+import com.google.common.collect.Lists;
 import io.sparkcollectives.mc2.internal.tiles.ExecutorWeights;
 import io.sparkcollectives.spi.Rank;
+import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NavigableMap;
@@ -28,7 +28,8 @@ public final class LocalSearch implements ExecutorWeights.Held {
     List<byte[]> arrived = Lists.newArrayList(stored);
     arrived.sort(Comparator.comparingLong(bytes -> new VectorPage(bytes).first()));
     KeyOrder.of(arrived.iterator(), spec.conditions(), Long.MAX_VALUE)
-        .forEachRemaining(bytes -> byFirstId.put(new VectorPage(bytes).first(), new VectorPage(bytes)));
+        .forEachRemaining(
+            bytes -> byFirstId.put(new VectorPage(bytes).first(), new VectorPage(bytes)));
     this.pages = byFirstId.values().stream().<Supplier<VectorPage>>map(page -> () -> page).toList();
     this.items = byFirstId.values().stream().mapToLong(VectorPage::count).sum();
     this.context = task.orFailGang(() -> new SearchContext(task, spec.metric(), true));

@@ -129,7 +129,9 @@ record NearestTasks(
     SearchContext context = new SearchContext(rank, spec.metric(), false);
     var unused = rank.atEnd(context::close);
     Iterator<byte[]> pages = itemPages(rank, tables.next(), comm.rank());
-    ShardedItems shard = new ShardedItems(comm, KeyOrder.of(pages, spec.conditions(), batchBytes), NearestTasks::store);
+    ShardedItems shard =
+        new ShardedItems(
+            comm, KeyOrder.of(pages, spec.conditions(), batchBytes), NearestTasks::store);
     RingSearch search = new RingSearch(comm, spec, context, shard);
     Supplier<PageEncoder.QueryBatch> batches;
     if (findsPairs()) {

@@ -136,7 +136,8 @@ final class QueryBlock implements AutoCloseable {
       int item = top + Integer.numberOfTrailingZeros(passing);
       float value = products.get(start + (item - top) * columns) + items.biases[item];
       double error = queryError * items.norms[item];
-      if (value + error >= candidates.thresholds[first + q] && candidates.allows(first + q, vectors, item)) {
+      if (value + error >= candidates.thresholds[first + q]
+          && candidates.allows(first + q, vectors, item)) {
         candidates.add(first + q, page, item, value, items.biases[item], error);
       }
     }

@@ -173,7 +173,7 @@ public final class VectorPage {
       int end = Math.max(row + rowBytes, (start + width * type.bytes() + 7) / 8 * 8);
       body = grown(body, (long) before + end - row);
       int shift = body.position() + before - row;
-      body.put(source.array(), row - before, before + end - row);
+      body.put(page.array(), row - before, before + end - row);
       entries = grown(entries, ENTRY_BYTES).putDouble(source.getDouble(entry));
       entries.putInt(start + shift).putInt(row + shift).putInt(rowBytes).putInt(before);
     }
