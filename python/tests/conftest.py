@@ -4,6 +4,7 @@ A test that takes ``spark`` runs in a classic session, and again through Spark C
 serves both.
 """
 
+import gc
 import os
 import socket
 from pathlib import Path
@@ -61,7 +62,11 @@ def spark(request):
             # MLlib finds a Connect session only if it is the active one.
             patch.setattr(ConnectSession, "_default_session", session)
             patch.setattr(ConnectSession._active_session, "session", session, raising=False)
+            # PySpark deadlocks if the collector finalizes an MLlib model inside a gRPC call.
+            gc.disable()
         yield session
+        gc.collect()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

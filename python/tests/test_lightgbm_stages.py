@@ -94,7 +94,7 @@ def test_a_regressor_stops_early_and_is_as_good_as_one_machine(classic):
 @pytest.mark.parametrize(
     "params",
     [
-        {"objective": "binary", "sigmoid": 2, "class_weight": {1: 3}},
+        {"objective": "binary", "sigmoid": 2, "class_weight": {1.0: 3}},
         {"class_weight": "balanced"},
         {"objective": "ova", "boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1},
     ],
@@ -179,6 +179,8 @@ def test_a_model_of_format_1_opens(classic, tmp_path):
     df = classic.createDataFrame([(0, "a", [0.0]), (1, "b", [1.0])], ["id", "city", "x"])
     # It was trained on the label 10 for the city b, plus x.
     assert scored(model, df) == pytest.approx([0, 11])
+    nulls = classic.createDataFrame([(0, None, None)], df.schema)
+    assert scored(model, nulls) == model.get_booster().predict([[np.nan, np.nan]])
     with pytest.raises(ValueError, match="holds a .*RegressorModel, not a .*ClassifierModel"):
         SparkLGBMClassifierModel.load(str(STORED / "lightgbm-1"))
     part = next(shutil.copytree(STORED / "lightgbm-1", tmp_path / "2").glob("metadata/part-*"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 import traceback
@@ -29,6 +30,9 @@ def eager_call(spark: Any, log: str | None = None) -> Iterator[str]:
     """
     tag = f"spark-collectives-{uuid.uuid4().hex}"
     if is_connect(spark):
+        # An MLlib model's finalizer calls the server, and deadlocks if it runs inside a gRPC call.
+        # Our polling makes many of those, so dead models go now.
+        gc.collect()
         add, remove, cancel = spark.addTag, spark.removeTag, spark.interruptTag
     else:
         add, remove = spark.sparkContext.addJobTag, spark.sparkContext.removeJobTag

@@ -131,7 +131,8 @@ class Fit(NamedTuple):
                 rows = comm.all_reduce(np.bincount(y.astype(int), minlength=count))
                 factors = rows.sum() / np.count_nonzero(rows) / np.maximum(rows, 1)
             else:
-                factors = np.array([self.class_weight.get(str(i), 1.0) for i in range(count)])
+                by_class = {float(label): each for label, each in self.class_weight.items()}
+                factors = np.array([by_class.get(i, 1.0) for i in range(count)])
             keywords["weight"] = keywords.get("weight", 1.0) * factors[y.astype(int)]
         outputs = 1 if objective in TWO_CLASSES else count
         return replaced(self.params, objective=objective, num_class=outputs)

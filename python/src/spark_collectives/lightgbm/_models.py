@@ -64,7 +64,7 @@ class LightGBMModel(Model, Stage):
         """Only the features pass through Python."""
         features = self._features(df)
         self._check(features)
-        arguments = self._text, features.names, self._model["widths"], result_type != "double"
+        arguments = self._text, features.names, self._model, result_type != "double"
 
         def scored(batches: Any) -> Iterator[Any]:
             from spark_collectives.lightgbm._scoring import score

@@ -15,15 +15,18 @@ from numpy.typing import NDArray
 
 from spark_collectives.lightgbm._features import matrix
 
+# A batch of nothing but nulls does not show its type.
+_TYPES = {"number": pa.float64(), "string": pa.string(), "vector": pa.list_(pa.float64())}
+
 
 def score(
-    batches: Iterable[Any], text: str, names: list[str], widths: list[int], classifies: bool
+    batches: Iterable[Any], text: str, names: list[str], model: dict[str, Any], classifies: bool
 ) -> Iterator[Any]:
     """Gives each batch's predictions; for classes, with their raw scores and probabilities."""
     booster = lightgbm.Booster(model_str=text)
     for batch in batches:
-        columns = [_arrow(each) for each in (batch if isinstance(batch, tuple) else [batch])]
-        x = matrix(columns, names, widths, booster.pandas_categorical or [])
+        columns = list(map(_arrow, batch if isinstance(batch, tuple) else [batch], model["kinds"]))
+        x = matrix(columns, names, model["widths"], booster.pandas_categorical or [])
         if not classifies:
             yield pd.Series(booster.predict(x))
             continue
@@ -32,12 +35,14 @@ def score(
         yield pd.DataFrame({"raw": list(raw), "probability": list(probability), "best": best})
 
 
-def _arrow(column: Any) -> pa.ChunkedArray:
+def _arrow(column: Any, kind: str) -> pa.ChunkedArray:
     """A column as a pandas UDF gets it. An MLlib vector is a table of its four fields."""
     if isinstance(column, pd.DataFrame):
-        kinds = [pa.int8(), pa.int32(), pa.list_(pa.int32()), pa.list_(pa.float64())]
-        fields = [pa.array(column[name], kind) for name, kind in zip(column, kinds)]
+        types = [pa.int8(), pa.int32(), pa.list_(pa.int32()), pa.list_(pa.float64())]
+        fields = [pa.array(column[name], each) for name, each in zip(column, types)]
         data = pa.StructArray.from_arrays(fields, list(column), mask=fields[0].is_null())
+    elif column.isna().all():
+        data = pa.nulls(len(column), _TYPES[kind])
     else:
         data = pa.array(column)
     return data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data])
