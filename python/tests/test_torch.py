@@ -19,14 +19,14 @@ import pytest
 import spark_collectives as collectives
 
 SCRIPT = str(Path(__file__).with_name("torch_script.py"))
-RANKS = 4
 
 
-def results_in(folder):
-    return [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in range(RANKS)]
+def results_in(folder, ranks):
+    return [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in range(ranks)]
 
 
-def test_a_torchrun_script_gives_what_it_gives_on_gloo(classic, tmp_path):
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_a_torchrun_script_gives_what_it_gives_on_gloo(classic, tmp_path, ranks):
     def on_gang(comm, rows, folder, reverse):
         import torch.distributed as dist
 
@@ -44,7 +44,7 @@ def test_a_torchrun_script_gives_what_it_gives_on_gloo(classic, tmp_path):
         (tmp_path / name).mkdir()
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = f"--master-addr=127.0.0.1 --master-port={free.getsockname()[1]}"
-    torchrun = f"-m torch.distributed.run --nproc-per-node={RANKS} {meeting}".split()
+    torchrun = f"-m torch.distributed.run --nproc-per-node={ranks} {meeting}".split()
     subprocess.run(
         [sys.executable, *torchrun, SCRIPT, tmp_path / "gloo"],
         env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
@@ -54,13 +54,17 @@ def test_a_torchrun_script_gives_what_it_gives_on_gloo(classic, tmp_path):
     # The second gang finds the workers as the first has left them, but gives them other ranks.
     for name, options in [("shared", {}), ("tcp", {"transport": "tcp"})]:
         collectives.run(
-            classic.range(0, RANKS, 1, RANKS),
+            classic.range(0, ranks, 1, ranks),
             partial(on_gang, folder=str(tmp_path / name), reverse=name == "tcp"),
             options={"timeout": "120s", **options},
         )
-        for found, expected in zip(results_in(tmp_path / name), results_in(tmp_path / "gloo")):
+        for found, expected in zip(
+            *(results_in(tmp_path / each, ranks) for each in (name, "gloo"))
+        ):
             assert list(found) == list(expected)
             for case in expected:
+                if ranks == 2:
+                    np.testing.assert_array_equal(found[case], expected[case], case)
                 # Four floats may be added in another order, and one hook rounds them to 16 bits.
                 within = 2e-3 if case == "ddp_with_hooks" else 1e-5
                 np.testing.assert_allclose(found[case], expected[case], within, 1e-6, err_msg=case)

@@ -52,7 +52,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     :param members: the gang's rank for each of the group's
     """
 
-    # The base class keeps these in a backend for each device, and this group has none.
+    # The base class keeps its devices, name and description in backends, and this group has none.
     _device_types = (torch.device("cpu"),)
     group_name = group_desc = ""
 
@@ -66,7 +66,7 @@ class GangProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
         self.set_timeout(options.timeout)
 
     def getBackendName(self) -> str:
-        """C++ would look for Gloo's own class, if this gave its name."""
+        """DDP's logger would look for Gloo's C++ class, if this method gave the name gloo."""
         return "gang"
 
     def name(self) -> str:
