@@ -91,8 +91,9 @@ def fused(operator: str, dtype: torch.dtype, rows: int, samples: int) -> list[Ca
     rank = dist.get_rank()
     in_rows = 1 + torch.arange(GROUPS * rows).view(GROUPS, rows, 1) % 13
     in_columns = 1 + (torch.arange(GROUPS).view(GROUPS, 1, 1) + torch.arange(WIDTH)) % 7
-    x = (in_rows + rank).to(dtype).repeat(1, 1, WIDTH)
-    w = in_columns.repeat(1, WIDTH, 1)
+    signs = torch.where(torch.arange(WIDTH) % 7 < 3, -1, 1)
+    x = ((in_rows + rank) * signs).to(dtype)
+    w = in_columns * signs.view(WIDTH, 1)
     # The expected sums of ranks 0 and 1, and of ranks 2 and 3.
     pair_sums = [(WIDTH * (2 * in_rows + both) * in_columns).to(dtype) for both in (1, 5)]
     product = torch.empty_like(x)

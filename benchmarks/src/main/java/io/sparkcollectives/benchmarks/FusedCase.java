@@ -27,7 +27,7 @@ import java.util.stream.LongStream;
 /**
  * One fused operator on groups of {@code rows} rows, with N = 2,048. It is timed as a {@link
  * CollectiveCase} is. The inputs are small whole numbers that differ by row, column, group and
- * rank, so a misplaced value shows, and each type holds the results exactly.
+ * rank, and in sign along K. So a misplaced value shows, and each type holds the results exactly.
  *
  * @param operator "grouped", on 2 ranks, or "batched", on a 2 x 2 mesh
  */
@@ -58,6 +58,11 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
     return 1 + (group + column) % 7;
   }
 
+  /** Both operands have this sign, which cancels only if their places along K match. */
+  private static int sign(int alongK) {
+    return alongK % 7 < 3 ? -1 : 1;
+  }
+
   private static float[] matrix(int height, int width, IntBinaryOperator value) {
     float[] values = new float[height * width];
     for (int i = 0; i < values.length; i++) {
@@ -68,12 +73,13 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
 
   /** All groups' rows, one below the other. */
   private Tensor input(Communicator comm) {
-    float[] values = matrix(groups * rows, k, (row, unused) -> xValue(row, comm.rank()));
+    float[] values = matrix(groups * rows, k, (row, i) -> sign(i) * xValue(row, comm.rank()));
     return Tensor.of(values, groups * rows, k).to(type);
   }
 
   private Tensor weights() {
-    float[] values = matrix(groups * k, WIDTH, (row, column) -> weightValue(row / k, column));
+    float[] values =
+        matrix(groups * k, WIDTH, (row, column) -> sign(row % k) * weightValue(row / k, column));
     return Tensor.of(values, groups, k, WIDTH).to(type);
   }
 

@@ -27,11 +27,6 @@ public interface Device extends AutoCloseable {
      */
     void run(Buffer x, int rows, Buffer y, int yOffset);
 
-    /** The same matmul, which may keep a second copy of the weight that suits few rows. */
-    default MatMul withCopyForFewRows() {
-      return this;
-    }
-
     /** Frees the weight now. Otherwise closing the device frees it. */
     @Override
     default void close() {}

@@ -46,8 +46,7 @@ public final class BatchMatMulReduceScatterAllToAll extends FusedOperator {
       int h = shape[2];
       List<Affine> layers = Operands.experts(checked, bias, shardType == 0 ? h / mesh.tp() : h);
       var tiles =
-          new TiledBatchMatMulScatter(
-              mesh.groups, shardType, checked.elementType(), h, layers, false);
+          new TiledBatchMatMulScatter(mesh.groups, shardType, checked.elementType(), h, layers);
       return new BatchMatMulReduceScatterAllToAll(this, shape, tiles);
     }
   }

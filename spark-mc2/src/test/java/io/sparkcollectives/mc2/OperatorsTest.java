@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.CollectiveException;
+import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.ReduceOp;
 import io.sparkcollectives.Tensor;
@@ -32,6 +33,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Checks the operators against their definitions, written out as loops over doubles. */
@@ -52,28 +54,35 @@ class OperatorsTest {
     checkMesh(seed, 400, 4);
   }
 
-  /** A CPU that widens 16-bit weights serves few rows from a second copy. */
+  /** Libraries cut a long K into blocks, and have other kernels for few rows. */
   @ParameterizedTest
-  @ValueSource(strings = {"BFLOAT16", "FLOAT16"})
-  void oneOperatorTakesFewAndManyRowsInTurns(ElementType type) {
-    int k = 700;
-    int n = 130;
-    Tensor weight = filled(type, at -> value(1, at), k, n);
+  @EnumSource(names = {"FLOAT16", "BFLOAT16", "FLOAT32", "FLOAT64"})
+  void largeWeightsTakeFewAndManyRowsInTurns(ElementType type) {
     LocalGroup.of(1)
         .forEach(
             comm -> {
-              try (var op = MatMulAllReduce.on(comm).weight(weight).prepare()) {
-                for (int rows : new int[] {33, 1, 100, 32, 1}) {
-                  ToDoubleFunction<int[]> product =
-                      at ->
-                          IntStream.range(0, k)
-                              .mapToDouble(i -> value(rows + 1, at[0], i) * value(1, i, at[1]))
-                              .sum();
-                  assertThat(op.run(filled(type, at -> value(rows + 1, at), rows, k)))
-                      .isEqualTo(filled(type, product, rows, n));
-                }
-              }
+              checkRowCounts(comm, type, 700, 130);
+              checkRowCounts(comm, type, 2048, 2048);
             });
+  }
+
+  /** The weight's columns repeat, which keeps the expected products cheap. */
+  private static void checkRowCounts(Communicator comm, ElementType type, int k, int n) {
+    int period = 7;
+    Tensor weight = filled(type, at -> value(1, at[0], at[1] % period), k, n);
+    try (var op = MatMulAllReduce.on(comm).weight(weight).prepare()) {
+      for (int rows : new int[] {33, 1, 100, 32, 1}) {
+        double[][] y = new double[rows][period];
+        for (int row = 0; row < rows; row++) {
+          for (int i = 0; i < k * period; i++) {
+            y[row][i % period] +=
+                value(rows + 1, row, i / period) * value(1, i / period, i % period);
+          }
+        }
+        assertThat(op.run(filled(type, at -> value(rows + 1, at), rows, k)))
+            .isEqualTo(filled(type, at -> y[at[0]][at[1] % period], rows, n));
+      }
+    }
   }
 
   private static void checkGroups(long seed, int rows, int columns) {

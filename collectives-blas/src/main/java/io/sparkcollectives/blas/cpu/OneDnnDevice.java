@@ -36,9 +36,6 @@ final class OneDnnDevice implements Device {
   /** A worker needs one primitive for each shape of weight and number of rows. */
   private static final int MAX_CACHED_PRIMITIVES = 512;
 
-  /** The most rows for which a 16-bit weight, widened on the way, beats a float32 one. */
-  private static final int FEW_ROWS = 32;
-
   private static @Nullable Function setThreads;
 
   private final NativeMemory buffers = new NativeMemory();
@@ -61,17 +58,18 @@ final class OneDnnDevice implements Device {
     this.type = type;
     this.cores = cores;
     this.inputType =
-        type == ElementType.FLOAT32 || hasFastKernel(type, type) ? type : ElementType.FLOAT32;
+        type == ElementType.FLOAT32 || hasInstructionsFor(type) ? type : ElementType.FLOAT32;
   }
 
   /**
    * Without 16-bit instructions oneDNN refuses, or offers a plain loop or an emulation on AVX-512.
-   * Both are far slower than widening.
+   * Both are far slower than widening. The weights are widened too: oneDNN 3.11 accepts packed
+   * 16-bit weights with a float32 x, but gives wrong products for a long K.
    */
   @SuppressWarnings("try")
-  private boolean hasFastKernel(ElementType input, ElementType weight) {
+  private boolean hasInstructionsFor(ElementType half) {
     try (PointerScope scope = scope()) {
-      var plan = describe(input, 64, 64, 64, anyLayout(weight, 64, 64));
+      var plan = describe(half, 64, 64, 64, anyLayout(half, 64, 64));
       String kernel = plan.impl_info_str().getString();
       return !kernel.contains("ref") && !kernel.startsWith("gemm:jit");
     } catch (RuntimeException refused) {
@@ -95,16 +93,11 @@ final class OneDnnDevice implements Device {
   }
 
   @Override
-  @SuppressWarnings("try")
   public MatMul prepare(Tensor weight, int rows) {
     limitThreads();
-    int k = weight.shape()[0];
-    int n = weight.shape()[1];
-    try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(weight), inputType);
-        PointerScope scope = scope()) {
-      memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
-      return new PackedWeight(new WeightLayout(inputType, k, n, rows), source);
-    }
+    PackedWeight product = new PackedWeight(weight, rows);
+    weights.add(product);
+    return product;
   }
 
   /** Avoids the constructor without arguments, which an older JavaCPP on the class path lacks. */
@@ -151,10 +144,8 @@ final class OneDnnDevice implements Device {
     cpu.close();
   }
 
-  /** What decides the order of a packed weight's bytes. */
-  private record WeightLayout(ElementType type, int k, int n, int typicalRows) {}
-
-  private record PrimitiveKey(WeightLayout weight, int rows) {}
+  /** The key of a primitive. Weights with equal k, n and typicalRows have the same layout. */
+  private record PrimitiveKey(int k, int n, int typicalRows, int rows) {}
 
   /** oneDNN's matmul for one shape, with the handles through which it gets its operands. */
   private record Primitive(
@@ -174,7 +165,8 @@ final class OneDnnDevice implements Device {
     void run(PackedWeight weight, Buffer x, int rows, Buffer y, int yOffset) {
       Primitive primitive =
           primitives.computeIfAbsent(
-              new PrimitiveKey(weight.layout, rows), shape -> create(shape, weight.values));
+              new PrimitiveKey(weight.k, weight.n, weight.typicalRows, rows),
+              shape -> create(shape, weight.values));
       if (primitives.size() > MAX_CACHED_PRIMITIVES) {
         requireNonNull(primitives.remove(primitives.keySet().iterator().next())).close();
       }
@@ -194,8 +186,7 @@ final class OneDnnDevice implements Device {
 
     private Primitive create(PrimitiveKey shape, memory weight) {
       try (PointerScope scope = scope()) {
-        WeightLayout layout = shape.weight();
-        var plan = describe(inputType, shape.rows(), layout.k(), layout.n(), weight.get_desc());
+        var plan = describe(inputType, shape.rows(), shape.k(), shape.n(), weight.get_desc());
         matmul product = new matmul(plan);
         memory x = new memory(plan.src_desc(), cpu, new Pointer());
         memory y = new memory(plan.dst_desc(), cpu, new Pointer());
@@ -217,49 +208,25 @@ final class OneDnnDevice implements Device {
   /** A weight in the layout that oneDNN prefers. */
   @SuppressWarnings("try")
   private final class PackedWeight implements MatMul {
-    private final WeightLayout layout;
+    private final int k;
+    private final int n;
+    private final int typicalRows;
     private final memory values;
-    private @Nullable PackedWeight inHalves;
 
-    PackedWeight(WeightLayout layout, memory source) {
-      this.layout = layout;
-      try (PointerScope scope = scope()) {
-        memory.desc any = anyLayout(layout.type(), layout.k(), layout.n());
-        var plan = describe(inputType, layout.typicalRows(), layout.k(), layout.n(), any);
+    PackedWeight(Tensor given, int rows) {
+      k = given.shape()[0];
+      n = given.shape()[1];
+      typicalRows = rows;
+      try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(given), inputType);
+          PointerScope scope = scope()) {
+        memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
+        var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));
         values = new memory(plan.weights_desc(), cpu);
         stream queue = new stream(cpu);
         new reorder(source, values).execute(queue, source, values);
         queue._wait();
         values.retainReference();
       }
-      weights.add(this);
-    }
-
-    /** A product of few rows takes as long as reading its weight, which widening has doubled. */
-    @Override
-    public MatMul withCopyForFewRows() {
-      return type == inputType || !hasFastKernel(inputType, type)
-          ? this
-          : new MatMul() {
-            @Override
-            public void run(Buffer x, int rows, Buffer y, int yOffset) {
-              (rows <= FEW_ROWS ? inHalves() : PackedWeight.this).run(x, rows, y, yOffset);
-            }
-
-            @Override
-            public void close() {
-              PackedWeight.this.close();
-            }
-          };
-    }
-
-    private synchronized PackedWeight inHalves() {
-      if (inHalves == null) {
-        limitThreads();
-        inHalves =
-            new PackedWeight(new WeightLayout(type, layout.k(), layout.n(), FEW_ROWS), values);
-      }
-      return inHalves;
     }
 
     @Override
@@ -274,12 +241,9 @@ final class OneDnnDevice implements Device {
     }
 
     @Override
-    public synchronized void close() {
+    public void close() {
       weights.remove(this);
       values.close();
-      if (inHalves != null) {
-        inHalves.close();
-      }
     }
   }
 }

@@ -53,15 +53,9 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
   /**
    * @param columns H, which tp must divide for shard type 0
    * @param given for each local expert a weight (M/tp, H) and a bias as wide as the result
-   * @param oneCopy whether memory has been budgeted for one copy of the weights
    */
   public TiledBatchMatMulScatter(
-      MeshGroups mesh,
-      int shardType,
-      ElementType type,
-      int columns,
-      List<Affine> given,
-      boolean oneCopy) {
+      MeshGroups mesh, int shardType, ElementType type, int columns, List<Affine> given) {
     super(mesh.all(), type);
     this.experts = Rank.builtIn(mesh.experts());
     this.tensors = Rank.builtIn(mesh.tensors());
@@ -73,15 +67,14 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     var groups = List.of(experts, tensors);
     if (!space.offer(
         new OperatorSpec(kind, groups, given, shardType, OperatorSpec.FusedActivation.NONE))) {
-      given.forEach(expert -> add(expert, oneCopy));
+      given.forEach(this::add);
     }
   }
 
-  private void add(Affine expert, boolean oneCopy) {
+  private void add(Affine expert) {
     List<Device.MatMul> products =
         IntStream.range(0, scattersRows ? 1 : tp)
-            .mapToObj(t -> columnSlice(expert.weight(), t))
-            .map(slice -> oneCopy ? space.prepareOneCopy(slice) : space.prepare(slice))
+            .mapToObj(t -> space.prepare(columnSlice(expert.weight(), t)))
             .toList();
     local.add(new SlicedExpert(expert.k(), products, space.widened(expert.bias())));
   }

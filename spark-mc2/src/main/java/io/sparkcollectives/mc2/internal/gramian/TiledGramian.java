@@ -114,7 +114,7 @@ public final class TiledGramian extends TiledOperator {
 
   private void addPrepared(Tensor rows, int[] order) {
     List<Device.MatMul> rights =
-        IntStream.range(0, panels).mapToObj(j -> space.prepareOneCopy(panel(rows, j))).toList();
+        IntStream.range(0, panels).mapToObj(j -> space.prepare(panel(rows, j))).toList();
     Device.Buffer left = space.input(0, side, Tensors.rows(rows));
     TileLoop.Stage<PanelPair> multiply =
         (tile, slot) -> {

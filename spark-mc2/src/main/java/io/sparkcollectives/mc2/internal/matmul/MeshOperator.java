@@ -65,8 +65,7 @@ final class MeshOperator implements FusedMultiplier.Operator {
       experts.add(new Affine(padColumns(band.weight(), padded), bias));
     }
     this.tiles =
-        new TiledBatchMatMulScatter(
-            MeshGroups.split(comm, tp), shardType, type, padded, experts, true);
+        new TiledBatchMatMulScatter(MeshGroups.split(comm, tp), shardType, type, padded, experts);
   }
 
   private static int ceilDiv(int a, int b) {

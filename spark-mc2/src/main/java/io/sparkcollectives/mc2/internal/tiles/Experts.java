@@ -61,9 +61,7 @@ public final class Experts implements AutoCloseable {
     Device.MatMul product =
         !resident && weight.size() > 0
             ? space.traced(new HeapWeight(space.device(), weight))
-            : lazily
-                ? onFirstUse(() -> space.prepareOneCopy(weight))
-                : space.prepareOneCopy(weight);
+            : lazily ? onFirstUse(() -> space.prepare(weight)) : space.prepare(weight);
     return new PreparedLayer(given.k(), given.n(), product, space.widened(given.bias()));
   }
 

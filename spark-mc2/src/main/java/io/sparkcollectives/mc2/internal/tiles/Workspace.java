@@ -22,7 +22,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executors;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** What one operator holds on its rank: a device, and buffers that it reuses from run to run. */
@@ -129,24 +128,14 @@ public final class Workspace implements AutoCloseable {
     return bias == null ? null : Span.of(bias).copyAs(accumulator);
   }
 
-  /** Prepares an operator's weight, which may then take more memory to serve few rows faster. */
+  /** Prepares a weight. A rank's band of a small weight may be empty, and its product is zero. */
   public Device.MatMul prepare(Tensor weight) {
-    return prepare(weight, Device.MatMul::withCopyForFewRows);
-  }
-
-  /** Prepares a weight whose memory has been budgeted for one copy. */
-  public Device.MatMul prepareOneCopy(Tensor weight) {
-    return prepare(weight, UnaryOperator.identity());
-  }
-
-  /** A rank's band of a small weight may be empty, and its product is zero. */
-  private Device.MatMul prepare(Tensor weight, UnaryOperator<Device.MatMul> form) {
     int n = weight.shape()[1];
     if (weight.size() == 0) {
       return (x, rows, y, at) ->
           Span.allocate(accumulator, rows * n).copyTo(0, y.span(), at, rows * n);
     }
-    return traced(orClose(() -> form.apply(device.prepare(weight, MAX_ROWS))));
+    return traced(orClose(() -> device.prepare(weight, MAX_ROWS)));
   }
 
   Device.MatMul traced(Device.MatMul product) {
