@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.sparkcollectives.Algorithm;
 import io.sparkcollectives.CollectiveException;
 import io.sparkcollectives.Communicator;
 import io.sparkcollectives.ElementType;
@@ -33,6 +34,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.ShrinkingMode;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -52,6 +54,27 @@ class OperatorsTest {
   void longRunsWhoseTilesGrowAndShrink(@ForAll long seed) {
     checkGroups(seed, 1500, 4);
     checkMesh(seed, 400, 4);
+  }
+
+  /** Wide 16-bit tiles are rounded in parts of unequal sizes, unless an algorithm is forced. */
+  @ParameterizedTest
+  @CsvSource({"BFLOAT16, auto, 3, AUTO", "FLOAT16, tcp, 5, AUTO", "BFLOAT16, tcp, 2, ALL_GATHER"})
+  void wideSumsAreRoundedOnce(ElementType type, String transport, int ranks, Algorithm forced) {
+    int rows = 701;
+    int n = 1111;
+    ToDoubleFunction<int[]> sum =
+        at -> IntStream.range(0, ranks).map(r -> (at[0] % 61 + r) * (at[1] % 59 + r)).sum();
+    List<Tensor> ys =
+        LocalGroup.of(ranks)
+            .option("transport", transport)
+            .run(
+                comm -> {
+                  Tensor w = filled(type, at -> at[1] % 59 + comm.rank(), 1, n);
+                  try (var op = MatMulAllReduce.on(comm.using(forced)).weight(w).prepare()) {
+                    return op.run(filled(type, at -> at[0] % 61 + comm.rank(), rows, 1));
+                  }
+                });
+    assertThat(ys).hasSize(ranks).containsOnly(filled(type, sum, rows, n));
   }
 
   /** Libraries cut a long K into blocks, and have other kernels for few rows. */

@@ -72,7 +72,8 @@ public class GroupCommunicator implements Rank.Backend {
 
   @Override
   public Communicator builtIn() {
-    return new GroupCommunicator(planner.unforced());
+    boolean isView = getClass() != GroupCommunicator.class || planner.algorithm() != Algorithm.AUTO;
+    return isView ? new GroupCommunicator(planner.unforced()) : this;
   }
 
   @Override

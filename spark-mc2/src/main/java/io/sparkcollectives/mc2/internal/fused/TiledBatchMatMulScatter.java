@@ -127,7 +127,7 @@ public final class TiledBatchMatMulScatter extends TiledOperator {
     }
     run(
         tiles,
-        productWidth,
+        allRows * productWidth,
         List.of(
             this::multiply,
             TileLoop.afterMatMul(this::scatter),

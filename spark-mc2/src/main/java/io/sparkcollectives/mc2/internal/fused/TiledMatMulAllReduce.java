@@ -10,6 +10,7 @@ import io.sparkcollectives.mc2.internal.tiles.PreparedLayer;
 import io.sparkcollectives.mc2.internal.tiles.TileLoop;
 import io.sparkcollectives.mc2.internal.tiles.TiledOperator;
 import io.sparkcollectives.mc2.internal.tiles.Workspace;
+import io.sparkcollectives.spi.BlockLayout;
 import io.sparkcollectives.spi.Rank;
 import io.sparkcollectives.spi.Tensors;
 import java.util.ArrayList;
@@ -18,9 +19,15 @@ import java.util.concurrent.CompletableFuture;
 
 /** Matmul and then allReduce, for each group: {@code y = Σ over ranks of (x · W + b)}. */
 public final class TiledMatMulAllReduce extends TiledOperator {
+  /** From this size on, the bytes of a tile's sums cost more than a second call's rounds. */
+  private static final int MIN_SCATTERED_ELEMENTS = 1 << 16;
+
   private record ReduceTile(PreparedLayer layer, int rows, Span x, Span y) {}
 
   private final List<PreparedLayer> layers;
+
+  /** Whether each rank may round a part of the sums, which then travels on in half the bytes. */
+  private final boolean roundsParts;
 
   /** {@code grouped} selects which of a vendor's two operators may take over. */
   public TiledMatMulAllReduce(Communicator comm, List<Affine> groups, boolean grouped) {
@@ -30,6 +37,9 @@ public final class TiledMatMulAllReduce extends TiledOperator {
             ? OperatorSpec.OperatorKind.GROUPED_MATMUL_ALL_REDUCE
             : OperatorSpec.OperatorKind.MATMUL_ALL_REDUCE;
     layers = prepare(new OperatorSpec(kind, comm, groups));
+    // A forced algorithm or a plugged-in function is meant for allReduce.
+    roundsParts =
+        space.type != space.accumulator && comm.size() > 1 && comm.equals(Rank.builtIn(comm));
   }
 
   /** Each x is (rows, K) and each y (rows, N). All ranks must describe their {@code call} alike. */
@@ -56,8 +66,11 @@ public final class TiledMatMulAllReduce extends TiledOperator {
     }
     run(
         tiles,
-        layers.stream().mapToInt(PreparedLayer::n).max().orElse(0),
-        List.of(this::multiply, TileLoop.afterMatMul(this::reduce), TileLoop.early(this::store)),
+        ys.stream().mapToLong(Tensor::size).sum(),
+        List.of(
+            this::multiply,
+            TileLoop.afterMatMul(this::reduce),
+            roundsParts ? this::store : TileLoop.early(this::store)),
         agree);
   }
 
@@ -71,7 +84,13 @@ public final class TiledMatMulAllReduce extends TiledOperator {
   private CompletableFuture<?> reduce(ReduceTile tile, int slot) {
     Tensor partial = product(tile, slot);
     Workspace.addToEachRow(partial, tile.layer().bias());
-    if (comm.size() > 1 && overlaps()) {
+    if (isScattered(tile)) {
+      Span sums = Span.of(partial);
+      if (overlaps()) {
+        return comm.async().reduceScatterInto(sums.asTensor(), ReduceOp.SUM, ownPart(sums));
+      }
+      comm.reduceScatterInto(sums.asTensor(), ReduceOp.SUM, ownPart(sums));
+    } else if (comm.size() > 1 && overlaps()) {
       return comm.async().allReduce(partial, ReduceOp.SUM);
     } else if (comm.size() > 1) {
       comm.allReduce(partial, ReduceOp.SUM);
@@ -80,8 +99,28 @@ public final class TiledMatMulAllReduce extends TiledOperator {
   }
 
   private CompletableFuture<?> store(ReduceTile tile, int slot) {
-    Span.of(product(tile, slot)).copyTo(tile.y());
+    Span sums = Span.of(product(tile, slot));
+    if (!isScattered(tile)) {
+      sums.copyTo(tile.y());
+      return TileLoop.DONE;
+    }
+    Tensor rounded = ownPart(tile.y());
+    Span.of(ownPart(sums)).copyTo(Span.of(rounded));
+    int[] counts = BlockLayout.even(sums.count(), comm.size()).counts();
+    if (overlaps()) {
+      return comm.async().allGatherVInto(rounded, counts, tile.y().asTensor());
+    }
+    comm.allGatherVInto(rounded, counts, tile.y().asTensor());
     return TileLoop.DONE;
+  }
+
+  private boolean isScattered(ReduceTile tile) {
+    return roundsParts && tile.y().count() >= MIN_SCATTERED_ELEMENTS;
+  }
+
+  private Tensor ownPart(Span values) {
+    BlockLayout parts = BlockLayout.even(values.count(), comm.size());
+    return values.asTensor().slice(parts.start(comm.rank()), parts.end(comm.rank()));
   }
 
   private Tensor product(ReduceTile tile, int slot) {

@@ -35,16 +35,16 @@ public abstract class TiledOperator implements AutoCloseable {
   /**
    * Runs stages whose transfers block unless the operator {@link #overlaps}.
    *
-   * @param width the most columns of a tile's product
+   * @param elements the size of all tiles' products together
    * @param agree a collective call that must precede the first transfer
    */
   protected final <T> void run(
-      List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable agree) {
+      List<T> tiles, long elements, List<TileLoop.Stage<T>> stages, Runnable agree) {
     if (overlaps()) {
       agree.run();
       space.run(tiles, stages);
     } else {
-      space.runInBatches(tiles, width, stages, agree);
+      space.runInBatches(tiles, elements, stages, agree);
     }
   }
 

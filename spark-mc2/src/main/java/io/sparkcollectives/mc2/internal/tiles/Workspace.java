@@ -270,9 +270,10 @@ public final class Workspace implements AutoCloseable {
 
   /** A batch holds about 32 MiB of products. Larger ones would spare little more waiting. */
   synchronized <T> void runInBatches(
-      List<T> tiles, int width, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
+      List<T> tiles, long elements, List<TileLoop.Stage<T>> stages, Runnable beforeSending) {
     checkOpen();
-    int batchSize = Math.max(4, Math.min(16, MAX_ELEMENTS / MAX_ROWS / Math.max(1, width)));
+    long batches = Math.max(1, (elements + MAX_ELEMENTS - 1) / MAX_ELEMENTS);
+    int batchSize = (int) Math.max(4, Math.min(32, (tiles.size() + batches - 1) / batches));
     try {
       TileLoop.runInBatches(rank, tiles, stages, batchSize, beforeSending);
     } catch (RuntimeException | Error e) {
