@@ -32,10 +32,17 @@ public final class SideInput {
     return shuffled.collectPartitions(new int[] {NOTE})[0];
   }
 
-  /** The function gets a partition's items and all chunks, which are fetched if it reads them. */
+  /**
+   * The function gets a partition's items and all chunks, which are fetched if it reads them.
+   *
+   * @param costly whether it takes far longer than fetching the items from another executor of
+   *     their host. Spark would else leave that executor idle, to wait for the one that has them
+   */
   public <T> JavaRDD<T> mapPartitions(
-      JavaRDD<T> items, Function2<Iterator<T>, Iterator<byte[]>, Iterator<T>> function) {
-    return new SideInputRDD<>(items.rdd(), shuffled.rdd(), CHUNK)
+      JavaRDD<T> items,
+      boolean costly,
+      Function2<Iterator<T>, Iterator<byte[]>, Iterator<T>> function) {
+    return new SideInputRDD<>(items.rdd(), shuffled.rdd(), CHUNK, costly)
         .toJavaRDD()
         .flatMap(both -> function.call(both._1(), both._2()));
   }

@@ -10,6 +10,7 @@ import java.util.stream.IntStream;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.scheduler.TaskLocation;
 
 /** Inspects an RDD's ancestors: its stage, its caching, and whether its order is fixed. */
 public final class Lineage {
@@ -43,6 +44,16 @@ public final class Lineage {
     return IntStream.range(0, rdd.getNumPartitions())
         .mapToObj(i -> Reflective.PREFERRED_LOCATIONS.list(rdd.context(), Object.class, rdd, i))
         .map(places -> places.isEmpty() ? "" : places.get(0).toString())
+        .toList();
+  }
+
+  /** The hosts on which Spark would like to read a partition. */
+  static List<String> hosts(RDD<?> rdd, int partition) {
+    return Reflective.PREFERRED_LOCATIONS
+        .list(rdd.context(), TaskLocation.class, rdd, partition)
+        .stream()
+        .map(TaskLocation::host)
+        .distinct()
         .toList();
   }
 

@@ -22,12 +22,15 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
   private final RDD<T> main;
   private final RDD<S> side;
   private final Partition shared;
+  private final boolean anyExecutor;
 
-  public SideInputRDD(RDD<T> main, RDD<S> side, int partition) {
+  /** {@code anyExecutor} lets a task run on any executor of the host that has its partition. */
+  public SideInputRDD(RDD<T> main, RDD<S> side, int partition, boolean anyExecutor) {
     super(main, ScalaInterop.anyTag());
     this.main = main;
     this.side = side;
     this.shared = side.partitions()[partition];
+    this.anyExecutor = anyExecutor;
   }
 
   @Override
@@ -35,6 +38,12 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
     return ScalaInterop.seq(
         List.<Dependency<?>>of(
             new OneToOneDependency<>(main), new GroupedPartitionsRDD.AnchorDependency<>(side)));
+  }
+
+  /** Without a place of its own, an RDD has those of its parent. */
+  @Override
+  public Seq<String> getPreferredLocations(Partition split) {
+    return ScalaInterop.seq(anyExecutor ? Lineage.hosts(main, split.index()) : List.of());
   }
 
   @Override

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.sparkcollectives.internal.spark.Lineage;
 import io.sparkcollectives.mc2.Metric;
 import io.sparkcollectives.mc2.distributed.Mc2;
 import io.sparkcollectives.mc2.distributed.Nearest;
@@ -104,6 +105,20 @@ class NearestTest {
     assertThat(result.collectAsList()).isEqualTo(byCrossJoin(queries, items, metric, 6));
     assertThat(Plans.text(result)).contains(ranks == 0 ? "layout=REPLICATED" : "layout=RING");
     assertThat(Plans.metric(result, "number of ranks")).containsExactly((long) ranks);
+  }
+
+  /** A long search need not wait for the very executor that has cached its queries. */
+  @ParameterizedTest
+  @CsvSource({"300, true", "3000, false"})
+  void onlyAShortSearchStaysWithItsExecutor(int count, boolean stays) {
+    Dataset<Row> queries = queries(4, 2).cache();
+    assertThat(queries.count()).isEqualTo(4);
+    Dataset<Row> items = items(count, 2).selectExpr("v", "repeat(string(item), 1000) AS text");
+    String home = Lineage.locations(queries.rdd()).get(0);
+    assertThat(home).matches("executor_.+_driver");
+    assertThat(Lineage.locations(Mc2.nearest(items).k(1).transform(queries).rdd()))
+        .containsOnly(stays ? home : home.replaceAll("^executor_|_driver$", ""));
+    queries.unpersist();
   }
 
   /** All items are in the first of many partitions, and take about 30 kB. */

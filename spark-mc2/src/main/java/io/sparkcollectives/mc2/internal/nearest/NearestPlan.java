@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The driver's side of a search. It replicates the items, or shards them over a gang. */
 record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
+  /** With this many bytes of items, searching for a query takes far longer than fetching it. */
+  private static final long COSTLY_BYTES = 8 << 20;
+
   static NearestPlan of(
       String call, SearchSpec spec, JoinMode mode, GangRequest request, boolean streaming) {
     return new NearestPlan(
@@ -131,7 +134,8 @@ record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
             Math.min(choice.memory(input.session()).budget().bytes(), limit), false);
     Function2<Iterator<InternalRow>, Iterator<byte[]>, Iterator<InternalRow>> search =
         (rows, pages) -> tasks.replicated(task, key, bytes, budget, rows, pages);
-    return Optional.of(replica.get().pages().mapPartitions(queries, search));
+    boolean costly = replica.get().bytes() >= COSTLY_BYTES;
+    return Optional.of(replica.get().pages().mapPartitions(queries, costly, search));
   }
 
   private JavaRDD<InternalRow> inRing(
