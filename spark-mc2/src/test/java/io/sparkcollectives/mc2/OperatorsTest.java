@@ -36,7 +36,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** Checks the operators against their definitions, written out as loops over doubles. */
 class OperatorsTest {
@@ -263,16 +262,16 @@ class OperatorsTest {
 
   /** On one host the tiles are sent in batches, and between hosts beside the matmuls. */
   @ParameterizedTest
-  @ValueSource(ints = {3, 4, 6})
-  void theBitsDoNotDependOnTheLinks(int ranks) {
+  @CsvSource({"3, FLOAT32, 300", "4, FLOAT32, 300", "6, FLOAT32, 300", "3, FLOAT16, 900"})
+  void theBitsDoNotDependOnTheLinks(int ranks, ElementType type, int n) {
     LocalGroup.RankFunction<List<Tensor>> both =
         comm -> {
           Random random = new Random(comm.rank());
-          Tensor x = filled(ElementType.FLOAT32, at -> random.nextGaussian(), 1, 1200, 40);
-          Tensor w = filled(ElementType.FLOAT32, at -> random.nextGaussian(), 1, 40, 300);
+          Tensor x = filled(type, at -> random.nextGaussian(), 1, 1200, 40);
+          Tensor w = filled(type, at -> random.nextGaussian(), 1, 40, n);
           Mesh mesh = Mesh.of(comm, ranks == 6 ? 2 : 1, ranks == 6 ? 3 : ranks);
           try (var grouped =
-                  GroupedMatMulAllReduce.on(comm).weights(List.of(w.reshape(40, 300))).prepare();
+                  GroupedMatMulAllReduce.on(comm).weights(List.of(w.reshape(40, n))).prepare();
               var batched = BatchMatMulReduceScatterAllToAll.on(mesh).weight(w).prepare()) {
             return List.of(grouped.run(List.of(x)).get(0), batched.run(x));
           }

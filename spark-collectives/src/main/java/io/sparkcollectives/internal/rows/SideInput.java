@@ -35,8 +35,8 @@ public final class SideInput {
   /**
    * The function gets a partition's items and all chunks, which are fetched if it reads them.
    *
-   * @param costly whether it takes far longer than fetching the items from another executor of
-   *     their host. Spark would else leave that executor idle, to wait for the one that has them
+   * @param costly whether the function takes far longer than fetching the items. Any executor of
+   *     their host may then run it, where Spark would wait for the one that has them
    */
   public <T> JavaRDD<T> mapPartitions(
       JavaRDD<T> items,

@@ -40,7 +40,7 @@ public final class SideInputRDD<T, S> extends RDD<Tuple2<Iterator<T>, Iterator<S
             new OneToOneDependency<>(main), new GroupedPartitionsRDD.AnchorDependency<>(side)));
   }
 
-  /** Without a place of its own, an RDD has those of its parent. */
+  /** The hosts of the main partition; or none, which makes Spark take that partition's places. */
   @Override
   public Seq<String> getPreferredLocations(Partition split) {
     return ScalaInterop.seq(anyExecutor ? Lineage.hosts(main, split.index()) : List.of());

@@ -19,7 +19,7 @@ import java.util.concurrent.CompletableFuture;
 
 /** Matmul and then allReduce, for each group: {@code y = Σ over ranks of (x · W + b)}. */
 public final class TiledMatMulAllReduce extends TiledOperator {
-  /** From this size on, the bytes of a tile's sums cost more than a second call's rounds. */
+  /** The smallest tile to scatter and gather. Below it, allReduce's fewer rounds matter more. */
   private static final int MIN_SCATTERED_ELEMENTS = 1 << 16;
 
   private record ReduceTile(PreparedLayer layer, int rows, Span x, Span y) {}
@@ -37,7 +37,7 @@ public final class TiledMatMulAllReduce extends TiledOperator {
             ? OperatorSpec.OperatorKind.GROUPED_MATMUL_ALL_REDUCE
             : OperatorSpec.OperatorKind.MATMUL_ALL_REDUCE;
     layers = prepare(new OperatorSpec(kind, comm, groups));
-    // A forced algorithm or a plugged-in function is meant for allReduce.
+    // A view with a forced algorithm or plugged-in functions keeps the allReduce that they serve.
     roundsParts =
         space.type != space.accumulator && comm.size() > 1 && comm.equals(Rank.builtIn(comm));
   }

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The driver's side of a search. It replicates the items, or shards them over a gang. */
 record NearestPlan(SearchSpec spec, JoinMode mode, LayoutChoice choice) {
-  /** With this many bytes of items, searching for a query takes far longer than fetching it. */
+  /** The size of the items from which a search takes far longer than fetching its queries. */
   private static final long COSTLY_BYTES = 8 << 20;
 
   static NearestPlan of(
