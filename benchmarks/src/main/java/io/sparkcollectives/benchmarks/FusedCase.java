@@ -125,11 +125,10 @@ record FusedCase(String operator, ElementType type, int groups, int rows, int k,
 
   /** The case's products alone. Where the CPU lacks the type, they are widened as ours are. */
   BareOneDnn bare(Communicator comm) {
-    try (Device device = Devices.cpu(Rank.of(comm), type)) {
-      ElementType computed = device.inputType();
-      return new BareOneDnn(
-          input(comm).reshape(groups, rows, k).to(computed), weights().to(computed));
-    }
+    Device device = Devices.cpu(Rank.of(comm), type);
+    ElementType computed = device.inputType();
+    return new BareOneDnn(
+        device, input(comm).reshape(groups, rows, k).to(computed), weights().to(computed));
   }
 
   Prepared fused(Communicator comm) {

@@ -82,10 +82,13 @@ record Peers(Path root) {
     }
   }
 
-  /** A process without the variables that would hold back a peer's BLAS. */
+  /**
+   * A process without the variables that hold back a peer's BLAS, and with PyTorch's huge pages.
+   */
   private static ProcessBuilder process(List<String> command) {
     ProcessBuilder builder = new ProcessBuilder(command);
     builder.environment().keySet().removeAll(Set.of("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"));
+    builder.environment().put("THP_MEM_ALLOC_ENABLE", "1");
     return builder;
   }
 

@@ -2,6 +2,8 @@ package io.sparkcollectives.blas.cpu;
 
 import static io.sparkcollectives.internal.util.Checks.require;
 
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Platform;
 import io.sparkcollectives.ElementType;
 import io.sparkcollectives.Span;
 import io.sparkcollectives.blas.Device;
@@ -15,14 +17,16 @@ import org.jspecify.annotations.Nullable;
 
 /** One CPU device's off-heap memory. Closing frees it, without waiting for the collector. */
 final class NativeMemory implements AutoCloseable {
-  private static final int ALIGNMENT = 64;
+  private static final int CACHE_LINE = 64;
+  private static final int HUGE_PAGE = 2 << 20;
+  private static final int MADV_HUGEPAGE = 14;
 
   /** A ByteBuffer holds under 2 GiB, so larger blocks are filled through windows. */
   private static final int WINDOW_ELEMENTS = 1 << 26;
 
   private final Set<AlignedBuffer> blocks = ConcurrentHashMap.newKeySet();
 
-  /** An allocation whose first element is aligned to a cache line. */
+  /** An allocation whose first element is aligned to a cache line, or to a huge page. */
   final class AlignedBuffer implements Device.Buffer {
     private final ElementType type;
     final long count;
@@ -33,8 +37,15 @@ final class NativeMemory implements AutoCloseable {
     private AlignedBuffer(ElementType type, long count) {
       this.type = type;
       this.count = count;
-      this.memory = new BytePointer(count * type.bytes() + ALIGNMENT);
-      this.start = Math.floorMod(-memory.address(), ALIGNMENT);
+      long bytes = count * type.bytes();
+      boolean huge = bytes >= HUGE_PAGE && Platform.isLinux();
+      int alignment = huge ? HUGE_PAGE : CACHE_LINE;
+      // The block outlives a PointerScope in which it is made.
+      this.memory = new BytePointer(bytes + alignment).retainReference();
+      this.start = Math.floorMod(-memory.address(), alignment);
+      if (huge) {
+        adviseHugePages(memory.address() + start, bytes / HUGE_PAGE * HUGE_PAGE);
+      }
     }
 
     Pointer at(long element) {
@@ -67,6 +78,13 @@ final class NativeMemory implements AutoCloseable {
     }
   }
 
+  /** Huge pages spare a matmul its TLB misses. A kernel that refuses leaves the pages small. */
+  private static void adviseHugePages(long address, long bytes) {
+    NativeLibrary.getProcess()
+        .getFunction("madvise")
+        .invokeInt(new Object[] {address, bytes, MADV_HUGEPAGE});
+  }
+
   AlignedBuffer allocate(ElementType type, long count) {
     AlignedBuffer block = new AlignedBuffer(type, count);
     blocks.add(block);
@@ -75,7 +93,7 @@ final class NativeMemory implements AutoCloseable {
 
   AlignedBuffer zeros(ElementType type, int count) {
     AlignedBuffer block = allocate(type, count);
-    block.memory.zero();
+    Pointer.memset(block.at(0), 0, (long) count * type.bytes());
     return block;
   }
 

@@ -120,6 +120,18 @@ final class OneDnnDevice implements Device {
     return new matmul.primitive_desc(cpu, rowMajor(input, rows, k), weight, y, attributes, false);
   }
 
+  /**
+   * oneDNN's choice, except on AVX2. That kernel has too few registers for the panels of 64 columns
+   * that it asks for, and would read each of them in several strided passes.
+   */
+  private memory.desc packedLayout(int rows, int k, int n) {
+    var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));
+    if (n > 32 && plan.impl_info_str().getString().equals("brg_matmul:avx2")) {
+      return new memory.desc(new long[] {k, n}, dataType(inputType), memory.format_tag.BA16a32b);
+    }
+    return plan.weights_desc();
+  }
+
   private static memory.desc rowMajor(ElementType type, long rows, long columns) {
     return new memory.desc(new long[] {rows, columns}, dataType(type), memory.format_tag.ab);
   }
@@ -205,12 +217,13 @@ final class OneDnnDevice implements Device {
     }
   }
 
-  /** A weight in the layout that oneDNN prefers. */
+  /** A weight in the layout that its kernel reads fastest. */
   @SuppressWarnings("try")
   private final class PackedWeight implements MatMul {
     private final int k;
     private final int n;
     private final int typicalRows;
+    private final NativeMemory.AlignedBuffer packed;
     private final memory values;
 
     PackedWeight(Tensor given, int rows) {
@@ -220,8 +233,9 @@ final class OneDnnDevice implements Device {
       try (NativeMemory.AlignedBuffer plain = buffers.copyOf(Span.of(given), inputType);
           PointerScope scope = scope()) {
         memory source = new memory(rowMajor(inputType, k, n), cpu, plain.at(0));
-        var plan = describe(inputType, rows, k, n, anyLayout(inputType, k, n));
-        values = new memory(plan.weights_desc(), cpu);
+        memory.desc layout = packedLayout(rows, k, n);
+        packed = buffers.allocate(ElementType.INT8, layout.get_size());
+        values = new memory(layout, cpu, packed.at(0));
         stream queue = new stream(cpu);
         new reorder(source, values).execute(queue, source, values);
         queue._wait();
@@ -244,6 +258,7 @@ final class OneDnnDevice implements Device {
     public void close() {
       weights.remove(this);
       values.close();
+      packed.close();
     }
   }
 }
