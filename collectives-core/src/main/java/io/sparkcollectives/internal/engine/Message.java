@@ -25,9 +25,6 @@ abstract class Message {
     ZERO_COPY
   }
 
-  /** The largest segment on a socket. With its copy in the kernel, it stays in a core's cache. */
-  private static final int SOCKET_SEGMENT_BYTES = 128 * 1024;
-
   /** The least block for DIRECT: copying a smaller one is faster than another system call. */
   private static final int DIRECT_BYTES = 16 * 1024;
 
@@ -87,7 +84,7 @@ abstract class Message {
 
   /** Linux sends pieces of just under 64 KiB, so a power of two would end in a nearly empty one. */
   private int segmentOnSocket() {
-    int most = Math.min(request.segmentBytes(), SOCKET_SEGMENT_BYTES);
+    int most = request.segmentBytes();
     return header.payload() > most ? most - most / 128 : most;
   }
 

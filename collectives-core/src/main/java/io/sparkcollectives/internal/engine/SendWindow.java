@@ -7,7 +7,7 @@ package io.sparkcollectives.internal.engine;
  */
 final class SendWindow {
   /** Just under a segment, so that the next one leaves when the peer's has begun to arrive. */
-  private static final long FIRST_BYTES = 120 << 10;
+  private static final long FIRST_BYTES = 500 << 10;
 
   private static final long PATIENCE_NANOS = 100_000;
 

@@ -32,7 +32,7 @@ public final class CoreSettings implements Settings.Module {
 
   // For tests and benchmarks: not listed to users, and free to change.
   public static final Setting<Integer> SEGMENT_BYTES =
-      Setting.integer("internal.segmentBytes", 256 * 1024, 8);
+      Setting.integer("internal.segmentBytes", 512 * 1024, 8);
   public static final Setting<Integer> SOCKET_BUFFER_BYTES =
       Setting.integer("internal.socketBufferBytes", 0, 0);
   public static final Setting<Integer> HOSTS = Setting.integer("internal.hosts", 0, 0);
